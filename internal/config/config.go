@@ -1,0 +1,158 @@
+// Package config turns a site's files into one validated value.
+package config
+
+import (
+	"time"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// DefaultAccount is the account of a job that names none.
+const DefaultAccount = "default"
+
+// Config is a site's whole configuration. It is not changed once loaded.
+type Config struct {
+	// Dir is the absolute path of the --conf folder.
+	Dir string
+	// Cluster is empty where no file or setting names one.
+	Cluster string
+
+	Providers []*Provider
+	// Templates are those of all providers, in the order tried.
+	Templates []*templates.Template
+
+	// Queues are those that lsb.queues or EBROKERD_QUEUES names.
+	Queues []Queue
+	// OtherQueues stands for every queue that Queues lacks. It is nil where
+	// those do not borrow.
+	OtherQueues *Queue
+	Policies    []Policy
+
+	Timing    Timing
+	Limits    Limits
+	Naming    Naming
+	Scheduler Scheduler
+	Daemon    Daemon
+	MQTT      MQTT
+}
+
+// Provider is one entry of hostProviders.json, with its config file.
+type Provider struct {
+	Name, Type string
+	// Settings is nil where no driver serves the type; it then has no templates.
+	Settings providers.Settings
+	// HostTimeout is provHostTimeOut; 0 means never.
+	HostTimeout time.Duration
+	Proxy       Proxy
+}
+
+// Proxy is the way to a provider's cloud. Its URLs may hold a password, so it
+// is never printed or stored as it is.
+type Proxy struct {
+	HTTPS, HTTP string
+	// NoProxy has the syntax of NO_PROXY.
+	NoProxy string
+	// CAFile holds certificates to trust besides the system's.
+	CAFile string
+}
+
+// Queue says whether and when a queue's jobs may borrow.
+type Queue struct {
+	Name string
+	// Hosts is RC_HOSTS: the Boolean attributes of which a template needs one,
+	// or just "all". With none, the queue does not borrow.
+	Hosts   []string
+	Account string
+	// Thresholds is RC_DEMAND_POLICY. Any one opens the gate; with none it is open.
+	Thresholds []Threshold
+	// ResReq is RES_REQ, as written.
+	ResReq string
+}
+
+// Threshold is met when at least Jobs jobs have each pended for Wait.
+type Threshold struct {
+	Jobs int
+	Wait time.Duration
+}
+
+// Policy is one entry of policy_config.json.
+type Policy struct {
+	Name                           string
+	Accounts, Templates, Providers Consumers
+	// MaxNumber caps the consumer's hosts; nil is no cap.
+	MaxNumber *int
+	// StepHosts may be launched in each StepTime, unless that is 0.
+	StepHosts int
+	StepTime  time.Duration
+}
+
+// Consumers is one side of a policy's Consumer.
+type Consumers struct {
+	// Names is empty for all.
+	Names []string
+	// Each gives every name a limit of its own, where otherwise they share one.
+	Each bool
+}
+
+// Timing holds the connector's timers.
+type Timing struct {
+	Query time.Duration // LSB_RC_QUERY_INTERVAL
+	// Update is LSB_RC_UPDATE_INTERVAL; 0, when unset, adapts to the scheduler.
+	Update time.Duration
+	Idle   time.Duration // LSB_RC_EXTERNAL_HOST_IDLE_TIME; 0 means never
+	TTL    time.Duration // LSB_RC_EXTERNAL_HOST_MAX_TTL; 0 means never
+	// AbnormalSoft and AbnormalHard are LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME; 0 means never.
+	AbnormalSoft, AbnormalHard time.Duration
+	RequeueBuffer              time.Duration // LSB_RC_REQUEUE_BUFFER
+	RequestDelay               time.Duration // LSB_RC_TEMPLATE_REQUEST_DELAY
+	CleanDelay                 time.Duration // EBROKERD_HOST_CLEAN_DELAY
+	// Dispatch is EBROKERD_DISPATCH_TIME: how long the scheduler may leave
+	// room unused that a pending job seems to fit.
+	Dispatch time.Duration
+}
+
+// Limits are the cluster-wide rules on buying. A count of 0 limits nothing.
+type Limits struct {
+	PerTemplate   int  // LSB_RC_MAX_INSTANCES_PER_TEMPLATE
+	PerEvaluation int  // RC_MAX_REQUESTS
+	BestFit       bool // LSB_SLURM_BESTFIT
+}
+
+// Naming says what borrowed hosts are called.
+type Naming struct {
+	StripDomains []string // LSF_STRIP_DOMAIN, each with its leading dot
+	Prefix       string   // EBROKERD_HOST_PREFIX
+	HostsFile    string   // EBROKERD_HOSTS_FILE
+}
+
+// Scheduler says which batch system to serve.
+type Scheduler struct {
+	Kind   string // EBROKERD_SCHEDULER, in lower case
+	Script string // EBROKERD_SCHEDULER_SCRIPT
+	// Timeout is EBROKERD_SCHEDULER_TIMEOUT, the limit on one observation or action.
+	Timeout time.Duration
+}
+
+// Daemon holds the settings that only a restart can change.
+type Daemon struct {
+	StateDir string // EBROKERD_STATE_DIR
+	Socket   string // EBROKERD_SOCKET
+}
+
+// MQTT says where errors and hosts are published.
+type MQTT struct {
+	// Brokers are "host:port", in the order tried. There may be none.
+	Brokers    []string
+	ErrorLimit int // LSB_RC_MQTT_ERROR_LIMIT
+}
+
+// Provider finds a provider by name, or returns nil.
+func (c *Config) Provider(name string) *Provider {
+	for _, p := range c.Providers {
+		if p.Name == name {
+			return p
+		}
+	}
+	return nil
+}

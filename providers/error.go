@@ -1,0 +1,76 @@
+package providers
+
+import (
+	"errors"
+	"time"
+
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Class says what the broker does about an error.
+type Class string
+
+// The classes of error.
+const (
+	// Capacity: sold out, or the subnet is full. The pool is avoided.
+	Capacity Class = "capacity"
+	// OverQuota: an allowance of the account is used up. The pool is avoided.
+	OverQuota Class = "quota"
+	// BadTemplate: the request cannot work as written. The template is held.
+	BadTemplate Class = "template"
+	// Auth: credentials or permissions. The provider's launches are held.
+	Auth Class = "auth"
+	// Throttle: too many calls. The call is repeated later.
+	Throttle Class = "throttle"
+	// Transient: the call may or may not have taken effect.
+	Transient Class = "transient"
+	// Timeout: a host did not join, or did no work, in time.
+	Timeout Class = "timeout"
+	// Reclaimed: the cloud took a host back, or is about to.
+	Reclaimed Class = "reclaimed"
+)
+
+// Error is a failure of a provider. Its text holds no secret.
+type Error struct {
+	Class Class
+	// Code is the cloud's own, such as "InsufficientInstanceCapacity".
+	Code    string
+	Message string
+
+	// Pool is the scope of a Capacity or OverQuota error, in the values of the
+	// launch's Pools. It is shared by every template of the provider: a full
+	// subnet sets Location alone. The zero Pool means this template only.
+	Pool templates.Pool
+	// InstanceID is set where the error concerns one instance.
+	InstanceID string
+
+	// RetryAfter is the wait that the cloud asked for, if it did.
+	RetryAfter time.Duration
+	// Paced marks a Throttle that the provider raised itself, to keep within
+	// the cloud's rate limits. It is obeyed and not reported.
+	Paced bool
+
+	// Err is the cause, for errors.Is. It is never printed.
+	Err error
+}
+
+func (e *Error) Error() string {
+	if e.Code == "" {
+		return e.Message
+	}
+	return e.Code + ": " + e.Message
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// AsError finds the [*Error] in err. Any other error is Transient, because
+// nothing is known of its effect. It returns nil for nil.
+func AsError(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e
+	}
+	return &Error{Class: Transient, Message: err.Error(), Err: err}
+}

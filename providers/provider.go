@@ -1,0 +1,154 @@
+// Package providers is the contract between the broker and a cloud.
+//
+// A provider translates and does not decide. It never retries a launch, waits
+// for an instance to settle, or ends an instance that it was not told to end.
+package providers
+
+import (
+	"context"
+	"time"
+
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Provider is one account in one region of one cloud. Its methods may be
+// called concurrently, return when their context ends, and fail with an
+// [*Error]. It keeps nothing that it needs after a restart.
+type Provider interface {
+	// Traits says what the provider can promise. It does no I/O.
+	Traits() Traits
+
+	// Snapshot lists the cluster's instances, whoever owns them. The listing
+	// is whole or the call fails: half a listing is never returned.
+	Snapshot(ctx context.Context, q Query) (Snapshot, error)
+
+	// Launch asks for instances and tags them in the same call. The result is
+	// valid beside an error, and holds whatever is known to exist.
+	//
+	// A Transient error means that the outcome is unknown, and a Throttle that
+	// the rest is still to be asked for: after either, the same Launch may be
+	// passed again. Any other error means that nothing more will come.
+	Launch(ctx context.Context, l Launch) (Launched, error)
+
+	// Terminate asks for the end of instances, with their disks, interfaces
+	// and addresses. It takes any number and makes its own batches. One that
+	// the cloud does not know is no failure, and never spares the others. It
+	// returns an error, with InstanceID set, for each that was not accepted.
+	Terminate(ctx context.Context, instances []Instance) []*Error
+}
+
+// Traits are the promises that differ from provider to provider.
+type Traits struct {
+	// Repeatable says that passing a Launch again makes no instance twice.
+	Repeatable bool
+	// Listable says that a snapshot finds instances by their tags, and not
+	// only those that the query names.
+	Listable bool
+	// MaxLaunch is the most hosts that one Launch should ask for; 0 is any
+	// number. Only a Launch whose Min is larger exceeds it.
+	MaxLaunch int
+	// LeaveReclaimed says that an instance under notice is left for the cloud
+	// to end, which on some clouds makes its last hour free.
+	LeaveReclaimed bool
+}
+
+// Query says what a snapshot is to find out, besides the listing.
+type Query struct {
+	// Expected are the instances that the broker believes to exist and has not
+	// returned. Any that the listing lacks is looked up directly.
+	Expected []Instance
+	// Launches are those that were accepted and are still Pending.
+	Launches []Launch
+	// Templates are those whose Offer is wanted. With none, no availability
+	// call is made.
+	Templates []*templates.Template
+}
+
+// Snapshot is a provider's state.
+type Snapshot struct {
+	Instances []Instance
+	// Missing are the IDs of Expected instances that the cloud, asked for them
+	// directly, said it does not know. Mere absence from the listing, or a
+	// look-up that failed, does not put an ID here.
+	Missing []string
+	// Finished are the queried launches that will make no more instances. They
+	// are read before the listing, which therefore shows what they made.
+	Finished []Finished
+	// Offers has an entry for each queried template of which anything is known.
+	Offers []Offer
+	// OffersErr says why some figure could not be read. The figure is then
+	// left out, and the rest of the snapshot stands.
+	OffersErr *Error
+}
+
+// Finished is the end of a launch that was Pending.
+type Finished struct {
+	Token string
+	// Made is how many instances it left, so that those which the listing does
+	// not show yet are awaited and not bought again.
+	Made int
+	// Errors say why it made fewer than were asked for.
+	Errors []*Error
+}
+
+// Offer is what a template could still get. It is a ceiling, not a promise.
+type Offer struct {
+	TemplateID string
+	// Quotas are those that a new host draws on, and whose figures are known.
+	Quotas []Quota
+	// Unoffered are the template's pools that the cloud does not sell.
+	Unoffered []templates.Pool
+	// Price is the current price per host-hour, where the cloud gives one.
+	Price *float64
+}
+
+// Quota is an allowance. Templates whose offers give the same Name share it.
+type Quota struct {
+	// Name is for people, as in "on-demand standard vCPUs".
+	Name string
+	// Left is what remains, with every instance of this snapshot counted.
+	Left float64
+	// PerHost is what one host of the template's own shape takes.
+	PerHost float64
+}
+
+// ConsoleReader is a Provider that can read an instance's boot output.
+type ConsoleReader interface {
+	// Console returns the newest output that the cloud has, as plain text.
+	Console(ctx context.Context, instance Instance) (string, error)
+}
+
+// Prover is a Provider that can try a template without launching it.
+type Prover interface {
+	// Prove checks credentials, image, network, type and quota for a launch
+	// of one host. It changes nothing in the cloud.
+	Prove(ctx context.Context, l Launch) Proof
+}
+
+// Proof is what trying a template showed.
+type Proof struct {
+	Findings []Finding
+	// Shape is that of the real type, with vCPUs as slots; zero if unknown.
+	Shape templates.Shape
+}
+
+// Finding is the verdict on one thing that a launch needs.
+type Finding struct {
+	// Subject is "credentials", "image", "network", "type", "quota" or the like.
+	Subject string
+	Verdict Verdict
+	Detail  string
+}
+
+// Verdict says whether a need is met.
+type Verdict string
+
+// The verdicts.
+const (
+	Proved   Verdict = "proved"
+	Refuted  Verdict = "refuted"
+	Unproved Verdict = "unproved" // it could not be told either way
+)
+
+// VisibilityLag is how long a cloud may deny an instance that it has launched.
+const VisibilityLag = 5 * time.Minute

@@ -1,0 +1,84 @@
+// Package templates models the kinds of host that a site may borrow, and the
+// order in which they are tried.
+package templates
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"strings"
+)
+
+// Template is one kind of host. It holds all that a launch needs, so a stored
+// copy repeats a launch exactly, whatever the files say by then.
+// A Template is not changed once its configuration has been loaded.
+type Template struct {
+	Provider  string `json:"provider"`
+	ID        string `json:"templateId"`
+	Priority  int    `json:"priority"`
+	MaxNumber int    `json:"maxNumber"`
+	// Price is per host-hour. Nil means unknown, which is not free.
+	Price *float64 `json:"price,omitempty"`
+
+	Shape Shape `json:"shape"`
+	// Attributes are what a job's select[] sees, sorted by name.
+	Attributes []Attribute `json:"attributes,omitempty"`
+
+	// Tags are the site's own instance tags, in the order written.
+	Tags []Pair `json:"tags,omitempty"`
+	// UserData are the variables exported to the boot script.
+	UserData []Pair `json:"userData,omitempty"`
+	// BootScript is the text of user_data.sh, with its placeholder unfilled.
+	BootScript string `json:"bootScript,omitempty"`
+
+	// Pools are the ways to get such a host, best first. There is at least one.
+	Pools []Pool `json:"pools"`
+	// Weighted says that hosts vary in size. A launch then asks for slots, and
+	// MaxNumber stands for MaxNumber times Shape.Slots slots.
+	Weighted bool `json:"weighted,omitempty"`
+	// Spec holds the keys that only the provider understands.
+	Spec json.RawMessage `json:"spec,omitempty"`
+
+	// Unusable says why the template is listed but never launched.
+	Unusable string `json:"unusable,omitempty"`
+}
+
+// Shape is what a host offers to jobs. A MemMB of 0 means not stated.
+type Shape struct {
+	Slots int `json:"slots"`
+	MemMB int `json:"memMB,omitempty"`
+	GPUs  int `json:"gpus,omitempty"`
+}
+
+// Pair is one entry of a "k=v;k=v" list.
+type Pair struct {
+	Key   string `json:"key"`
+	Value string `json:"value"`
+}
+
+// Name is "provider/templateId", the form used in messages.
+func (t *Template) Name() string { return t.Provider + "/" + t.ID }
+
+// Version identifies what a host of this template is like. Limits, priority
+// and price are left out: changing them does not outdate a running host.
+func (t *Template) Version() string {
+	c := *t
+	c.Priority, c.MaxNumber, c.Price, c.Unusable = 0, 0, nil, ""
+	sum := sha256.New()
+	if err := json.NewEncoder(sum).Encode(&c); err != nil {
+		panic(fmt.Sprintf("template %s has a Spec or a number that is not JSON: %v", t.Name(), err))
+	}
+	return hex.EncodeToString(sum.Sum(nil)[:12])
+}
+
+// Compare orders templates as they are tried: highest priority first, then by
+// ID, then by provider.
+func Compare(a, b *Template) int {
+	return cmp.Or(
+		cmp.Compare(b.Priority, a.Priority),
+		strings.Compare(a.ID, b.ID),
+		strings.Compare(a.Provider, b.Provider),
+	)
+}
