@@ -1,0 +1,119 @@
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/url"
+	"syscall"
+	"time"
+)
+
+// callLimit is longer than the server's own limits, so that its reason is heard.
+const callLimit = 75 * time.Second
+
+// ErrNoDaemon is wrapped by the error of a call that found nobody listening.
+var ErrNoDaemon = errors.New("ebrokerd is not running")
+
+// CheckSocket refuses a path that no Unix socket can have, of which the system
+// says only "invalid argument".
+func CheckSocket(path string) error {
+	const limit = len(syscall.RawSockaddrUnix{}.Path) - 1
+	switch {
+	case path == "":
+		return errors.New("the socket's path is empty; set EBROKERD_SOCKET")
+	case len(path) > limit:
+		return fmt.Errorf("%s: a socket's path can have %d bytes and this has %d; set EBROKERD_SOCKET to a shorter one", path, limit, len(path))
+	}
+	return nil
+}
+
+// Client calls a daemon. It keeps no connection open, so it needs no closing.
+type Client struct {
+	socket string
+	http   *http.Client
+}
+
+// NewClient returns a client of the daemon at a Unix socket.
+func NewClient(socket string) *Client {
+	return &Client{socket: socket, http: &http.Client{Transport: &http.Transport{
+		DisableKeepAlives: true,
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		},
+	}}}
+}
+
+// Info asks what the daemon serves.
+func (c *Client) Info(ctx context.Context) (Info, error) {
+	return call[Info](ctx, c, http.MethodGet, PathInfo, Query{})
+}
+
+// View reads the connector's state.
+func (c *Client) View(ctx context.Context, q Query) (View, error) {
+	return call[View](ctx, c, http.MethodGet, PathView, q)
+}
+
+// Errors reads the newest errors of each provider.
+func (c *Client) Errors(ctx context.Context, q Query) (Errors, error) {
+	return call[Errors](ctx, c, http.MethodGet, PathErrors, q)
+}
+
+// Hosts reads the cluster's hosts, in order of name.
+func (c *Client) Hosts(ctx context.Context) (Hosts, error) {
+	return call[Hosts](ctx, c, http.MethodGet, PathHosts, Query{})
+}
+
+// Reload has the daemon read its configuration again. Faulty files are no
+// error here: see [Reload.Applied].
+func (c *Client) Reload(ctx context.Context) (Reload, error) {
+	return call[Reload](ctx, c, http.MethodPost, PathReload, Query{})
+}
+
+func call[Reply any](ctx context.Context, c *Client, method, path string, q Query) (reply Reply, err error) {
+	if err := CheckSocket(c.socket); err != nil {
+		return reply, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	target := url.URL{Scheme: "http", Host: "ebrokerd", Path: path, RawQuery: q.encode()}
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
+	if err != nil {
+		return reply, err
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return reply, c.explain(err)
+	}
+	defer response.Body.Close()
+
+	body := json.NewDecoder(response.Body)
+	if response.StatusCode != http.StatusOK {
+		failure := new(Failure)
+		if body.Decode(failure) != nil || failure.Message == "" {
+			return reply, fmt.Errorf("%s answered %q to %s; is it an ebrokerd of this version?", c.socket, response.Status, path)
+		}
+		return reply, failure
+	}
+	if err := body.Decode(&reply); err != nil {
+		return reply, fmt.Errorf("the answer from %s cannot be read: %w", c.socket, err)
+	}
+	return reply, nil
+}
+
+func (c *Client) explain(err error) error {
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
+		return fmt.Errorf("%w: nothing listens on %s; start it, or name its socket with --socket or EBROKERD_SOCKET", ErrNoDaemon, c.socket)
+	case errors.Is(err, fs.ErrPermission):
+		return fmt.Errorf("you may not use the socket %s; check its permissions and its folders'", c.socket)
+	}
+	if call, ok := errors.AsType[*url.Error](err); ok {
+		err = call.Err // its URL names no real host
+	}
+	return fmt.Errorf("ebrokerd did not answer on %s: %w", c.socket, err)
+}
