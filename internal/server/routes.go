@@ -1,0 +1,124 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/mqtt"
+)
+
+// routes opens reading to every local user. Whatever changes the daemon goes
+// through privileged.
+func routes(backend Backend, log *slog.Logger) http.Handler {
+	a := answers{backend}
+	mux := http.NewServeMux()
+	mux.Handle("GET "+api.PathInfo, handle(a.info))
+	mux.Handle("GET "+api.PathView, handle(a.view))
+	mux.Handle("GET "+api.PathErrors, handle(a.errors))
+	mux.Handle("GET "+api.PathHosts, handle(a.hosts))
+	mux.Handle("POST "+api.PathReload, privileged(log, handle(a.reload)))
+	return mux
+}
+
+// answers shapes what the backend knows into replies.
+type answers struct{ backend Backend }
+
+func (a answers) info(ctx context.Context, _ api.Query) (api.Info, error) {
+	info, err := a.backend.Info(ctx)
+	info.Providers, info.Brokers = list(info.Providers), list(info.Brokers)
+	return info, err
+}
+
+func (a answers) view(ctx context.Context, q api.Query) (view api.View, err error) {
+	all, err := a.backend.View(ctx)
+	if err != nil {
+		return view, err
+	}
+	// A provider that has left the configuration may still have hosts.
+	if !slices.ContainsFunc(all.Instances, func(h api.Host) bool { return h.Provider == q.Provider }) {
+		if err := a.checkProvider(ctx, q.Provider); err != nil {
+			return view, err
+		}
+	}
+
+	if q.Wants(api.Templates) {
+		view.Templates = keep(all.Templates, func(t api.Template) bool { return q.Covers(t.Provider) })
+	}
+	if q.Wants(api.Policies) {
+		view.Policies = keep(all.Policies, func(p api.Policy) bool {
+			return len(p.Providers.Names) == 0 || slices.ContainsFunc(p.Providers.Names, q.Covers)
+		})
+		for i := range view.Policies {
+			p := &view.Policies[i]
+			for _, side := range []*api.Consumers{&p.Accounts, &p.Templates, &p.Providers} {
+				side.Names = list(side.Names)
+			}
+		}
+	}
+	if q.Wants(api.Instances) {
+		view.Instances = keep(all.Instances, func(h api.Host) bool { return q.Covers(h.Provider) })
+		slices.SortFunc(view.Instances, compareHosts)
+	}
+	return view, nil
+}
+
+func (a answers) errors(ctx context.Context, q api.Query) (api.Errors, error) {
+	all, err := a.backend.Errors(ctx)
+	if err != nil {
+		return api.Errors{}, err
+	}
+	if !slices.ContainsFunc(all, func(e mqtt.Error) bool { return e.Provider == q.Provider }) {
+		if err := a.checkProvider(ctx, q.Provider, "scheduler", "ebrokerd"); err != nil {
+			return api.Errors{}, err
+		}
+	}
+	found := keep(all, func(e mqtt.Error) bool { return q.Covers(e.Provider) && !e.Time.Before(q.Since) })
+	slices.SortStableFunc(found, func(a, b mqtt.Error) int { return a.Time.Compare(b.Time) })
+	return api.Errors{Errors: found}, nil
+}
+
+func (a answers) hosts(ctx context.Context, _ api.Query) (api.Hosts, error) {
+	all, err := a.backend.Hosts(ctx)
+	hosts := api.Hosts{Borrowed: list(all.Borrowed), Static: list(all.Static)}
+	slices.SortFunc(hosts.Borrowed, compareHosts)
+	slices.SortFunc(hosts.Static, func(a, b api.StaticHost) int { return cmp.Compare(a.Name, b.Name) })
+	return hosts, err
+}
+
+func (a answers) reload(ctx context.Context, _ api.Query) (api.Reload, error) {
+	reload, err := a.backend.Reload(ctx)
+	reload.Changes, reload.Problems = list(reload.Changes), list(reload.Problems)
+	return reload, err
+}
+
+// checkProvider refuses a misspelt name, for which an empty reply would say that all is well.
+func (a answers) checkProvider(ctx context.Context, name string, others ...string) error {
+	if name == "" {
+		return nil
+	}
+	info, err := a.backend.Info(ctx)
+	if err != nil {
+		return err
+	}
+	if known := slices.Concat(info.Providers, others); !slices.Contains(known, name) {
+		return refuse(http.StatusNotFound, "there is no provider %q; choose from: %s", name, strings.Join(known, ", "))
+	}
+	return nil
+}
+
+func compareHosts(a, b api.Host) int {
+	return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.InstanceID, b.InstanceID))
+}
+
+// list returns a copy that is never nil.
+func list[T any](all []T) []T { return append([]T{}, all...) }
+
+// keep returns a list of those wanted.
+func keep[T any](all []T, wanted func(T) bool) []T {
+	return slices.DeleteFunc(list(all), func(v T) bool { return !wanted(v) })
+}

@@ -1,0 +1,143 @@
+// Package server answers ebadmin on the daemon's Unix socket.
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/mqtt"
+)
+
+// The limits on a request.
+const (
+	maxHeaderBytes = 16 << 10
+	maxBodyBytes   = 1 << 20
+	readLimit      = 10 * time.Second // to send it, and to stay idle after it
+	answerLimit    = 30 * time.Second // for the backend to answer it
+	writeLimit     = 60 * time.Second // to answer it and to read the answer
+	stopLimit      = 2 * time.Second  // to finish once the daemon is stopping
+)
+
+// Backend is the daemon, as the server needs it. Its methods are called
+// concurrently and return when their context ends. They give everything, in
+// any order unless the type says otherwise: the server filters and sorts
+// copies, and takes nil for an empty list. Any local user may see an error's text.
+type Backend interface {
+	Info(ctx context.Context) (api.Info, error)
+	View(ctx context.Context) (api.View, error)
+	// Errors gives the newest LSB_RC_MQTT_ERROR_LIMIT of each provider.
+	Errors(ctx context.Context) ([]mqtt.Error, error)
+	Hosts(ctx context.Context) (api.Hosts, error)
+	// Reload reports faulty files in its reply, and not as an error.
+	Reload(ctx context.Context) (api.Reload, error)
+}
+
+// Serve answers requests until ctx ends, and then returns nil. It closes the listener.
+func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slog.Logger) error {
+	server := &http.Server{
+		Handler:        routes(backend, log),
+		MaxHeaderBytes: maxHeaderBytes,
+		ReadTimeout:    readLimit,
+		WriteTimeout:   writeLimit,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+		BaseContext:    func(net.Listener) context.Context { return ctx },
+		ConnContext:    withConn,
+	}
+	defer server.Close()
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return fmt.Errorf("serving %s: %w", listener.Addr(), err)
+	case <-ctx.Done():
+	}
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
+	defer cancel()
+	_ = server.Shutdown(grace) // Close cuts off whoever is left
+	<-failed
+	return nil
+}
+
+// endpoint answers one route.
+type endpoint[Reply any] func(ctx context.Context, q api.Query) (Reply, error)
+
+// refusal is an error that is the caller's fault.
+type refusal struct {
+	status  int
+	message string
+}
+
+func (r *refusal) Error() string { return r.message }
+
+func refuse(status int, format string, args ...any) error {
+	return &refusal{status, fmt.Sprintf(format, args...)}
+}
+
+// handle serves an endpoint as JSON.
+func handle[Reply any](answer endpoint[Reply]) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		query, err := readRequest(w, r)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		ctx, cancel := context.WithTimeout(r.Context(), answerLimit)
+		defer cancel()
+		reply, err := answer(ctx, query)
+		if err != nil {
+			writeError(w, err)
+			return
+		}
+		writeJSON(w, http.StatusOK, reply)
+	}
+}
+
+// readRequest reads to the end, so that nothing is done for a request that is cut off.
+func readRequest(w http.ResponseWriter, r *http.Request) (api.Query, error) {
+	_, err := io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return api.Query{}, refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", maxBodyBytes)
+	}
+	if err != nil {
+		return api.Query{}, refuse(http.StatusRequestTimeout, "the request did not arrive whole within %s", readLimit)
+	}
+	query, err := api.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return api.Query{}, refuse(http.StatusBadRequest, "%v", err)
+	}
+	return query, nil
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	status, message := http.StatusInternalServerError, err.Error()
+	refused, isRefusal := errors.AsType[*refusal](err)
+	switch {
+	case isRefusal:
+		status = refused.status
+	case errors.Is(err, context.DeadlineExceeded):
+		status, message = http.StatusServiceUnavailable, fmt.Sprintf("ebrokerd had no answer within %s; see its log", answerLimit)
+	case errors.Is(err, context.Canceled):
+		status, message = http.StatusServiceUnavailable, "ebrokerd is stopping"
+	}
+	writeJSON(w, status, api.Failure{Message: message})
+}
+
+func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {
+	text, err := json.Marshal(body)
+	if err != nil {
+		writeError(w, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(text, '\n')) // a caller that has gone needs no answer
+}
