@@ -1,0 +1,221 @@
+package resreq
+
+import (
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Index matches requirements against a fixed list of templates, all at once.
+// It is safe for concurrent use. Its methods overwrite dst, which must come
+// from [Index.NewSet].
+type Index struct {
+	size int
+	all  Set
+
+	columns []*column      // the first stands for every name that is not known
+	byName  map[string]int // by name in lower case
+	// exclusive are the columns that some template has as an exclusive
+	// attribute, and reserved are those templates.
+	exclusive []int
+	reserved  Set
+
+	slots, mem, gpus ladder
+}
+
+// unmeasured are what only a running host can report. Unless a template
+// states one, a condition on it is no reason to go without a host.
+var unmeasured = []string{
+	"r15s", "r1m", "r15m", "ut", "pg", "io", "ls", "it", "status", "server",
+	"mem", "swp", "tmp",
+}
+
+// aliases are names that mean another on a host that runs nothing yet.
+var aliases = map[string]string{
+	"maxmem": "mem", "maxtmp": "tmp", "maxswp": "swp", "swap": "swp",
+	"cpu": "r1m", "idle": "it", "login": "ls",
+	"slots": "ncpus", "maxslots": "ncpus", "ngpus_physical": "ngpus",
+}
+
+// NewIndex indexes the templates in the order given.
+func NewIndex(ts []*templates.Template) *Index {
+	ix := &Index{size: len(ts), all: newSet(len(ts)), reserved: newSet(len(ts)), byName: map[string]int{}}
+	ix.columns = []*column{newColumn(ix.size)}
+	for _, name := range unmeasured {
+		c := ix.column(name)
+		for i := range c.values {
+			c.values[i].kind = unknown
+		}
+	}
+	for i, t := range ts {
+		ix.all.Add(i)
+		ix.add(i, t)
+	}
+	for alias, name := range aliases {
+		ix.alias(alias, name)
+	}
+	for id, c := range ix.columns {
+		c.index()
+		if c.reserves = !c.exclusive.Empty(); c.reserves {
+			ix.exclusive = append(ix.exclusive, id)
+			ix.reserved.Or(c.exclusive)
+		}
+	}
+
+	ix.slots = newLadder(len(ts), func(i int) (float64, bool) { return float64(ts[i].Shape.Slots), true })
+	ix.gpus = newLadder(len(ts), func(i int) (float64, bool) { return float64(ts[i].Shape.GPUs), true })
+	ix.mem = newLadder(len(ts), func(i int) (float64, bool) {
+		if ts[i].Shape.MemMB == 0 {
+			return math.Inf(1), true
+		}
+		return float64(ts[i].Shape.MemMB), true
+	})
+	return ix
+}
+
+func (ix *Index) add(i int, t *templates.Template) {
+	ix.column("ngpus").values[i] = numberValue(0)
+	for _, a := range t.Attributes {
+		name := strings.ToLower(a.Name)
+		c := ix.column(name)
+		if a.Exclusive {
+			c.exclusive.Add(i)
+		}
+		switch {
+		case a.Kind == templates.String:
+			c.values[i] = value{kind: text, text: a.Text}
+		case name != "mem" || a.Number != 0:
+			c.values[i] = numberValue(a.Number)
+			c.values[i].boolean = a.Kind == templates.Boolean
+		}
+	}
+	for name, n := range map[string]int{"ncpus": t.Shape.Slots, "mem": t.Shape.MemMB, "ngpus": t.Shape.GPUs} {
+		if n > 0 {
+			ix.column(name).values[i] = numberValue(float64(n))
+		}
+	}
+}
+
+// alias fills a name in from another, for the templates that do not state it.
+func (ix *Index) alias(alias, name string) {
+	from, to := ix.column(name), ix.column(alias)
+	for i, v := range to.values {
+		if v.kind == absent {
+			to.values[i] = from.values[i]
+		}
+	}
+}
+
+func (ix *Index) column(name string) *column {
+	id, ok := ix.byName[name]
+	if !ok {
+		id = len(ix.columns)
+		ix.byName[name], ix.columns = id, append(ix.columns, newColumn(ix.size))
+	}
+	return ix.columns[id]
+}
+
+// find gives the column of a name in any letter case.
+func (ix *Index) find(name string) int {
+	if id, ok := ix.byName[name]; ok {
+		return id
+	}
+	lower := make([]byte, 0, 128)
+	for _, b := range []byte(name) {
+		if b >= 0x80 {
+			return ix.byName[strings.ToLower(name)]
+		}
+		if 'A' <= b && b <= 'Z' {
+			b += 'a' - 'A'
+		}
+		lower = append(lower, b)
+	}
+	return ix.byName[string(lower)]
+}
+
+// NewSet returns an empty set of this index's templates.
+func (ix *Index) NewSet() Set { return newSet(ix.size) }
+
+// Having finds the templates for which any of these Boolean attributes is true.
+func (ix *Index) Having(names []string, dst Set) {
+	clear(dst)
+	for _, name := range names {
+		dst.Or(ix.columns[ix.find(name)].flagged)
+	}
+}
+
+// Fitting finds the templates whose shape is at least the one given. A
+// template that does not state its memory fits any.
+func (ix *Index) Fitting(shape templates.Shape, dst Set) {
+	dst.CopyFrom(ix.slots.atLeast(shape.Slots))
+	if shape.MemMB > 0 {
+		dst.And(ix.mem.atLeast(shape.MemMB))
+	}
+	if shape.GPUs > 0 {
+		dst.And(ix.gpus.atLeast(shape.GPUs))
+	}
+}
+
+// column is one attribute of every template.
+type column struct {
+	values []value
+
+	numbers ladder
+	texts   map[string]Set
+
+	absent, unknown, defined, truthy Set
+	flagged                          Set // a Boolean that is true
+	exclusive                        Set
+	reserves                         bool // exclusive is not empty
+}
+
+func newColumn(n int) *column {
+	return &column{
+		values: make([]value, n), texts: map[string]Set{},
+		absent: newSet(n), unknown: newSet(n), defined: newSet(n), truthy: newSet(n),
+		flagged: newSet(n), exclusive: newSet(n),
+	}
+}
+
+func (c *column) index() {
+	n := len(c.values)
+	c.numbers = newLadder(n, func(i int) (float64, bool) { return c.values[i].number, c.values[i].kind == number })
+	for i, v := range c.values {
+		switch v.kind {
+		case absent:
+			c.absent.Add(i)
+		case unknown:
+			c.unknown.Add(i)
+		case text:
+			if c.texts[v.text] == nil {
+				c.texts[v.text] = newSet(n)
+			}
+			c.texts[v.text].Add(i)
+		}
+		if v.defined() {
+			c.defined.Add(i)
+		}
+		if v.truthy() {
+			c.truthy.Add(i)
+		}
+		if v.truthy() && v.boolean {
+			c.flagged.Add(i)
+		}
+	}
+}
+
+// unreserve takes out the templates with an exclusive attribute that is not
+// among the named columns.
+func (ix *Index) unreserve(named []int, dst Set) {
+	if len(named) == 0 {
+		dst.AndNot(ix.reserved)
+		return
+	}
+	for _, id := range ix.exclusive {
+		if !slices.Contains(named, id) {
+			dst.AndNot(ix.columns[id].exclusive)
+		}
+	}
+}
