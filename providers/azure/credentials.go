@@ -1,0 +1,124 @@
+package azure
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/tailscale/hujson"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// principal is the service principal of a credentials file.
+type principal struct {
+	subscription, tenant, client string
+	// Either secret is set, or certificate, which is the content of its file.
+	secret, certificate, certificatePassword string
+	// These are set in the files of sovereign clouds.
+	endpoint, authority, audience string
+}
+
+// readPrincipal reads either form of the Java SDK's auth file, or what
+// "az ad sp create-for-rbac" prints. Its errors quote nothing from the file.
+func readPrincipal(path string) (principal, error) {
+	text, err := readText(path)
+	if err != nil {
+		return principal{}, err
+	}
+	var keys map[string]string
+	switch trimmed := bytes.TrimSpace(text); {
+	case len(trimmed) == 0:
+		return principal{}, fmt.Errorf("%s is empty", path)
+	case trimmed[0] == '{':
+		if keys, err = jsonKeys(text); err != nil {
+			return principal{}, fmt.Errorf("%s: %w", path, err)
+		}
+	default:
+		keys = propertyKeys(string(text))
+	}
+
+	p := principal{
+		subscription:        cmp.Or(keys["subscription"], keys["subscriptionid"]),
+		tenant:              cmp.Or(keys["tenant"], keys["tenantid"]),
+		client:              cmp.Or(keys["client"], keys["clientid"], keys["appid"]),
+		secret:              cmp.Or(keys["key"], keys["clientsecret"], keys["password"]),
+		certificatePassword: cmp.Or(keys["certificatepassword"], keys["clientcertificatepassword"]),
+		endpoint:            cmp.Or(keys["baseurl"], keys["resourcemanagerendpointurl"]),
+		authority:           cmp.Or(keys["authurl"], keys["activedirectoryendpointurl"]),
+		audience:            cmp.Or(keys["managementuri"], keys["managementendpointurl"]),
+	}
+	certificateFile := cmp.Or(keys["certificate"], keys["clientcertificate"])
+	switch {
+	case p.tenant == "":
+		return principal{}, fmt.Errorf("%s has no tenant or tenantId", path)
+	case p.client == "":
+		return principal{}, fmt.Errorf("%s has no client or clientId", path)
+	case p.subscription != "" && !guidPattern.MatchString(p.subscription):
+		return principal{}, fmt.Errorf("the subscription in %s is not a GUID", path)
+	case p.secret != "":
+		return p, nil
+	case certificateFile == "":
+		return principal{}, fmt.Errorf("%s has no key, clientSecret or certificate", path)
+	}
+	certificate, err := os.ReadFile(under(filepath.Dir(path), certificateFile))
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		// The "path" may be the certificate itself, pasted in by mistake.
+		return principal{}, fmt.Errorf("the certificate file that %s names cannot be read: %w", path, pathErr.Err)
+	}
+	p.certificate = string(certificate)
+	return p, nil
+}
+
+var linePattern = regexp.MustCompile(`line \d+`)
+
+func jsonKeys(text []byte) (map[string]string, error) {
+	standard, err := hujson.Standardize(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: not valid JSON", linePattern.FindString(err.Error()))
+	}
+	var members map[string]json.RawMessage
+	if json.Unmarshal(standard, &members) != nil {
+		return nil, errors.New("not a JSON object")
+	}
+	keys := map[string]string{}
+	for name, raw := range members {
+		var s string
+		if json.Unmarshal(raw, &s) == nil {
+			keys[strings.ToLower(name)] = strings.TrimSpace(s)
+		}
+	}
+	return keys, nil
+}
+
+var (
+	propertyPattern = regexp.MustCompile(`(?m)^[ \t]*(\w+)[ \t]*[=:](.*)$`)
+	escapePattern   = regexp.MustCompile(`\\(.)`)
+)
+
+// propertyKeys reads Java properties, which are written as in "a=https\://b".
+func propertyKeys(text string) map[string]string {
+	keys := map[string]string{}
+	for _, m := range propertyPattern.FindAllStringSubmatch(text, -1) {
+		keys[strings.ToLower(m[1])] = escapePattern.ReplaceAllString(strings.TrimSpace(m[2]), "$1")
+	}
+	return keys
+}
+
+// readText reads a small file as UTF-8, whatever its byte order mark says:
+// PowerShell saves a command's output as UTF-16.
+func readText(path string) ([]byte, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return io.ReadAll(transform.NewReader(io.LimitReader(f, 1<<20), unicode.BOMOverride(transform.Nop)))
+}

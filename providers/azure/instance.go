@@ -1,0 +1,150 @@
+package azure
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// condition is what an instance view says. Any of it may be missing.
+type condition struct {
+	// power is "running", "deallocated" and so on.
+	power string
+	// code and message say why provisioning failed.
+	code, message string
+	ailing        string
+	// whole says that the view was read for this one VM, so that having no power
+	// state means that it has none. The listing now and then omits it.
+	whole bool
+}
+
+// maintenanceNotice is how long before maintenance a host stops taking jobs.
+// Azure announces it up to five weeks ahead.
+const maintenanceNotice = 24 * time.Hour
+
+func readCondition(view *armcompute.VirtualMachineInstanceView) condition {
+	var c condition
+	for status := range present(value(view).Statuses) {
+		switch parts := strings.Split(value(status.Code), "/"); {
+		case len(parts) == 2 && parts[0] == "PowerState" && parts[1] != "unknown":
+			c.power = strings.ToLower(parts[1])
+		case len(parts) > 2 && parts[0] == "ProvisioningState" && strings.EqualFold(parts[1], "failed"):
+			c.code, c.message = parts[2], oneLine(value(status.Message))
+		}
+	}
+	if health := value(value(view).VMHealth).Status; strings.EqualFold(value(value(health).Code), "HealthState/unhealthy") {
+		c.ailing = "Azure reports the VM unhealthy"
+	}
+	window := value(value(view).MaintenanceRedeployStatus)
+	start, end := window.MaintenanceWindowStartTime, window.MaintenanceWindowEndTime
+	done := value(window.LastOperationResultCode) == armcompute.MaintenanceOperationResultCodeTypesMaintenanceCompleted
+	if start != nil && !done && time.Until(*start) < maintenanceNotice && (end == nil || end.After(time.Now())) {
+		c.ailing = "Azure plans maintenance from " + start.UTC().Format(time.RFC3339)
+	}
+	return c
+}
+
+// explains says that a failed VM needs no closer look: the cause is known, and
+// so is whether the machine runs.
+func (c condition) explains() bool {
+	if c.whole {
+		return true
+	}
+	class := ruleFor(0, c.code, c.message).class
+	return c.code != "" && (c.power != "" || class == providers.Capacity || class == providers.OverQuota)
+}
+
+// The provisioning states that matter, in lower case.
+const (
+	creating = "creating"
+	updating = "updating"
+	deleting = "deleting"
+	failed   = "failed"
+)
+
+func provisioning(vm *armcompute.VirtualMachine) string {
+	return strings.ToLower(value(value(vm.Properties).ProvisioningState))
+}
+
+func ownership(vm *armcompute.VirtualMachine) providers.Ownership {
+	return providers.ReadOwnership(func(key string) string { return tagValue(vm.Tags, key) })
+}
+
+// describe gives a VM in the broker's terms, without its addresses.
+func describe(vm *armcompute.VirtualMachine, c condition) providers.Instance {
+	props := value(vm.Properties)
+	instance := providers.Instance{
+		ID:         strings.ToLower(value(props.VMID)),
+		Ref:        value(vm.ID),
+		Name:       value(vm.Name),
+		State:      state(provisioning(vm), c),
+		Status:     cmp.Or(c.power, value(props.ProvisioningState)),
+		LaunchedAt: value(props.TimeCreated),
+		Ownership:  ownership(vm),
+		Pool:       templates.Pool{Type: string(value(value(props.HardwareProfile).VMSize)), Market: templates.OnDemand},
+		Ailing:     c.ailing,
+	}
+	if len(vm.Zones) > 0 {
+		instance.Zone = value(vm.Zones[0])
+		instance.Pool.Location = instance.Zone
+	}
+	if value(props.Priority) == armcompute.VirtualMachinePriorityTypesSpot {
+		instance.Pool.Market = templates.Spot
+	}
+	if p := provisioning(vm); p == creating || p == deleting || p == failed {
+		instance.Status = value(props.ProvisioningState)
+	}
+
+	switch hasFailed := provisioning(vm) == failed; {
+	case hasFailed && instance.State == providers.Stopped:
+		from := origin{instance.Pool, props.ProximityPlacementGroup != nil || value(props.CapacityReservation).CapacityReservationGroup != nil}
+		if tagValue(vm.Tags, tagAnyZone) != "" {
+			from.pool.Location = ""
+		}
+		instance.Fault = from.fault(0, c.code, cmp.Or(c.message, "Azure could not provision the VM"))
+		instance.Fault.InstanceID = instance.ID
+	case hasFailed && instance.State == providers.Running:
+		instance.Ailing = strings.TrimSpace("Azure reports a failed operation: " + c.code)
+	case instance.Pool.Market == templates.Spot && instance.State == providers.Stopped && strings.HasPrefix(c.power, "deallocat"):
+		instance.Fault = evicted(instance)
+	}
+	return instance
+}
+
+// state never says Stopped without evidence, since the broker ends such a VM
+// with whatever runs on it. A VM that works stays Failed after any failed
+// update, even of an extension that a policy pushed.
+func state(provisioning string, c condition) providers.State {
+	switch {
+	case provisioning == deleting:
+		return providers.Ending
+	case provisioning == creating, c.power == "starting", c.power == creating:
+		return providers.Starting
+	case c.power == "running":
+		return providers.Running
+	case c.power == "deallocating", c.power == "deallocated":
+		return providers.Stopped
+	case c.power == "stopping", c.power == "stopped":
+		if provisioning == updating {
+			return providers.Starting
+		}
+		return providers.Stopped
+	case provisioning == failed && c.explains():
+		return providers.Stopped
+	case provisioning == failed, provisioning == "":
+		return providers.Starting
+	}
+	return providers.Running
+}
+
+func evicted(instance providers.Instance) *providers.Error {
+	return &providers.Error{
+		Class: providers.Reclaimed, InstanceID: instance.ID,
+		Message: "the spot VM was evicted, or ended by somebody else",
+	}
+}

@@ -1,0 +1,274 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"hash/crc32"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// imageLife is short, because an image's latest version changes.
+const imageLife = 5 * time.Minute
+
+// handle is what one call of a launch tells the next, and the snapshots.
+type handle struct {
+	// Sent is how many of the launch's names may have been asked for.
+	Sent int `json:"sent"`
+	// Made is how many of them Azure is known to have accepted, as of At.
+	Made int       `json:"made"`
+	At   time.Time `json:"at"`
+	Zone string    `json:"zone,omitempty"`
+}
+
+func readHandle(text string) handle {
+	var h handle
+	_ = json.Unmarshal([]byte(text), &h) // without one, the names alone still keep a repeat safe
+	return h
+}
+
+func (h handle) String() string {
+	text, _ := json.Marshal(h) // numbers, strings and the present time always encode
+	return string(text)
+}
+
+// Launch implements [providers.Provider]. It returns once Azure has accepted the
+// VMs; whether they can be allocated shows in later snapshots.
+func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.Launched, error) {
+	deadline := time.Now().Add(patience)
+	a := &attempt{launch: l, gate: p.creates, handle: readHandle(l.Handle), made: map[string]providers.Instance{}}
+	for _, instance := range l.Made {
+		a.made[instance.Name] = instance
+	}
+	var err error
+	if a.session, err = p.connect(ctx); err == nil {
+		err = a.run(ctx, deadline)
+	}
+	if err != nil {
+		a.errs = append(a.errs, classify(err))
+	}
+	return a.result()
+}
+
+// attempt is one call of a launch.
+type attempt struct {
+	launch    providers.Launch
+	session   *session
+	gate      *gate
+	blueprint *blueprint
+	handle    handle
+
+	mu   sync.Mutex
+	made map[string]providers.Instance // by name
+	errs []*providers.Error
+}
+
+func (a *attempt) name(i int) string { return vmName(a.launch.Ownership.Launch, i) }
+
+// unmade lists the indexes below n that have no VM yet.
+func (a *attempt) unmade(n int) []int {
+	var indexes []int
+	for i := range n {
+		if _, ok := a.made[a.name(i)]; !ok {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
+func (a *attempt) run(ctx context.Context, deadline time.Time) error {
+	if len(a.unmade(a.launch.Count)) == 0 {
+		return nil
+	}
+	spec, err := specOf(a.launch.Template)
+	if err != nil {
+		return err
+	}
+	// Lost replies are settled first, or a refusal could hide the VMs behind them.
+	for _, i := range a.unmade(a.handle.Sent) {
+		if err := a.find(ctx, spec.VMResourceGroup, a.name(i)); err != nil && !isNotFound(err) {
+			return unsettled(a.name(i), err)
+		}
+	}
+	if err := a.draw(ctx, spec); err != nil {
+		return err
+	}
+	// Slow reads must not leave the writes without their turn.
+	if soonest := time.Now().Add(time.Second); deadline.Before(soonest) {
+		deadline = soonest
+	}
+
+	todo := a.unmade(a.launch.Count)
+	// The first VM goes alone, so a template that cannot work costs one call.
+	if len(a.made) == 0 {
+		if err := a.send(ctx, deadline, todo[:1]); err != nil || len(a.errs) > 0 {
+			return err
+		}
+		todo = todo[1:]
+	}
+	return a.send(ctx, deadline, todo)
+}
+
+func (a *attempt) draw(ctx context.Context, spec *Spec) error {
+	s, l := a.session, a.launch
+	b := &blueprint{spec: spec, subscription: s.subscription, region: s.region, pool: l.Pools[0], customData: spec.customData(l)}
+	if len(b.customData) > maxCustomData {
+		return failure(providers.BadTemplate, "the boot script comes to %d bytes, and Azure allows %d", len(b.customData), maxCustomData)
+	}
+	var err error
+	if b.tags, err = tagsFor(l); err != nil {
+		return err
+	}
+	if b.image, err = spec.image(s.subscription); err != nil {
+		return failure(providers.BadTemplate, "%v", err)
+	}
+	b.dataDisks, err = s.images.get(ctx, b.image.String(), imageLife, func() ([]int32, error) { return b.image.dataDisks(ctx, s) })
+	if err != nil {
+		return err
+	}
+	// A placement group or a reservation already says where its VMs go.
+	if l.OneZone && b.pool.Location == "" && spec.ProximityPlacementGroup == "" && spec.CapacityReservationGroup == "" {
+		if b.pool.Location, err = a.chooseZone(ctx, b.pool.Type); err != nil {
+			return err
+		}
+		a.handle.Zone = b.pool.Location
+		b.tags[tagAnyZone] = new("true")
+	}
+	a.blueprint = b
+	return nil
+}
+
+// chooseZone picks by the token, so that a repeat picks alike and another launch
+// may not. It picks none in a region that has none.
+func (a *attempt) chooseZone(ctx context.Context, vmType string) (string, error) {
+	for _, instance := range a.made {
+		return instance.Zone, nil
+	}
+	if a.handle.Sent > 0 {
+		return a.handle.Zone, nil
+	}
+	sizes, err := a.session.readSizes(ctx)
+	zones := sizes[strings.ToLower(vmType)].zones
+	if len(zones) == 0 {
+		return "", err
+	}
+	return zones[int(crc32.ChecksumIEEE([]byte(a.launch.Ownership.Launch))>>1)%len(zones)], nil
+}
+
+// send creates VMs until one is refused: what dooms one dooms the rest. Their
+// errors go to a.errs, and its own says why it stopped with none refused.
+func (a *attempt) send(ctx context.Context, deadline time.Time, indexes []int) error {
+	spec := a.blueprint.spec
+	from := origin{a.launch.Pools[0], spec.ProximityPlacementGroup != "" || spec.CapacityReservationGroup != ""}
+	sent, err := a.gate.send(ctx, deadline, len(indexes), func(n int) error {
+		err := a.create(ctx, a.name(indexes[n]))
+		if err != nil {
+			e := from.classify(err)
+			a.gate.heed(e)
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			a.errs = append(a.errs, e)
+		}
+		return err
+	})
+	if sent > 0 {
+		a.handle.Sent = max(a.handle.Sent, indexes[sent-1]+1)
+	}
+	if len(a.errs) > 0 {
+		return nil
+	}
+	return err
+}
+
+func (a *attempt) create(ctx context.Context, name string) error {
+	group := a.blueprint.spec.VMResourceGroup
+	// The poller hides the first reply, which has the vmId, and is never polled:
+	// one listing tells of a thousand VMs.
+	var reply *http.Response
+	_, err := a.session.vms.BeginCreateOrUpdate(policy.WithCaptureResponse(ctx, &reply), group, name, a.blueprint.vm(name),
+		&armcompute.VirtualMachinesClientBeginCreateOrUpdateOptions{IfNoneMatch: new("*")})
+	if err != nil && !isTaken(err) {
+		return err
+	}
+	var vm armcompute.VirtualMachine
+	if err == nil && runtime.UnmarshalAsJSON(reply, &vm) == nil && value(value(vm.Properties).VMID) != "" {
+		return a.record(name, &vm)
+	}
+	if err := a.find(ctx, group, name); err != nil {
+		return unsettled(name, err)
+	}
+	return nil
+}
+
+// unsettled is the error of a failed look at a VM that may exist. It must leave
+// the launch open to a repeat, whatever its cause.
+func unsettled(name string, err error) *providers.Error {
+	e := classify(err)
+	if e.Class == providers.Throttle || e.Class == providers.Transient {
+		return e
+	}
+	return &providers.Error{Class: providers.Transient, Code: e.Code, Message: "cannot read VM " + name + ": " + e.Message, Err: err}
+}
+
+func (a *attempt) find(ctx context.Context, group, name string) error {
+	got, err := a.session.vms.Get(ctx, group, name, nil)
+	if err != nil {
+		return err
+	}
+	return a.record(name, &got.VirtualMachine)
+}
+
+func (a *attempt) record(name string, vm *armcompute.VirtualMachine) error {
+	instance := describe(vm, condition{})
+	if instance.Ownership.Launch != a.launch.Ownership.Launch {
+		return failure(providers.Transient, "VM %s exists without this launch's tags; restore them, or delete it", name)
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.made[name] = instance
+	return nil
+}
+
+// result reports the VMs that the launch did not know of, and the error that
+// says most about what to do next.
+func (a *attempt) result() (providers.Launched, error) {
+	a.handle.Made, a.handle.At = len(a.made), time.Now()
+	out := providers.Launched{Pending: len(a.made) > 0, Handle: a.handle.String()}
+	for _, instance := range a.launch.Made {
+		delete(a.made, instance.Name)
+	}
+	for i := range a.launch.Count {
+		if instance, ok := a.made[a.name(i)]; ok {
+			out.Instances = append(out.Instances, instance)
+		}
+	}
+	if len(a.errs) == 0 {
+		return out, nil
+	}
+	return out, slices.MaxFunc(a.errs, func(x, y *providers.Error) int {
+		return cmp.Or(cmp.Compare(urgency(x), urgency(y)), cmp.Compare(x.RetryAfter, y.RetryAfter))
+	})
+}
+
+// urgency puts an unknown outcome above a refusal, which would end the launch
+// with it unsettled, and a refusal above a wait that would lead only to another.
+func urgency(e *providers.Error) int {
+	switch e.Class {
+	case providers.Transient:
+		return 2
+	case providers.Throttle:
+		return 0
+	default:
+		return 1
+	}
+}

@@ -1,0 +1,162 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+const (
+	// offersTime bounds what a snapshot spends on figures that it can do without.
+	offersTime = 20 * time.Second
+	sizesLife  = time.Hour
+)
+
+// size is what a region says of a VM size. A figure that it omits is 0.
+type size struct {
+	family string
+	// vCPUs count against quota. A constrained size gives jobs fewer.
+	vCPUs float64
+	shape templates.Shape
+	// zones are those open to the subscription, in order.
+	zones      []string
+	restricted bool
+	noSpot     bool
+}
+
+// sells reports whether the subscription may have the size as pool asks.
+func (z size) sells(pool templates.Pool) bool {
+	return !z.restricted && (pool.Market != templates.Spot || !z.noSpot) &&
+		(pool.Location == "" || slices.Contains(z.zones, pool.Location))
+}
+
+// readSizes gives the region's sizes by their names in lower case.
+func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
+	return s.sizes.get(ctx, s.region, sizesLife, func() (map[string]size, error) {
+		sizes := map[string]size{}
+		options := &armcompute.ResourceSKUsClientListOptions{Filter: new("location eq '" + s.region + "'")}
+		for page, err := range pages(ctx, s.compute.NewResourceSKUsClient().NewListPager(options)) {
+			if err != nil {
+				return nil, err
+			}
+			for sku := range present(page.Value) {
+				if value(sku.ResourceType) == "virtualMachines" {
+					sizes[key(sku.Name)] = readSize(sku)
+				}
+			}
+		}
+		return sizes, nil
+	})
+}
+
+func readSize(sku *armcompute.ResourceSKU) size {
+	capabilities := map[string]string{}
+	for c := range present(sku.Capabilities) {
+		capabilities[value(c.Name)] = value(c.Value)
+	}
+	number := func(name string) float64 {
+		n, _ := strconv.ParseFloat(capabilities[name], 64)
+		return n
+	}
+	z := size{
+		family: value(sku.Family),
+		vCPUs:  number("vCPUs"),
+		shape: templates.Shape{
+			Slots: int(cmp.Or(number("vCPUsAvailable"), number("vCPUs"))),
+			MemMB: int(number("MemoryGB") * 1024),
+			GPUs:  int(number("GPUs")),
+		},
+		noSpot: strings.EqualFold(capabilities["LowPriorityCapable"], "false"),
+	}
+	for info := range present(sku.LocationInfo) {
+		for zone := range present(info.Zones) {
+			z.zones = append(z.zones, *zone)
+		}
+	}
+	for r := range present(sku.Restrictions) {
+		z.restricted = z.restricted || value(r.Type) == armcompute.ResourceSKURestrictionsTypeLocation
+		for closed := range present(value(r.RestrictionInfo).Zones) {
+			z.zones = slices.DeleteFunc(z.zones, func(zone string) bool { return zone == *closed })
+		}
+	}
+	slices.Sort(z.zones)
+	return z
+}
+
+// allowances are what is left of each quota, by Azure's name for it in lower case.
+type allowances map[string]float64
+
+func (s *session) readAllowances(ctx context.Context) (allowances, error) {
+	left := allowances{}
+	for page, err := range pages(ctx, s.compute.NewUsageClient().NewListPager(s.region, nil)) {
+		if err != nil {
+			return nil, err
+		}
+		for u := range present(page.Value) {
+			if u.Limit != nil && *u.Limit >= 0 && u.CurrentValue != nil {
+				left[key(value(u.Name).Value)] = float64(max(0, *u.Limit-int64(*u.CurrentValue)))
+			}
+		}
+	}
+	return left, nil
+}
+
+// quotas are those known ones that a host of the template draws on.
+func (left allowances) quotas(spec *Spec, z size) []providers.Quota {
+	var quotas []providers.Quota
+	add := func(id, name string, perHost float64) {
+		if n, ok := left[strings.ToLower(id)]; ok && perHost > 0 {
+			quotas = append(quotas, providers.Quota{Name: name, Left: n, PerHost: perHost})
+		}
+	}
+	switch {
+	case spec.CapacityReservationGroup != "":
+		// The reservation has already drawn its vCPUs, and may have drawn them all.
+	case spec.Spot:
+		add("lowPriorityCores", "spot vCPUs", z.vCPUs)
+	default:
+		add("cores", "regional vCPUs", z.vCPUs)
+		add(z.family, z.family+" vCPUs", z.vCPUs)
+	}
+	add("virtualMachines", "virtual machines", 1)
+	return quotas
+}
+
+// offers must follow the listing, so that the usage counts every VM in it.
+func (s *session) offers(ctx context.Context, wanted []*templates.Template) ([]providers.Offer, *providers.Error) {
+	if len(wanted) == 0 {
+		return nil, nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, offersTime)
+	defer cancel()
+	left, usageErr := s.readAllowances(ctx)
+	sizes, sizesErr := s.readSizes(ctx)
+
+	var offers []providers.Offer
+	for _, t := range wanted {
+		spec, err := specOf(t)
+		if err != nil {
+			continue // its launch will say so
+		}
+		z, listed := sizes[strings.ToLower(spec.VMType)]
+		offer := providers.Offer{TemplateID: t.ID, Quotas: left.quotas(spec, z)}
+		for _, pool := range t.Pools {
+			// No region sells nothing, so an empty catalogue is an unknown one.
+			if len(sizes) > 0 && (!listed || !z.sells(pool)) {
+				offer.Unoffered = append(offer.Unoffered, pool)
+			}
+		}
+		if len(sizes) > 0 || len(offer.Quotas) > 0 {
+			offers = append(offers, offer)
+		}
+	}
+	return offers, classify(cmp.Or(usageErr, sizesErr))
+}

@@ -1,0 +1,228 @@
+package azure
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Prove implements [providers.Prover]. Azure has no dry run of a VM's PUT, so
+// it reads each thing that the PUT would name.
+func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proof {
+	var proof providers.Proof
+	find := func(subject string, check func(context.Context) (string, error)) {
+		detail, err := check(ctx)
+		proof.Findings = append(proof.Findings, finding(subject, detail, err))
+	}
+	spec, err := specOf(l.Template)
+	if err != nil {
+		return providers.Proof{Findings: []providers.Finding{finding("template", "", err)}}
+	}
+	s, err := p.connect(ctx)
+	if err == nil {
+		_, err = s.vms.NewListAllPager(nil).NextPage(ctx)
+	}
+	if err != nil {
+		proof.Findings = []providers.Finding{finding("credentials", "", err)}
+		for _, subject := range []string{"image", "network", "type", "quota"} {
+			proof.Findings = append(proof.Findings, providers.Finding{Subject: subject, Verdict: providers.Unproved, Detail: "needs working credentials"})
+		}
+		return proof
+	}
+
+	t := &trial{session: s, spec: spec, pools: l.Pools}
+	proof.Findings = []providers.Finding{finding("credentials", "signed in to subscription "+s.subscription, nil)}
+	find("permissions", t.permissions)
+	find("image", t.image)
+	find("network", t.subnet)
+	if spec.ProximityPlacementGroup != "" {
+		find("placement", t.placement)
+	}
+	if spec.CapacityReservationGroup != "" {
+		find("reservation", t.reservation)
+	}
+	find("type", t.vmType)
+	find("quota", t.quota)
+	if spec.customData(l) != "" {
+		proof.Findings = append(proof.Findings, providers.Finding{
+			Subject: "boot script", Verdict: providers.Unproved,
+			Detail: "it is sent as custom data; only a launch shows that the image runs that, as cloud-init does",
+		})
+	}
+	proof.Shape = t.size.shape
+	return proof
+}
+
+// finding refutes on Azure's word that a thing is wrong. Being forbidden to
+// read a thing does not show that it cannot be used.
+func finding(subject, detail string, err error) providers.Finding {
+	e := classify(err)
+	switch {
+	case e == nil:
+		return providers.Finding{Subject: subject, Verdict: providers.Proved, Detail: detail}
+	case e.Class == providers.Transient, e.Class == providers.Throttle,
+		e.Class == providers.Auth && subject != "credentials" && subject != "image":
+		return providers.Finding{Subject: subject, Verdict: providers.Unproved, Detail: e.Error()}
+	}
+	return providers.Finding{Subject: subject, Verdict: providers.Refuted, Detail: e.Error()}
+}
+
+// trial holds the checks of one template. Each gives the detail of its success.
+type trial struct {
+	*session
+	spec  *Spec
+	pools []templates.Pool
+	size  size
+}
+
+func (t *trial) permissions(ctx context.Context) (string, error) {
+	var list struct {
+		Value    []grant
+		NextLink string
+	}
+	group := t.spec.VMResourceGroup
+	path := "/subscriptions/" + t.subscription + "/resourceGroups/" + group + "/providers/Microsoft.Authorization/permissions"
+	if err := t.get(ctx, path, "2022-04-01", &list); err != nil {
+		return "", err
+	}
+	lacking := slices.DeleteFunc(slices.Clone(groupActions), func(action string) bool {
+		return slices.ContainsFunc(list.Value, func(g grant) bool { return g.allows(action) })
+	})
+	switch {
+	case len(lacking) == 0:
+		return "may make and delete VMs in " + group + ", unless a policy or deny assignment forbids it", nil
+	case list.NextLink != "":
+		return "", failure(providers.Transient, "the identity has too many roles in %s to tell", group)
+	}
+	return "", failure(providers.BadTemplate, "in %s the identity lacks %s", group, strings.Join(lacking, ", "))
+}
+
+func (t *trial) image(ctx context.Context) (string, error) {
+	image, err := t.spec.image(t.subscription)
+	if err != nil {
+		return "", failure(providers.BadTemplate, "%v", err)
+	}
+	_, err = image.dataDisks(ctx, t.session)
+	return image.String(), err
+}
+
+func (t *trial) subnet(ctx context.Context) (string, error) {
+	id, err := arm.ParseResourceID(t.spec.subnetID(t.subscription))
+	if err != nil {
+		return "", err
+	}
+	network, err := t.networkIn(id.SubscriptionID)
+	if err != nil {
+		return "", err
+	}
+	vnet, err := network.NewVirtualNetworksClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, nil)
+	if err != nil {
+		return "", err
+	}
+	if err := t.inRegion("virtual network "+id.Parent.Name, vnet.Location); err != nil {
+		return "", err
+	}
+	subnets := slices.Collect(present(value(vnet.Properties).Subnets))
+	i := slices.IndexFunc(subnets, func(s *armnetwork.Subnet) bool { return strings.EqualFold(value(s.Name), id.Name) })
+	if i < 0 {
+		return "", failure(providers.BadTemplate, "virtual network %s has no subnet %s", id.Parent.Name, id.Name)
+	}
+
+	detail := "subnet " + id.Name + " of " + id.Parent.Name
+	if t.spec.SecurityGroup == "" {
+		if value(subnets[i].Properties).NetworkSecurityGroup == nil {
+			detail += "; neither it nor the template has a security group"
+		}
+		return detail, nil
+	}
+	_, err = t.exists(typeSecurity, t.spec.SecurityGroup, func(group, name string) (*string, error) {
+		got, err := t.network.NewSecurityGroupsClient().Get(ctx, group, name, nil)
+		return got.Location, err
+	})
+	return detail, err
+}
+
+func (t *trial) placement(ctx context.Context) (string, error) {
+	return t.exists(typePlacement, t.spec.ProximityPlacementGroup, func(group, name string) (*string, error) {
+		got, err := t.compute.NewProximityPlacementGroupsClient().Get(ctx, group, name, nil)
+		return got.Location, err
+	})
+}
+
+func (t *trial) reservation(ctx context.Context) (string, error) {
+	return t.exists(typeReservation, t.spec.CapacityReservationGroup, func(group, name string) (*string, error) {
+		got, err := t.compute.NewCapacityReservationGroupsClient().Get(ctx, group, name, nil)
+		return got.Location, err
+	})
+}
+
+// exists checks that a resource is there, in the provider's region.
+func (t *trial) exists(resourceType, nameOrID string, location func(group, name string) (*string, error)) (string, error) {
+	id, err := arm.ParseResourceID(t.spec.id(t.subscription, resourceType, nameOrID))
+	if err != nil {
+		return "", err
+	}
+	if !strings.EqualFold(id.SubscriptionID, t.subscription) {
+		return "", failure(providers.Transient, "%s is in another subscription, and was not read", id.Name)
+	}
+	where, err := location(id.ResourceGroupName, id.Name)
+	if err != nil {
+		return "", err
+	}
+	return id.Name, t.inRegion(id.Name, where)
+}
+
+func (t *trial) vmType(ctx context.Context) (string, error) {
+	sizes, err := t.readSizes(ctx)
+	if err != nil {
+		return "", err
+	}
+	if len(sizes) == 0 {
+		return "", failure(providers.Transient, "Azure lists no VM size in %s; is AZURE_REGION right?", t.region)
+	}
+	var listed bool
+	if t.size, listed = sizes[strings.ToLower(t.spec.VMType)]; !listed {
+		return "", failure(providers.BadTemplate, "%s has no size %s", t.region, t.spec.VMType)
+	}
+	var closed []string
+	for _, pool := range t.pools {
+		if !t.size.sells(pool) {
+			closed = append(closed, pool.String())
+		}
+	}
+	if len(closed) == 0 {
+		return t.spec.VMType + " is sold in " + t.region, nil
+	}
+	detail := "the subscription cannot have " + strings.Join(closed, ", or ")
+	if len(closed) == len(t.pools) {
+		return "", failure(providers.BadTemplate, "%s", detail)
+	}
+	return t.spec.VMType + " is sold in " + t.region + ", but " + detail, nil
+}
+
+func (t *trial) quota(ctx context.Context) (string, error) {
+	left, err := t.readAllowances(ctx)
+	if err != nil {
+		return "", err
+	}
+	quotas := left.quotas(t.spec, t.size)
+	var details []string
+	for _, q := range quotas {
+		detail := fmt.Sprintf("%.0f %s left", q.Left, q.Name)
+		if q.Left < q.PerHost {
+			return "", failure(providers.OverQuota, "%s, and a host takes %.0f; ask Azure for more", detail, q.PerHost)
+		}
+		details = append(details, detail)
+	}
+	if len(quotas) == 0 || t.size.vCPUs == 0 {
+		return "", failure(providers.Transient, "Azure gives no figures for %s", t.spec.VMType)
+	}
+	return strings.Join(details, ", "), nil
+}

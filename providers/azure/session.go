@@ -1,0 +1,202 @@
+package azure
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/cloud"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
+	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// session is the SDK's clients for one version of the credentials.
+type session struct {
+	principal            principal // zero for a managed identity
+	subscription, region string
+
+	credential azcore.TokenCredential
+	options    *arm.ClientOptions
+	arm        *arm.Client
+	compute    *armcompute.ClientFactory
+	network    *armnetwork.ClientFactory
+	vms        *armcompute.VirtualMachinesClient
+
+	sizes  cache[map[string]size] // by region
+	images cache[[]int32]         // data disks, by image
+}
+
+// connect reads the credentials file afresh for every call of the provider, so
+// that a new secret needs no restart and a removed file is never outlived.
+func (p *provider) connect(ctx context.Context) (*session, error) {
+	var who principal
+	if !p.settings.usesManagedIdentity() {
+		var err error
+		if who, err = readPrincipal(p.settings.CredentialFile); err != nil {
+			return nil, failure(providers.Auth, "cannot use the credentials file: %v; mend it, or set AZURE_CREDENTIAL_FILE", err)
+		}
+	}
+	old := p.session.Load()
+	if old != nil && old.principal == who {
+		return old, nil
+	}
+	s, err := p.newSession(ctx, who)
+	if err != nil {
+		return nil, err
+	}
+	// Concurrent first calls share one session, and so one sign-in.
+	if !p.session.CompareAndSwap(old, s) {
+		if winner := p.session.Load(); winner != nil && winner.principal == who {
+			return winner, nil
+		}
+	}
+	return s, nil
+}
+
+func (s *Settings) usesManagedIdentity() bool { return s.ManagedIdentity == "Y" }
+
+func (p *provider) newSession(ctx context.Context, who principal) (*session, error) {
+	options := policy.ClientOptions{
+		Cloud:     p.settings.cloud(who),
+		Transport: p.client,
+		Retry:     policy.RetryOptions{MaxRetries: -1},
+	}
+	credential, err := p.settings.credential(who, options)
+	if err != nil {
+		return nil, failure(providers.Auth, "cannot use the credentials: %v", err)
+	}
+
+	options.PerCallPolicies = []policy.Policy{p}
+	options.InsecureAllowCredentialWithHTTP = isLoopbackHTTP(p.settings.EndpointURL)
+	s := &session{
+		principal:    who,
+		subscription: cmp.Or(p.settings.Subscription, who.subscription),
+		region:       p.settings.Region,
+		credential:   credential,
+		options:      &arm.ClientOptions{ClientOptions: options, DisableRPRegistration: true},
+	}
+	if s.arm, err = arm.NewClient("ebroker", "v1.0.0", credential, s.options); err != nil {
+		return nil, err
+	}
+	if s.subscription == "" {
+		if s.subscription, err = s.onlySubscription(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if s.compute, err = s.computeIn(s.subscription); err != nil {
+		return nil, err
+	}
+	if s.network, err = s.networkIn(s.subscription); err != nil {
+		return nil, err
+	}
+	s.vms = s.compute.NewVirtualMachinesClient()
+	return s, nil
+}
+
+func (s *Settings) cloud(who principal) cloud.Configuration {
+	manager := cloud.AzurePublic.Services[cloud.ResourceManager]
+	if endpoint := cmp.Or(s.EndpointURL, who.endpoint); endpoint != "" {
+		manager = cloud.ServiceConfiguration{Endpoint: endpoint, Audience: cmp.Or(who.audience, endpoint)}
+	}
+	return cloud.Configuration{
+		ActiveDirectoryAuthorityHost: cmp.Or(s.AuthorityHost, who.authority, cloud.AzurePublic.ActiveDirectoryAuthorityHost),
+		Services:                     map[cloud.ServiceName]cloud.ServiceConfiguration{cloud.ResourceManager: manager},
+	}
+}
+
+// credential is exactly the identity that was configured, never a chain.
+// Instance discovery is off because it asks the public cloud, whatever the
+// authority.
+func (s *Settings) credential(who principal, options policy.ClientOptions) (azcore.TokenCredential, error) {
+	switch {
+	case s.usesManagedIdentity():
+		o := &azidentity.ManagedIdentityCredentialOptions{ClientOptions: options}
+		if s.IdentityClientID != "" {
+			o.ID = azidentity.ClientID(s.IdentityClientID)
+		}
+		return azidentity.NewManagedIdentityCredential(o)
+	case who.secret != "":
+		return azidentity.NewClientSecretCredential(who.tenant, who.client, who.secret,
+			&azidentity.ClientSecretCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
+	}
+	certificates, key, err := azidentity.ParseCertificates([]byte(who.certificate), []byte(who.certificatePassword))
+	if err != nil {
+		return nil, err
+	}
+	return azidentity.NewClientCertificateCredential(who.tenant, who.client, certificates, key,
+		&azidentity.ClientCertificateCredentialOptions{ClientOptions: options, DisableInstanceDiscovery: true})
+}
+
+// onlySubscription finds the subscription where none is named. It will not
+// guess between several.
+func (s *session) onlySubscription(ctx context.Context) (string, error) {
+	var list struct {
+		Value    []struct{ SubscriptionID string }
+		NextLink string
+	}
+	if err := s.get(ctx, "/subscriptions", "2022-12-01", &list); err != nil {
+		return "", err
+	}
+	if len(list.Value) != 1 || list.NextLink != "" {
+		return "", failure(providers.Auth, "the identity can see %d subscriptions; give it a role in one, and name that in AZURE_SUBSCRIPTION_ID", len(list.Value))
+	}
+	return list.Value[0].SubscriptionID, nil
+}
+
+// get reads what would otherwise take a whole module of the SDK for one call.
+func (s *session) get(ctx context.Context, path, apiVersion string, into any) error {
+	target := url.URL{Path: path, RawQuery: "api-version=" + apiVersion}
+	req, err := runtime.NewRequest(ctx, http.MethodGet, runtime.JoinPaths(s.arm.Endpoint(), target.String()))
+	if err != nil {
+		return err
+	}
+	resp, err := s.arm.Pipeline().Do(req)
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return runtime.NewResponseError(resp)
+	}
+	return runtime.UnmarshalAsJSON(resp, into)
+}
+
+func (s *session) computeIn(subscription string) (*armcompute.ClientFactory, error) {
+	return armcompute.NewClientFactory(subscription, s.credential, s.options)
+}
+
+func (s *session) networkIn(subscription string) (*armnetwork.ClientFactory, error) {
+	return armnetwork.NewClientFactory(subscription, s.credential, s.options)
+}
+
+// inRegion refuses a resource that a VM of this region cannot use.
+func (s *session) inRegion(what string, location *string) error {
+	if location != nil && regionName(*location) != s.region {
+		return failure(providers.BadTemplate, "%s is in %s, and AZURE_REGION is %s", what, *location, s.region)
+	}
+	return nil
+}
+
+var errNoRef = errors.New("the instance has no resource ID")
+
+// locate finds where an instance is. One of another subscription is refused,
+// since asking for its name in this one would make it seem gone.
+func (s *session) locate(instance providers.Instance) (*arm.ResourceID, error) {
+	id, ok := parseID(instance.Ref, typeVM)
+	if !ok {
+		return nil, errNoRef
+	}
+	if !strings.EqualFold(id.SubscriptionID, s.subscription) {
+		return nil, failure(providers.Auth, "%s is not in subscription %s, which the provider now uses; set it back until its hosts are returned", instance.Ref, s.subscription)
+	}
+	return id, nil
+}

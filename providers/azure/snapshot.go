@@ -1,0 +1,243 @@
+package azure
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Snapshot implements [providers.Provider]. It lists the whole subscription,
+// because no template or store need be there to say which groups hold our VMs.
+func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
+	snapshot, err := p.snapshot(ctx, q)
+	if err != nil {
+		return providers.Snapshot{}, classify(err)
+	}
+	return snapshot, nil
+}
+
+func (p *provider) snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
+	var out providers.Snapshot
+	s, err := p.connect(ctx)
+	if err != nil {
+		return out, err
+	}
+	vms, err := s.listVMs(ctx, p.cluster)
+	if err != nil {
+		return out, err
+	}
+	conditions, err := s.listConditions(ctx, vms)
+	if err != nil {
+		return out, err
+	}
+	found, missing := s.lookUp(ctx, unlisted(q.Expected, vms))
+	for _, vm := range found {
+		c := readCondition(value(vm.Properties).InstanceView)
+		c.whole = value(vm.Properties).InstanceView != nil
+		conditions[key(vm.ID)] = c
+	}
+	vms = append(vms, found...)
+	p.examineFailed(ctx, s, vms, conditions)
+	addresses, err := s.listAddresses(ctx, vms)
+	if err != nil {
+		return out, err
+	}
+
+	expected := map[string]bool{}
+	for _, instance := range q.Expected {
+		expected[instance.ID] = true
+	}
+	for _, vm := range vms {
+		instance := describe(vm, conditions[key(vm.ID)])
+		a := addresses[key(vm.ID)]
+		instance.Address, instance.PublicAddress, instance.PublicName = a.private, a.public, a.publicName
+		if instance.State == providers.Ending && instance.Pool.Market == templates.Spot && expected[instance.ID] {
+			instance.Fault = evicted(instance)
+		}
+		out.Instances = append(out.Instances, instance)
+	}
+	out.Missing = missing
+	out.Finished = finished(q.Launches, out)
+	out.Offers, out.OffersErr = s.offers(ctx, q.Templates)
+	return out, nil
+}
+
+// key makes resource IDs comparable: Azure's listings differ in their case.
+func key(id *string) string { return strings.ToLower(value(id)) }
+
+func vmID(vm *armcompute.VirtualMachine) string { return key(value(vm.Properties).VMID) }
+
+// listVMs gives the cluster's VMs in the region. Azure has no filter for tags.
+func (s *session) listVMs(ctx context.Context, cluster string) ([]*armcompute.VirtualMachine, error) {
+	var vms []*armcompute.VirtualMachine
+	seen := map[string]bool{} // pages can overlap while VMs come and go
+	for page, err := range pages(ctx, s.vms.NewListAllPager(nil)) {
+		if err != nil {
+			return nil, err
+		}
+		for vm := range present(page.Value) {
+			ours := cluster != "" && tagValue(vm.Tags, providers.TagCluster) == cluster && regionName(value(vm.Location)) == s.region
+			if ours && vmID(vm) != "" && !seen[vmID(vm)] {
+				seen[vmID(vm)] = true
+				vms = append(vms, vm)
+			}
+		}
+	}
+	return vms, nil
+}
+
+// listConditions reads power states in bulk. That takes a second listing,
+// which cannot be relied on to carry tags.
+func (s *session) listConditions(ctx context.Context, vms []*armcompute.VirtualMachine) (map[string]condition, error) {
+	conditions := map[string]condition{}
+	if len(vms) == 0 {
+		return conditions, nil
+	}
+	for page, err := range pages(ctx, s.vms.NewListAllPager(&armcompute.VirtualMachinesClientListAllOptions{StatusOnly: new("true")})) {
+		if err != nil {
+			return nil, err
+		}
+		for vm := range present(page.Value) {
+			conditions[key(vm.ID)] = readCondition(value(vm.Properties).InstanceView)
+		}
+	}
+	return conditions, nil
+}
+
+func unlisted(expected []providers.Instance, vms []*armcompute.VirtualMachine) []providers.Instance {
+	listed := map[string]bool{}
+	for _, vm := range vms {
+		listed[vmID(vm)] = true
+	}
+	return slices.DeleteFunc(slices.Clone(expected), func(i providers.Instance) bool { return listed[strings.ToLower(i.ID)] })
+}
+
+// readEach makes n reads concurrently, for as long as patience lasts. What is
+// left unread waits for the next snapshot, and so does all that follows a read
+// that Azure throttled.
+func readEach(ctx context.Context, n int, read func(ctx context.Context, i int) error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(inFlight)
+	for i := 0; i < n && ctx.Err() == nil; i++ {
+		reads.Go(func() error {
+			if e := classify(read(ctx, i)); e != nil && e.Class == providers.Throttle {
+				return e
+			}
+			return nil
+		})
+	}
+	_ = reads.Wait() // a failed read proves nothing, and has left nothing
+}
+
+// lookUp asks for instances one by one. Those that cannot be read are neither
+// found nor missing.
+func (s *session) lookUp(ctx context.Context, instances []providers.Instance) (found []*armcompute.VirtualMachine, missing []string) {
+	vms := make([]*armcompute.VirtualMachine, len(instances))
+	gone := make([]string, len(instances))
+	readEach(ctx, len(instances), func(ctx context.Context, i int) error {
+		id, err := s.locate(instances[i])
+		if err != nil {
+			return err
+		}
+		got, err := s.vms.Get(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
+		switch other := vmID(&got.VirtualMachine); {
+		case strings.EqualFold(other, instances[i].ID):
+			vms[i] = &got.VirtualMachine
+		case isNotFound(err), other != "":
+			gone[i] = instances[i].ID
+		}
+		return err
+	})
+	return slices.Collect(present(vms)), slices.DeleteFunc(gone, func(id string) bool { return id == "" })
+}
+
+// examineFailed completes the conditions of failed VMs that the listing does
+// not explain, reading each one's instance view once.
+func (p *provider) examineFailed(ctx context.Context, s *session, vms []*armcompute.VirtualMachine, conditions map[string]condition) {
+	p.mu.Lock()
+	earlier := p.autopsies
+	p.mu.Unlock()
+
+	vms = slices.DeleteFunc(slices.Clone(vms), func(vm *armcompute.VirtualMachine) bool {
+		return provisioning(vm) != failed || conditions[key(vm.ID)].explains()
+	})
+	views := make([]condition, len(vms))
+	readEach(ctx, len(vms), func(ctx context.Context, i int) error {
+		if views[i] = earlier[vmID(vms[i])]; views[i].whole {
+			return nil
+		}
+		id, err := s.locate(providers.Instance{Ref: value(vms[i].ID)})
+		if err != nil {
+			return err
+		}
+		got, err := s.vms.InstanceView(ctx, id.ResourceGroupName, id.Name, nil)
+		views[i] = readCondition(&got.VirtualMachineInstanceView)
+		views[i].whole = err == nil
+		return err
+	})
+
+	autopsies := map[string]condition{}
+	for i, view := range views {
+		if !view.whole {
+			continue
+		}
+		if power := conditions[key(vms[i].ID)].power; power != "" {
+			view.power = power
+		}
+		autopsies[vmID(vms[i])], conditions[key(vms[i].ID)] = view, view
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.autopsies = autopsies
+}
+
+// finished finds the launches whose VMs have all been provisioned, or failed.
+func finished(launches []providers.Launch, snapshot providers.Snapshot) []providers.Finished {
+	byLaunch := map[string][]providers.Instance{}
+	for _, instance := range snapshot.Instances {
+		byLaunch[instance.Ownership.Launch] = append(byLaunch[instance.Ownership.Launch], instance)
+	}
+	var all []providers.Finished
+	for _, l := range launches {
+		if f, ok := finish(l, byLaunch[l.Ownership.Launch], snapshot.Missing); ok {
+			all = append(all, f)
+		}
+	}
+	return all
+}
+
+func finish(l providers.Launch, listed []providers.Instance, missing []string) (providers.Finished, bool) {
+	f := providers.Finished{Token: l.Ownership.Launch}
+	accounted := map[string]bool{}
+	for _, instance := range listed {
+		if instance.State == providers.Starting {
+			return f, false
+		}
+		accounted[instance.ID] = true
+		if fault := instance.Fault; fault == nil || fault.Class == providers.Reclaimed {
+			f.Made++
+		} else {
+			f.Errors = append(f.Errors, fault)
+		}
+	}
+	for _, instance := range l.Made {
+		if instance.State != providers.Starting || slices.Contains(missing, instance.ID) {
+			accounted[instance.ID] = true
+		}
+	}
+	// A VM that has not shown yet may still fail.
+	if h := readHandle(l.Handle); len(accounted) < h.Made && time.Since(h.At) < providers.VisibilityLag {
+		return f, false
+	}
+	f.Errors = distinct(f.Errors)
+	return f, true
+}
