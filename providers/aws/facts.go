@@ -1,0 +1,202 @@
+package aws
+
+import (
+	"context"
+	"log/slog"
+	"strconv"
+	"strings"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// pageSize is the most that EC2 puts on a page.
+const pageSize = 1000
+
+// facts are what the provider remembers of AWS, and for how long.
+type facts struct {
+	types     *cache[machineType]        // by instance type
+	zones     *cache[[]string]           // by instance type: where it is sold
+	subnets   *cache[string]             // by subnet: its zone
+	volumes   *cache[[]string]           // by image: the devices that outlive an instance
+	templates *cache[struct{}]           // by name: launch templates that we have made
+	prices    *cache[map[string]float64] // by instance type: the spot price in each zone
+	limits    *cache[float64]            // by quota code
+	others    *cache[map[string]int]     // vCPUs in use outside the cluster, by quota code
+	ailments  *cache[map[string]string]  // by instance ID
+}
+
+func (p *provider) newFacts() facts {
+	const day = 24 * time.Hour
+	return facts{
+		types:     &cache[machineType]{what: "an instance type", fetch: p.fetchType, keep: day},
+		zones:     &cache[[]string]{what: "the zones of an instance type", fetch: p.fetchZones, keep: time.Hour},
+		subnets:   &cache[string]{what: "a subnet", fetch: p.fetchSubnetZone, keep: day},
+		volumes:   &cache[[]string]{what: "an image", fetch: p.fetchLastingVolumes, keep: time.Hour},
+		templates: &cache[struct{}]{what: "a launch template", keep: day},
+		prices:    &cache[map[string]float64]{what: "spot prices", fetch: p.fetchPrices, keep: 10 * time.Minute},
+		limits:    &cache[float64]{what: "a quota", fetch: p.fetchLimit, keep: 10 * time.Minute},
+		others:    &cache[map[string]int]{what: "the account's instances", fetch: p.fetchOthers, keep: 2 * time.Minute},
+		ailments:  &cache[map[string]string]{what: "status checks", fetch: p.fetchAilments, keep: time.Minute, keepFailure: 5 * time.Minute},
+	}
+}
+
+func filter(name string, values ...string) []types.Filter {
+	return []types.Filter{{Name: &name, Values: values}}
+}
+
+func notFound(kind, name string) *providers.Error {
+	return &providers.Error{Class: providers.BadTemplate, Message: "this account and region have no " + kind + " " + strconv.Quote(name)}
+}
+
+// machineType is what an instance type has.
+type machineType struct {
+	// shape counts vCPUs as slots.
+	shape templates.Shape
+	// markets is empty where EC2 does not say.
+	markets []types.UsageClassType
+}
+
+func (p *provider) fetchType(ctx context.Context, name string) (machineType, error) {
+	out, err := p.ec2.DescribeInstanceTypes(ctx, &ec2.DescribeInstanceTypesInput{InstanceTypes: []types.InstanceType{types.InstanceType(name)}})
+	if err != nil {
+		return machineType{}, err
+	}
+	if len(out.InstanceTypes) == 0 || out.InstanceTypes[0].VCpuInfo == nil {
+		return machineType{}, notFound("instance type", name)
+	}
+	info := out.InstanceTypes[0]
+	m := machineType{markets: info.SupportedUsageClasses}
+	m.shape.Slots = int(sdk.ToInt32(info.VCpuInfo.DefaultVCpus))
+	if info.MemoryInfo != nil {
+		m.shape.MemMB = int(sdk.ToInt64(info.MemoryInfo.SizeInMiB))
+	}
+	if info.GpuInfo != nil {
+		for _, gpu := range info.GpuInfo.Gpus {
+			m.shape.GPUs += int(sdk.ToInt32(gpu.Count))
+		}
+	}
+	return m, nil
+}
+
+func (p *provider) fetchZones(ctx context.Context, vmType string) ([]string, error) {
+	pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(p.ec2, &ec2.DescribeInstanceTypeOfferingsInput{
+		LocationType: types.LocationTypeAvailabilityZone,
+		Filters:      filter("instance-type", vmType),
+		MaxResults:   new(int32(pageSize)),
+	})
+	readable := true
+	zones, err := all(ctx, pages, func(page *ec2.DescribeInstanceTypeOfferingsOutput) (zones []string) {
+		readable = page.InstanceTypeOfferings != nil
+		for _, o := range page.InstanceTypeOfferings {
+			zones = append(zones, sdk.ToString(o.Location))
+		}
+		return zones
+	})
+	if err == nil && len(zones) == 0 && !readable {
+		return nil, unreadable("DescribeInstanceTypeOfferings")
+	}
+	return zones, err
+}
+
+func (p *provider) subnet(ctx context.Context, id string) (types.Subnet, error) {
+	out, err := p.ec2.DescribeSubnets(ctx, &ec2.DescribeSubnetsInput{SubnetIds: []string{id}})
+	if err != nil {
+		return types.Subnet{}, err
+	}
+	if len(out.Subnets) == 0 {
+		return types.Subnet{}, notFound("subnet", id)
+	}
+	return out.Subnets[0], nil
+}
+
+func (p *provider) fetchSubnetZone(ctx context.Context, id string) (string, error) {
+	subnet, err := p.subnet(ctx, id)
+	return sdk.ToString(subnet.AvailabilityZone), err
+}
+
+// isZone tells a location that is a zone from one that is a subnet.
+func (p *provider) isZone(location string) bool {
+	return strings.HasPrefix(location, p.settings.Region)
+}
+
+// zoneOf is "" for a pool whose location is left to EC2.
+func (p *provider) zoneOf(ctx context.Context, pool templates.Pool) (string, error) {
+	if pool.Location == "" || p.isZone(pool.Location) {
+		return pool.Location, nil
+	}
+	return p.known.subnets.get(ctx, pool.Location)
+}
+
+func (p *provider) fetchPrices(ctx context.Context, vmType string) (map[string]float64, error) {
+	// History that starts now is the one price in force in each zone.
+	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
+		InstanceTypes:       []types.InstanceType{types.InstanceType(vmType)},
+		ProductDescriptions: []string{"Linux/UNIX"},
+		StartTime:           new(time.Now()),
+		MaxResults:          new(int32(pageSize)),
+	})
+	history, err := all(ctx, pages, func(page *ec2.DescribeSpotPriceHistoryOutput) []types.SpotPrice { return page.SpotPriceHistory })
+	prices := map[string]float64{}
+	for _, h := range history {
+		if price, err := strconv.ParseFloat(sdk.ToString(h.SpotPrice), 64); err == nil {
+			prices[sdk.ToString(h.AvailabilityZone)] = price
+		}
+	}
+	return prices, err
+}
+
+// isParameter reports whether an image is a Systems Manager parameter, which
+// only a launch resolves.
+func isParameter(image string) bool { return strings.HasPrefix(image, "resolve:ssm:") }
+
+func (p *provider) image(ctx context.Context, id string) (types.Image, error) {
+	out, err := p.ec2.DescribeImages(ctx, &ec2.DescribeImagesInput{ImageIds: []string{id}})
+	if err != nil {
+		return types.Image{}, err
+	}
+	if len(out.Images) == 0 {
+		return types.Image{}, notFound("image", id)
+	}
+	return out.Images[0], nil
+}
+
+// lastingVolumes are the devices of s's image that EC2 would keep after the
+// instance, and that a launch therefore marks for deletion. An image's devices
+// never change, so a repeat is the same call. A launch template of the site's
+// has the last word on its own volumes: to name one here could resize it.
+func (p *provider) lastingVolumes(ctx context.Context, s *Spec) ([]string, error) {
+	if s.sited() || isParameter(s.ImageID) {
+		return nil, nil
+	}
+	devices, err := p.known.volumes.get(ctx, s.ImageID)
+	if err != nil && failed(err).Class != providers.BadTemplate {
+		return nil, failed(err)
+	}
+	// If the image is at fault, the launch will say so in EC2's words.
+	return devices, nil
+}
+
+func (p *provider) fetchLastingVolumes(ctx context.Context, id string) ([]string, error) {
+	image, err := p.image(ctx, id)
+	if err != nil && denied(failed(err)) {
+		p.say(ctx, slog.LevelWarn, "volumes that the image keeps will outlive their instances; allow ec2:DescribeImages", "image", id)
+		return nil, nil
+	}
+	return lastingDevices(image), err
+}
+
+func lastingDevices(image types.Image) []string {
+	var devices []string
+	for _, m := range image.BlockDeviceMappings {
+		if m.Ebs != nil && !sdk.ToBool(m.Ebs.DeleteOnTermination) {
+			devices = append(devices, sdk.ToString(m.DeviceName))
+		}
+	}
+	return devices
+}

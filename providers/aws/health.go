@@ -1,0 +1,109 @@
+package aws
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// spotGrace is the time from a spot notice to the interruption.
+const spotGrace = 2 * time.Minute
+
+var noticeCodes = []string{"marked-for-termination", "marked-for-stop", "marked-for-hibernation"}
+
+// notices says when EC2 will take back each spot instance that it has marked.
+// They are never cached: the grace period is too short.
+func (p *provider) notices(ctx context.Context, instances []providers.Instance) map[string]time.Time {
+	if !slices.ContainsFunc(instances, func(i providers.Instance) bool { return alive(i) && i.Pool.Market == templates.Spot }) {
+		return nil
+	}
+	pages := ec2.NewDescribeSpotInstanceRequestsPaginator(p.ec2, &ec2.DescribeSpotInstanceRequestsInput{
+		Filters: filter("status-code", noticeCodes...), MaxResults: new(int32(pageSize)),
+	})
+	requests, err := all(ctx, pages, func(page *ec2.DescribeSpotInstanceRequestsOutput) []types.SpotInstanceRequest {
+		return page.SpotInstanceRequests
+	})
+	if failing := err != nil; p.noticesFailing.Swap(failing) != failing && failing {
+		p.say(ctx, slog.LevelWarn, "spot notices cannot be read, so spot hosts may end without warning", "error", err)
+	}
+	notices := map[string]time.Time{}
+	for _, r := range requests {
+		if r.Status != nil && r.Status.UpdateTime != nil && slices.Contains(noticeCodes, sdk.ToString(r.Status.Code)) {
+			notices[sdk.ToString(r.InstanceId)] = r.Status.UpdateTime.Add(spotGrace)
+		}
+	}
+	return notices
+}
+
+// ailments are the newest known, by instance ID.
+func (p *provider) ailments(ctx context.Context, instances []providers.Instance) map[string]string {
+	if !slices.ContainsFunc(instances, func(i providers.Instance) bool { return i.State == providers.Running }) {
+		return nil
+	}
+	ailments, _ := p.known.ailments.get(ctx, "")
+	return ailments
+}
+
+// fetchAilments reads the whole account's status checks. They cannot be
+// filtered by tag, and asking by ID takes a call per hundred.
+func (p *provider) fetchAilments(ctx context.Context, _ string) (map[string]string, error) {
+	pages := ec2.NewDescribeInstanceStatusPaginator(p.ec2, &ec2.DescribeInstanceStatusInput{MaxResults: new(int32(pageSize))})
+	statuses, err := all(ctx, pages, func(page *ec2.DescribeInstanceStatusOutput) []types.InstanceStatus { return page.InstanceStatuses })
+	if failing := err != nil; p.checksFailing.Swap(failing) != failing && failing {
+		p.say(ctx, slog.LevelWarn, "status checks cannot be read, so impaired hosts will not drain", "error", err)
+	}
+	ailments := map[string]string{}
+	for _, s := range statuses {
+		if why := ailment(s); why != "" {
+			ailments[sdk.ToString(s.InstanceId)] = why
+		}
+	}
+	return ailments, err
+}
+
+func ailment(s types.InstanceStatus) string {
+	switch {
+	case s.SystemStatus != nil && s.SystemStatus.Status == types.SummaryStatusImpaired:
+		return "it fails EC2's system status check"
+	case s.InstanceStatus != nil && s.InstanceStatus.Status == types.SummaryStatusImpaired:
+		return "it fails EC2's instance status check"
+	case s.AttachedEbsStatus != nil && s.AttachedEbsStatus.Status == types.SummaryStatusImpaired:
+		return "it fails EC2's status check of its volumes"
+	}
+	for _, e := range s.Events {
+		// EC2 goes on listing past events, marked only in their description.
+		about := sdk.ToString(e.Description)
+		if !strings.HasPrefix(about, "[Completed]") && !strings.HasPrefix(about, "[Canceled]") {
+			return fmt.Sprintf("EC2 has scheduled %s for %s", e.Code, sdk.ToTime(e.NotBefore).UTC().Format(time.RFC3339))
+		}
+	}
+	return ""
+}
+
+// Console implements [providers.ConsoleReader].
+func (p *provider) Console(ctx context.Context, instance providers.Instance) (string, error) {
+	out, err := p.ec2.GetConsoleOutput(ctx, &ec2.GetConsoleOutputInput{InstanceId: &instance.ID, Latest: new(true)})
+	if err != nil && failed(err).Code == "UnsupportedOperation" {
+		// Only Nitro types have live output; the others have what was last posted.
+		out, err = p.ec2.GetConsoleOutput(ctx, &ec2.GetConsoleOutputInput{InstanceId: &instance.ID})
+	}
+	if err != nil {
+		return "", failed(err)
+	}
+	text, err := base64.StdEncoding.DecodeString(strings.TrimSpace(sdk.ToString(out.Output)))
+	if err != nil {
+		return "", unreadable("GetConsoleOutput")
+	}
+	return strings.ToValidUTF8(string(text), "\uFFFD"), nil
+}

@@ -1,0 +1,166 @@
+package aws
+
+import (
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Launch implements [providers.Provider].
+func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.Launched, error) {
+	s, err := specOf(l.Template)
+	if err != nil {
+		return providers.Launched{}, err
+	}
+	launch := p.run
+	if s.Fleet != nil {
+		launch = p.runFleet
+	}
+	launched, err := launch(ctx, l, s)
+	p.addShapes(ctx, l.Template, launched.Instances)
+	return launched, err
+}
+
+// run launches from the best pool with RunInstances.
+func (p *provider) run(ctx context.Context, l providers.Launch, s *Spec) (providers.Launched, error) {
+	in, err := p.runInput(ctx, l, s)
+	if err != nil {
+		return providers.Launched{}, err
+	}
+	out, err := p.ec2.RunInstances(ctx, in)
+	if err != nil {
+		if failed(err).Code == codeLaunchEnded {
+			return p.recall(ctx, l)
+		}
+		return providers.Launched{}, s.scoped(failed(err), l.Template, l.Pools[0])
+	}
+	if len(out.Instances) == 0 {
+		return providers.Launched{}, unreadable("RunInstances")
+	}
+	var launched providers.Launched
+	for _, raw := range out.Instances {
+		instance := instanceOf(raw)
+		instance.Ownership = l.Ownership
+		launched.Instances = append(launched.Instances, instance)
+	}
+	return launched, nil
+}
+
+// recall finds what a launch made when EC2 will not repeat its reply, because
+// one of the instances has ended since.
+func (p *provider) recall(ctx context.Context, l providers.Launch) (providers.Launched, error) {
+	listed, err := p.list(ctx, tagFilter(providers.TagLaunch, l.Ownership.Launch))
+	if err != nil {
+		return providers.Launched{Instances: l.Made}, err
+	}
+	made := slices.Clone(l.Made)
+	for _, raw := range listed {
+		instance := instanceOf(raw)
+		made = slices.DeleteFunc(made, func(i providers.Instance) bool { return i.ID == instance.ID })
+		made = append(made, instance)
+	}
+	return providers.Launched{Instances: made}, nil
+}
+
+func (p *provider) runInput(ctx context.Context, l providers.Launch, s *Spec) (*ec2.RunInstancesInput, error) {
+	script, err := userData(l)
+	if err != nil {
+		return nil, err
+	}
+	lasting, err := p.lastingVolumes(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	pool := l.Pools[0]
+	in := &ec2.RunInstancesInput{
+		ClientToken:       &l.Ownership.Launch,
+		MinCount:          new(int32(max(l.Min, 1))),
+		MaxCount:          new(int32(l.Count)),
+		ImageId:           optional(s.ImageID),
+		InstanceType:      types.InstanceType(pool.Type),
+		KeyName:           optional(s.KeyName),
+		EbsOptimized:      s.EBSOptimized,
+		Placement:         s.placement(),
+		UserData:          script,
+		TagSpecifications: s.tagSpecifications(l, runResources),
+		// EC2's default is to stop, and go on charging for the volumes.
+		InstanceInitiatedShutdownBehavior: types.ShutdownBehaviorTerminate,
+	}
+	p.connect(in, s, pool.Location)
+	if s.LaunchTemplateID != "" {
+		in.LaunchTemplate = &types.LaunchTemplateSpecification{LaunchTemplateId: &s.LaunchTemplateID, Version: &s.LaunchTemplateVersion}
+		in.DisableApiTermination = new(false)
+	}
+	if arn, name := s.profile(); s.InstanceProfile != "" {
+		in.IamInstanceProfile = &types.IamInstanceProfileSpecification{Arn: arn, Name: name}
+	}
+	if s.reserved() {
+		in.CapacityReservationSpecification = &types.CapacityReservationSpecification{CapacityReservationTarget: s.reservationTarget()}
+	}
+	if pool.Market == templates.Spot {
+		in.InstanceMarketOptions = &types.InstanceMarketOptionsRequest{
+			MarketType: types.MarketTypeSpot,
+			SpotOptions: &types.SpotMarketOptions{
+				MaxPrice:                     optional(s.maxPrice()),
+				SpotInstanceType:             types.SpotInstanceTypeOneTime,
+				InstanceInterruptionBehavior: types.InstanceInterruptionBehaviorTerminate,
+			},
+		}
+	}
+	for _, device := range lasting {
+		in.BlockDeviceMappings = append(in.BlockDeviceMappings, types.BlockDeviceMapping{
+			DeviceName: &device, Ebs: &types.EbsBlockDevice{DeleteOnTermination: new(true)},
+		})
+	}
+	return in, nil
+}
+
+// connect sets the network. EC2 takes the subnet and the groups either on the
+// instance or on its interfaces, and refuses a request that has both.
+func (p *provider) connect(in *ec2.RunInstancesInput, s *Spec, location string) {
+	subnet := optional(location)
+	if p.isZone(location) {
+		if in.Placement == nil {
+			in.Placement = &types.Placement{}
+		}
+		in.Placement.AvailabilityZone, subnet = &location, nil
+	}
+	if s.EFACount == 0 {
+		in.SubnetId, in.SecurityGroupIds = subnet, s.SecurityGroupIDs
+	}
+	for card := range int32(s.EFACount) {
+		in.NetworkInterfaces = append(in.NetworkInterfaces, types.InstanceNetworkInterfaceSpecification{
+			InterfaceType: new("efa"), NetworkCardIndex: &card, DeviceIndex: deviceIndex(card),
+			SubnetId: subnet, Groups: s.SecurityGroupIDs, DeleteOnTermination: new(true),
+		})
+	}
+}
+
+// deviceIndex is 0 for the primary interface, and 1 on every further card.
+func deviceIndex(card int32) *int32 { return new(min(card, 1)) }
+
+// addShapes gives the instances of a template of several types their real
+// memory and GPUs. One whose type cannot be read in time keeps the template's.
+func (p *provider) addShapes(ctx context.Context, t *templates.Template, instances []providers.Instance) {
+	if !t.Weighted && !slices.ContainsFunc(t.Pools, func(pool templates.Pool) bool { return pool.Type != t.Pools[0].Type }) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	shapes := map[string]templates.Shape{}
+	for i := range instances {
+		pool := instances[i].Pool
+		shape, asked := shapes[pool.Type]
+		if !asked {
+			m, _ := p.known.types.get(ctx, pool.Type)
+			shape, shapes[pool.Type] = m.shape, m.shape
+		}
+		shape.Slots = pool.Weight
+		instances[i].Shape = shape
+	}
+}

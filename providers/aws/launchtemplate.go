@@ -1,0 +1,101 @@
+package aws
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"strings"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// ownTemplate makes sure that a fleet has a launch template, which a fleetRole
+// template need not name. It returns "" where the site has its own.
+func (p *provider) ownTemplate(ctx context.Context, s *Spec) (name string, err error) {
+	if s.sited() {
+		return "", nil
+	}
+	in, err := p.templateInput(ctx, s)
+	if err != nil {
+		return "", err
+	}
+	_, err = p.known.templates.getWith(ctx, *in.LaunchTemplateName, func(ctx context.Context) (struct{}, error) {
+		_, err := p.ec2.CreateLaunchTemplate(ctx, in)
+		if err != nil && failed(err).Code == "InvalidLaunchTemplateName.AlreadyExistsException" {
+			err = nil
+		}
+		return struct{}{}, err
+	})
+	if err != nil {
+		return "", failed(err)
+	}
+	return *in.LaunchTemplateName, nil
+}
+
+// checkTemplate turns a fleet's failure to find our launch template into a
+// short wait. It is too new to be seen, or was deleted and will be made again.
+func (p *provider) checkTemplate(name string, e *providers.Error) *providers.Error {
+	if name != "" && strings.HasPrefix(e.Code, "InvalidLaunchTemplateName.NotFound") {
+		p.known.templates.forget(name)
+		e.Class, e.RetryAfter = providers.Throttle, time.Second
+	}
+	return e
+}
+
+// templateInput names a launch template after its content, so that it is made
+// once and never changed.
+func (p *provider) templateInput(ctx context.Context, s *Spec) (*ec2.CreateLaunchTemplateInput, error) {
+	lasting, err := p.lastingVolumes(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	data := s.templateData(lasting)
+	content, err := json.Marshal(data)
+	if err != nil {
+		return nil, failed(err)
+	}
+	sum := sha256.Sum256(content)
+	return &ec2.CreateLaunchTemplateInput{
+		LaunchTemplateName: new(ownPrefix + hex.EncodeToString(sum[:12])),
+		VersionDescription: new("Made by ebroker, and made again if deleted"),
+		LaunchTemplateData: data,
+	}, nil
+}
+
+func (s *Spec) templateData(lasting []string) *types.RequestLaunchTemplateData {
+	data := &types.RequestLaunchTemplateData{
+		ImageId:                           &s.ImageID,
+		KeyName:                           optional(s.KeyName),
+		EbsOptimized:                      s.EBSOptimized,
+		InstanceInitiatedShutdownBehavior: types.ShutdownBehaviorTerminate,
+	}
+	if s.EFACount == 0 {
+		data.SecurityGroupIds = s.SecurityGroupIDs
+	}
+	for card := range int32(s.EFACount) {
+		data.NetworkInterfaces = append(data.NetworkInterfaces, types.LaunchTemplateInstanceNetworkInterfaceSpecificationRequest{
+			InterfaceType: new("efa"), NetworkCardIndex: &card, DeviceIndex: deviceIndex(card),
+			Groups: s.SecurityGroupIDs, DeleteOnTermination: new(true),
+		})
+	}
+	if arn, name := s.profile(); s.InstanceProfile != "" {
+		data.IamInstanceProfile = &types.LaunchTemplateIamInstanceProfileSpecificationRequest{Arn: arn, Name: name}
+	}
+	if p := s.placement(); p != nil {
+		data.Placement = &types.LaunchTemplatePlacementRequest{GroupName: p.GroupName, Tenancy: p.Tenancy}
+	}
+	if s.reserved() {
+		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{CapacityReservationTarget: s.reservationTarget()}
+	}
+	for _, device := range lasting {
+		data.BlockDeviceMappings = append(data.BlockDeviceMappings, types.LaunchTemplateBlockDeviceMappingRequest{
+			DeviceName: &device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{DeleteOnTermination: new(true)},
+		})
+	}
+	return data
+}

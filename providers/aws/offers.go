@@ -1,0 +1,130 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// offersAtOnce is how many templates are asked about at a time.
+const offersAtOnce = 8
+
+// offers says what each template could still get, given the cluster's
+// instances. The error is that of the first template that had one.
+func (p *provider) offers(ctx context.Context, ts []*templates.Template, listed []types.Instance) ([]providers.Offer, *providers.Error) {
+	if len(ts) == 0 {
+		return nil, nil
+	}
+	ours := usage(listed, p.inCluster)
+	offers, errs := make([]providers.Offer, len(ts)), make([]error, len(ts))
+	var g errgroup.Group
+	g.SetLimit(offersAtOnce)
+	for n, t := range ts {
+		g.Go(func() error {
+			offers[n], errs[n] = p.offer(ctx, t, ours)
+			return errs[n]
+		})
+	}
+	var failure *providers.Error
+	if g.Wait() != nil {
+		failure = failed(cmp.Or(errs...))
+	}
+	return slices.DeleteFunc(offers, func(o providers.Offer) bool {
+		return o.Quotas == nil && o.Unoffered == nil && o.Price == nil
+	}), failure
+}
+
+// offer holds what could be read, even beside an error.
+func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[string]int) (providers.Offer, error) {
+	o := providers.Offer{TemplateID: t.ID}
+	s, err := specOf(t)
+	if err != nil {
+		return o, err
+	}
+	var sold []templates.Pool
+	var soldErr, quotaErr, priceErr error
+	for _, pool := range t.Pools {
+		// After one failure the rest are taken to be sold, not asked for in vain.
+		ok := true
+		if soldErr == nil {
+			ok, soldErr = p.sells(ctx, pool)
+		}
+		if ok {
+			sold = append(sold, pool)
+		} else {
+			o.Unoffered = append(o.Unoffered, pool)
+		}
+	}
+	if len(sold) == 0 {
+		return o, nil
+	}
+	if s.drawsOnQuota() {
+		var left *providers.Quota
+		if left, quotaErr = p.quotaLeft(ctx, t, sold, ours); left != nil {
+			o.Quotas = []providers.Quota{*left}
+		}
+	}
+	if s.Fleet != nil {
+		o.Price, priceErr = p.spotPrice(ctx, t, sold)
+	} else {
+		o.Price, priceErr = p.spotPrice(ctx, t, sold[:1])
+	}
+	return o, cmp.Or(soldErr, quotaErr, priceErr)
+}
+
+// drawsOnQuota is false for a launch into a reservation, which has been
+// counted against the quota since it was made.
+func (s *Spec) drawsOnQuota() bool {
+	return !s.reserved() && (s.Fleet == nil || s.Fleet.OnDemand.CapacityReservationOptions.UsageStrategy == "")
+}
+
+// sells reports whether EC2 offers a pool. What is not known is offered.
+func (p *provider) sells(ctx context.Context, pool templates.Pool) (bool, error) {
+	if pool.Type == "" {
+		return true, nil
+	}
+	zones, err := p.known.zones.get(ctx, pool.Type)
+	if err != nil || len(zones) == 0 {
+		return err != nil, err
+	}
+	zone, err := p.zoneOf(ctx, pool)
+	if err != nil {
+		return true, err
+	}
+	if zone != "" && !slices.Contains(zones, zone) {
+		return false, nil
+	}
+	m, err := p.known.types.get(ctx, pool.Type)
+	return pool.Market == "" || len(m.markets) == 0 || slices.Contains(m.markets, types.UsageClassType(pool.Market)), err
+}
+
+// spotPrice is the most that a host from the pools costs now. It is nil unless
+// all are spot: EC2's API has no on-demand prices.
+func (p *provider) spotPrice(ctx context.Context, t *templates.Template, pools []templates.Pool) (*float64, error) {
+	if slices.ContainsFunc(pools, func(pool templates.Pool) bool { return pool.Market != templates.Spot || pool.Type == "" }) {
+		return nil, nil
+	}
+	var highest float64
+	for _, pool := range pools {
+		prices, err := p.known.prices.get(ctx, pool.Type)
+		if err != nil {
+			return nil, err
+		}
+		ours, err := p.zoneOf(ctx, pool)
+		if err != nil {
+			return nil, err
+		}
+		for zone, price := range prices {
+			if ours == "" || ours == zone {
+				highest = max(highest, perHost(t, pool, price))
+			}
+		}
+	}
+	return optional(highest), nil
+}

@@ -1,0 +1,133 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/smithy-go/middleware"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+const (
+	// maxLaunch lets five calls use the whole of both of RunInstances' buckets.
+	maxLaunch = 200
+	// callTimeout ends a call whose caller set no nearer deadline.
+	callTimeout = 2 * time.Minute
+)
+
+// provider is one account in one region.
+type provider struct {
+	settings    Settings
+	cluster     string
+	log         *slog.Logger
+	ec2         *ec2.Client
+	quotas      *servicequotas.Client
+	credentials credentials
+	pacer       pacer
+	known       facts
+
+	// These let a failure that lasts be logged once.
+	noticesFailing, checksFailing atomic.Bool
+}
+
+var (
+	_ providers.ConsoleReader = (*provider)(nil)
+	_ providers.Prover        = (*provider)(nil)
+)
+
+// Open implements [providers.Settings].
+func (s *Settings) Open(o providers.Options) (providers.Provider, error) {
+	p := &provider{settings: *s, cluster: o.Cluster, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler))}
+	p.settings.Region = cmp.Or(s.Region, defaultRegion)
+	client := &http.Client{
+		Transport: o.Transport,
+		// A redirect would take a signed request away from the endpoint.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	p.credentials = p.settings.credentials(client)
+
+	config := sdk.Config{
+		Region:       p.settings.Region,
+		BaseEndpoint: optional(s.Endpoint),
+		Credentials:  p.credentials,
+		HTTPClient:   client,
+		Retryer:      func() sdk.Retryer { return sdk.NopRetryer{} },
+		APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
+			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("ebroker", p.call), middleware.Before)
+		}},
+	}
+	p.ec2 = ec2.NewFromConfig(config)
+	p.quotas = servicequotas.NewFromConfig(config)
+	p.known = p.newFacts()
+	return p, nil
+}
+
+// Traits implements [providers.Provider].
+func (p *provider) Traits() providers.Traits {
+	return providers.Traits{Repeatable: true, Listable: true, MaxLaunch: maxLaunch, LeaveReclaimed: !p.settings.TerminateOnReclaim}
+}
+
+// call surrounds every call to AWS: it keeps to the rate limits, and turns a
+// failure into a [*providers.Error].
+func (p *provider) call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, md middleware.Metadata, err error) {
+	if !regionName.MatchString(p.settings.Region) {
+		return out, md, &providers.Error{Class: providers.Auth, Message: fmt.Sprintf("AWS_REGION %q is not a region; correct it and reload", p.settings.Region)}
+	}
+	action := middleware.GetOperationName(ctx)
+	cost := costOf(action, in.Parameters)
+	if err := p.pacer.wait(ctx, cost); err != nil {
+		return out, md, err
+	}
+
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	start := time.Now()
+	out, md, err = next.HandleInitialize(ctx, in)
+	p.pacer.settle(cost, instancesIn(out.Result))
+	if err == nil {
+		p.say(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start))
+		return out, md, nil
+	}
+	failure := classify(action, err)
+	if failure.Class == providers.Auth && !denied(failure) {
+		p.credentials.Invalidate()
+	}
+	p.say(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start), "error", failure)
+	return out, md, failure
+}
+
+// say logs what LogLevel lets through. What it asks for is shown even where
+// the daemon's own log leaves out debugging.
+func (p *provider) say(ctx context.Context, level slog.Level, message string, args ...any) {
+	if level >= logLevels[p.settings.LogLevel] {
+		p.log.Log(ctx, max(level, slog.LevelInfo), message, args...)
+	}
+}
+
+// paginator is any of the SDK's.
+type paginator[Page any] interface {
+	HasMorePages() bool
+	NextPage(context.Context, ...func(*ec2.Options)) (Page, error)
+}
+
+// all gathers the items of every page, or fails.
+func all[Page, Item any](ctx context.Context, pages paginator[Page], items func(Page) []Item) ([]Item, error) {
+	var list []Item
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx)
+		if err != nil {
+			return nil, failed(err)
+		}
+		list = append(list, items(page)...)
+	}
+	return list, nil
+}

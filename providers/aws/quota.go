@@ -1,0 +1,133 @@
+package aws
+
+import (
+	"context"
+	"strings"
+	"unicode"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// family is a group of instance types that share their vCPU quotas.
+type family struct{ name, onDemandCode, spotCode string }
+
+// families are found by the letters that start a type's name.
+var families = func() map[string]family {
+	byPrefix := map[string]family{}
+	for prefixes, f := range map[string]family{
+		"a c d h i im is m r t z": {"standard", "L-1216C47A", "L-34B43A08"},
+		"g gr vt":                 {"G and VT", "L-DB2E81BA", "L-3819A6DF"},
+		"p":                       {"P", "L-417A185B", "L-7212CCBC"},
+		"f":                       {"F", "L-74FC7D96", "L-88CF9481"},
+		"x":                       {"X", "L-7295265B", "L-E3A00192"},
+		"inf":                     {"Inf", "L-1945791B", "L-B5D1601B"},
+		"trn":                     {"Trn", "L-2C3B7624", "L-6B0D517C"},
+		"dl":                      {"DL", "L-6E869C2A", "L-85EED4F7"},
+		"hpc":                     {"HPC", "L-F7808C92", ""},
+		"u":                       {"high-memory", "L-43DA4232", ""},
+	} {
+		for prefix := range strings.FieldsSeq(prefixes) {
+			byPrefix[prefix] = f
+		}
+	}
+	return byPrefix
+}()
+
+// quota is one of Service Quotas' vCPU limits. The zero quota is "not known".
+type quota struct{ name, code string }
+
+func quotaOf(vmType string, market templates.Market) quota {
+	prefix := vmType
+	if end := strings.IndexFunc(vmType, func(r rune) bool { return !unicode.IsLetter(r) }); end >= 0 {
+		prefix = vmType[:end]
+	}
+	f := families[prefix]
+	code := map[templates.Market]string{templates.OnDemand: f.onDemandCode, templates.Spot: f.spotCode}[market]
+	if code == "" {
+		return quota{}
+	}
+	return quota{name: string(market) + " " + f.name + " vCPUs", code: code}
+}
+
+// quotaLeft gives the quota that a host from any of the pools draws on, or nil
+// if there is no such one. ours are the vCPUs of the cluster's own instances.
+func (p *provider) quotaLeft(ctx context.Context, t *templates.Template, pools []templates.Pool, ours map[string]int) (*providers.Quota, error) {
+	q := quotaOf(pools[0].Type, pools[0].Market)
+	for _, pool := range pools {
+		if q.code == "" || quotaOf(pool.Type, pool.Market) != q {
+			return nil, nil
+		}
+	}
+	limit, err := p.known.limits.get(ctx, q.code)
+	if err != nil {
+		return nil, err
+	}
+	others, err := p.known.others.get(ctx, "")
+	if err != nil {
+		return nil, err
+	}
+	left := &providers.Quota{Name: q.name, Left: max(limit-float64(others[q.code]+ours[q.code]), 0)}
+	// An offer is a ceiling, so the pool that takes least sets it.
+	for n, pool := range pools {
+		m, err := p.known.types.get(ctx, pool.Type)
+		if err != nil {
+			return nil, err
+		}
+		if vcpus := perHost(t, pool, float64(m.shape.Slots)); n == 0 || vcpus < left.PerHost {
+			left.PerHost = vcpus
+		}
+	}
+	return left, nil
+}
+
+// perHost scales an amount for one instance to a host of the template's shape.
+func perHost(t *templates.Template, pool templates.Pool, amount float64) float64 {
+	if pool.Weight == 0 {
+		return amount
+	}
+	return amount * float64(t.Shape.Slots) / float64(pool.Weight)
+}
+
+func (p *provider) fetchLimit(ctx context.Context, code string) (float64, error) {
+	out, err := p.quotas.GetServiceQuota(ctx, &servicequotas.GetServiceQuotaInput{ServiceCode: new("ec2"), QuotaCode: &code})
+	if err != nil {
+		e := failed(err)
+		e.Message = "reading quota " + code + " from Service Quotas: " + e.Message
+		return 0, e
+	}
+	if out.Quota == nil || out.Quota.Value == nil {
+		return 0, notFound("quota", code)
+	}
+	return *out.Quota.Value, nil
+}
+
+// fetchOthers sums what the rest of the account uses. Service Quotas gives
+// limits alone.
+func (p *provider) fetchOthers(ctx context.Context, _ string) (map[string]int, error) {
+	listed, err := p.list(ctx, filter("instance-state-name", "pending", "running"))
+	if err != nil {
+		return nil, err
+	}
+	return usage(listed, func(raw types.Instance) bool { return !p.inCluster(raw) }), nil
+}
+
+// usage sums the vCPUs of the instances that count, by quota code. It errs on
+// the low side, where EC2 does not give an instance's cores.
+func usage(instances []types.Instance, counts func(types.Instance) bool) map[string]int {
+	used := map[string]int{}
+	for _, raw := range instances {
+		if raw.CpuOptions == nil || raw.State == nil || !counts(raw) {
+			continue
+		}
+		if state := raw.State.Name; state == types.InstanceStateNamePending || state == types.InstanceStateNameRunning {
+			vcpus := sdk.ToInt32(raw.CpuOptions.CoreCount) * sdk.ToInt32(raw.CpuOptions.ThreadsPerCore)
+			used[quotaOf(string(raw.InstanceType), marketOf(raw)).code] += int(vcpus)
+		}
+	}
+	return used
+}

@@ -1,0 +1,87 @@
+package aws
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// terminateBatch is half of what EC2 takes, as AWS advises.
+const terminateBatch = 500
+
+// Terminate implements [providers.Provider].
+func (p *provider) Terminate(ctx context.Context, instances []providers.Instance) []*providers.Error {
+	byID := make(map[string]providers.Instance, len(instances))
+	for _, i := range instances {
+		byID[i.ID] = i
+	}
+	var errs []*providers.Error
+	for batch := range slices.Chunk(sortedIDs(byID), terminateBatch) {
+		errs = append(errs, sift(batch, func(ids []string) error {
+			out, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
+			if err == nil && out.TerminatingInstances == nil {
+				return unreadable("TerminateInstances")
+			}
+			return err
+		})...)
+	}
+	return slices.DeleteFunc(errs, unknownID)
+}
+
+// sortedIDs leaves out the empty ID, which EC2 could take to mean "all".
+func sortedIDs(byID map[string]providers.Instance) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(byID)), func(id string) bool { return id == "" })
+}
+
+func unknownID(e *providers.Error) bool { return e.Code == codeUnknownID || e.Code == codeMalformedID }
+
+// sift makes a call that EC2 refuses whole for one bad ID, until it has been
+// made for all the good ones. It returns an error for each of the others. The
+// bad IDs are those that the refusal names; if it names none, halving finds them.
+func sift(ids []string, call func(ids []string) error) []*providers.Error {
+	var errs []*providers.Error
+	for len(ids) > 0 {
+		err := call(ids)
+		if err == nil {
+			break
+		}
+		cause := failed(err)
+		bad, rest := ids, []string(nil)
+		if concernsInstance(cause) && len(ids) > 1 {
+			if bad, rest = named(ids, cause.Message); len(bad) == 0 {
+				half := len(ids) / 2
+				return slices.Concat(errs, sift(ids[:half], call), sift(ids[half:], call))
+			}
+		}
+		for _, id := range bad {
+			e := *cause
+			e.InstanceID = id
+			errs = append(errs, &e)
+		}
+		ids = rest
+	}
+	return errs
+}
+
+func concernsInstance(e *providers.Error) bool {
+	return unknownID(e) || e.Code == "OperationNotPermitted" || e.Code == "IncorrectInstanceState"
+}
+
+// named divides ids into those that a message names, and the rest.
+func named(ids []string, message string) (in, rest []string) {
+	words := strings.FieldsFunc(message, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	for _, id := range ids {
+		if slices.Contains(words, id) {
+			in = append(in, id)
+		} else {
+			rest = append(rest, id)
+		}
+	}
+	return in, rest
+}
