@@ -90,12 +90,21 @@ func Start(t testing.TB, cmd *exec.Cmd) (stop func()) {
 // FreePort returns a TCP port of 127.0.0.1 on which nothing listens.
 func FreePort(t testing.TB) int {
 	t.Helper()
-	l, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	// The socket is bound and never listens. A child that another test forks
+	// holds it until its exec, and a listener would satisfy WaitPort meanwhile.
+	fd, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
+	defer syscall.Close(fd)
+	syscall.CloseOnExec(fd)
+	bindErr := syscall.Bind(fd, &syscall.SockaddrInet4{Addr: [4]byte{127, 0, 0, 1}})
+	reuseErr := syscall.SetsockoptInt(fd, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1)
+	addr, err := syscall.Getsockname(fd)
+	if err := errors.Join(bindErr, reuseErr, err); err != nil {
+		t.Fatal(err)
+	}
+	return addr.(*syscall.SockaddrInet4).Port
 }
 
 // WaitPort waits until something accepts TCP connections at addr, a "host:port".
