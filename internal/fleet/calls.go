@@ -1,0 +1,47 @@
+package fleet
+
+import (
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Calls are the I/O that a step asks for. They share no memory that the fleet
+// goes on changing.
+type Calls struct {
+	// Launch is answered by [Fleet.Launched].
+	Launch []providers.Launch
+	// Terminate is answered by [Fleet.Terminated].
+	Terminate []TerminateCall
+	// Snapshot is answered by [Fleet.Snapshotted].
+	Snapshot []SnapshotCall
+	// Console is answered by [Fleet.ConsoleRead].
+	Console []ConsoleCall
+	// Act is answered by [Fleet.Acted].
+	Act []ActCall
+	// Observe is answered by [Fleet.Observed].
+	Observe bool
+}
+
+// SnapshotCall asks a provider for a snapshot.
+type SnapshotCall struct {
+	Provider string
+	Query    providers.Query
+}
+
+// TerminateCall asks a provider to end instances.
+type TerminateCall struct {
+	Provider  string
+	Instances []providers.Instance
+}
+
+// ConsoleCall asks for the boot output of a host that did not join.
+type ConsoleCall struct {
+	Provider string
+	Instance providers.Instance
+}
+
+// ActCall asks the scheduler to do one thing to some hosts.
+type ActCall struct {
+	Verb  scheduler.Verb
+	Hosts []scheduler.Target
+}

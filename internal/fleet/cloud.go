@@ -1,0 +1,207 @@
+package fleet
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Provider is the record from which a provider can be opened after it has left
+// the configuration. It holds no secret, and is kept until its last host is done.
+type Provider struct {
+	Name        string          `json:"name"`
+	Type        string          `json:"type"`
+	Settings    json.RawMessage `json:"settings"`
+	HostTimeout time.Duration   `json:"hostTimeout"`
+	// Scope is the region or project in which its instances are found.
+	Scope string `json:"scope,omitempty"`
+	// Proxy has had its passwords removed.
+	Proxy config.Proxy `json:"proxy,omitzero"`
+}
+
+// Opened is a provider that is ready for calls.
+type Opened struct {
+	Provider
+	Traits providers.Traits
+}
+
+// cloud is a provider with what is known of it in this run.
+type cloud struct {
+	Provider
+	traits providers.Traits
+	// retired says that the configuration no longer has it.
+	retired bool
+	hosts   int
+
+	reading
+	// changedAt is when one of its hosts or launches last moved on.
+	changedAt time.Time
+	// proven says that it has listed a host of ours since it was configured,
+	// and so looks at the right account.
+	proven bool
+	// expected are the hosts that the snapshot under way was asked about.
+	expected int
+	// signedOut says that snapshots have failed for their credentials since
+	// the last that worked, and throttled that the last failed for its rate.
+	signedOut bool
+	throttled bool
+	failure   string
+	strays    []providers.Instance
+
+	// surveyAt is when the templates' offers are next due, and surveying says
+	// that the snapshot under way asks for them.
+	surveyAt  time.Time
+	surveying bool
+	offers    map[string]Offer
+	offersErr string
+}
+
+// reading is the progress of the snapshots of a cloud, or of the observations.
+// They are numbered from 1, because whether one began after some event must
+// not depend on a clock.
+type reading struct {
+	begun    int // the last begun
+	read     int // the last that succeeded
+	inFlight bool
+	// healthy says that the last to end succeeded.
+	healthy  bool
+	failures int
+	// soon asks for the next without waiting for the interval.
+	soon             bool
+	beganAt, endedAt time.Time
+	// readAt is when the last that succeeded began.
+	readAt  time.Time
+	retryAt time.Time
+}
+
+func (r *reading) begin(now time.Time) {
+	r.begun++
+	r.inFlight, r.soon, r.beganAt = true, false, now
+}
+
+func (r *reading) end(now time.Time, ok bool) {
+	r.inFlight, r.healthy, r.endedAt = false, ok, now
+	if ok {
+		r.read, r.readAt, r.failures, r.retryAt = r.begun, r.beganAt, 0, time.Time{}
+	} else {
+		r.failures++
+	}
+}
+
+func (r *reading) took() time.Duration { return r.endedAt.Sub(r.beganAt) }
+
+// cloud finds a provider by name. One that has a host but no record is made
+// up, so that the host is shown and its calls fail aloud.
+func (f *Fleet) cloud(name string) *cloud {
+	for _, c := range f.clouds {
+		if c.Name == name {
+			return c
+		}
+	}
+	c := &cloud{Provider: Provider{Name: name}, retired: true}
+	f.clouds = append(f.clouds, c)
+	return c
+}
+
+// Configure takes a configuration, with every provider that could be opened:
+// the configured ones, and those that only have a record.
+func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
+	reload := f.cfg != nil
+	f.cfg, f.stale = cfg, true
+	f.templates.configure(cfg.Templates)
+	f.forgetTemplates()
+	for _, c := range f.clouds {
+		c.retired = true
+	}
+	changed := map[string]bool{}
+	for _, o := range opened {
+		c := f.cloud(o.Name)
+		if !c.same(o.Provider) {
+			changed[o.Name] = true
+			c.Provider = o.Provider
+			f.journal.providers = append(f.journal.providers, o.Provider)
+		}
+		c.traits, c.retired = o.Traits, cfg.Provider(o.Name) == nil
+		c.proven, c.soon = false, true
+		c.retryAt, c.surveyAt, c.offers, c.offersErr = time.Time{}, time.Time{}, nil, ""
+	}
+	f.cluster.soon = true
+	f.pardon(reload, changed)
+	if !reload {
+		f.resumeLaunches()
+	}
+}
+
+func (p *Provider) same(o Provider) bool {
+	return p.Type == o.Type && p.HostTimeout == o.HostTimeout && p.Scope == o.Scope && p.Proxy == o.Proxy &&
+		bytes.Equal(p.Settings, o.Settings)
+}
+
+// InUse lists the providers that have a host or a launch to look after.
+func (f *Fleet) InUse() []Provider {
+	used := map[*cloud]bool{}
+	for _, h := range f.hosts {
+		used[h.cloud] = used[h.cloud] || h.live()
+	}
+	for _, l := range f.launches {
+		used[l.cloud] = used[l.cloud] || l.Phase != Settled
+	}
+	var list []Provider
+	for _, c := range f.clouds {
+		if used[c] {
+			list = append(list, c.Provider)
+		}
+	}
+	return list
+}
+
+// forgetClouds drops each retired provider that has nothing left to look after.
+func (f *Fleet) forgetClouds() {
+	f.clouds = slices.DeleteFunc(f.clouds, func(c *cloud) bool {
+		if !c.retired || c.hosts > 0 || c.inFlight ||
+			slices.ContainsFunc(f.launches, func(l *launch) bool { return l.cloud == c }) {
+			return false
+		}
+		f.journal.drop(ProviderKind, c.Name)
+		return true
+	})
+}
+
+// patience is how long a launch with no outcome covers its demand.
+func (c *cloud) patience() time.Duration {
+	const unset = 10 * time.Minute
+	if c.HostTimeout == 0 {
+		return unset
+	}
+	return c.HostTimeout
+}
+
+// Reading is what is known of a provider's snapshots, or of the observations.
+type Reading struct {
+	// At is when the last one that succeeded began; zero if none has.
+	At time.Time
+	// Failure says why the last one failed, if it did.
+	Failure string
+}
+
+// Cloud is a provider's condition.
+type Cloud struct {
+	Name, Type string
+	Retired    bool
+	Reading
+	// Strays have our cluster's name and another owner.
+	Strays []providers.Instance
+}
+
+// Clouds gives the condition of every provider.
+func (f *Fleet) Clouds() []Cloud {
+	list := make([]Cloud, len(f.clouds))
+	for i, c := range f.clouds {
+		list[i] = Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, Reading: Reading{c.readAt, c.failure}, Strays: c.strays}
+	}
+	return list
+}

@@ -1,0 +1,208 @@
+// Package fleet holds the borrowed hosts, launches, holds and errors, and the
+// transitions between their states. It is pure: it has no I/O, clock,
+// randomness or goroutine.
+//
+// A step is [Fleet.Begin], any number of inputs, and [Fleet.Finish], which
+// returns the records that changed and the calls that are due. Calls follow
+// from state and not from transitions, so a fleet built from stored records
+// takes up whatever was interrupted.
+package fleet
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Identity is what a fleet is told about itself.
+type Identity struct {
+	// Owner is the ID with which this daemon tags its instances.
+	Owner string
+	// Seed must differ at every start. Launch tokens are derived from it.
+	Seed string
+}
+
+// Fleet is the broker's state. It is not safe for concurrent use.
+type Fleet struct {
+	id  Identity
+	cfg *config.Config
+
+	now      time.Time
+	started  time.Time
+	deadline time.Time
+	// stale says that something has changed which a plan depends on.
+	stale bool
+
+	clouds    []*cloud
+	hosts     []*host
+	index     index
+	launches  []*launch
+	byToken   map[string]*launch
+	tokens    int
+	templates catalogue
+	holds     map[string]*Hold
+	strikes   map[string]*Strikes
+	errors    errorLog
+	control   Control
+	cluster   cluster
+
+	journal journal
+}
+
+// New rebuilds a fleet from its records. [Fleet.Configure] must be the first
+// input of its first step.
+func New(id Identity, r Records) *Fleet {
+	f := &Fleet{
+		id:        id,
+		index:     newIndex(),
+		byToken:   map[string]*launch{},
+		templates: newCatalogue(r.Templates),
+		holds:     map[string]*Hold{},
+		strikes:   map[string]*Strikes{},
+		errors:    newErrorLog(r.Errors),
+		cluster:   cluster{acting: map[scheduler.Verb]bool{}},
+	}
+	if r.Control != nil {
+		f.control = *r.Control
+	}
+	for _, p := range r.Providers {
+		f.clouds = append(f.clouds, &cloud{Provider: p, retired: true})
+	}
+	for _, h := range r.Holds {
+		f.holds[h.Key()] = &h
+	}
+	for _, s := range r.Strikes {
+		f.strikes[s.Key()] = &s
+	}
+	for _, l := range r.Launches {
+		f.addLaunch(&launch{Launch: l, doubt: l.Phase == Asked, calls: 1, calledAt: l.CreatedAt, waitingSince: l.CreatedAt})
+	}
+	for _, h := range r.Hosts {
+		f.addHost(&host{Host: h})
+	}
+	// A store returns its records by key, and plans go by order of launch.
+	slices.SortStableFunc(f.launches, func(a, b *launch) int { return a.CreatedAt.Compare(b.CreatedAt) })
+	slices.SortStableFunc(f.hosts, func(a, b *host) int { return a.LaunchedAt.Compare(b.LaunchedAt) })
+	return f
+}
+
+// Begin starts a step.
+func (f *Fleet) Begin(now time.Time) {
+	f.now, f.deadline = now, time.Time{}
+	if f.started.IsZero() {
+		f.started = now
+	}
+}
+
+// Expire ends the holds and the waits for launches whose time has come. It
+// follows a step's inputs, and precedes its plan.
+func (f *Fleet) Expire() {
+	f.expireHolds()
+	for _, l := range f.launches {
+		f.expireLaunch(l)
+	}
+}
+
+// Finish ends a step. The changes must be committed before any call is made,
+// and every call must be answered by an input, or it is never repeated.
+func (f *Fleet) Finish() (Changes, Calls) {
+	var calls Calls
+	f.callLaunches(&calls)
+	f.callScheduler(&calls)
+	f.callTerminate(&calls)
+	f.forget()
+	f.callSnapshots(&calls)
+	f.callObserve(&calls)
+	for _, h := range f.holds {
+		if !h.Until.IsZero() {
+			f.due(h.Until)
+		}
+	}
+	return f.flush(), calls
+}
+
+// NextDeadline is when the next step is needed, if no input comes first. It is
+// zero when only the answer to a call is awaited.
+func (f *Fleet) NextDeadline() time.Time { return f.deadline }
+
+// due reports whether t has come, and otherwise asks for a step at t.
+func (f *Fleet) due(t time.Time) bool {
+	if !f.now.Before(t) {
+		return true
+	}
+	if f.deadline.IsZero() || t.Before(f.deadline) {
+		f.deadline = t
+	}
+	return false
+}
+
+// forget drops the records that nothing needs any more.
+func (f *Fleet) forget() {
+	listed := f.cfg.Timing.CleanDelay
+	window := f.longestStep()
+	before := len(f.hosts) + len(f.launches)
+	f.hosts = slices.DeleteFunc(f.hosts, func(h *host) bool {
+		// An open launch and a policy's StepValue both count done hosts.
+		if h.State != Done || !h.Removed || (h.launch != nil && h.launch.Phase != Settled) ||
+			!f.due(h.UpdatedAt.Add(listed)) || !f.due(h.LaunchedAt.Add(window)) {
+			return false
+		}
+		f.index.remove(h)
+		h.cloud.hosts--
+		f.journal.drop(HostKind, h.Key())
+		return true
+	})
+	f.launches = slices.DeleteFunc(f.launches, func(l *launch) bool {
+		if l.Phase != Settled || l.calling || (!l.Judged && slices.ContainsFunc(l.hosts, (*host).live)) {
+			return false
+		}
+		for _, h := range l.hosts {
+			h.launch = nil
+		}
+		delete(f.byToken, l.Token)
+		f.journal.drop(LaunchKind, l.Token)
+		return true
+	})
+	if len(f.hosts)+len(f.launches) != before {
+		f.forgetTemplates()
+	}
+	f.forgetClouds()
+	f.forgetRequests()
+}
+
+func (f *Fleet) longestStep() (d time.Duration) {
+	for _, p := range f.cfg.Policies {
+		d = max(d, p.StepTime)
+	}
+	return d
+}
+
+// Templates are all that hosts may be of: the configured ones, in the order
+// tried, then earlier versions that hosts or launches still use. The slice is
+// replaced, never changed, when they do.
+func (f *Fleet) Templates() []*templates.Template { return f.templates.all }
+
+// backoff is the wait after n failures in a row, doubling from first to limit.
+func backoff(n int, first, limit time.Duration) time.Duration {
+	d := first
+	for ; n > 1 && d < limit; n-- {
+		d *= 2
+	}
+	return min(d, limit)
+}
+
+// inOrder ranges over a map by key, so that a step never depends on chance.
+func inOrder[V any](m map[string]V) iter.Seq2[string, V] {
+	return func(yield func(string, V) bool) {
+		for _, k := range slices.Sorted(maps.Keys(m)) {
+			if v, ok := m[k]; ok && !yield(k, v) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,197 @@
+package fleet
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Review acts on the latest observation and the plan made from it. It runs the
+// timers, which expire on no other evidence, and ends or calls off drains.
+func (f *Fleet) Review() {
+	if !f.cluster.healthy || f.stale {
+		return
+	}
+	f.dropUnwanted()
+	if !f.cluster.unreviewed {
+		return
+	}
+	f.cluster.unreviewed = false
+	for _, h := range f.hosts {
+		if h.State != Returning && h.live() {
+			f.review(h)
+		}
+	}
+}
+
+func (f *Fleet) review(h *host) {
+	f.trackClaim(h)
+	if h.State == Draining {
+		f.reviewDrain(h)
+	}
+	if f.spared(h) {
+		return
+	}
+	switch {
+	case h.State == Booting:
+		f.reviewBooting(h)
+	case h.State == Returning:
+	case !h.reachable():
+		f.reviewAbnormal(h)
+	case f.lasted(h.JoinedAt, f.cfg.Timing.TTL):
+		f.drain(h, TooOld, fmt.Sprintf("has been in the cluster for %s", f.cfg.Timing.TTL))
+	case h.State == Draining:
+	case h.busy():
+		f.reviewBusy(h)
+	default:
+		f.reviewIdle(h)
+	}
+}
+
+// spared reports whether an administrator has stopped the host's timers.
+func (f *Fleet) spared(h *host) bool { return f.control.ReturnsPaused || f.now.Before(h.KeepUntil) }
+
+// trackClaim notes since when the plans have said the same about a host.
+func (f *Fleet) trackClaim(h *host) {
+	since := func(t *time.Time, holds bool) {
+		if !holds {
+			*t = time.Time{}
+		} else if t.IsZero() {
+			*t = f.now
+		}
+	}
+	// While we have it closed, the scheduler has no chance to use it.
+	since(&h.offeredSince, h.claim.Ready && h.State == Allocated && !h.Closure)
+	since(&h.oversizedSince, h.claim.Oversized)
+	h.fed = h.claim.Oversized && (h.fed || h.claim.Fed)
+	if h.State == Allocated && h.claim.Hosts == 0 && !h.claim.Surplus && h.reachable() && h.entry.Status == scheduler.OK {
+		f.acquit(h) // it joined, and whatever it was bought for no longer waits
+	}
+}
+
+// dispatchTime is how long the scheduler may leave a host's room unused while
+// a job seems to fit there.
+func (f *Fleet) dispatchTime(h *host) time.Duration {
+	return min(f.cfg.Timing.Dispatch, h.cloud.patience())
+}
+
+func (f *Fleet) reviewBooting(h *host) {
+	switch {
+	case h.doubted:
+	case h.claim.Surplus:
+		f.giveUpGang(h)
+	case h.cloud.healthy && f.lasted(h.BootingAt, h.cloud.HostTimeout):
+		f.drain(h, TimedOut, fmt.Sprintf("did not join the cluster within provHostTimeOut (%s)", h.cloud.HostTimeout))
+		h.changedIn = 0 // the observation in hand is proof enough
+		f.startAutopsy(h)
+		f.convict(h, "their hosts never joined")
+	}
+}
+
+func (f *Fleet) giveUpGang(h *host) {
+	f.drain(h, Incomplete, "was bought for a job whose other hosts cannot be had")
+	f.convict(h, "they gave only some of the hosts that a job needs")
+}
+
+func (f *Fleet) reviewIdle(h *host) {
+	switch {
+	case f.lasted(h.offeredSince, f.dispatchTime(h)):
+		reason := fmt.Sprintf("stood idle for %s while job %s, which seems to fit it, pended", f.dispatchTime(h), h.claim.Job)
+		f.drain(h, Useless, reason)
+		if !h.Worked {
+			f.reportHost(h, providers.Timeout, "HostUnused", reason+"; compare what the template says with what the scheduler sees")
+			f.convict(h, "their hosts joined, and the scheduler started no job on them")
+		}
+	case h.claim.Hosts > 0:
+	case h.claim.Surplus:
+		f.giveUpGang(h)
+	case f.lasted(h.IdleSince, f.cfg.Timing.Idle):
+		f.drain(h, Idle, fmt.Sprintf("has been idle for %s", f.cfg.Timing.Idle))
+	}
+}
+
+func (f *Fleet) reviewBusy(h *host) {
+	wait := f.dispatchTime(h)
+	if h.fed && f.lasted(h.oversizedSince, f.cfg.Timing.Idle) {
+		f.drain(h, Oversized, "is far larger than the work that keeps it alive")
+	} else if !h.declined && f.lasted(h.offeredSince, wait) && (h.claim.Since.IsZero() || f.lasted(h.claim.Since, wait)) {
+		f.decline(h, wait)
+	}
+}
+
+// decline stops counting room that the scheduler does not use, for a reason
+// that we cannot see. It had the same chance on every host like this one.
+func (f *Fleet) decline(h *host, wait time.Duration) {
+	for _, o := range f.hosts {
+		if o == h || (o.template == h.template && o.Account == h.Account && o.busy() && f.lasted(o.steadySince, wait)) {
+			o.declined, o.offeredSince = true, time.Time{}
+		}
+	}
+	f.stale = true
+}
+
+// reviewAbnormal runs the limits on a host that the scheduler cannot reach, or
+// no longer lists. The soft limit needs the scheduler's word that it is empty.
+func (f *Fleet) reviewAbnormal(h *host) {
+	t := f.cfg.Timing
+	linkDown := f.holdOn(h.cloud, ClassLink) != nil
+	switch {
+	case h.doubted || !h.EvictAt.IsZero():
+	case f.lasted(h.abnormalSince, t.AbnormalHard) && h.cloud.healthy && !(linkDown && h.busy()):
+		reason := fmt.Sprintf("has been unreachable for %s, the hard limit", t.AbnormalHard)
+		f.drain(h, Abnormal, reason)
+		f.evict(h, f.now)
+		f.reportHost(h, providers.Timeout, "HostAbnormal", reason+"; it is returned, and any job on it requeued")
+	case !f.lasted(h.abnormalSince, t.AbnormalSoft):
+	case h.entry != nil && !h.busy():
+		f.drain(h, Abnormal, fmt.Sprintf("has been empty and unreachable for %s", t.AbnormalSoft))
+	case !h.warned && !linkDown:
+		h.warned = true
+		f.reportHost(h, providers.Timeout, "HostAbnormal",
+			fmt.Sprintf("has been unreachable for %s; it may have jobs, so it is kept until the hard limit", t.AbnormalSoft))
+	}
+}
+
+func (f *Fleet) reviewDrain(h *host) {
+	switch {
+	case h.Cause.yields() && (h.busy() || f.spared(h)):
+		f.reopen(h) // a job has landed between our look and our closure
+	case h.Cause == Abnormal && h.reachable() && !h.Requeued && !h.act.inFlight:
+		f.reopen(h)
+	case f.drained(h) && !f.control.ReturnsPaused:
+		f.setState(h, Returning)
+	}
+}
+
+// watchLink tells a broken link from broken hosts. When many become unreachable
+// together while the cloud shows them running, launches and the hard limit are
+// suspended, until some host answers again or none is left.
+func (f *Fleet) watchLink(c *cloud) {
+	var up, down int
+	for _, h := range f.hosts {
+		switch {
+		case h.cloud != c || (h.State != Allocated && h.State != Draining):
+		case h.reachable():
+			up++
+		case h.Instance.State == providers.Running:
+			down++
+		}
+	}
+	many := (down >= 3 && down >= up) || (down >= 2 && up == 0)
+	switch held := f.holdOn(c, ClassLink); {
+	case many && held == nil:
+		f.hold(Hold{Provider: c.Name, Class: ClassLink, Because: "the link to its hosts seems to be down"})
+		f.report(c.Name, "", &providers.Error{Class: ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
+			"the scheduler cannot reach %d of %d hosts that the cloud shows running; launches and the hard limit on abnormal hosts are suspended. Check the network",
+			down, up+down)}, time.Time{})
+	case held != nil && !many && (up > 0 || down == 0):
+		f.release(func(h *Hold) bool { return h == held })
+		for _, h := range f.hosts {
+			if h.cloud == c && !h.abnormalSince.IsZero() {
+				h.abnormalSince = f.now // stragglers get their full time
+			}
+		}
+	}
+}
