@@ -1,12 +1,78 @@
 package google
 
 import (
+	"cmp"
 	"errors"
-	"fmt"
+	"log/slog"
+	"time"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ebroker-project/ebroker/providers"
 )
 
+// provider is one project, in all of its regions.
+type provider struct {
+	name, cluster, project string
+	oneByOne               bool
+	log                    *slog.Logger
+
+	api  *api
+	bulk bulkGate
+
+	instanceTemplates cache[resource, *computepb.InstanceProperties]
+	machineTypes      cache[resource, *computepb.MachineType]
+	acceleratorTypes  cache[resource, *computepb.AcceleratorType]
+	spotPrices        cache[resource, *float64]
+}
+
+var (
+	_ providers.ConsoleReader = (*provider)(nil)
+	_ providers.Prover        = (*provider)(nil)
+)
+
 func (s *settings) Open(o providers.Options) (providers.Provider, error) {
-	return nil, fmt.Errorf("provider %s: calling Google Cloud: %w", o.Name, errors.ErrUnsupported)
+	if o.Transport == nil {
+		return nil, errors.New("the Google provider was opened without a transport")
+	}
+	var timeout time.Duration
+	if s.ConnectSeconds > 0 && s.ReadSeconds > 0 {
+		timeout = time.Duration(s.ConnectSeconds+s.ReadSeconds) * time.Second
+	}
+	return &provider{
+		name:     o.Name,
+		cluster:  o.Cluster,
+		project:  s.Project,
+		oneByOne: !s.BulkInsert,
+		log:      cmp.Or(o.Log, discard),
+		api: &api{
+			endpoint:  s.endpoint(),
+			transport: o.Transport,
+			timeout:   timeout,
+			identity:  newIdentity(s.CredentialFile, o.Transport, timeout),
+			pacer:     &pacer{perMinute: s.CallsPerMinute},
+		},
+	}, nil
+}
+
+func (p *provider) Traits() providers.Traits {
+	t := providers.Traits{Repeatable: true, Listable: true, MaxLaunch: maxBulkCount}
+	if p.oneByOne {
+		t.MaxLaunch = 500 // One page of operations tells how such a launch went.
+	}
+	return t
+}
+
+// maxCallsInFlight bounds the calls that one batch has open at once.
+const maxCallsInFlight = 64
+
+// concurrently calls do with each number below n, and waits for them all.
+func concurrently(n int, do func(i int)) {
+	var group errgroup.Group
+	group.SetLimit(maxCallsInFlight)
+	for i := range n {
+		group.Go(func() error { do(i); return nil })
+	}
+	_ = group.Wait() // None fails.
 }

@@ -2,10 +2,12 @@
 package google
 
 import (
+	"cmp"
 	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -95,6 +97,19 @@ func (s *settings) resolveCredentialFile(site providers.Site, r providers.Report
 	case info.Size() == 0:
 		r.Warnf(key, "the credentials file %s is empty; every call fails until it holds a key. To use default credentials, remove the file and %s", s.CredentialFile, key)
 	}
+}
+
+// Scope is the project, whose every region is listed, and where it is asked for.
+func (s *settings) Scope() string {
+	if s.endpoint() == defaultEndpoint {
+		return "project " + s.Project
+	}
+	return "project " + s.Project + " at " + s.endpoint()
+}
+
+// endpoint lacks the API's own path, which the SDK adds.
+func (s *settings) endpoint() string {
+	return strings.TrimSuffix(strings.TrimRight(cmp.Or(s.Endpoint, defaultEndpoint), "/"), "/compute/v1")
 }
 
 func (s *settings) NewSpec() providers.Spec { return &spec{settings: s} }

@@ -3,7 +3,6 @@ package google
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -182,9 +181,6 @@ func (s *spec) dropUnused(r providers.Reporter) {
 		r.Warnf("serviceAccountScopes", "serviceAccountScopes is ignored, because serviceAccount is none")
 		s.Scopes = nil
 	}
-	if s.ServiceAccount == none && s.InstanceTemplate != "" {
-		r.Warnf("serviceAccount", "serviceAccount none cannot take away an account that the instance template names; remove it there too")
-	}
 }
 
 // checkSizes tries the texts that a launch would send against Google's limits.
@@ -220,13 +216,10 @@ func (s *spec) namesReservation() bool {
 }
 
 // specOf reads back what Resolve left in a template.
-func specOf(t *templates.Template) (*spec, error) {
+func specOf(t *templates.Template) (*spec, *providers.Error) {
 	var s spec
 	if err := json.Unmarshal(t.Spec, &s); err != nil {
-		return nil, &providers.Error{
-			Class: providers.BadTemplate, Err: err,
-			Message: fmt.Sprintf("template %s was not written for Google Cloud: %v", t.Name(), err),
-		}
+		return nil, badTemplate("template %s was not written for Google Cloud: %v", t.Name(), err)
 	}
 	return &s, nil
 }

@@ -1,0 +1,235 @@
+package google
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+const (
+	// offersTimeout keeps a slow catalogue from holding up the listing.
+	offersTimeout = 10 * time.Second
+	keepTypes     = 6 * time.Hour
+	keepPrices    = time.Hour
+)
+
+// survey reads what templates could get at one moment. It reads each region's quotas once.
+type survey struct {
+	*provider
+	regions cache[string, *computepb.Region]
+}
+
+func (p *provider) offers(ctx context.Context, ts []*templates.Template) ([]providers.Offer, *providers.Error) {
+	ctx, cancel := context.WithTimeout(ctx, offersTimeout)
+	defer cancel()
+	v := &survey{provider: p}
+	offers := make([]providers.Offer, len(ts))
+	errs := make([]*providers.Error, len(ts))
+	concurrently(len(ts), func(i int) { offers[i], errs[i] = v.offer(ctx, ts[i]) })
+	return slices.DeleteFunc(offers, func(o providers.Offer) bool {
+		return len(o.Quotas) == 0 && len(o.Unoffered) == 0 && o.Price == nil
+	}), cmp.Or(errs...)
+}
+
+// offer holds whatever could be read, beside the first error.
+func (v *survey) offer(ctx context.Context, t *templates.Template) (providers.Offer, *providers.Error) {
+	offer := providers.Offer{TemplateID: t.ID}
+	s, err := specOf(t)
+	if err != nil {
+		return offer, err
+	}
+	props, err := v.machine(ctx, s)
+	if err != nil {
+		return offer, err
+	}
+	machine, typeErr := v.findType(ctx, s, props)
+	if typeErr == nil && machine == nil {
+		offer.Unoffered = t.Pools
+		return offer, nil
+	}
+	region, quotaErr := v.region(ctx, s.Region)
+	offer.Quotas = quotas(region, s, props, machine)
+
+	var priceErr *providers.Error
+	// Google keeps no price history for custom types or attached GPUs.
+	if isSpot(props.Scheduling) && len(props.GuestAccelerators) == 0 && !strings.Contains(props.GetMachineType(), "custom-") {
+		offer.Price, priceErr = v.spotPrice(ctx, resource{project: v.project, region: s.Region, name: props.GetMachineType()})
+	}
+	return offer, cmp.Or(typeErr, quotaErr, priceErr)
+}
+
+func (v *survey) region(ctx context.Context, name string) (*computepb.Region, *providers.Error) {
+	region, err := v.regions.get(ctx, name, time.Hour, func() (*computepb.Region, *providers.Error) {
+		return call(ctx, v.api, reading(name), compute.NewRegionsRESTClient, func(c *compute.RegionsClient) (*computepb.Region, error) {
+			return c.Get(ctx, &computepb.GetRegionRequest{Project: v.project, Region: name}, once)
+		})
+	})
+	return region, doing("reading the quotas of "+name, err)
+}
+
+// findType describes a template's machine type, from the first of its zones
+// that sells both the type and its GPUs. It returns nil if none does.
+func (v *survey) findType(ctx context.Context, s *spec, props *computepb.InstanceProperties) (*computepb.MachineType, *providers.Error) {
+	zones := []string{s.Zone}
+	if s.Zone == "" {
+		region, err := v.region(ctx, s.Region)
+		if err != nil {
+			return nil, err
+		}
+		if zones = region.GetZones(); len(zones) == 0 {
+			return nil, &providers.Error{Class: providers.Transient, Message: "Google lists no zones in " + s.Region}
+		}
+	}
+	var firstErr *providers.Error
+	for _, zone := range zones {
+		machine, err := v.typeIn(ctx, lastPart(zone), props)
+		if machine != nil {
+			return machine, nil
+		}
+		firstErr = cmp.Or(firstErr, doing("reading the types of "+lastPart(zone), err))
+	}
+	return nil, firstErr
+}
+
+func (p *provider) typeIn(ctx context.Context, zone string, props *computepb.InstanceProperties) (*computepb.MachineType, *providers.Error) {
+	via := reading(regionOf(zone))
+	for _, gpus := range props.GuestAccelerators {
+		r := p.zonal(zone, "acceleratorTypes", gpus.GetAcceleratorType())
+		gpu, err := p.acceleratorTypes.get(ctx, r, keepTypes, func() (*computepb.AcceleratorType, *providers.Error) {
+			return ifAny(call(ctx, p.api, via, compute.NewAcceleratorTypesRESTClient, func(c *compute.AcceleratorTypesClient) (*computepb.AcceleratorType, error) {
+				return c.Get(ctx, &computepb.GetAcceleratorTypeRequest{Project: r.project, Zone: r.zone, AcceleratorType: r.name}, once)
+			}))
+		})
+		if gpu == nil || (gpu.MaximumCardsPerInstance != nil && gpus.GetAcceleratorCount() > gpu.GetMaximumCardsPerInstance()) {
+			return nil, err
+		}
+	}
+	r := p.zonal(zone, "machineTypes", props.GetMachineType())
+	return p.machineTypes.get(ctx, r, keepTypes, func() (*computepb.MachineType, *providers.Error) {
+		return ifAny(call(ctx, p.api, via, compute.NewMachineTypesRESTClient, func(c *compute.MachineTypesClient) (*computepb.MachineType, error) {
+			return c.Get(ctx, &computepb.GetMachineTypeRequest{Project: r.project, Zone: r.zone, MachineType: r.name}, once)
+		}))
+	})
+}
+
+// ifAny turns "not found" into an answer, nil, which can be cached.
+func ifAny[T any](found *T, err *providers.Error) (*T, *providers.Error) {
+	if isNotFound(err) {
+		return nil, nil
+	}
+	return found, err
+}
+
+// gpusOf counts the GPUs of one instance by type, attached or built in.
+func gpusOf(props *computepb.InstanceProperties, machine *computepb.MachineType) map[string]int {
+	gpus := map[string]int{}
+	for _, a := range machine.GetAccelerators() {
+		gpus[a.GetGuestAcceleratorType()] = int(a.GetGuestAcceleratorCount())
+	}
+	for _, a := range props.GetGuestAccelerators() {
+		gpus[lastPart(a.GetAcceleratorType())] = int(a.GetAcceleratorCount())
+	}
+	return gpus
+}
+
+// quotas are those of a region that one more instance draws on. The region and
+// the machine type may be nil. A quota that the region does not list, as for
+// the newer series, is unknown.
+func quotas(region *computepb.Region, s *spec, props *computepb.InstanceProperties, machine *computepb.MachineType) []providers.Quota {
+	listed := map[string]*computepb.Quota{}
+	for _, q := range region.GetQuotas() {
+		listed[q.GetMetric()] = q
+	}
+	var drawn []providers.Quota
+	draw := func(metric string, perHost int) {
+		if q := listed[metric]; q != nil && q.Limit != nil && q.GetLimit() >= 0 && perHost > 0 {
+			drawn = append(drawn, providers.Quota{
+				Name: metric + " in " + s.Region, Left: max(0, q.GetLimit()-q.GetUsage()), PerHost: float64(perHost),
+			})
+		}
+	}
+	// Spot instances use the ordinary quota until a pre-emptible one is granted.
+	spotOr := func(spot, ordinary string) string {
+		if isSpot(props.Scheduling) && listed[spot].GetLimit() != 0 {
+			return spot
+		}
+		return ordinary
+	}
+
+	// A reservation's CPUs and GPUs count as used from the day that it is made.
+	if s.Reservation != anyReservation && props.GetReservationAffinity().GetConsumeReservationType() != specificReservation {
+		if len(machine.GetAccelerators()) == 0 { // Types with GPUs built in need no CPU quota.
+			draw(spotOr("PREEMPTIBLE_CPUS", cpuMetric(props.GetMachineType())), int(machine.GetGuestCpus()))
+		}
+		for gpu, count := range gpusOf(props, machine) {
+			draw(spotOr("PREEMPTIBLE_"+gpuMetric(gpu), gpuMetric(gpu)), count)
+		}
+	}
+	draw("INSTANCES", 1)
+	addresses := 0
+	for _, nic := range props.NetworkInterfaces {
+		addresses += len(nic.AccessConfigs)
+	}
+	draw("IN_USE_ADDRESSES", addresses)
+	slices.SortFunc(drawn, func(a, b providers.Quota) int { return strings.Compare(a.Name, b.Name) })
+	return drawn
+}
+
+func cpuMetric(machineType string) string {
+	series, _, _ := strings.Cut(machineType, "-")
+	switch series {
+	case "n1", "e2", "f1", "g1", "custom":
+		return "CPUS"
+	}
+	return strings.ToUpper(series) + "_CPUS"
+}
+
+// gpuMetric gives NVIDIA_T4_GPUS for nvidia-tesla-t4.
+func gpuMetric(acceleratorType string) string {
+	return strings.ToUpper(strings.NewReplacer("tesla-", "", "-", "_").Replace(acceleratorType)) + "_GPUS"
+}
+
+// spotPrice is the newest list price of a machine type in a region, or nil.
+func (p *provider) spotPrice(ctx context.Context, r resource) (*float64, *providers.Error) {
+	price, err := p.spotPrices.get(ctx, r, keepPrices, func() (*float64, *providers.Error) {
+		history, err := call(ctx, p.api, reading(r.region), compute.NewAdviceRESTClient, func(c *compute.AdviceClient) (*computepb.CapacityHistoryResponse, error) {
+			return c.CapacityHistory(ctx, &computepb.CapacityHistoryAdviceRequest{
+				Project: r.project, Region: r.region,
+				CapacityHistoryRequestResource: &computepb.CapacityHistoryRequest{
+					Types: []string{"PRICE"},
+					InstanceProperties: &computepb.CapacityHistoryRequestInstanceProperties{
+						MachineType: &r.name,
+						Scheduling:  &computepb.CapacityHistoryRequestInstancePropertiesScheduling{ProvisioningModel: new("SPOT")},
+					},
+				},
+			}, once)
+		})
+		if err != nil && err.Class != providers.BadTemplate { // That would be a type without a history.
+			return nil, err
+		}
+		return newestPrice(history.GetPriceHistory()), nil
+	})
+	return price, doing(fmt.Sprintf("reading the spot price of %s in %s", r.name, r.region), err)
+}
+
+func newestPrice(records []*computepb.CapacityHistoryResponsePriceRecord) *float64 {
+	if len(records) == 0 {
+		return nil
+	}
+	money := slices.MaxFunc(records, func(a, b *computepb.CapacityHistoryResponsePriceRecord) int {
+		return parseTime(a.GetInterval().GetStartTime()).Compare(parseTime(b.GetInterval().GetStartTime()))
+	}).GetListPrice()
+	if money.GetCurrencyCode() != "USD" { // The other clouds' prices, with which it is compared, are in dollars.
+		return nil
+	}
+	return new(float64(money.GetUnits()) + float64(money.GetNanos())/1e9)
+}

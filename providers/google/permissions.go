@@ -1,0 +1,38 @@
+package google
+
+// Permissions are all the IAM permissions that the provider's calls can need,
+// in the form of a custom role's includedPermissions. docs/google.md says
+// which of them a site can do without.
+var Permissions = []string{
+	"compute.acceleratorTypes.get",
+	"compute.advice.capacityHistory",
+	"compute.disks.create",
+	"compute.disks.setLabels",
+	"compute.disks.useReadOnly",
+	"compute.globalOperations.list",
+	"compute.images.get",
+	"compute.images.getFromFamily",
+	"compute.images.useReadOnly",
+	"compute.instanceTemplates.get",
+	"compute.instances.create",
+	"compute.instances.delete",
+	"compute.instances.get",
+	"compute.instances.getSerialPortOutput",
+	"compute.instances.list",
+	"compute.instances.setLabels",
+	"compute.instances.setMetadata",
+	"compute.instances.setServiceAccount",
+	"compute.instances.setTags",
+	"compute.machineTypes.get",
+	"compute.networks.get",
+	"compute.regionOperations.get",
+	"compute.regions.get",
+	"compute.reservations.get",
+	"compute.resourcePolicies.get",
+	"compute.resourcePolicies.use",
+	"compute.subnetworks.get",
+	"compute.subnetworks.use",
+	"compute.subnetworks.useExternalIp",
+	"compute.zoneOperations.get",
+	"iam.serviceAccounts.actAs",
+}

@@ -1,0 +1,213 @@
+package google
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// trial gathers a proof. Google has no dry run, so it reads what a launch would use.
+type trial struct {
+	survey
+	spec  *spec
+	props *computepb.InstanceProperties
+	proof providers.Proof
+}
+
+func (p *provider) Prove(ctx context.Context, request providers.Launch) providers.Proof {
+	t := &trial{survey: survey{provider: p}}
+	if _, err := p.listCluster(ctx); err != nil {
+		verdict := providers.Unproved
+		if err.Class == providers.Auth {
+			verdict = providers.Refuted
+		}
+		t.find("credentials", verdict, "%v", err)
+		return t.proof
+	}
+	t.find("credentials", providers.Proved, "signed in with %s, and listed the instances of %s", p.api.identity, p.project)
+
+	var err *providers.Error
+	if t.spec, err = specOf(request.Template); err == nil {
+		t.props, err = p.properties(ctx, request, t.spec)
+	}
+	if err != nil {
+		verdict := providers.Unproved
+		if isFinal(err) {
+			verdict = providers.Refuted
+		}
+		t.find("template", verdict, "%v", err)
+		return t.proof
+	}
+	t.tryImage(ctx)
+	t.tryNetwork(ctx)
+	t.tryQuota(ctx, t.tryType(ctx))
+	t.tryPolicies(ctx)
+	t.tryReservation(ctx)
+	t.find("permission", providers.Unproved, "Google has no dry run, so only a launch shows that the account may create instances")
+	return t.proof
+}
+
+func (t *trial) find(subject string, verdict providers.Verdict, format string, args ...any) {
+	t.proof.Findings = append(t.proof.Findings, providers.Finding{Subject: subject, Verdict: verdict, Detail: fmt.Sprintf(format, args...)})
+}
+
+// read records a failure to read what, and reports whether there was none.
+// Being refused a look proves nothing: using a thing takes another permission.
+func (t *trial) read(subject string, what fmt.Stringer, err *providers.Error) bool {
+	switch {
+	case isNotFound(err):
+		t.find(subject, providers.Refuted, "%s does not exist", what)
+	case err != nil:
+		t.find(subject, providers.Unproved, "%s could not be read: %v", what, err)
+	}
+	return err == nil
+}
+
+func (t *trial) tryImage(ctx context.Context) {
+	source := bootDisk(t.props).GetInitializeParams().GetSourceImage()
+	if source == "" {
+		t.find("image", providers.Unproved, "the instance template does not boot from an image")
+		return
+	}
+	r := t.global("images", source)
+	image, err := call(ctx, t.api, reading(""), compute.NewImagesRESTClient, func(c *compute.ImagesClient) (*computepb.Image, error) {
+		if family, ok := strings.CutPrefix(r.name, "family/"); ok {
+			return c.GetFromFamily(ctx, &computepb.GetFromFamilyImageRequest{Project: r.project, Family: family}, once)
+		}
+		return c.Get(ctx, &computepb.GetImageRequest{Project: r.project, Image: r.name}, once)
+	})
+	if !t.read("image", r, err) {
+		return
+	}
+	size := bootDisk(t.props).GetInitializeParams().GetDiskSizeGb()
+	switch state := image.GetDeprecated().GetState(); {
+	case state == "OBSOLETE" || state == "DELETED":
+		t.find("image", providers.Refuted, "%s is %s", r, state)
+	case image.GetStatus() != "READY":
+		t.find("image", providers.Refuted, "%s is %s, not READY", r, image.GetStatus())
+	case size > 0 && size < image.GetDiskSizeGb():
+		t.find("image", providers.Refuted, "%s needs a disk of %d GB, and the boot disk has %d", r, image.GetDiskSizeGb(), size)
+	default:
+		t.find("image", providers.Proved, "%s is ready", r)
+	}
+}
+
+func (t *trial) tryNetwork(ctx context.Context) {
+	nic := t.props.NetworkInterfaces[0]
+	if nic.Subnetwork == nil && nic.Network == nil {
+		t.find("network", providers.Unproved, "the instance template uses a network attachment")
+		return
+	}
+	if nic.Subnetwork == nil {
+		r := t.global("networks", nic.GetNetwork())
+		network, err := call(ctx, t.api, reading(""), compute.NewNetworksRESTClient, func(c *compute.NetworksClient) (*computepb.Network, error) {
+			return c.Get(ctx, &computepb.GetNetworkRequest{Project: r.project, Network: r.name}, once)
+		})
+		switch {
+		case !t.read("network", r, err):
+		case network.AutoCreateSubnetworks != nil && !network.GetAutoCreateSubnetworks():
+			t.find("network", providers.Refuted, "%s has custom subnets; name one in subnetId", r)
+		default:
+			t.find("network", providers.Proved, "%s exists", r)
+		}
+		return
+	}
+	r := resource{project: t.project, region: t.spec.Region, collection: "subnetworks"}.with(nic.GetSubnetwork())
+	subnet, err := call(ctx, t.api, reading(r.region), compute.NewSubnetworksRESTClient, func(c *compute.SubnetworksClient) (*computepb.Subnetwork, error) {
+		return c.Get(ctx, &computepb.GetSubnetworkRequest{Project: r.project, Region: r.region, Subnetwork: r.name}, once)
+	})
+	switch {
+	case !t.read("network", r, err):
+	case r.region != t.spec.Region:
+		t.find("network", providers.Refuted, "%s is not in the template's region, %s", r, t.spec.Region)
+	case nic.Network != nil && subnet.Network != nil && lastPart(subnet.GetNetwork()) != lastPart(nic.GetNetwork()):
+		t.find("network", providers.Refuted, "%s belongs to network %s, not %s", r, lastPart(subnet.GetNetwork()), lastPart(nic.GetNetwork()))
+	default:
+		t.find("network", providers.Proved, "%s exists", r)
+	}
+}
+
+func (t *trial) tryType(ctx context.Context) *computepb.MachineType {
+	what := t.props.GetMachineType()
+	for _, gpus := range t.props.GuestAccelerators {
+		what += fmt.Sprintf(" with %d %s", gpus.GetAcceleratorCount(), gpus.GetAcceleratorType())
+	}
+	place := cmp.Or(t.spec.Zone, t.spec.Region)
+	machine, err := t.findType(ctx, t.spec, t.props)
+	switch {
+	case err != nil && !isNotFound(err):
+		t.find("type", providers.Unproved, "%v", err)
+	case machine == nil:
+		t.find("type", providers.Refuted, "%s is not offered in %s", what, place)
+	default:
+		t.find("type", providers.Proved, "%s is offered in %s", what, place)
+		t.proof.Shape.Slots, t.proof.Shape.MemMB = int(machine.GetGuestCpus()), int(machine.GetMemoryMb())
+		for _, count := range gpusOf(t.props, machine) {
+			t.proof.Shape.GPUs += count
+		}
+	}
+	return machine
+}
+
+func (t *trial) tryQuota(ctx context.Context, machine *computepb.MachineType) {
+	region, err := t.region(ctx, t.spec.Region)
+	if err != nil {
+		t.find("quota", providers.Unproved, "%v", err)
+		return
+	}
+	var figures []string
+	covered := false // whether the quota that usually runs out first is among them
+	for _, q := range quotas(region, t.spec, t.props, machine) {
+		if q.Left < q.PerHost {
+			t.find("quota", providers.Refuted, "%s has %g left, and a host takes %g", q.Name, q.Left, q.PerHost)
+			return
+		}
+		figures = append(figures, fmt.Sprintf("%s has %g left", q.Name, q.Left))
+		covered = covered || strings.Contains(q.Name, "CPUS") || strings.Contains(q.Name, "GPUS")
+	}
+	if !covered {
+		t.find("quota", providers.Unproved, "no CPU or GPU quota that applies is listed for %s", t.spec.Region)
+		return
+	}
+	t.find("quota", providers.Proved, "%s", strings.Join(figures, "; "))
+}
+
+func (t *trial) tryPolicies(ctx context.Context) {
+	for _, name := range t.props.ResourcePolicies {
+		r := t.policy(t.spec.Region, name)
+		_, err := call(ctx, t.api, reading(r.region), compute.NewResourcePoliciesRESTClient, func(c *compute.ResourcePoliciesClient) (*computepb.ResourcePolicy, error) {
+			return c.Get(ctx, &computepb.GetResourcePolicyRequest{Project: r.project, Region: r.region, ResourcePolicy: r.name}, once)
+		})
+		if t.read("placement", r, err) {
+			t.find("placement", providers.Proved, "%s exists", r)
+		}
+	}
+}
+
+func (t *trial) tryReservation(ctx context.Context) {
+	for _, name := range t.props.GetReservationAffinity().GetValues() {
+		if t.spec.Zone == "" {
+			t.find("reservation", providers.Unproved, "reservation %s is in one zone, and the template names none", name)
+			continue
+		}
+		r := t.zonal(t.spec.Zone, "reservations", name)
+		reservation, err := call(ctx, t.api, reading(t.spec.Region), compute.NewReservationsRESTClient, func(c *compute.ReservationsClient) (*computepb.Reservation, error) {
+			return c.Get(ctx, &computepb.GetReservationRequest{Project: r.project, Zone: r.zone, Reservation: r.name}, once)
+		})
+		if !t.read("reservation", r, err) {
+			continue
+		}
+		held := reservation.GetSpecificReservation()
+		if machine := held.GetInstanceProperties().GetMachineType(); machine != "" && machine != t.props.GetMachineType() {
+			t.find("reservation", providers.Refuted, "%s is for %s, not %s", r, machine, t.props.GetMachineType())
+			continue
+		}
+		t.find("reservation", providers.Proved, "%s has %d of %d instances in use", r, held.GetInUseCount(), held.GetCount())
+	}
+}

@@ -1,0 +1,307 @@
+package google
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	compute "cloud.google.com/go/compute/apiv1"
+	"cloud.google.com/go/compute/apiv1/computepb"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// defaultScopes are those that IBM's plug-in gives its instances.
+var defaultScopes = []string{"https://www.googleapis.com/auth/devstorage.full_control", computeScope}
+
+const startupScriptKey = "startup-script"
+
+// properties describes the instances of a launch: the instance template, if
+// there is one, with the template's keys laid over it.
+//
+// Google could merge the two, but it replaces lists whole and the SDK cannot
+// tell it to remove anything: setting the boot script would drop the other
+// metadata, and a spot template could not be made on-demand. So they are
+// merged here, and the request does not name the instance template.
+func (p *provider) properties(ctx context.Context, l providers.Launch, s *spec) (*computepb.InstanceProperties, *providers.Error) {
+	props, err := p.machine(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	if props.Labels == nil {
+		props.Labels = map[string]string{}
+	}
+	for _, tag := range l.Template.Tags {
+		key, value := siteLabel(tag)
+		props.Labels[key] = value
+	}
+	maps.Copy(props.Labels, ownLabels(l.Ownership))
+	if len(props.Labels) > maxLabels {
+		return nil, badTemplate("instanceTags, the instance template and the broker set %d labels between them, and Google allows %d", len(props.Labels), maxLabels)
+	}
+	props.Description = new(describeOwner(l.Ownership))
+
+	tieDisks(props)
+	setStartupScript(props, startupScript(l))
+	if l.Template.Shape.GPUs > 0 {
+		props.Scheduling.OnHostMaintenance = new("TERMINATE") // as for a machine type with GPUs built in
+	}
+	return props, nil
+}
+
+// machine is the part of the properties that every launch of a template shares.
+func (p *provider) machine(ctx context.Context, s *spec) (*computepb.InstanceProperties, *providers.Error) {
+	props := &computepb.InstanceProperties{}
+	if s.InstanceTemplate != "" {
+		base, err := p.readInstanceTemplate(ctx, p.global("instanceTemplates", s.InstanceTemplate))
+		if err != nil {
+			return nil, doing("reading instance template "+s.InstanceTemplate, err)
+		}
+		proto.Merge(props, base)
+	}
+	override(&props.MachineType, s.MachineType)
+	override(&props.MinCpuPlatform, s.MinCPUPlatform)
+	if s.GPUType != "" {
+		props.GuestAccelerators = []*computepb.AcceleratorConfig{{AcceleratorType: new(s.GPUType), AcceleratorCount: new(int32(s.GPUs))}}
+	}
+	if s.PlacementPolicy != "" {
+		props.ResourcePolicies = []string{s.PlacementPolicy}
+	}
+	if len(s.NetworkTags) > 0 {
+		props.Tags = &computepb.Tags{Items: s.NetworkTags}
+	}
+	p.setBootDisk(props, s)
+	p.setNetwork(props, s)
+	setServiceAccount(props, s)
+	setScheduling(props, s)
+	setReservation(props, s)
+	return props, nil
+}
+
+// readInstanceTemplate keeps a template briefly: it cannot be edited, but it can
+// be made anew under the same name.
+func (p *provider) readInstanceTemplate(ctx context.Context, r resource) (*computepb.InstanceProperties, *providers.Error) {
+	return p.instanceTemplates.get(ctx, r, time.Minute, func() (*computepb.InstanceProperties, *providers.Error) {
+		if r.region != "" {
+			return call(ctx, p.api, reading(r.region), compute.NewRegionInstanceTemplatesRESTClient,
+				func(c *compute.RegionInstanceTemplatesClient) (*computepb.InstanceProperties, error) {
+					t, err := c.Get(ctx, &computepb.GetRegionInstanceTemplateRequest{Project: r.project, Region: r.region, InstanceTemplate: r.name}, once)
+					return t.GetProperties(), err
+				})
+		}
+		return call(ctx, p.api, reading(""), compute.NewInstanceTemplatesRESTClient,
+			func(c *compute.InstanceTemplatesClient) (*computepb.InstanceProperties, error) {
+				t, err := c.Get(ctx, &computepb.GetInstanceTemplateRequest{Project: r.project, InstanceTemplate: r.name}, once)
+				return t.GetProperties(), err
+			})
+	})
+}
+
+func override(field **string, value string) {
+	if value != "" {
+		*field = &value
+	}
+}
+
+func bootDisk(props *computepb.InstanceProperties) *computepb.AttachedDisk {
+	if i := slices.IndexFunc(props.GetDisks(), (*computepb.AttachedDisk).GetBoot); i >= 0 {
+		return props.Disks[i]
+	}
+	return nil
+}
+
+// setBootDisk leaves the type to Google unless it is named. That gives
+// pd-standard, as IBM's plug-in does, on all series that can boot from it.
+func (p *provider) setBootDisk(props *computepb.InstanceProperties, s *spec) {
+	disk := bootDisk(props)
+	if s.Image != "" {
+		if disk == nil {
+			disk = &computepb.AttachedDisk{Boot: new(true), Type: new("PERSISTENT")}
+			props.Disks = slices.Insert(props.Disks, 0, disk)
+		}
+		disk.Source = nil
+		disk.InitializeParams = cmp.Or(disk.InitializeParams, &computepb.AttachedDiskInitializeParams{})
+		disk.InitializeParams.SourceSnapshot = nil
+		disk.InitializeParams.SourceImage = new(p.global("images", s.Image).String())
+	}
+	if params := disk.GetInitializeParams(); params != nil {
+		override(&params.DiskType, s.DiskType)
+		if s.DiskGB > 0 {
+			disk.DiskSizeGb, params.DiskSizeGb = nil, new(int64(s.DiskGB))
+		}
+	}
+}
+
+// tieDisks has each disk that is made for an instance labelled like it and
+// deleted with it. A disk that already exists is someone's data, and is never deleted.
+func tieDisks(props *computepb.InstanceProperties) {
+	for _, disk := range props.Disks {
+		disk.AutoDelete = new(disk.GetSource() == "")
+		params := disk.InitializeParams
+		if params == nil || disk.GetSource() != "" || disk.GetType() == "SCRATCH" {
+			continue
+		}
+		params.DiskName = nil // One name cannot serve many instances, and would attach a disk that has it.
+		labels := maps.Clone(props.Labels)
+		for _, key := range slices.Sorted(maps.Keys(params.Labels)) {
+			if _, set := labels[key]; !set && len(labels) < maxLabels {
+				labels[key] = params.Labels[key]
+			}
+		}
+		params.Labels = labels
+	}
+}
+
+func (p *provider) setNetwork(props *computepb.InstanceProperties, s *spec) {
+	if len(props.NetworkInterfaces) == 0 {
+		props.NetworkInterfaces = []*computepb.NetworkInterface{{}}
+	}
+	nic := props.NetworkInterfaces[0]
+	host := cmp.Or(s.HostProject, p.project)
+	if s.Network != "" || s.Subnet != "" || (nic.Network == nil && nic.Subnetwork == nil && nic.NetworkAttachment == nil) {
+		// Either implies the other, so neither may be left over from the instance template.
+		nic.Network, nic.Subnetwork = nil, nil
+		if s.Network != "" || s.Subnet == "" {
+			nic.Network = new(resource{project: host, collection: "networks"}.with(cmp.Or(s.Network, "default")).String())
+		}
+		if s.Subnet != "" {
+			nic.Subnetwork = new(resource{project: host, region: s.Region, collection: "subnetworks"}.with(s.Subnet).String())
+		}
+	}
+	override(&nic.NicType, s.NICType)
+
+	switch {
+	case isTrue(s.PrivateOnly):
+		for _, nic := range props.NetworkInterfaces {
+			nic.AccessConfigs, nic.Ipv6AccessConfigs = nil, nil
+		}
+	case s.PrivateOnly != nil && len(nic.AccessConfigs) == 0:
+		nic.AccessConfigs = []*computepb.AccessConfig{{Type: new("ONE_TO_ONE_NAT"), Name: new("External NAT")}}
+	}
+}
+
+func setServiceAccount(props *computepb.InstanceProperties, s *spec) {
+	if s.ServiceAccount == none {
+		props.ServiceAccounts = nil
+		return
+	}
+	if !s.KeepServiceAccount || (len(props.ServiceAccounts) == 0 && s.ServiceAccount != "") {
+		props.ServiceAccounts = []*computepb.ServiceAccount{{Email: new("default"), Scopes: defaultScopes}}
+	}
+	for _, account := range props.ServiceAccounts {
+		override(&account.Email, s.ServiceAccount)
+		if len(s.Scopes) > 0 {
+			account.Scopes = nil
+			for _, scope := range s.Scopes {
+				account.Scopes = append(account.Scopes, "https://www.googleapis.com/auth/"+lastPart(scope))
+			}
+		}
+	}
+}
+
+func setScheduling(props *computepb.InstanceProperties, s *spec) {
+	props.Scheduling = cmp.Or(props.Scheduling, &computepb.Scheduling{})
+	sched := props.Scheduling
+	switch {
+	case isTrue(s.Spot):
+		sched.ProvisioningModel, sched.Preemptible = new("SPOT"), new(true)
+	case s.market() != "" && isSpot(sched):
+		sched.ProvisioningModel, sched.Preemptible = new("STANDARD"), new(false)
+		sched.PreemptionNoticeDuration = nil
+		if sched.MaxRunDuration == nil && sched.TerminationTime == nil {
+			sched.InstanceTerminationAction = nil
+		}
+	}
+	if sched.GetProvisioningModel() == "SPOT" {
+		sched.InstanceTerminationAction = new("DELETE") // A stopped one would keep its disks and its quota.
+	}
+	if isSpot(sched) || s.PlacementPolicy != "" {
+		sched.AutomaticRestart = new(false)
+	}
+	if isSpot(sched) || s.PlacementPolicy != "" || len(props.GuestAccelerators) > 0 {
+		sched.OnHostMaintenance = new("TERMINATE") // None of these can be migrated live.
+	}
+}
+
+func isSpot(s *computepb.Scheduling) bool {
+	return s.GetProvisioningModel() == "SPOT" || s.GetPreemptible()
+}
+
+const specificReservation = "SPECIFIC_RESERVATION"
+
+func setReservation(props *computepb.InstanceProperties, s *spec) {
+	switch s.Reservation {
+	case "":
+	case anyReservation:
+		props.ReservationAffinity = &computepb.ReservationAffinity{ConsumeReservationType: new("ANY_RESERVATION")}
+	case none:
+		props.ReservationAffinity = &computepb.ReservationAffinity{ConsumeReservationType: new("NO_RESERVATION")}
+	default:
+		props.ReservationAffinity = &computepb.ReservationAffinity{
+			ConsumeReservationType: new(specificReservation),
+			Key:                    new("compute.googleapis.com/reservation-name"),
+			Values:                 []string{s.Reservation},
+		}
+	}
+}
+
+// setStartupScript lets an instance template's own script stand where the site has none.
+func setStartupScript(props *computepb.InstanceProperties, script string) {
+	if script == "" {
+		return
+	}
+	items := slices.DeleteFunc(props.GetMetadata().GetItems(), func(item *computepb.Items) bool {
+		return item.GetKey() == startupScriptKey || item.GetKey() == startupScriptKey+"-url"
+	})
+	props.Metadata = &computepb.Metadata{Items: append(items, &computepb.Items{Key: new(startupScriptKey), Value: &script})}
+}
+
+// asInstance turns properties into the body of a single insert, which wants
+// paths where a bulk insert wants bare names.
+func (p *provider) asInstance(props *computepb.InstanceProperties, zone, name string) *computepb.Instance {
+	props = proto.CloneOf(props)
+	qualify := func(field *string, collection string) {
+		if field != nil {
+			*field = p.zonal(zone, collection, *field).String()
+		}
+	}
+	qualify(props.MachineType, "machineTypes")
+	for _, gpu := range props.GuestAccelerators {
+		qualify(gpu.AcceleratorType, "acceleratorTypes")
+	}
+	for _, disk := range props.Disks {
+		qualify(disk.Source, "disks")
+		if disk.InitializeParams != nil {
+			qualify(disk.InitializeParams.DiskType, "diskTypes")
+		}
+	}
+	for i, policy := range props.ResourcePolicies {
+		props.ResourcePolicies[i] = p.policy(regionOf(zone), policy).String()
+	}
+
+	// An instance has the fields of its properties, under the same names and
+	// types, but for the resource manager's tags.
+	instance := &computepb.Instance{Name: &name}
+	if len(props.ResourceManagerTags) > 0 {
+		instance.Params = &computepb.InstanceParams{ResourceManagerTags: props.ResourceManagerTags}
+	}
+	to := instance.ProtoReflect()
+	for field, value := range props.ProtoReflect().Range {
+		if same := to.Descriptor().Fields().ByName(field.Name()); same != nil {
+			to.Set(same, value)
+		}
+	}
+	return instance
+}
+
+func (p *provider) policy(region, text string) resource {
+	return resource{project: p.project, region: region, collection: "resourcePolicies"}.with(text)
+}
+
+func badTemplate(format string, args ...any) *providers.Error {
+	return &providers.Error{Class: providers.BadTemplate, Message: fmt.Sprintf(format, args...)}
+}
