@@ -1,6 +1,7 @@
 package api
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -50,38 +51,56 @@ func NewClient(socket string) *Client {
 
 // Info asks what the daemon serves.
 func (c *Client) Info(ctx context.Context) (Info, error) {
-	return call[Info](ctx, c, http.MethodGet, PathInfo, Query{})
+	return get[Info](ctx, c, PathInfo, Query{})
 }
 
 // View reads the connector's state.
 func (c *Client) View(ctx context.Context, q Query) (View, error) {
-	return call[View](ctx, c, http.MethodGet, PathView, q)
+	return get[View](ctx, c, PathView, q)
 }
 
 // Errors reads the newest errors of each provider.
 func (c *Client) Errors(ctx context.Context, q Query) (Errors, error) {
-	return call[Errors](ctx, c, http.MethodGet, PathErrors, q)
+	return get[Errors](ctx, c, PathErrors, q)
 }
 
 // Hosts reads the cluster's hosts, in order of name.
 func (c *Client) Hosts(ctx context.Context) (Hosts, error) {
-	return call[Hosts](ctx, c, http.MethodGet, PathHosts, Query{})
+	return get[Hosts](ctx, c, PathHosts, Query{})
+}
+
+// Why asks why a pending job has no host.
+func (c *Client) Why(ctx context.Context, job string) (Why, error) {
+	return get[Why](ctx, c, PathWhy, Query{Job: job})
+}
+
+// Steer has the daemon carry out an order, and returns once that is stored.
+func (c *Client) Steer(ctx context.Context, s Steering) (Steered, error) {
+	body, err := json.Marshal(s)
+	if err != nil {
+		return Steered{}, err
+	}
+	return call[Steered](ctx, c, http.MethodPost, PathSteer, Query{}, body)
 }
 
 // Reload has the daemon read its configuration again. Faulty files are no
 // error here: see [Reload.Applied].
 func (c *Client) Reload(ctx context.Context) (Reload, error) {
-	return call[Reload](ctx, c, http.MethodPost, PathReload, Query{})
+	return call[Reload](ctx, c, http.MethodPost, PathReload, Query{}, nil)
 }
 
-func call[Reply any](ctx context.Context, c *Client, method, path string, q Query) (reply Reply, err error) {
+func get[Reply any](ctx context.Context, c *Client, path string, q Query) (Reply, error) {
+	return call[Reply](ctx, c, http.MethodGet, path, q, nil)
+}
+
+func call[Reply any](ctx context.Context, c *Client, method, path string, q Query, payload []byte) (reply Reply, err error) {
 	if err := CheckSocket(c.socket); err != nil {
 		return reply, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	target := url.URL{Scheme: "http", Host: "ebrokerd", Path: path, RawQuery: q.encode()}
-	request, err := http.NewRequestWithContext(ctx, method, target.String(), nil)
+	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(payload))
 	if err != nil {
 		return reply, err
 	}

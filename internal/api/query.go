@@ -16,6 +16,7 @@ type Section string
 const (
 	Instances Section = "instances"
 	Policies  Section = "policies"
+	Providers Section = "providers"
 	Templates Section = "templates"
 )
 
@@ -25,8 +26,8 @@ func ParseSections(list string) ([]Section, error) {
 	var sections []Section
 	for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == '|' }) {
 		section := Section(strings.ToLower(word))
-		if section != Instances && section != Policies && section != Templates {
-			return nil, fmt.Errorf("there is no section %q; choose from instances, policies and templates", word)
+		if !slices.Contains([]Section{Instances, Policies, Providers, Templates}, section) {
+			return nil, fmt.Errorf("there is no section %q; choose from instances, policies, providers and templates", word)
 		}
 		sections = append(sections, section)
 	}
@@ -40,6 +41,8 @@ type Query struct {
 	Sections []Section
 	// Since leaves out older errors.
 	Since time.Time
+	// Job is the one to explain.
+	Job string
 }
 
 // Wants reports whether the query asks for a section.
@@ -57,6 +60,9 @@ func (q Query) encode() string {
 	if q.Provider != "" {
 		values.Set("provider", q.Provider)
 	}
+	if q.Job != "" {
+		values.Set("job", q.Job)
+	}
 	for _, section := range q.Sections {
 		values.Add("section", string(section))
 	}
@@ -72,7 +78,7 @@ func ParseQuery(raw string) (Query, error) {
 	if err != nil {
 		return Query{}, fmt.Errorf("the query cannot be read: %w", err)
 	}
-	q := Query{Provider: values.Get("provider")}
+	q := Query{Provider: values.Get("provider"), Job: values.Get("job")}
 	if q.Sections, err = ParseSections(strings.Join(values["section"], " ")); err != nil {
 		return Query{}, err
 	}

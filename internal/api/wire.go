@@ -10,12 +10,14 @@ import (
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
-// The routes. PathReload takes POST and the others GET.
+// The routes. PathSteer and PathReload take POST, and the others GET.
 const (
 	PathInfo   = "/v1/info"
 	PathView   = "/v1/view"
 	PathErrors = "/v1/errors"
 	PathHosts  = "/v1/hosts"
+	PathWhy    = "/v1/why"
+	PathSteer  = "/v1/steer"
 	PathReload = "/v1/reload"
 )
 
@@ -35,58 +37,6 @@ type Info struct {
 	Brokers []string `json:"brokers"`
 }
 
-// View is the connector's state. On the wire, a section that was not asked for
-// is absent.
-type View struct {
-	// Templates are in the order tried.
-	Templates []Template `json:"templates,omitzero"`
-	Policies  []Policy   `json:"policies,omitzero"`
-	Instances []Host     `json:"instances,omitzero"`
-}
-
-// Template is one template's limits and use. Its figures count hosts.
-type Template struct {
-	Provider   string `json:"provider"`
-	TemplateID string `json:"templateId"`
-	Priority   int    `json:"priority"`
-	MaxNumber  int    `json:"maxNumber"`
-	// Target is how many are wanted in all.
-	Target int `json:"target"`
-	// Requested are launching or booting.
-	Requested int `json:"requested"`
-	// Allocated are in the cluster.
-	Allocated int `json:"allocated"`
-	// Available is how many more could be launched, or nil where that is not known.
-	Available *int `json:"available"`
-	// HeldUntil is nil where the template is not held, or is held until further
-	// notice. HeldBecause is empty only where it is not held.
-	HeldUntil   *time.Time `json:"heldUntil"`
-	HeldBecause string     `json:"heldBecause"`
-}
-
-// Policy is one limit of policy_config.json, and its use.
-type Policy struct {
-	Name      string    `json:"name"`
-	Accounts  Consumers `json:"accounts"`
-	Templates Consumers `json:"templates"`
-	Providers Consumers `json:"providers"`
-	// MaxNumber is nil where there is no cap.
-	MaxNumber *int `json:"maxNumber"`
-	// StepHosts may be launched in each StepSeconds, unless that is 0.
-	StepHosts   int     `json:"stepHosts"`
-	StepSeconds float64 `json:"stepSeconds"`
-	// Hosts counts those that the policy covers, over all of its consumers.
-	Hosts int `json:"hosts"`
-}
-
-// Consumers is one side of what a policy covers.
-type Consumers struct {
-	// Names is empty for all.
-	Names []string `json:"names"`
-	// Each gives every name a limit of its own, where otherwise they share one.
-	Each bool `json:"each"`
-}
-
 // Errors are stored errors, oldest first.
 type Errors struct {
 	Errors []mqtt.Error `json:"errors"`
@@ -104,6 +54,10 @@ type Hosts struct {
 type Host struct {
 	mqtt.Host
 	Load
+	// KeptUntil is set while `rc keep` spares the host from every timer.
+	KeptUntil *time.Time `json:"keptUntil,omitempty"`
+	// Outdated says that its template has changed, or gone, since its launch.
+	Outdated bool `json:"outdated,omitempty"`
 }
 
 // StaticHost is a host of the cluster that was not borrowed.
@@ -123,6 +77,25 @@ type Load struct {
 	Slots     int `json:"slots"`
 	UsedSlots int `json:"usedSlots"`
 	Jobs      int `json:"jobs"`
+}
+
+// Why says why a pending job has no host.
+type Why struct {
+	Job string `json:"job"`
+	// Reasons are in the order in which the templates are tried.
+	Reasons []Reason `json:"reasons"`
+}
+
+// Reason is what stands between a job and one template or, where Provider and
+// TemplateID are empty, what holds for the job as a whole.
+type Reason struct {
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	// Reason goes on from the name of the template or of the job, as in "is at
+	// its maxNumber of 8".
+	Reason string `json:"reason"`
+	// RetryAt is when that may change, if a timer decides it.
+	RetryAt *time.Time `json:"retryAt"`
 }
 
 // Reload is the outcome of reading the configuration again.

@@ -2,10 +2,12 @@ package server
 
 import (
 	"context"
-	"log/slog"
 	"net"
 	"net/http"
-	"os"
+	"os/user"
+	"strconv"
+
+	"github.com/ebroker-project/ebroker/internal/api"
 )
 
 type connKey struct{}
@@ -14,26 +16,25 @@ func withConn(ctx context.Context, conn net.Conn) context.Context {
 	return context.WithValue(ctx, connKey{}, conn)
 }
 
-// caller is the process at the other end of the socket, on the kernel's word.
-type caller struct{ uid, pid int }
+// access decides who may change the daemon.
+type access struct {
+	// self is the daemon's own user.
+	self     int
+	identify func(net.Conn) (api.Caller, error)
+}
 
-// privileged lets only root and the daemon's own user through, and logs who asked.
-func privileged(log *slog.Logger, next http.Handler) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		conn, _ := r.Context().Value(connKey{}).(net.Conn)
-		who, err := identify(conn)
-		if err != nil {
-			writeError(w, refuse(http.StatusForbidden, "permission denied: cannot tell who is asking: %v", err))
-			return
-		}
-		log := log.With("request", r.Pattern, "uid", who.uid, "pid", who.pid)
-		if self := os.Geteuid(); who.uid != 0 && who.uid != self {
-			log.Warn("refused a change")
-			writeError(w, refuse(http.StatusForbidden,
-				"permission denied: only root and the daemon's user (uid %d) may change it, and you are uid %d", self, who.uid))
-			return
-		}
-		log.Info("asked for a change")
-		next.ServeHTTP(w, r)
+// admit names the caller, and refuses all but root and the daemon's user.
+func (a access) admit(conn net.Conn) (api.Caller, error) {
+	who, err := a.identify(conn)
+	if err != nil {
+		return api.Caller{UID: -1}, refuse(http.StatusForbidden, "permission denied: cannot tell who is asking: %v", err)
 	}
+	if account, err := user.LookupId(strconv.Itoa(who.UID)); err == nil {
+		who.User = account.Username
+	}
+	if who.UID != 0 && who.UID != a.self {
+		return who, refuse(http.StatusForbidden,
+			"permission denied: only root and the daemon's user (uid %d) may steer it, and you are uid %d", a.self, who.UID)
+	}
+	return who, nil
 }

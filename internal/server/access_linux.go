@@ -4,16 +4,18 @@ import (
 	"errors"
 	"net"
 	"syscall"
+
+	"github.com/ebroker-project/ebroker/internal/api"
 )
 
-func identify(conn net.Conn) (caller, error) {
+func identify(conn net.Conn) (api.Caller, error) {
 	socket, ok := conn.(*net.UnixConn)
 	if !ok {
-		return caller{}, errors.New("this is not a Unix socket")
+		return api.Caller{}, errors.New("this is not a Unix socket")
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
-		return caller{}, err
+		return api.Caller{}, err
 	}
 	var (
 		peer    *syscall.Ucred
@@ -23,7 +25,7 @@ func identify(conn net.Conn) (caller, error) {
 		peer, peerErr = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
 	})
 	if err := errors.Join(err, peerErr); err != nil {
-		return caller{}, err
+		return api.Caller{}, err
 	}
-	return caller{uid: int(peer.Uid), pid: int(peer.Pid)}, nil
+	return api.Caller{UID: int(peer.Uid), PID: int(peer.Pid)}, nil
 }

@@ -7,45 +7,62 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
-// routes opens reading to every local user. Whatever changes the daemon goes
-// through privileged.
-func routes(backend Backend, log *slog.Logger) http.Handler {
-	a := answers{backend}
+// routes opens reading to every local user. Whatever changes the daemon is
+// one of the orders.
+func routes(backend Backend, access access, log *slog.Logger) http.Handler {
+	a, o := answers{backend}, orders{backend, access, log}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+api.PathInfo, handle(a.info))
 	mux.Handle("GET "+api.PathView, handle(a.view))
 	mux.Handle("GET "+api.PathErrors, handle(a.errors))
 	mux.Handle("GET "+api.PathHosts, handle(a.hosts))
-	mux.Handle("POST "+api.PathReload, privileged(log, handle(a.reload)))
+	mux.Handle("GET "+api.PathWhy, handle(a.why))
+	mux.Handle("POST "+api.PathSteer, handle(o.steer))
+	mux.Handle("POST "+api.PathReload, handle(o.reload))
 	return mux
 }
 
 // answers shapes what the backend knows into replies.
 type answers struct{ backend Backend }
 
-func (a answers) info(ctx context.Context, _ api.Query) (api.Info, error) {
+func (a answers) info(ctx context.Context, _ request) (api.Info, error) {
 	info, err := a.backend.Info(ctx)
 	info.Providers, info.Brokers = list(info.Providers), list(info.Brokers)
 	return info, err
 }
 
-func (a answers) view(ctx context.Context, q api.Query) (view api.View, err error) {
+func (a answers) view(ctx context.Context, q request) (view api.View, err error) {
 	all, err := a.backend.View(ctx)
 	if err != nil {
 		return view, err
 	}
 	// A provider that has left the configuration may still have hosts.
-	if !slices.ContainsFunc(all.Instances, func(h api.Host) bool { return h.Provider == q.Provider }) {
+	if !slices.ContainsFunc(all.Providers, func(p api.Provider) bool { return p.Name == q.Provider }) &&
+		!slices.ContainsFunc(all.Instances, func(h api.Host) bool { return h.Provider == q.Provider }) {
 		if err := a.checkProvider(ctx, q.Provider); err != nil {
 			return view, err
 		}
 	}
 
+	view = api.View{Time: time.Now().UTC(), Paused: all.Paused, Observation: all.Observation}
+	if q.Wants(api.Providers) {
+		view.Providers = keep(all.Providers, func(p api.Provider) bool { return q.Covers(p.Name) })
+		slices.SortFunc(view.Providers, func(a, b api.Provider) int { return cmp.Compare(a.Name, b.Name) })
+		for i := range view.Providers {
+			p := &view.Providers[i]
+			p.Avoided, p.Strays = list(p.Avoided), list(p.Strays)
+			slices.SortFunc(p.Avoided, func(a, b api.AvoidedPool) int { return cmp.Compare(a.Pool.String(), b.Pool.String()) })
+			slices.SortFunc(p.Strays, func(a, b api.Stray) int {
+				return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.InstanceID, b.InstanceID))
+			})
+		}
+	}
 	if q.Wants(api.Templates) {
 		view.Templates = keep(all.Templates, func(t api.Template) bool { return q.Covers(t.Provider) })
 	}
@@ -67,7 +84,7 @@ func (a answers) view(ctx context.Context, q api.Query) (view api.View, err erro
 	return view, nil
 }
 
-func (a answers) errors(ctx context.Context, q api.Query) (api.Errors, error) {
+func (a answers) errors(ctx context.Context, q request) (api.Errors, error) {
 	all, err := a.backend.Errors(ctx)
 	if err != nil {
 		return api.Errors{}, err
@@ -82,7 +99,7 @@ func (a answers) errors(ctx context.Context, q api.Query) (api.Errors, error) {
 	return api.Errors{Errors: found}, nil
 }
 
-func (a answers) hosts(ctx context.Context, _ api.Query) (api.Hosts, error) {
+func (a answers) hosts(ctx context.Context, _ request) (api.Hosts, error) {
 	all, err := a.backend.Hosts(ctx)
 	hosts := api.Hosts{Borrowed: list(all.Borrowed), Static: list(all.Static)}
 	slices.SortFunc(hosts.Borrowed, compareHosts)
@@ -90,10 +107,12 @@ func (a answers) hosts(ctx context.Context, _ api.Query) (api.Hosts, error) {
 	return hosts, err
 }
 
-func (a answers) reload(ctx context.Context, _ api.Query) (api.Reload, error) {
-	reload, err := a.backend.Reload(ctx)
-	reload.Changes, reload.Problems = list(reload.Changes), list(reload.Problems)
-	return reload, err
+func (a answers) why(ctx context.Context, q request) (api.Why, error) {
+	if q.Job == "" {
+		return api.Why{}, refuse(http.StatusBadRequest, "name the job to explain")
+	}
+	why, err := a.backend.Why(ctx, q.Job)
+	return api.Why{Job: q.Job, Reasons: list(why.Reasons)}, err
 }
 
 // checkProvider refuses a misspelt name, for which an empty reply would say that all is well.

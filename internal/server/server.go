@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
@@ -36,6 +37,11 @@ type Backend interface {
 	// Errors gives the newest LSB_RC_MQTT_ERROR_LIMIT of each provider.
 	Errors(ctx context.Context) ([]mqtt.Error, error)
 	Hosts(ctx context.Context) (api.Hosts, error)
+	// Why fails for a job that is not pending.
+	Why(ctx context.Context, job string) (api.Why, error)
+	// Steer is given only what has passed [api.Steering.Check], from a caller
+	// who may steer. It returns once the effect is stored. The server logs it.
+	Steer(ctx context.Context, s api.Steering) (api.Steered, error)
 	// Reload reports faulty files in its reply, and not as an error.
 	Reload(ctx context.Context) (api.Reload, error)
 }
@@ -43,7 +49,7 @@ type Backend interface {
 // Serve answers requests until ctx ends, and then returns nil. It closes the listener.
 func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slog.Logger) error {
 	server := &http.Server{
-		Handler:        routes(backend, log),
+		Handler:        routes(backend, access{os.Geteuid(), identify}, log),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readLimit,
 		WriteTimeout:   writeLimit,
@@ -67,10 +73,17 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slo
 	return nil
 }
 
-// endpoint answers one route.
-type endpoint[Reply any] func(ctx context.Context, q api.Query) (Reply, error)
+// request is a call that has arrived whole.
+type request struct {
+	api.Query
+	body []byte
+	conn net.Conn
+}
 
-// refusal is an error that is the caller's fault.
+// endpoint answers one route.
+type endpoint[Reply any] func(ctx context.Context, r request) (Reply, error)
+
+// refusal is an error with a status of its own.
 type refusal struct {
 	status  int
 	message string
@@ -85,14 +98,14 @@ func refuse(status int, format string, args ...any) error {
 // handle serves an endpoint as JSON.
 func handle[Reply any](answer endpoint[Reply]) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		query, err := readRequest(w, r)
+		request, err := readRequest(w, r)
 		if err != nil {
 			writeError(w, err)
 			return
 		}
 		ctx, cancel := context.WithTimeout(r.Context(), answerLimit)
 		defer cancel()
-		reply, err := answer(ctx, query)
+		reply, err := answer(ctx, request)
 		if err != nil {
 			writeError(w, err)
 			return
@@ -102,33 +115,41 @@ func handle[Reply any](answer endpoint[Reply]) http.HandlerFunc {
 }
 
 // readRequest reads to the end, so that nothing is done for a request that is cut off.
-func readRequest(w http.ResponseWriter, r *http.Request) (api.Query, error) {
-	_, err := io.Copy(io.Discard, http.MaxBytesReader(w, r.Body, maxBodyBytes))
+func readRequest(w http.ResponseWriter, r *http.Request) (request, error) {
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return api.Query{}, refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", maxBodyBytes)
+		return request{}, refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", maxBodyBytes)
 	}
 	if err != nil {
-		return api.Query{}, refuse(http.StatusRequestTimeout, "the request did not arrive whole within %s", readLimit)
+		return request{}, refuse(http.StatusRequestTimeout, "the request did not arrive whole within %s", readLimit)
 	}
 	query, err := api.ParseQuery(r.URL.RawQuery)
 	if err != nil {
-		return api.Query{}, refuse(http.StatusBadRequest, "%v", err)
+		return request{}, refuse(http.StatusBadRequest, "%v", err)
 	}
-	return query, nil
+	conn, _ := r.Context().Value(connKey{}).(net.Conn)
+	return request{query, body, conn}, nil
 }
 
 func writeError(w http.ResponseWriter, err error) {
 	status, message := http.StatusInternalServerError, err.Error()
-	refused, isRefusal := errors.AsType[*refusal](err)
-	switch {
-	case isRefusal:
+	if refused, ok := errors.AsType[*refusal](err); ok {
 		status = refused.status
-	case errors.Is(err, context.DeadlineExceeded):
-		status, message = http.StatusServiceUnavailable, fmt.Sprintf("ebrokerd had no answer within %s; see its log", answerLimit)
-	case errors.Is(err, context.Canceled):
-		status, message = http.StatusServiceUnavailable, "ebrokerd is stopping"
+	} else if reason := cutShort(err); reason != "" {
+		status, message = http.StatusServiceUnavailable, reason
 	}
 	writeJSON(w, status, api.Failure{Message: message})
+}
+
+// cutShort says why a request's context ended, or nothing for any other error.
+func cutShort(err error) string {
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Sprintf("ebrokerd had no answer within %s (see its log)", answerLimit)
+	case errors.Is(err, context.Canceled):
+		return "ebrokerd is stopping"
+	}
+	return ""
 }
 
 func writeJSON[Body any](w http.ResponseWriter, status int, body Body) {

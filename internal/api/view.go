@@ -1,0 +1,117 @@
+package api
+
+import (
+	"time"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// View is the connector's state. On the wire, a section that was not asked for
+// is absent.
+type View struct {
+	// Time is the daemon's clock, against which ages are reckoned. The server sets it.
+	Time   time.Time `json:"time"`
+	Paused Paused    `json:"paused"`
+	// Observation is the last reading of the scheduler.
+	Observation Reading `json:"observation"`
+
+	Providers []Provider `json:"providers,omitzero"`
+	// Templates are in the order tried.
+	Templates []Template `json:"templates,omitzero"`
+	Policies  []Policy   `json:"policies,omitzero"`
+	Instances []Host     `json:"instances,omitzero"`
+}
+
+// Paused says what an administrator has stopped.
+type Paused struct {
+	Launches bool `json:"launches"`
+	Returns  bool `json:"returns"`
+}
+
+// Reading is what is known of a provider's snapshots, or of the observations.
+type Reading struct {
+	// At is the time of the last one that succeeded, or nil if none has.
+	At *time.Time `json:"at"`
+	// Failure says why the last one failed, if it did.
+	Failure string `json:"failure"`
+}
+
+// Provider is one provider's condition.
+type Provider struct {
+	Name string `json:"name"`
+	Type string `json:"type"`
+	// Retired says that it has left the configuration, and still has hosts.
+	Retired  bool          `json:"retired"`
+	Snapshot Reading       `json:"snapshot"`
+	Avoided  []AvoidedPool `json:"avoided"`
+	Strays   []Stray       `json:"strays"`
+}
+
+// AvoidedPool is a pool in which no template of its provider launches for now.
+type AvoidedPool struct {
+	// Pool is a scope: an empty field means every value.
+	Pool    templates.Pool  `json:"pool"`
+	Class   providers.Class `json:"class"`
+	Because string          `json:"because"`
+	// Until is nil where no timer ends it.
+	Until *time.Time `json:"until"`
+}
+
+// Stray is an instance with the cluster's name and another owner. It is left
+// alone until it is adopted.
+type Stray struct {
+	InstanceID     string    `json:"instanceId"`
+	Owner          string    `json:"owner"`
+	Name           string    `json:"name"`
+	Address        string    `json:"address"`
+	TemplateID     string    `json:"templateId"`
+	ProviderStatus string    `json:"providerStatus"`
+	LaunchedAt     time.Time `json:"launchedAt,omitzero"`
+}
+
+// Template is one template's limits and use. Its figures count hosts.
+type Template struct {
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	Priority   int    `json:"priority"`
+	MaxNumber  int    `json:"maxNumber"`
+	// Target is how many are wanted in all.
+	Target int `json:"target"`
+	// Requested are launching or booting.
+	Requested int `json:"requested"`
+	// Allocated are in the cluster.
+	Allocated int `json:"allocated"`
+	// Available is how many more could be launched, or nil where that is not known.
+	Available *int `json:"available"`
+	// AvailableBecause names the limit that sets Available, as in "maxNumber"
+	// or "quota of on-demand standard vCPUs".
+	AvailableBecause string `json:"availableBecause"`
+	// HeldUntil is nil where the template is not held, or is held until further
+	// notice. HeldBecause is empty only where it is not held.
+	HeldUntil   *time.Time `json:"heldUntil"`
+	HeldBecause string     `json:"heldBecause"`
+}
+
+// Policy is one limit of policy_config.json, and its use.
+type Policy struct {
+	Name      string    `json:"name"`
+	Accounts  Consumers `json:"accounts"`
+	Templates Consumers `json:"templates"`
+	Providers Consumers `json:"providers"`
+	// MaxNumber is nil where there is no cap.
+	MaxNumber *int `json:"maxNumber"`
+	// StepHosts may be launched in each StepSeconds, unless that is 0.
+	StepHosts   int     `json:"stepHosts"`
+	StepSeconds float64 `json:"stepSeconds"`
+	// Hosts counts those that the policy covers, over all of its consumers.
+	Hosts int `json:"hosts"`
+}
+
+// Consumers is one side of what a policy covers.
+type Consumers struct {
+	// Names is empty for all.
+	Names []string `json:"names"`
+	// Each gives every name a limit of its own, where otherwise they share one.
+	Each bool `json:"each"`
+}
