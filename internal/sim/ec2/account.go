@@ -1,0 +1,160 @@
+package ec2
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+const (
+	zoneLetters = "abcdef"
+	vpcID       = "vpc-simulated"
+	rootDevice  = "/dev/xvda"
+)
+
+// account is what exists besides instances. Whatever it does not mention is
+// taken to exist, in its most ordinary form.
+type account struct {
+	removed map[string]bool
+	// zones holds the letter of each subnet that has been seen.
+	zones map[string]byte
+	// kept holds, by image, the devices that outlive an instance.
+	kept map[string][]string
+	// templates are by ID and by name.
+	templates map[string]Launch
+	prices    map[string]float64
+}
+
+func newAccount() account {
+	return account{
+		removed: map[string]bool{}, zones: map[string]byte{}, kept: map[string][]string{},
+		templates: map[string]Launch{}, prices: map[string]float64{},
+	}
+}
+
+// Remove makes an image, subnet, security group, key pair, instance type or
+// launch template not exist.
+func (s *Server) Remove(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account.removed[name] = true
+	delete(s.account.templates, name)
+}
+
+// PlaceSubnet puts a subnet in the zone with a letter from 'a' to 'f'. Other
+// subnets take the letters in turn, as they are first seen.
+func (s *Server) PlaceSubnet(subnet string, letter byte) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account.zones[subnet] = letter
+}
+
+// KeepVolumes has an image's devices outlive its instances, unless a launch
+// says otherwise.
+func (s *Server) KeepVolumes(image string, devices ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account.kept[image] = devices
+}
+
+// zone is that of a subnet, or of the default subnet.
+func (a *account) zone(region, subnet string) string {
+	if subnet == "" {
+		return region + zoneLetters[:1]
+	}
+	if _, ok := a.zones[subnet]; !ok {
+		a.zones[subnet] = zoneLetters[len(a.zones)%len(zoneLetters)]
+	}
+	return region + string(a.zones[subnet])
+}
+
+// require refuses the first of the names that has been removed.
+func (a *account) require(code string, names ...string) *apiError {
+	for _, name := range names {
+		if a.removed[name] {
+			return invalid(code, "The ID '%s' does not exist", name)
+		}
+	}
+	return nil
+}
+
+type blockDevice struct {
+	Name    string `xml:"deviceName"`
+	Deleted bool   `xml:"ebs>deleteOnTermination"`
+}
+
+func (s *Server) describeImages(r request) (reply, *apiError) {
+	type image struct {
+		ID      string        `xml:"imageId"`
+		State   string        `xml:"imageState"`
+		Devices []blockDevice `xml:"blockDeviceMapping>item"`
+	}
+	var out struct {
+		Images []image `xml:"imagesSet>item"`
+	}
+	ids := r.list("ImageId")
+	for _, id := range ids {
+		out.Images = append(out.Images, image{id, "available", blockDevices(s.account.devices(id))})
+	}
+	return out, s.account.require("InvalidAMIID.NotFound", ids...)
+}
+
+// devices says of each of an image's devices whether it goes with its instance.
+func (a *account) devices(image string) map[string]bool {
+	deleted := map[string]bool{rootDevice: true}
+	for _, device := range a.kept[image] {
+		deleted[device] = false
+	}
+	return deleted
+}
+
+func (s *Server) describeSubnets(r request) (reply, *apiError) {
+	type subnet struct {
+		ID   string `xml:"subnetId"`
+		VPC  string `xml:"vpcId"`
+		Zone string `xml:"availabilityZone"`
+		Free int    `xml:"availableIpAddressCount"`
+	}
+	var out struct {
+		Subnets []subnet `xml:"subnetSet>item"`
+	}
+	ids := r.list("SubnetId")
+	for _, id := range ids {
+		zone := s.account.zone(r.region, id)
+		out.Subnets = append(out.Subnets, subnet{id, vpcID, zone, s.freeAddresses(id, zone)})
+	}
+	return out, s.account.require("InvalidSubnetID.NotFound", ids...)
+}
+
+func (s *Server) describeGroups(r request) (reply, *apiError) {
+	type group struct {
+		ID  string `xml:"groupId"`
+		VPC string `xml:"vpcId"`
+	}
+	var out struct {
+		Groups []group `xml:"securityGroupInfo>item"`
+	}
+	ids := r.list("GroupId")
+	for _, id := range ids {
+		out.Groups = append(out.Groups, group{id, vpcID})
+	}
+	return out, s.account.require("InvalidGroup.NotFound", ids...)
+}
+
+func (s *Server) freeAddresses(subnet, zone string) int {
+	const inSlash16 = 65531
+	if n, lack := s.cloud.Room(sim.Request{Pool: templates.Pool{Location: subnet}, Zone: zone}); lack == sim.SubnetFull {
+		return n
+	}
+	return inSlash16
+}
+
+func blockDevices(deleted map[string]bool) []blockDevice {
+	var devices []blockDevice
+	for _, name := range slices.Sorted(maps.Keys(deleted)) {
+		devices = append(devices, blockDevice{name, deleted[name]})
+	}
+	return devices
+}

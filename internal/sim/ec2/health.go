@@ -1,0 +1,94 @@
+package ec2
+
+import (
+	"encoding/base64"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+func (s *Server) describeStatus(r request) (reply, *apiError) {
+	type event struct {
+		Code        string    `xml:"code"`
+		Description string    `xml:"description"`
+		NotBefore   time.Time `xml:"notBefore"`
+	}
+	type status struct {
+		ID       string  `xml:"instanceId"`
+		System   string  `xml:"systemStatus>status"`
+		Instance string  `xml:"instanceStatus>status"`
+		Events   []event `xml:"eventsSet>item"`
+	}
+	machines, next, err := s.page(r, func(m *sim.Machine) bool { return m.State == sim.Running })
+	out := struct {
+		Statuses []status `xml:"instanceStatusSet>item"`
+		Next     string   `xml:"nextToken,omitempty"`
+	}{Next: next}
+	for _, m := range machines {
+		st := status{ID: m.ID, System: "ok", Instance: "ok"}
+		if m.Impaired {
+			st.System = "impaired"
+		}
+		if !m.MaintenanceAt.IsZero() {
+			st.Events = []event{{"instance-retirement", "The instance is running on degraded hardware", m.MaintenanceAt.UTC()}}
+		}
+		out.Statuses = append(out.Statuses, st)
+	}
+	return out, err
+}
+
+func (s *Server) describeSpotRequests(r request) (reply, *apiError) {
+	type spotRequest struct {
+		ID      string    `xml:"instanceId"`
+		Code    string    `xml:"status>code"`
+		Updated time.Time `xml:"status>updateTime"`
+	}
+	statusOf := func(m *sim.Machine) spotRequest {
+		switch {
+		case m.State != sim.Starting && m.State != sim.Running:
+			return spotRequest{m.ID, "instance-terminated-by-service", m.ChangedAt.UTC()}
+		case m.NoticedAt.IsZero():
+			return spotRequest{m.ID, "fulfilled", m.LaunchedAt.UTC()}
+		}
+		return spotRequest{m.ID, "marked-for-termination", m.NoticedAt.UTC()}
+	}
+	codes, err := r.onlyFilter("status-code")
+	if err != nil {
+		return nil, err
+	}
+	machines, next, err := s.page(r, func(m *sim.Machine) bool {
+		return m.Pool.Market == templates.Spot && (codes == nil || slices.Contains(codes, statusOf(m).Code))
+	})
+	out := struct {
+		Requests []spotRequest `xml:"spotInstanceRequestSet>item"`
+		Next     string        `xml:"nextToken,omitempty"`
+	}{Next: next}
+	for _, m := range machines {
+		out.Requests = append(out.Requests, statusOf(&m))
+	}
+	return out, err
+}
+
+// onlyFilter gives the values of the one filter that an action knows here.
+func (r request) onlyFilter(name string) (values []string, err *apiError) {
+	for _, f := range r.items("Filter") {
+		if f.get("Name") != name {
+			return nil, invalid(codeBadValue, "The filter '%s' is invalid", f.get("Name"))
+		}
+		values = f.list("Value")
+	}
+	return values, nil
+}
+
+func (s *Server) console(r request) (reply, *apiError) {
+	machines, err := s.find([]string{r.get("InstanceId")})
+	if err != nil {
+		return nil, err
+	}
+	return struct {
+		ID     string `xml:"instanceId"`
+		Output string `xml:"output"`
+	}{machines[0].ID, base64.StdEncoding.EncodeToString([]byte(machines[0].Console))}, nil
+}

@@ -1,0 +1,201 @@
+package ec2
+
+import (
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// EC2's limits.
+const (
+	maxTags     = 50
+	maxTagKey   = 128
+	maxTagValue = 256
+	maxUserData = 16 << 10
+)
+
+// Launch is what an instance is made from. It is the Payload of a machine,
+// and the content of a launch template.
+type Launch struct {
+	Image, Type, Subnet, Zone string
+	KeyName, Profile          string
+	SecurityGroups            []string
+	PlacementGroup, Tenancy   string
+	// Reservation is the ID of a capacity reservation, or the ARN of a group.
+	Reservation  string
+	EFACards     int
+	EBSOptimized bool
+
+	Spot     bool
+	MaxPrice string
+
+	// UserData is plain text.
+	UserData string
+	// Deleted says, by device, whether its volume goes with the instance.
+	Deleted map[string]bool
+	// OnShutdown is "stop" or "terminate"; "" means stop.
+	OnShutdown string
+	// Protected instances cannot be terminated through the API.
+	Protected bool
+}
+
+// with lays the members of a request, a launch template's data or a fleet's
+// override over l. The three name them alike.
+func (l Launch) with(f form) (Launch, *apiError) {
+	for key, field := range map[string]*string{
+		"ImageId":                     &l.Image,
+		"InstanceType":                &l.Type,
+		"SubnetId":                    &l.Subnet,
+		"NetworkInterface.1.SubnetId": &l.Subnet,
+		"AvailabilityZone":            &l.Zone,
+		"Placement.AvailabilityZone":  &l.Zone,
+		"Placement.GroupName":         &l.PlacementGroup,
+		"Placement.Tenancy":           &l.Tenancy,
+		"KeyName":                     &l.KeyName,
+		"IamInstanceProfile.Arn":      &l.Profile,
+		"IamInstanceProfile.Name":     &l.Profile,
+		"MaxPrice":                    &l.MaxPrice,
+		"InstanceMarketOptions.SpotOptions.MaxPrice": &l.MaxPrice,
+		"InstanceInitiatedShutdownBehavior":          &l.OnShutdown,
+	} {
+		*field = cmp.Or(f.get(key), *field)
+	}
+	for key, field := range map[string]*bool{"EbsOptimized": &l.EBSOptimized, "DisableApiTermination": &l.Protected} {
+		if f.has(key) {
+			*field = f.flag(key)
+		}
+	}
+	target := f.in("CapacityReservationSpecification.CapacityReservationTarget")
+	l.Reservation = cmp.Or(target.get("CapacityReservationId"), target.get("CapacityReservationResourceGroupArn"), l.Reservation)
+	l.Spot = l.Spot || f.get("InstanceMarketOptions.MarketType") == "spot"
+
+	l.Deleted = merged(l.Deleted, nil)
+	for _, m := range f.items("BlockDeviceMapping") {
+		if m.has("Ebs.DeleteOnTermination") {
+			l.Deleted[m.get("DeviceName")] = m.flag("Ebs.DeleteOnTermination")
+		}
+	}
+	if strings.HasPrefix(f.get("IamInstanceProfile.Name"), "arn:") {
+		return l, invalid(codeBadValue, "Value (%s) for parameter iamInstanceProfile.name is invalid.", l.Profile)
+	}
+	return l, cmp.Or(l.connect(f), l.setUserData(f.get("UserData")))
+}
+
+func merged(under, over map[string]bool) map[string]bool {
+	both := map[string]bool{}
+	maps.Copy(both, under)
+	maps.Copy(both, over)
+	return both
+}
+
+func (l *Launch) connect(f form) *apiError {
+	groups := f.list("SecurityGroupId")
+	if cards := f.items("NetworkInterface"); len(cards) > 0 {
+		if len(groups) > 0 || f.has("SubnetId") {
+			return invalid(codeBadCombination, "Network interfaces and an instance-level subnet ID or security groups may not be specified on the same request")
+		}
+		groups, l.EFACards = cards[0].list("SecurityGroupId"), 0
+		for _, card := range cards {
+			if card.get("InterfaceType") == "efa" {
+				l.EFACards++
+			}
+		}
+	}
+	if len(groups) > 0 {
+		l.SecurityGroups = groups
+	}
+	return nil
+}
+
+func (l *Launch) setUserData(encoded string) *apiError {
+	text, err := base64.StdEncoding.DecodeString(encoded)
+	switch {
+	case err != nil:
+		return invalid("InvalidUserData.Malformed", "Invalid BASE64 encoding of user data.")
+	case len(text) > maxUserData:
+		return invalid(codeBadValue, "User data is limited to %d bytes", maxUserData)
+	}
+	l.UserData = cmp.Or(string(text), l.UserData)
+	return nil
+}
+
+// instanceTags checks the tags of every resource, and gives the instance's.
+func instanceTags(f form) (map[string]string, *apiError) {
+	var instance map[string]string
+	for _, spec := range f.items("TagSpecification") {
+		tags := map[string]string{}
+		for _, tag := range spec.items("Tag") {
+			key, value := tag.get("Key"), tag.get("Value")
+			switch _, again := tags[key]; {
+			case again:
+				return nil, invalid(codeBadValue, "Duplicate tag key '%s' specified.", key)
+			case strings.HasPrefix(strings.ToLower(key), "aws:"):
+				return nil, invalid(codeBadValue, "Tag keys starting with 'aws:' are reserved for internal use")
+			case key == "" || utf8.RuneCountInString(key) > maxTagKey || utf8.RuneCountInString(value) > maxTagValue:
+				return nil, invalid(codeBadValue, "Tag '%s' is empty or exceeds the maximum length", key)
+			}
+			tags[key] = value
+		}
+		if len(tags) > maxTags {
+			return nil, invalid("TagLimitExceeded", "The maximum number of Tags for a resource has been reached.")
+		}
+		if spec.get("ResourceType") == "instance" {
+			instance = tags
+		}
+	}
+	return instance, nil
+}
+
+// order checks a launch, and turns it into a request for machines.
+func (s *Server) order(r request, l Launch) (sim.Request, *apiError) {
+	a := &s.account
+	if l.Image == "" {
+		return sim.Request{}, invalid(codeMissing, "The request must contain the parameter ImageId")
+	}
+	l.Type = cmp.Or(l.Type, "m1.small")
+	if l.Subnet != "" || l.Zone == "" {
+		l.Zone = a.zone(r.region, l.Subnet)
+	}
+	tags, err := instanceTags(r.form)
+	order := sim.Request{
+		Pool: templates.Pool{Location: l.Subnet, Type: l.Type, Market: templates.OnDemand},
+		Zone: l.Zone, VCPUs: shapeOf(l.Type).Slots,
+		Tags: tags, UserData: l.UserData, Token: r.get("ClientToken"), Payload: l,
+		EndsOnFailure: true,
+		Identify: func(m *sim.Machine) {
+			m.ID = fmt.Sprintf("i-0%016x", uint64(m.Serial)*0x9e3779b97f4a7c15^s.salt)
+			m.Name += "." + r.region + ".compute.internal"
+		},
+	}
+	if l.Spot {
+		order.Pool.Market = templates.Spot
+	}
+	for _, device := range blockDevices(merged(a.devices(l.Image), l.Deleted)) {
+		if !device.Deleted {
+			order.Leaves = append(order.Leaves, sim.Leftover{Kind: "disk", Name: device.Name})
+		}
+	}
+	return order, cmp.Or(err,
+		a.require("InvalidAMIID.NotFound", l.Image),
+		a.require("InvalidSubnetID.NotFound", l.Subnet),
+		a.require("InvalidGroup.NotFound", l.SecurityGroups...),
+		a.require("InvalidKeyPair.NotFound", l.KeyName),
+		a.require(codeBadValue, l.Type, l.Profile))
+}
+
+// room says how many machines an order could get, and why no more.
+func (s *Server) room(order sim.Request) (int, *apiError) {
+	l := order.Payload.(Launch)
+	if bid, err := strconv.ParseFloat(l.MaxPrice, 64); l.Spot && err == nil && bid < s.account.price(l.Type) {
+		return 0, named("SpotMaxPriceTooLow")
+	}
+	n, lack := s.cloud.Room(order)
+	return n, shortage(lack, l.Spot)
+}

@@ -1,0 +1,171 @@
+package ec2
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// shapeOf reads a shape, with vCPUs as slots, from a type's name. It is right
+// for the common c, m and r types, and plausible for the others.
+func shapeOf(vmType string) templates.Shape {
+	family, size, _ := strings.Cut(vmType, ".")
+	shape := templates.Shape{Slots: cmp.Or(map[string]int{"medium": 1, "xlarge": 4, "metal": 96}[size], 2)}
+	if times, err := strconv.Atoi(strings.TrimSuffix(size, "xlarge")); err == nil && times > 0 {
+		shape.Slots = 4 * times
+	}
+	letter := family[:min(len(family), 1)]
+	shape.MemMB = shape.Slots * 1024 * cmp.Or(map[string]int{"c": 2, "r": 8, "p": 8, "x": 16}[letter], 4)
+	if letter == "g" || letter == "p" {
+		shape.GPUs = max(shape.Slots/12, 1)
+	}
+	return shape
+}
+
+func (s *Server) describeTypes(r request) (reply, *apiError) {
+	type gpu struct {
+		Count int `xml:"count"`
+	}
+	type info struct {
+		Name    string   `xml:"instanceType"`
+		VCPUs   int      `xml:"vCpuInfo>defaultVCpus"`
+		MemMB   int      `xml:"memoryInfo>sizeInMiB"`
+		GPUs    []gpu    `xml:"gpuInfo>gpus>item"`
+		Markets []string `xml:"supportedUsageClasses>item"`
+	}
+	var out struct {
+		Types []info `xml:"instanceTypeSet>item"`
+	}
+	names := r.list("InstanceType")
+	for _, name := range names {
+		shape := shapeOf(name)
+		i := info{Name: name, VCPUs: shape.Slots, MemMB: shape.MemMB, Markets: []string{"on-demand"}}
+		if shape.GPUs > 0 {
+			i.GPUs = []gpu{{shape.GPUs}}
+		}
+		if !strings.HasPrefix(name, "hpc") {
+			i.Markets = append(i.Markets, "spot")
+		}
+		out.Types = append(out.Types, i)
+	}
+	return out, s.account.require("InvalidInstanceType", names...)
+}
+
+// zonesSelling leaves out a zone where the type is withdrawn from it, or from
+// a subnet of it that has been seen.
+func (s *Server) zonesSelling(region, vmType string) []string {
+	var zones []string
+	for _, letter := range []byte(zoneLetters) {
+		zone := region + string(letter)
+		sold := !s.account.removed[vmType] && s.cloud.Offered(templates.Pool{Type: vmType}, zone)
+		for subnet, in := range s.account.zones {
+			sold = sold && (in != letter || s.cloud.Offered(templates.Pool{Location: subnet, Type: vmType}, zone))
+		}
+		if sold {
+			zones = append(zones, zone)
+		}
+	}
+	return zones
+}
+
+func (s *Server) describeOfferings(r request) (reply, *apiError) {
+	type offering struct {
+		Type string `xml:"instanceType"`
+		Zone string `xml:"location"`
+	}
+	var out struct {
+		Offerings []offering `xml:"instanceTypeOfferingSet>item"`
+	}
+	names, err := r.onlyFilter("instance-type")
+	for _, name := range names {
+		for _, zone := range s.zonesSelling(r.region, name) {
+			out.Offerings = append(out.Offerings, offering{name, zone})
+		}
+	}
+	return out, err
+}
+
+// SetSpotPrice sets a type's price in every zone, in dollars an hour.
+func (s *Server) SetSpotPrice(vmType string, price float64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.account.prices[vmType] = price
+}
+
+// price is by default so low that no site's bid is refused.
+func (a *account) price(vmType string) float64 {
+	return cmp.Or(a.prices[vmType], 0.005*float64(shapeOf(vmType).Slots))
+}
+
+func (s *Server) describePrices(r request) (reply, *apiError) {
+	type price struct {
+		Type  string    `xml:"instanceType"`
+		Zone  string    `xml:"availabilityZone"`
+		Price float64   `xml:"spotPrice"`
+		Since time.Time `xml:"timestamp"`
+	}
+	var out struct {
+		Prices []price `xml:"spotPriceHistorySet>item"`
+	}
+	for _, name := range r.list("InstanceType") {
+		for _, zone := range s.zonesSelling(r.region, name) {
+			out.Prices = append(out.Prices, price{name, zone, s.account.price(name), time.Now().UTC().Truncate(time.Hour)})
+		}
+	}
+	return out, nil
+}
+
+// spotQuotas are the codes of the spot vCPU quotas. The cloud has one quota
+// for each market, which stands for that of every family.
+const spotQuotas = "L-34B43A08 L-3819A6DF L-7212CCBC L-88CF9481 L-E3A00192 L-B5D1601B L-6B0D517C L-85EED4F7"
+
+// serveQuotas answers Service Quotas, which speaks JSON.
+func (s *Server) serveQuotas(w http.ResponseWriter, r *http.Request) {
+	const action = "GetServiceQuota"
+	var in struct{ ServiceCode, QuotaCode string }
+	if !strings.HasSuffix(r.Header.Get("X-Amz-Target"), "."+action) || json.NewDecoder(r.Body).Decode(&in) != nil {
+		refuseQuota(w, http.StatusBadRequest, "UnknownOperationException")
+		return
+	}
+	call := sim.Call{Op: sim.OpAvailability, Action: action, Limits: []sim.Limit{sim.Bucket(action, 5, 5)}}
+	s.cloud.Serve(w, r, call, func(w http.ResponseWriter, answer sim.Answer) {
+		s.mu.Lock()
+		_, signed := s.signedFor(r)
+		s.mu.Unlock()
+		switch {
+		case answer.Class == providers.Auth || !signed:
+			refuseQuota(w, http.StatusBadRequest, cmp.Or(answer.Code, "AccessDeniedException"))
+		case answer.Class == providers.Throttle:
+			refuseQuota(w, http.StatusBadRequest, cmp.Or(answer.Code, "TooManyRequestsException"))
+		case answer.Class != "":
+			refuseQuota(w, http.StatusInternalServerError, cmp.Or(answer.Code, "ServiceException"))
+		case in.ServiceCode != "ec2" || in.QuotaCode == "":
+			refuseQuota(w, http.StatusBadRequest, "NoSuchResourceException")
+		default:
+			market := templates.OnDemand
+			if strings.Contains(spotQuotas, in.QuotaCode) {
+				market = templates.Spot
+			}
+			var out struct{ Quota struct{ Value int } }
+			out.Quota.Value, _ = s.cloud.Quota(market)
+			writeJSON(w, http.StatusOK, out)
+		}
+	})
+}
+
+func refuseQuota(w http.ResponseWriter, status int, code string) {
+	writeJSON(w, status, map[string]string{"__type": code, "Message": "The request was refused."})
+}
+
+func writeJSON(w http.ResponseWriter, status int, body reply) {
+	w.Header().Set("Content-Type", "application/x-amz-json-1.1")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // the only failure is a client that has left
+}

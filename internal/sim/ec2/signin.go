@@ -1,0 +1,51 @@
+package ec2
+
+import (
+	"os"
+	"path/filepath"
+	"time"
+)
+
+// The keys that a new [Server] accepts.
+const (
+	AccessKeyID     = "simulated-key-id"
+	SecretAccessKey = "simulated-secret"
+)
+
+// Config writes a credentials file into dir, and returns the keys of
+// awsprov_config.json that point a provider at a [Server] on baseURL.
+func Config(baseURL, dir string) (map[string]string, error) {
+	file := filepath.Join(dir, "aws-credentials")
+	text := "[default]\naws_access_key_id = " + AccessKeyID + "\naws_secret_access_key = " + SecretAccessKey + "\n"
+	if err := os.WriteFile(file, []byte(text), 0o600); err != nil {
+		return nil, err
+	}
+	return map[string]string{
+		"AWS_ENDPOINT_URL":    baseURL,
+		"AWS_CREDENTIAL_FILE": file,
+		// A site's own script would be run in place of the file.
+		"AWS_CREDENTIAL_SCRIPT": "",
+	}, nil
+}
+
+// SetKeys replaces the access key IDs that are accepted.
+func (s *Server) SetKeys(ids ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.keys = ids
+}
+
+// assumeRole is STS's exchange of any web identity for an hour's keys.
+func (s *Server) assumeRole(r request) (reply, *apiError) {
+	if r.get("RoleArn") == "" || r.get("WebIdentityToken") == "" || len(s.keys) == 0 {
+		return nil, invalid("InvalidIdentityToken", "The web identity token could not be validated.")
+	}
+	type keys struct {
+		ID                            string `xml:"AccessKeyId"`
+		SecretAccessKey, SessionToken string
+		Expiration                    time.Time
+	}
+	return struct {
+		Keys keys `xml:"AssumeRoleWithWebIdentityResult>Credentials"`
+	}{keys{s.keys[0], SecretAccessKey, "simulated-session", time.Now().Add(time.Hour).UTC()}}, nil
+}
