@@ -1,0 +1,213 @@
+package script
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// Decode reads an observation that stands alone, as in a file, and may leave
+// out "hosts". An error gives the line and the cause. A job with a value that
+// cannot be read is Blocked, with the reason, and fails nothing else.
+func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, false) }
+
+// decode requires of a live observation all that decides whether a host is idle.
+func decode(r io.Reader, live bool) (*scheduler.Observation, error) {
+	d := &decoder{source: newSource(r), live: live, texts: map[string]string{}, hostNames: map[string]bool{}}
+	o, err := d.observation()
+	if err != nil {
+		return nil, d.locate(err)
+	}
+	return o, nil
+}
+
+type decoder struct {
+	*source
+	live      bool
+	hostNames map[string]bool
+	// texts are the strings met lately, so that jobs share them.
+	texts   map[string]string
+	scratch []byte
+}
+
+func (d *decoder) locate(err error) error {
+	line := d.line()
+	syntax, isSyntax := errors.AsType[*jsontext.SyntacticError](err)
+	if isSyntax {
+		line = d.lineAt(min(syntax.ByteOffset, d.read-1))
+	}
+	switch {
+	case d.err != nil:
+		err = d.err
+	case errors.Is(err, errTrailing):
+		err = errTrailing
+	case errors.Is(err, io.EOF):
+		err = errors.New(`the observation is empty; expected {"jobs": [...], "hosts": [...]}`)
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		line, err = d.lineAt(d.read-1), errors.New("the observation is cut off")
+	case isSyntax:
+		err = fmt.Errorf("not JSON: %w", syntax.Err)
+	}
+	return fmt.Errorf("line %d: %w", line, err)
+}
+
+var observationKeys = newSchema([]field[scheduler.Observation]{{name: "jobs"}, {name: "hosts"}})
+
+func (d *decoder) observation() (*scheduler.Observation, error) {
+	if err := d.begin('{', `an object, {"jobs": [...], "hosts": [...]}`); err != nil {
+		return nil, err
+	}
+	var o scheduler.Observation
+	for d.PeekKind() != '}' {
+		key, err := d.ReadValue()
+		if err != nil {
+			return nil, err
+		}
+		switch observationKeys.name(d.unquote(key)) {
+		case "jobs":
+			o.Jobs, err = list(d, "jobs", o.Jobs, d.job)
+		case "hosts":
+			o.Hosts, err = list(d, "hosts", o.Hosts, d.host)
+		default:
+			_, err = d.ReadValue()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if _, err := d.ReadToken(); err != nil {
+		return nil, err
+	}
+
+	switch {
+	case o.Jobs == nil:
+		return nil, errors.New(`"jobs" is missing; write "jobs": [] if none is pending`)
+	case o.Hosts == nil && d.live:
+		return nil, errors.New(`"hosts" is missing; write "hosts": [] if the cluster has none`)
+	}
+	return &o, d.end()
+}
+
+var errTrailing = errors.New("there is more text after the observation; print messages on stderr")
+
+// end wants nothing more, since what follows may say that the rest is untrue.
+func (d *decoder) end() error {
+	_, err := d.ReadToken()
+	if errors.Is(err, io.EOF) {
+		return nil
+	}
+	return errors.Join(errTrailing, err)
+}
+
+func (d *decoder) begin(kind jsontext.Kind, what string) error {
+	token, err := d.ReadToken()
+	if err == nil && token.Kind() != kind {
+		return fmt.Errorf("expected %s, found %s", what, kindName(token.Kind()))
+	}
+	return err
+}
+
+func kindName(kind jsontext.Kind) string {
+	switch kind {
+	case '{':
+		return "an object"
+	case '[':
+		return "a list"
+	case '"', '0':
+		return "a " + kind.String()
+	}
+	return kind.String()
+}
+
+// list reads the entries of a key. They are gathered in chunks: a slice that
+// grows to a million leaves four times its size as garbage.
+func list[T any](d *decoder, key string, earlier []T, read func(*T) error) ([]T, error) {
+	const chunkSize = 4096
+	if earlier != nil {
+		return nil, fmt.Errorf("%q is given twice", key)
+	}
+	if d.PeekKind() == 'n' {
+		return nil, d.SkipValue()
+	}
+	if err := d.begin('[', "a list of "+key); err != nil {
+		return nil, err
+	}
+	var full [][]T
+	chunk := []T{}
+	for n := 1; d.PeekKind() != ']'; n++ {
+		if n > maxEntries {
+			return nil, fmt.Errorf("there are more than %d %s", maxEntries, key)
+		}
+		if len(chunk) == chunkSize {
+			full, chunk = append(full, chunk), make([]T, 0, chunkSize)
+		}
+		chunk = append(chunk, *new(T))
+		if err := read(&chunk[len(chunk)-1]); err != nil {
+			return nil, err
+		}
+	}
+	if full != nil {
+		chunk = slices.Concat(append(full, chunk)...)
+	}
+	_, err := d.ReadToken()
+	return chunk, err
+}
+
+func (d *decoder) job(j *scheduler.Job) error {
+	j.Count = 1
+	err := jobKeys.read(d, "job", j, func(problem error) error {
+		if errors.Is(problem, errNegative) {
+			return problem
+		}
+		// Such a job is no demand. That can cost it a host, and no other job anything.
+		if j.Blocked == "" {
+			j.Blocked = "the job cannot be read: " + problem.Error()
+		}
+		return nil
+	})
+	switch {
+	case err != nil:
+		return named(err, "job", j.ID)
+	case j.ID == "":
+		return errors.New(`a job has no "id"`)
+	case j.Count == 0 && j.Blocked == "":
+		j.Blocked = `its "count" is 0`
+	}
+	j.Count, j.Slots = max(j.Count, 1), max(j.Slots, 1)
+	return nil
+}
+
+func (d *decoder) host(h *scheduler.Host) error {
+	const unsaid = -1
+	h.Jobs, h.UsedSlots = unsaid, unsaid
+	err := hostKeys.read(d, "host", h, func(problem error) error { return problem })
+	name := strings.ToLower(h.Name)
+	switch {
+	case err != nil:
+	case name == "":
+		return errors.New(`a host has no "name"`)
+	case d.hostNames[name]:
+		err = errors.New("it is listed twice")
+	case h.Status == "":
+		err = errors.New(`"status" is missing; write "ok", "closed" or "unavailable"`)
+	case d.live && h.Jobs == unsaid && h.UsedSlots == unsaid:
+		err = errors.New(`it has neither "jobs" nor "usedSlots", and would pass for idle`)
+	}
+	d.hostNames[name] = true
+	h.Jobs, h.UsedSlots = max(h.Jobs, 0), max(h.UsedSlots, 0)
+	return named(err, "host", h.Name)
+}
+
+// named says whose error it is, as far as that has been read.
+func named(err error, kind, name string) error {
+	if err == nil || name == "" {
+		return err
+	}
+	return fmt.Errorf("%s %.80q: %w", kind, name, err)
+}

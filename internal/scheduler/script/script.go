@@ -1,0 +1,49 @@
+// Package script serves any batch system through a program of the site's own,
+// which is run as "PROGRAM VERB" with JSON on stdin and stdout.
+package script
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// New returns the scheduler that a program answers for. The timeout limits
+// each run, unless it is 0.
+func New(program string, timeout time.Duration) scheduler.Scheduler {
+	return script{command.Command{Path: program, Timeout: timeout, MaxOutput: maxBytes}}
+}
+
+type script struct{ program command.Command }
+
+func (s script) Observe(ctx context.Context) (*scheduler.Observation, error) {
+	s.program.Args = []string{"observe"}
+	var o *scheduler.Observation
+	err := s.program.Stream(ctx, func(stdout io.Reader) (err error) {
+		o, err = decode(stdout, true)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return o, nil
+}
+
+func (s script) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.Target) error {
+	if len(hosts) == 0 {
+		return nil
+	}
+	input, err := json.Marshal(struct {
+		Hosts []scheduler.Target `json:"hosts"`
+	}{hosts})
+	if err != nil {
+		return err
+	}
+	// The shell's read fails on a line that does not end.
+	s.program.Args, s.program.Stdin = []string{string(verb)}, append(input, '\n')
+	return s.program.Run(ctx)
+}
