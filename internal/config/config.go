@@ -27,7 +27,12 @@ type Config struct {
 	// OtherQueues stands for every queue that Queues lacks. It is nil where
 	// those do not borrow.
 	OtherQueues *Queue
-	Policies    []Policy
+	// QueuesAssumed says that every queue borrows only because nothing says
+	// which do.
+	QueuesAssumed bool
+	Applications  []Application
+	Accounts      Accounts
+	Policies      []Policy
 
 	Timing    Timing
 	Limits    Limits
@@ -62,12 +67,39 @@ type Queue struct {
 	Name string
 	// Hosts is RC_HOSTS: the Boolean attributes of which a template needs one,
 	// or just "all". With none, the queue does not borrow.
-	Hosts   []string
+	Hosts []string
+	// Account is RC_ACCOUNT, or else [DefaultAccount].
 	Account string
 	// Thresholds is RC_DEMAND_POLICY. Any one opens the gate; with none it is open.
 	Thresholds []Threshold
 	// ResReq is RES_REQ, as written.
-	ResReq string
+	ResReq  string
+	Reclaim ReclaimAction
+	// SendTo is SNDJOBS_TO and ReceiveFrom is RCVJOBS_FROM, entry by entry.
+	SendTo, ReceiveFrom []string
+}
+
+// Application is a profile of lsb.applications. An empty field leaves the
+// matter to the job's queue.
+type Application struct {
+	Name, Account, ResReq string
+	Reclaim               ReclaimAction
+}
+
+// ReclaimAction is RC_RECLAIM_ACTION: what becomes of a job whose host the
+// cloud takes back. Where none is set, the job is requeued.
+type ReclaimAction string
+
+// The reclaim actions.
+const (
+	Requeue   ReclaimAction = "requeue"
+	Terminate ReclaimAction = "terminate"
+)
+
+// Accounts are the ways, besides RC_ACCOUNT, in which an LSF job gets an account.
+type Accounts struct {
+	ByUser     bool // ENABLE_RC_ACCOUNT_REQUEST_BY_USER
+	PerProject bool // DEFAULT_RC_ACCOUNT_PER_PROJECT
 }
 
 // Threshold is met when at least Jobs jobs have each pended for Wait.
@@ -132,7 +164,19 @@ type Scheduler struct {
 	Script string // EBROKERD_SCHEDULER_SCRIPT
 	// Timeout is EBROKERD_SCHEDULER_TIMEOUT, the limit on one observation or action.
 	Timeout time.Duration
+	// SlurmTimeout is LSB_RLA_TIMEOUT, the limit on a command that changes Slurm.
+	SlurmTimeout time.Duration
+	// SlurmUpdate is LSB_RLA_UPDATE: how often Slurm's placeholders are checked.
+	SlurmUpdate time.Duration
 }
+
+// The kinds of scheduler.
+const (
+	LSF        = "lsf"
+	Slurm      = "slurm"
+	GridEngine = "gridengine"
+	Script     = "script"
+)
 
 // Daemon holds the settings that only a restart can change.
 type Daemon struct {

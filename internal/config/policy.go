@@ -1,0 +1,111 @@
+package config
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
+)
+
+// policyEntry is one policy in policy_config.json.
+type policyEntry struct {
+	Name     string
+	Consumer struct {
+		Accounts     []string `json:"rcAccount"`
+		Templates    []string `json:"templateName"`
+		Providers    []string `json:"provider"`
+		PerAccounts  []string `json:"perRcAccount"`
+		PerTemplates []string `json:"perTemplateName"`
+		PerProviders []string `json:"perProvider"`
+	}
+	MaxNumber, StepValue *lenientjson.Value
+}
+
+func (l *loader) readPolicies(path string) {
+	root, ok := l.in(path).readObject()
+	if !ok {
+		return
+	}
+	var file struct {
+		Policies                             []*lenientjson.Value
+		UserDefinedScriptPath, Optimizations *lenientjson.Value
+	}
+	root.decode(&file)
+	root.scalar("UserDefinedScriptPath").noEffect(notYet)
+	if file.Optimizations != nil {
+		root.Warnf("Optimizations", "Optimizations has no effect: a template's priority and price choose among templates")
+	}
+	seen := map[string]int{}
+	for _, o := range root.entries(file.Policies, "policy", "Name") {
+		// To drop a policy for its name would lift a limit.
+		if p := l.readPolicy(o); seen[p.Name] != 0 {
+			o.Errorf("Name", "the policy on line %d has the same Name; rename one", seen[p.Name])
+		} else if o.identifies("Name", p.Name, seen) {
+			l.Policies = append(l.Policies, p)
+		}
+	}
+}
+
+func (l *loader) readPolicy(o object) Policy {
+	var entry policyEntry
+	o.decode(&entry)
+	consumer, c := o, entry.Consumer
+	consumer.node = o.node.Get("Consumer")
+	p := Policy{
+		Name:      entry.Name,
+		Accounts:  consumer.consumers("rcAccount", c.Accounts, "perRcAccount", c.PerAccounts),
+		Templates: consumer.consumers("templateName", c.Templates, "perTemplateName", c.PerTemplates),
+		Providers: consumer.consumers("provider", c.Providers, "perProvider", c.PerProviders),
+	}
+	var templateIDs, providerNames []string
+	for _, t := range l.Templates {
+		templateIDs = append(templateIDs, t.ID)
+	}
+	for _, provider := range l.Providers {
+		providerNames = append(providerNames, provider.Name)
+	}
+	o.key("Consumer").warnOfStrangers("template", p.Templates.Names, templateIDs)
+	o.key("Consumer").warnOfStrangers("provider", p.Providers.Names, providerNames)
+
+	most, step := o.scalar("MaxNumber"), o.scalar("StepValue")
+	if !most.set() && !step.set() {
+		o.warnf("there is neither a MaxNumber nor a StepValue, so the policy limits nothing")
+	}
+	if n := most.filled().number(0, maxCount, -1); n >= 0 {
+		p.MaxNumber = &n
+	}
+	if step = step.filled(); step.set() {
+		hosts, minutes := step.cut()
+		if !hosts.set() {
+			step.errorf(`StepValue is %.60q; write hosts and minutes, as in "5:10"`, step.value)
+		}
+		p.StepHosts, p.StepTime = hosts.number(1, maxCount, 1), minutes.period(time.Minute, 10*time.Minute)
+	}
+	return p
+}
+
+// consumers reads one side of a Consumer, from its shared key or its "per" key.
+func (o object) consumers(sharedKey string, shared []string, eachKey string, each []string) Consumers {
+	blank := func(name string) bool { return name == "" }
+	shared, each = slices.DeleteFunc(shared, blank), slices.DeleteFunc(each, blank)
+	c := Consumers{Names: shared}
+	if len(each) > 0 {
+		if len(shared) > 0 && !containsFold(shared, all) {
+			o.Errorf(eachKey, "%s and %s are both set; keep the first for one limit that the names share, or the second for a limit each", sharedKey, eachKey)
+		}
+		c = Consumers{Names: each, Each: true}
+	}
+	if len(c.Names) == 0 || containsFold(c.Names, all) {
+		c.Names = nil
+	}
+	return c
+}
+
+func (p place) warnOfStrangers(kind string, names, known []string) {
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			p.warnf("there is no %s %.60q; %s", kind, name, cmp.Or(didYouMean(name, known), "the policy does not limit it"))
+		}
+	}
+}

@@ -1,0 +1,227 @@
+package config
+
+import (
+	"cmp"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+const (
+	providersFile = "hostProviders.json"
+	connectorDir  = "resource_connector"
+	bootFile      = "user_data.sh"
+)
+
+// providerEntry is one provider in hostProviders.json.
+type providerEntry struct {
+	Name       string `json:"name"`
+	Type       string `json:"type"`
+	Driver     string `json:"driver"`
+	ConfPath   string `json:"confPath"`
+	ScriptPath string `json:"scriptPath"`
+
+	HostTimeout *lenientjson.Value `json:"provHostTimeOut"`
+	Options     *lenientjson.Value `json:"scriptOptions"`
+	// IBMOptions is the spelling of IBM's README.
+	IBMOptions *lenientjson.Value `json:"scriptOpption"`
+	proxyKeys
+
+	// These are read only to say that they have no effect.
+	PreProvPath   *lenientjson.Value `json:"preProvPath"`
+	PostProvPath  *lenientjson.Value `json:"postProvPath"`
+	ProvTimeOut   *lenientjson.Value `json:"provTimeOut"`
+	BillingPeriod *lenientjson.Value `json:"billingPeriod"`
+}
+
+// scalar gives a key that was decoded as a raw value. It may hold a secret.
+func (o object) scalar(key string) setting {
+	v := o.node.Get(key)
+	if v != nil && (v.Kind == lenientjson.Array || v.Kind == lenientjson.Object) {
+		o.Errorf(key, "%s: want a single value, not a list or an object", key)
+	}
+	return setting{o.key(key), key, textOf(v)}
+}
+
+// list gives the entries of a file's one list, such as its templates.
+func (o object) list(key string, items []*lenientjson.Value, kind, nameKey string) []object {
+	switch v := o.node.Get(key); {
+	case v == nil:
+		o.errorf(`the file has no list of %s; write {"%[1]s": [...]}`, key)
+	case len(items) == 0:
+		o.Warnf(key, "the list of %s is empty, so no host will be borrowed from it", key)
+	}
+	return o.entries(items, kind, nameKey)
+}
+
+// identifies reports whether name can tell an entry from those in seen, to
+// which it adds it. As with IBM's connector, the first of a name counts.
+func (o object) identifies(key, name string, seen map[string]int) bool {
+	switch {
+	case name == "":
+		o.Errorf(key, "%s is missing or empty", key)
+	case printable(name) != name:
+		o.Errorf(key, "%s holds a control character", key)
+	case seen[name] != 0:
+		o.Warnf(key, "this entry is ignored, because the one on line %d has the same %s", seen[name], key)
+	default:
+		seen[name] = o.key(key).line
+		return true
+	}
+	return false
+}
+
+// readProviders reads hostProviders.json and all that lies beside or under it.
+func (l *loader) readProviders() {
+	site := l.siteDefaults()
+	path := find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile)
+	if path == "" {
+		l.in(providersFile).errorf("the file is neither in %s nor in its %s folder", l.Dir, connectorDir)
+		return
+	}
+	site.bases = slices.Insert(site.bases, 1, filepath.Dir(path))
+	if root, ok := l.in(path).readObject(); ok {
+		var file struct {
+			Providers []*lenientjson.Value `json:"providers"`
+		}
+		root.decode(&file)
+		seen := map[string]int{}
+		for _, o := range root.list("providers", file.Providers, "provider", "name") {
+			var entry providerEntry
+			if o.decode(&entry); o.identifies("name", entry.Name, seen) {
+				l.readProvider(o, &entry, site)
+			}
+		}
+	}
+	l.readPolicies(filepath.Join(filepath.Dir(path), "policy_config.json"))
+}
+
+// siteDefaults are the settings that bear on every provider.
+type siteDefaults struct {
+	// bases are where a relative confPath or scriptPath is tried.
+	bases    []string
+	proxy    proxySettings
+	hostType string
+}
+
+func (l *loader) siteDefaults() siteDefaults {
+	get := l.settings.get
+	top := cmp.Or(get("LSF_TOP").path(), filepath.Dir(l.Dir))
+	conf, version := filepath.Join(top, "conf"), filepath.Join(top, cmp.Or(get("LSF_VERSION").value, "10.1"))
+	return siteDefaults{
+		bases: []string{
+			l.Dir, filepath.Join(l.Dir, connectorDir),
+			conf, filepath.Join(conf, connectorDir), version, filepath.Join(version, connectorDir),
+		},
+		proxy:    proxySettings{}.with(l.settings.lookup),
+		hostType: cmp.Or(get("LSB_RC_DEFAULT_HOST_TYPE").value, "X86_64"),
+	}
+}
+
+// folders gives the places that path may mean: with sub, and as it stands.
+func (s siteDefaults) folders(path, sub string) []string {
+	var dirs []string
+	for _, base := range s.bases {
+		dirs = append(dirs, filepath.Join(under(base, path), sub), under(base, path))
+	}
+	return dirs
+}
+
+func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults) {
+	p := &Provider{
+		Name: entry.Name, Type: entry.Type,
+		HostTimeout: o.scalar("provHostTimeOut").filled().duration(time.Minute, 10*time.Minute),
+	}
+	l.Providers = append(l.Providers, p)
+	for _, key := range []string{"preProvPath", "postProvPath", "provTimeOut", "billingPeriod"} {
+		o.scalar(key).noEffect(notYet)
+	}
+	driver, ok := l.driver(o, entry)
+	if !ok {
+		return
+	}
+	p.Type = driver.Type
+
+	confPath := cmp.Or(entry.ConfPath, entry.Name)
+	confDirs := site.folders(confPath, "conf")
+	templatesFile := find(confDirs, driver.TemplatesFile)
+	if templatesFile == "" {
+		o.Errorf("confPath", "there is no %s in %s, or in the other places that confPath %.200q may mean", driver.TemplatesFile, confDirs[0], confPath)
+	}
+	found := cmp.Or(templatesFile, find(confDirs, driver.ConfigFile))
+	if found == "" {
+		return
+	}
+	from := origin{Provider: p, site: providers.Site{Cluster: l.Cluster, ConfDir: filepath.Dir(found)}, hostType: site.hostType}
+
+	proxy := site.proxy.withJava(o.scalar("scriptOpption")).withJava(o.scalar("scriptOptions")).with(o.scalar)
+	from.unusable = l.readProviderConfig(from, driver, proxy)
+	scriptDirs := site.folders(cmp.Or(entry.ScriptPath, confPath), "scripts")
+	from.bootScript = l.readBootScript(find(append(scriptDirs, from.site.ConfDir), bootFile))
+	l.readTemplates(templatesFile, from)
+}
+
+func (l *loader) driver(o object, entry *providerEntry) (providers.Driver, bool) {
+	if (setting{o.key("driver"), "driver", entry.Driver}).keyword(Script) == Script {
+		o.Warnf("driver", "this provider is not used: this version of ebroker does not run provider scripts")
+		return providers.Driver{}, false
+	}
+	var types []string
+	for _, d := range l.options.Drivers {
+		if strings.EqualFold(d.Type, entry.Type) {
+			return d, true
+		}
+		types = append(types, d.Type)
+	}
+	served := "the types served are " + strings.Join(types, ", ")
+	if entry.Type == "" {
+		o.Errorf("type", "type is missing; %s", served)
+	} else {
+		o.Warnf("type", "this provider is not used, because no driver serves type %.60q; %s", entry.Type, cmp.Or(didYouMean(entry.Type, types), served))
+	}
+	return providers.Driver{}, false
+}
+
+// readProviderConfig sets a provider's Settings and Proxy. It returns the
+// reason, if there is one, for which none of its templates can be launched.
+func (l *loader) readProviderConfig(from origin, driver providers.Driver, proxy proxySettings) (unusable string) {
+	at := l.in(filepath.Join(from.site.ConfDir, driver.ConfigFile))
+	if !present(at.file) {
+		at.warnf("the file is missing, so provider %.60q has only its defaults", from.Name)
+	}
+	o, ok := at.readObject()
+	if !ok {
+		o = at.object(&lenientjson.Value{Kind: lenientjson.Object})
+		if present(at.file) {
+			// What the driver says of its defaults would only hide the real fault.
+			o.report = &report{}
+		}
+	}
+	if keys := l.options.Override.ProviderKeys; keys != nil {
+		o.force(keys(from.Name, from.Type))
+	}
+	from.Settings = driver.NewSettings()
+	o.decode(from.Settings, &proxyKeys{})
+	from.Settings.Resolve(from.site, o)
+	from.Proxy = proxy.with(o.scalar).resolve()
+	return *o.unusable
+}
+
+// readBootScript mends what an editor on Windows adds, and a shell cannot run.
+func (l *loader) readBootScript(path string) string {
+	at := l.in(path)
+	data, ok := at.read()
+	script, err := lsfconf.Text(data)
+	switch {
+	case err != nil:
+		at.errorf("%v", err)
+	case ok && !strings.Contains(script, providers.Placeholder):
+		at.warnf("the script has no %s, so hosts are not told their template, account or userData", providers.Placeholder)
+	}
+	return script
+}

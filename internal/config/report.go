@@ -1,0 +1,128 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// report gathers the problems of one run.
+type report struct{ problems Problems }
+
+// close gives the problems, with the files under dir named from there. Those
+// of a peer keep their full names, even if its folder lies under dir.
+func (r *report) close(dir, peerDir string) Problems {
+	for i, p := range r.problems {
+		ofPeer := len(peerDir) > len(dir) && strings.HasPrefix(p.File, peerDir+"/")
+		if dir != "" && !ofPeer {
+			r.problems[i].File = strings.TrimPrefix(p.File, dir+"/")
+		}
+	}
+	return r.problems.tidied()
+}
+
+// place is somewhere in a file, about which problems can be reported.
+type place struct {
+	report *report
+	file   string
+	line   int
+	// subject starts each message, as in `template "gpu": `.
+	subject string
+}
+
+func (r *report) in(file string) place { return place{report: r, file: file} }
+
+func (p place) on(line int) place {
+	p.line = line
+	return p
+}
+
+func (p place) about(kind, name string) place {
+	p.subject = fmt.Sprintf("%s %.60q: ", kind, name)
+	return p
+}
+
+func (p place) warnf(format string, args ...any)  { p.add(Warning, fmt.Sprintf(format, args...)) }
+func (p place) errorf(format string, args ...any) { p.add(Error, fmt.Sprintf(format, args...)) }
+
+func (p place) add(severity Severity, message string) {
+	p.report.problems = append(p.report.problems, Problem{severity, p.file, p.line, p.subject + message})
+}
+
+// unfilled warns if key's value holds a placeholder.
+func (p place) unfilled(key, value string) bool {
+	mark := lenientjson.Placeholder(value)
+	if mark != "" {
+		p.warnf("%s: unfilled placeholder %.60q; put the real value in its place", key, mark)
+	}
+	return mark != ""
+}
+
+func (p place) duplicate(key string, earlier int) {
+	p.warnf("duplicate key %s overrides the one on line %d; remove one of them", key, earlier)
+}
+
+func (p place) unknown(key string, known []string) {
+	p.warnf("unknown key %.60q; %s", key, cmp.Or(didYouMean(key, known), "it has no effect"))
+}
+
+func didYouMean(name string, known []string) string {
+	if nearest := lenientjson.Nearest(name, known); nearest != "" {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return ""
+}
+
+// object is a place that holds a JSON object, whose keys give problems their
+// lines. It is the [providers.Reporter] that drivers are handed.
+type object struct {
+	place
+	node *lenientjson.Value
+	// unusable takes the first reason for which a template cannot be launched.
+	unusable *string
+}
+
+func (p place) object(node *lenientjson.Value) object {
+	return object{p.on(node.Line), node, new(string)}
+}
+
+// key is the place of a key, or of the object if it lacks the key.
+func (o object) key(key string) place {
+	if v := o.node.Get(key); v != nil {
+		return o.on(v.Line)
+	}
+	return o.place
+}
+
+// decode is [lenientjson.Decode], with the problems reported.
+func (o object) decode(targets ...any) { o.relay(lenientjson.Decode(o.node, targets...)) }
+
+func (p place) relay(problems []lenientjson.Problem) {
+	for _, problem := range problems {
+		p.on(problem.Line).add(severity(problem.IsError()), problem.Message)
+	}
+}
+
+func severity(isError bool) Severity {
+	if isError {
+		return Error
+	}
+	return Warning
+}
+
+func (o object) Warnf(key, format string, args ...any)  { o.key(key).warnf(format, args...) }
+func (o object) Errorf(key, format string, args ...any) { o.key(key).errorf(format, args...) }
+
+func (o object) Unusablef(key, format string, args ...any) {
+	reason := fmt.Sprintf(format, args...)
+	*o.unusable = cmp.Or(*o.unusable, reason)
+	o.key(key).warnf("%s (until then, no such host is launched)", reason)
+}
+
+func (o object) In(file string, line int) providers.Reporter {
+	o.file, o.line, o.node = file, line, nil
+	return o
+}

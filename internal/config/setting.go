@@ -1,0 +1,191 @@
+package config
+
+import (
+	"maps"
+	"math"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/lsfconf"
+)
+
+// setting is the value that counts for a key, and where it was written. Its
+// methods give the fallback where the value is empty or at fault.
+type setting struct {
+	place
+	key, value string
+}
+
+func (s setting) set() bool { return s.value != "" }
+
+// filled is s, or is empty, with a warning, if s holds a placeholder.
+func (s setting) filled() setting {
+	if s.unfilled(s.key, s.value) {
+		s.value = ""
+	}
+	return s
+}
+
+// accepts reports err, if there is one.
+func (s setting) accepts(err error) bool {
+	if err != nil {
+		s.errorf("%s: %v", s.key, err)
+	}
+	return err == nil
+}
+
+func (s setting) duration(unit, fallback time.Duration) time.Duration {
+	if d, err := ParseDuration(s.value, unit); s.set() && s.accepts(err) {
+		return d
+	}
+	return fallback
+}
+
+// period is a duration for which 0 makes no sense.
+func (s setting) period(unit, fallback time.Duration) time.Duration {
+	if d, err := ParseDuration(s.value, unit); err == nil && d == 0 {
+		s.errorf("%s is 0; give a longer time, or remove it to use the default", s.key)
+		return fallback
+	}
+	return s.duration(unit, fallback)
+}
+
+// maxCount bounds every count, so that products of two fit in 64 bits.
+const maxCount = math.MaxInt32
+
+func (s setting) number(least, most, fallback int) int {
+	n, err := lenientjson.ParseInt(s.value)
+	switch {
+	case !s.set() || !s.accepts(err):
+	case n < 0:
+		s.errorf("%s is %d, and cannot be negative", s.key, n)
+	case n < int64(least) || n > int64(most):
+		s.errorf("%s is %d, but must be from %d to %d", s.key, n, least, most)
+	default:
+		return int(n)
+	}
+	return fallback
+}
+
+func (s setting) flag(fallback bool) bool {
+	if b, err := lenientjson.ParseBool(s.value); s.set() && s.accepts(err) {
+		return b
+	}
+	return fallback
+}
+
+// keyword gives one of the choices, which are in lower case, or "".
+func (s setting) keyword(choices ...string) string {
+	if word := strings.ToLower(s.value); word == "" || slices.Contains(choices, word) {
+		return word
+	}
+	s.errorf("%s is %.60q, but must be one of: %s", s.key, s.value, strings.Join(choices, ", "))
+	return ""
+}
+
+// path is absolute: a relative one is taken from the folder of the file that
+// gives it, or from the working folder for a variable.
+func (s setting) path() string {
+	if !s.set() {
+		return ""
+	}
+	path, err := filepath.Abs(under(filepath.Dir(s.file), s.value))
+	s.accepts(err)
+	return path
+}
+
+func (s setting) noEffect(why string) {
+	if s.set() {
+		s.warnf("%s has no effect: %s", s.key, why)
+	}
+}
+
+// notYet is the reason for a setting that is reserved for a later version.
+const notYet = "this version of ebroker does not support it"
+
+// keywords are the KEY=value lines of a file or a section. The keys that we
+// know are those that have been asked for, so there is no list to keep up.
+type keywords struct {
+	place
+	lines lsfconf.Settings
+	asked map[string]bool
+}
+
+func (p place) keywords(lines lsfconf.Settings) keywords {
+	return keywords{p, lines, map[string]bool{}}
+}
+
+// lookup gives the last value of a key, and warns of the others.
+func (k keywords) lookup(key string) (s setting, found bool) {
+	k.asked[key] = true
+	s = setting{k.place, key, ""}
+	for _, l := range k.lines {
+		if l.Key == key {
+			if found {
+				k.on(l.Line).duplicate(key, s.line)
+			}
+			s, found = setting{k.on(l.Line), key, l.Value}, true
+		}
+	}
+	return s, found
+}
+
+func (k keywords) get(key string) setting {
+	s, _ := k.lookup(key)
+	return s.filled()
+}
+
+// connectorKey matches the keys that can only be meant for the connector.
+var connectorKey = regexp.MustCompile(`^(EBROKERD?|MQTT|RC|LS[BF]_(RC|RLA|SLURM))_`)
+
+// warnOfStrays warns of the keys that were never asked for. In a file that is
+// LSF's too, it does so only for those that look like ours.
+func (k keywords) warnOfStrays(allOurs bool) {
+	known := slices.Sorted(maps.Keys(k.asked))
+	for _, l := range k.lines {
+		slip := func(key string) bool {
+			// LSF has many short keys that are alike.
+			return len(key) > 7 && len(l.Key) < 2*len(key) && levenshtein.ComputeDistance(key, l.Key) <= min(len(key)/8, 2)
+		}
+		if !k.asked[l.Key] && (allOurs || connectorKey.MatchString(l.Key) || slices.ContainsFunc(known, slip)) {
+			k.on(l.Line).unknown(l.Key, known)
+		}
+	}
+}
+
+// sources are where the daemon's settings come from.
+type sources struct {
+	report *report
+	forced map[string]string
+	getenv func(string) string
+	// The later of these files wins.
+	params, lsf, own keywords
+}
+
+func (s *sources) lookup(key string) setting {
+	winner := setting{s.own.place, key, ""}
+	for _, file := range []keywords{s.params, s.lsf, s.own} {
+		if found, ok := file.lookup(key); ok {
+			winner = found
+		}
+	}
+	if value, ok := s.forced[key]; ok {
+		return setting{s.report.in("override"), key, value}
+	}
+	value := s.getenv(key)
+	if value == "" && strings.HasSuffix(key, "_PROXY") {
+		value = s.getenv(strings.ToLower(key))
+	}
+	if value = strings.TrimSpace(value); value != "" {
+		return setting{s.report.in("environment"), key, value}
+	}
+	return winner
+}
+
+func (s *sources) get(key string) setting { return s.lookup(key).filled() }

@@ -1,0 +1,150 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// origin is what all the templates of one provider share.
+type origin struct {
+	*Provider
+	site                           providers.Site
+	hostType, bootScript, unusable string
+}
+
+// templateEntry holds the keys that mean the same to every provider.
+type templateEntry struct {
+	ID           string             `json:"templateId"`
+	MaxNumber    *lenientjson.Value `json:"maxNumber"`
+	Priority     int32              `json:"priority"`
+	Price        *float64           `json:"price"`
+	Attributes   *lenientjson.Value `json:"attributes"`
+	GPUExtend    *lenientjson.Value `json:"gpuextend"`
+	UserData     string             `json:"userData"`
+	InstanceTags string             `json:"instanceTags"`
+	TTL          *lenientjson.Value `json:"ttl"`
+}
+
+func (l *loader) readTemplates(path string, from origin) {
+	root, ok := l.in(path).readObject()
+	if !ok {
+		return
+	}
+	var file struct {
+		Templates []*lenientjson.Value `json:"templates"`
+	}
+	root.decode(&file)
+	seen := map[string]int{}
+	for _, o := range root.list("templates", file.Templates, "template", "templateId") {
+		if keys := l.options.Override.TemplateKeys; keys != nil {
+			o.force(keys(from.Name, from.Type))
+		}
+		if t := l.readTemplate(o, from); o.identifies("templateId", t.ID, seen) {
+			l.Templates = append(l.Templates, t)
+		}
+	}
+}
+
+func (l *loader) readTemplate(o object, from origin) *templates.Template {
+	var entry templateEntry
+	spec := from.Settings.NewSpec()
+	o.decode(&entry, spec)
+
+	maxNumber := o.scalar("maxNumber")
+	if textOf(entry.MaxNumber) == "" {
+		maxNumber.warnf("maxNumber is missing, which means 0: no such host is launched")
+	}
+	if entry.Price != nil && *entry.Price < 0 {
+		o.Errorf("price", "price is %v, and cannot be negative", *entry.Price)
+	}
+	o.scalar("ttl").noEffect("LSB_RC_EXTERNAL_HOST_MAX_TTL limits a host's life")
+
+	t := &templates.Template{
+		Provider:   from.Name,
+		ID:         entry.ID,
+		Priority:   int(entry.Priority),
+		MaxNumber:  maxNumber.filled().number(0, maxCount, 0),
+		Price:      entry.Price,
+		Tags:       tags(setting{o.key("instanceTags"), "instanceTags", entry.InstanceTags}),
+		UserData:   variables(setting{o.key("userData"), "userData", entry.UserData}),
+		BootScript: from.bootScript,
+	}
+	attributes := readAttributes(o, from.hostType)
+	l.attributes = append(l.attributes, attributes...)
+	t.Attributes, t.Shape = attributes.plain(), attributes.shape(o.key("attributes"))
+
+	spec.Resolve(t, from.site, o)
+	var err error
+	if t.Spec, err = json.Marshal(spec); err != nil {
+		o.errorf("the template cannot be stored: %v", err)
+	}
+	t.Unusable = cmp.Or(from.unusable, *o.unusable)
+	return t
+}
+
+// pairs reads "k=v;k=v". Problems give an entry's number and not its text,
+// which may be a secret. refuse says why a pair cannot be used, or returns "".
+func (s setting) pairs(separator string, refuse func(key string, hasValue bool) string) []templates.Pair {
+	if strings.ContainsRune(s.value, 0) {
+		s.errorf("%s holds a NUL character", s.key)
+	}
+	var pairs []templates.Pair
+	index := map[string]int{}
+	for i, entry := range strings.Split(s.value, separator) {
+		if strings.TrimSpace(entry) == "" {
+			continue
+		}
+		key, value, hasValue := strings.Cut(entry, "=")
+		pair := templates.Pair{Key: strings.TrimSpace(key), Value: strings.TrimSpace(value)}
+		if why := refuse(pair.Key, hasValue); why != "" {
+			s.warnf("%s: entry %d is left out, because %s", s.key, i+1, why)
+		} else if earlier, ok := index[pair.Key]; ok {
+			s.warnf("%s: duplicate key %.60q; the last value wins", s.key, pair.Key)
+			pairs[earlier] = pair
+		} else {
+			index[pair.Key] = len(pairs)
+			pairs = append(pairs, pair)
+		}
+	}
+	return pairs
+}
+
+var commaPairs = regexp.MustCompile(`^[^,;=]+=[^,;]*(?:,[^,;=]+=[^,;]*)+,?$`)
+
+// tags also takes the "k=v,k=v" of IBM's newer AWS plug-in.
+func tags(s setting) []templates.Pair {
+	separator := ";"
+	if commaPairs.MatchString(s.value) {
+		separator = ","
+	}
+	return s.pairs(separator, func(key string, _ bool) string {
+		if key == "" {
+			return "it has no key"
+		}
+		return ""
+	})
+}
+
+var shellName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+
+func variables(s setting) []templates.Pair {
+	own := providers.Launch{Template: &templates.Template{}}.Variables()
+	return s.pairs(";", func(key string, hasValue bool) string {
+		switch {
+		case !hasValue:
+			return "it is not NAME=value"
+		case !shellName.MatchString(key):
+			return "a variable's name has only letters, digits and _, and starts with no digit"
+		case slices.ContainsFunc(own, func(p templates.Pair) bool { return p.Key == key }):
+			return "ebroker sets " + key + " itself"
+		}
+		return ""
+	})
+}

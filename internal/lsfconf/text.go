@@ -1,0 +1,167 @@
+// Package lsfconf reads the two syntaxes of LSF's text files: KEY=value lines,
+// as in lsf.conf, and Begin/End sections, as in lsb.queues. It knows no key's
+// meaning. Everything keeps its line, and reading goes on past a fault.
+package lsfconf
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	utf "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Problem is a fault of syntax. It quotes no value, since one may be a secret.
+type Problem struct {
+	Line    int
+	Message string
+	// Warning says that the file can be used all the same.
+	Warning bool
+}
+
+// Text decodes UTF-8, or UTF-16 with a byte order mark, and makes every line
+// end in "\n".
+func Text(data []byte) (string, error) {
+	data, _, err := transform.Bytes(utf.BOMOverride(utf.UTF8.NewDecoder()), data)
+	if err != nil {
+		return "", err
+	}
+	if slices.Contains(data, 0) {
+		return "", errors.New("the file is not text, or is UTF-16 with no byte order mark; save it as UTF-8")
+	}
+	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+}
+
+// line is a statement: trimmed, without comments, and with its continuations.
+type line struct {
+	number int
+	text   string
+}
+
+// maxProblems keeps the wrong file altogether from giving a problem per line.
+const maxProblems = 50
+
+type parser struct {
+	problems []Problem
+	// comment is the line of a "/*" that is still open, or 0.
+	comment int
+}
+
+func (p *parser) errorf(number int, format string, args ...any) { p.add(number, false, format, args) }
+func (p *parser) warnf(number int, format string, args ...any)  { p.add(number, true, format, args) }
+
+func (p *parser) add(number int, warning bool, format string, args []any) {
+	switch {
+	case len(p.problems) < maxProblems:
+		p.problems = append(p.problems, Problem{number, fmt.Sprintf(format, args...), warning})
+	case len(p.problems) == maxProblems:
+		p.problems = append(p.problems, Problem{number, "there are more problems, which are not listed", warning})
+	case !warning:
+		p.problems[maxProblems].Warning = false
+	}
+}
+
+func (p *parser) sorted() []Problem {
+	listed := p.problems[:min(len(p.problems), maxProblems)]
+	slices.SortStableFunc(listed, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	return p.problems
+}
+
+// To LSF these two are not comments.
+var (
+	include  = regexp.MustCompile(`^#(?i:include)\s+"`)
+	timeRule = regexp.MustCompile(`^#if\s.*\btime\s*\(`)
+)
+
+func (p *parser) lines(data []byte) []line {
+	text, err := Text(data)
+	if err != nil {
+		p.errorf(1, "%v", err)
+		return nil
+	}
+	var (
+		lines         []line
+		statement     strings.Builder
+		number, first int
+	)
+	flush := func() {
+		if text := trim(statement.String()); text != "" {
+			lines = append(lines, line{first, text})
+		}
+		statement.Reset()
+	}
+	for raw := range strings.Lines(text) {
+		number++
+		if statement.Len() == 0 {
+			first = number
+		}
+		p.warnOfDirective(number, trim(raw))
+		kept := strings.TrimRightFunc(p.uncomment(number, raw), blank)
+		kept, continued := strings.CutSuffix(kept, `\`)
+		statement.WriteString(kept)
+		// One line of a long list may be commented out, backslash and all.
+		if !continued && (kept != "" || !strings.HasSuffix(trim(raw), `\`)) {
+			flush()
+		}
+	}
+	flush()
+	if p.comment != 0 {
+		p.errorf(p.comment, `this comment is never closed; end it with "*/"`)
+	}
+	return lines
+}
+
+func (p *parser) warnOfDirective(number int, text string) {
+	switch {
+	case include.MatchString(text):
+		p.warnf(number, "#INCLUDE is not followed; put what ebroker should see in this file")
+	case timeRule.MatchString(text):
+		p.warnf(number, "time windows are not followed; every branch is read, and the last value of a key wins")
+	}
+}
+
+// uncomment removes a line's comments. "#" starts one anywhere outside quotes,
+// as in LSF. "//" and "/*" do so only where no URL or path could be meant.
+func (p *parser) uncomment(number int, rest string) string {
+	var kept strings.Builder
+	last, spaced := byte(0), true // the last visible byte, and whether a space followed it
+	for rest != "" {
+		if p.comment != 0 {
+			_, after, closed := strings.Cut(rest, "*/")
+			if !closed {
+				break
+			}
+			rest, p.comment = after, 0
+			continue
+		}
+		n, apart := 1, spaced && last != '='
+		switch c := rest[0]; {
+		case c == '#', apart && strings.HasPrefix(rest, "//"):
+			return kept.String()
+		case apart && strings.HasPrefix(rest, "/* "), last == 0 && strings.HasPrefix(rest, "/*"):
+			rest, p.comment = rest[2:], number
+			continue
+		case strings.HasPrefix(rest, `\#`):
+			rest = rest[1:]
+		case c == '"', c == '\'' && (spaced || last == '='):
+			// A quote with no partner is an apostrophe.
+			n += strings.IndexByte(rest[1:], c) + 1
+		}
+		if spaced = rest[0] == ' ' || rest[0] == '\t'; !spaced {
+			last = rest[n-1]
+		}
+		kept.WriteString(rest[:n])
+		rest = rest[n:]
+	}
+	return kept.String()
+}
+
+// blank also takes in what editors and web pages leave unseen.
+func blank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
+
+func trim(text string) string { return strings.TrimFunc(text, blank) }
