@@ -1,0 +1,150 @@
+package gce
+
+import (
+	"cmp"
+	"crypto/rand"
+	"crypto/rsa"
+	"crypto/x509"
+	"encoding/json"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Project is the project that [Config] names. Any other is served as well.
+const Project = "simulated-project"
+
+const (
+	tokenPath = "/token"
+	tokenLife = time.Hour
+)
+
+// accountKey is made afresh by each process, and is of use nowhere else.
+var accountKey = sync.OnceValue(func() *rsa.PrivateKey {
+	key, err := rsa.GenerateKey(rand.Reader, 2048)
+	if err != nil {
+		panic("gce: making a service account's key: " + err.Error())
+	}
+	return key
+})
+
+// Config writes a service account's key file into dir, and returns the keys of
+// googleprov_config.json that point a provider at this process's server at baseURL.
+func Config(baseURL, dir string) (map[string]string, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(accountKey())
+	if err != nil {
+		return nil, err
+	}
+	text, _ := json.MarshalIndent(map[string]string{ // Strings always marshal.
+		"type":           "service_account",
+		"project_id":     Project,
+		"private_key_id": "1",
+		"private_key":    string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
+		"client_email":   "ebroker@" + Project + ".iam.gserviceaccount.com",
+		"token_uri":      baseURL + tokenPath,
+	}, "", "  ")
+	file, err := filepath.Abs(filepath.Join(dir, "google-key.json"))
+	if err == nil {
+		err = os.WriteFile(file, text, 0o600)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("writing a simulated key file: %w", err)
+	}
+	return map[string]string{"GCLOUD_PROJECT_ID": Project, "GCLOUD_ENDPOINT_URL": baseURL, "GCLOUD_CREDENTIAL_FILE": file}, nil
+}
+
+type tokenReply struct {
+	Token       string `json:"access_token,omitempty"`
+	Type        string `json:"token_type,omitempty"`
+	Seconds     int    `json:"expires_in,omitempty"`
+	Error       string `json:"error,omitempty"`
+	Description string `json:"error_description,omitempty"`
+}
+
+func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
+	grant, assertion := r.PostFormValue("grant_type"), r.PostFormValue("assertion")
+	s.cloud.Serve(w, r, sim.Call{Op: sim.OpSignIn, Action: "token"}, func(w http.ResponseWriter, a sim.Answer) {
+		status, reply := s.issueToken(grant, assertion, a)
+		body, _ := json.Marshal(reply) // Strings and numbers always marshal.
+		writeJSON(w, status, body)
+	})
+}
+
+func (s *Server) issueToken(grant, assertion string, a sim.Answer) (int, tokenReply) {
+	switch {
+	case a.Class == providers.Throttle:
+		return http.StatusTooManyRequests, tokenReply{Error: cmp.Or(a.Code, "rate_limit_exceeded")}
+	case a.Class == providers.Transient:
+		return http.StatusServiceUnavailable, tokenReply{Error: cmp.Or(a.Code, "internal_failure")}
+	case a.Class != "":
+		return http.StatusBadRequest, tokenReply{Error: cmp.Or(a.Code, "invalid_grant"), Description: "Invalid grant: account not found"}
+	case grant != "urn:ietf:params:oauth:grant-type:jwt-bearer":
+		return http.StatusBadRequest, tokenReply{Error: "unsupported_grant_type", Description: "Invalid grant_type: " + grant}
+	}
+	claims := jwt.MapClaims{}
+	_, err := jwt.ParseWithClaims(assertion, claims, func(*jwt.Token) (any, error) { return accountKey().Public(), nil },
+		jwt.WithValidMethods([]string{"RS256"}), jwt.WithExpirationRequired())
+	if err != nil {
+		return http.StatusBadRequest, tokenReply{Error: "invalid_grant", Description: "Invalid JWT Signature."}
+	}
+	const scopes = "https://www.googleapis.com/auth/"
+	if scope, _ := claims["scope"].(string); !slices.ContainsFunc(strings.Fields(scope), oneOf(scopes+"compute", scopes+"cloud-platform")) {
+		return http.StatusBadRequest, tokenReply{Error: "invalid_scope", Description: "Invalid OAuth scope provided."}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	token := "ya29." + rand.Text()
+	s.tokens[token] = time.Now().Add(tokenLife)
+	return http.StatusOK, tokenReply{Token: token, Type: "Bearer", Seconds: int(tokenLife.Seconds())}
+}
+
+// RevokeTokens has every token that was issued so far refused.
+func (s *Server) RevokeTokens() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	clear(s.tokens)
+}
+
+func (s *Server) authenticate(r request) *failure {
+	if token, ok := strings.CutPrefix(r.authorization, "Bearer "); ok && time.Now().Before(s.tokens[token]) {
+		return nil
+	}
+	return &failure{status: http.StatusUnauthorized, reason: "authError", message: "Request had invalid authentication credentials."}
+}
+
+// SetRole gives the account these IAM permissions, and no others. At first it has all.
+func (s *Server) SetRole(permissions []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.role = append([]string{}, permissions...)
+}
+
+// Demanded lists, in order, the permissions that calls have needed so far.
+func (s *Server) Demanded() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Sorted(maps.Keys(s.needed))
+}
+
+func (s *Server) authorize(path string, permissions ...string) *failure {
+	for _, permission := range permissions {
+		s.needed[permission] = true
+		if s.role != nil && !slices.Contains(s.role, permission) {
+			return &failure{status: http.StatusForbidden, reason: "forbidden", message: fmt.Sprintf("Required '%s' permission for '%s'", permission, path)}
+		}
+	}
+	return nil
+}

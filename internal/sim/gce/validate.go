@@ -1,0 +1,172 @@
+package gce
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"cloud.google.com/go/compute/apiv1/computepb"
+)
+
+var (
+	validName        = regexp.MustCompile(`^[a-z]([-a-z0-9]{0,61}[a-z0-9])?$`)
+	validLabelKey    = regexp.MustCompile(`^[a-z][a-z0-9_-]{0,62}$`)
+	validLabelValue  = regexp.MustCompile(`^[a-z0-9_-]{0,63}$`)
+	validMetadataKey = regexp.MustCompile(`^[\w-]{1,127}$`)
+)
+
+// admit refuses what Google would, of the instances that a call asks for.
+func (s *Server) admit(r request, names []string, props *computepb.InstanceProperties) *failure {
+	return cmp.Or(
+		checkNames("name", names),
+		checkNames("tags.items", props.GetTags().GetItems()),
+		checkLabels(props.Labels),
+		checkMetadata(props.Metadata),
+		checkHardware(props),
+		checkScheduling(props),
+		s.authorize(r.path, permissionsFor(props)...),
+		s.checkReferences(r, props),
+	)
+}
+
+func checkNames(field string, names []string) *failure {
+	for _, name := range names {
+		if !validName.MatchString(name) {
+			return invalidField(field, name, "Must be a match of regex '"+validName.String()+"'")
+		}
+	}
+	return nil
+}
+
+func checkLabels(labels map[string]string) *failure {
+	if len(labels) > 64 {
+		return invalidField("labels", "", "A resource can have at most 64 labels.")
+	}
+	for key, value := range labels {
+		if !validLabelKey.MatchString(key) || !validLabelValue.MatchString(value) {
+			return invalidField("labels", key+"="+value, "The label violates format constraints.")
+		}
+	}
+	return nil
+}
+
+func checkMetadata(metadata *computepb.Metadata) *failure {
+	total, seen := 0, map[string]bool{}
+	for _, item := range metadata.GetItems() {
+		total += len(item.GetKey()) + len(item.GetValue())
+		switch key := item.GetKey(); {
+		case !validMetadataKey.MatchString(key) || seen[key]:
+			return invalidField("metadata.items.key", key, "Metadata has an invalid or duplicate key.")
+		case len(item.GetValue()) > 256<<10 || total > 512_000:
+			return invalidField("metadata.items.value", key, "A value can have at most 262144 characters, and all of them 512 KB.")
+		}
+		seen[item.GetKey()] = true
+	}
+	return nil
+}
+
+func checkHardware(props *computepb.InstanceProperties) *failure {
+	switch {
+	case props.GetMachineType() == "":
+		return invalidField("machineType", "", "Machine type must be specified.")
+	case len(props.Disks) == 0 || !props.Disks[0].GetBoot():
+		return invalidField("disks", "", "The first disk must be a boot disk.")
+	case len(props.NetworkInterfaces) == 0:
+		return invalidField("networkInterfaces", "", "At least one network interface is required.")
+	case len(props.GetDescription()) > 2048:
+		return invalidField("description", props.GetDescription(), "A description can have at most 2048 characters.")
+	}
+	for _, disk := range props.Disks {
+		if f := checkLabels(disk.GetInitializeParams().GetLabels()); f != nil {
+			return f
+		}
+	}
+	return nil
+}
+
+func checkScheduling(props *computepb.InstanceProperties) *failure {
+	s := cmp.Or(props.Scheduling, &computepb.Scheduling{})
+	gpus := len(props.GuestAccelerators) + len(describeType(props.GetMachineType()).Accelerators)
+	switch {
+	case gpus > 0 && !isSpot(s) && s.GetOnHostMaintenance() != "TERMINATE":
+		return invalidField("scheduling.onHostMaintenance", s.GetOnHostMaintenance(), "Instances with guest accelerators do not support live migration.")
+	case isSpot(s) && (s.GetAutomaticRestart() || s.GetOnHostMaintenance() == "MIGRATE"):
+		return invalidField("scheduling.preemptible", "true", "Scheduling must have automaticRestart false and onHostMaintenance TERMINATE.")
+	case s.InstanceTerminationAction != nil && !isSpot(s) && s.MaxRunDuration == nil && s.TerminationTime == nil:
+		return invalidField("scheduling.instanceTerminationAction", s.GetInstanceTerminationAction(), "It needs a Spot VM or a limited run time.")
+	}
+	return nil
+}
+
+func isSpot(s *computepb.Scheduling) bool {
+	return s.GetProvisioningModel() == "SPOT" || s.GetPreemptible()
+}
+
+// zonalNames are the fields that a bulk insert wants as bare names, and a single insert as paths.
+func zonalNames(props *computepb.InstanceProperties) []*string {
+	fields := []*string{props.MachineType}
+	for _, gpu := range props.GuestAccelerators {
+		fields = append(fields, gpu.AcceleratorType)
+	}
+	for _, disk := range props.Disks {
+		if params := disk.InitializeParams; params != nil {
+			fields = append(fields, params.DiskType)
+		}
+	}
+	for i := range props.ResourcePolicies {
+		fields = append(fields, &props.ResourcePolicies[i])
+	}
+	return slices.DeleteFunc(fields, func(field *string) bool { return field == nil })
+}
+
+// checkReferences refuses a launch that uses something which has been removed.
+func (s *Server) checkReferences(r request, props *computepb.InstanceProperties) *failure {
+	var used []string
+	for _, disk := range props.Disks {
+		used = append(used, disk.GetInitializeParams().GetSourceImage())
+	}
+	for _, nic := range props.NetworkInterfaces {
+		used = append(used, nic.GetNetwork(), nic.GetSubnetwork())
+		if subnet := nic.GetSubnetwork(); subnet != "" && !strings.Contains(subnet, "regions/"+r.region+"/subnetworks/") {
+			return invalidField("networkInterfaces.subnetwork", subnet, "The subnetwork is not in the instance's region.")
+		}
+	}
+	for _, policy := range props.ResourcePolicies {
+		used = append(used, fmt.Sprintf("projects/%s/regions/%s/resourcePolicies/%s", r.project, r.region, policy))
+	}
+	for _, url := range used {
+		if path := url[max(0, strings.Index(url, "projects/")):]; s.isRemoved(path) {
+			return notFound(path)
+		}
+	}
+	return nil
+}
+
+// permissionsFor are those that the fields of new instances need, besides compute.instances.create.
+func permissionsFor(props *computepb.InstanceProperties) []string {
+	var needed []string
+	need := func(when bool, permissions ...string) {
+		if when {
+			needed = append(needed, permissions...)
+		}
+	}
+	need(len(props.Labels) > 0, "compute.instances.setLabels")
+	need(len(props.GetMetadata().GetItems()) > 0, "compute.instances.setMetadata")
+	need(len(props.GetTags().GetItems()) > 0, "compute.instances.setTags")
+	need(len(props.ServiceAccounts) > 0, "compute.instances.setServiceAccount", "iam.serviceAccounts.actAs")
+	need(len(props.ResourcePolicies) > 0, "compute.resourcePolicies.use")
+	for _, disk := range props.Disks {
+		need(disk.InitializeParams != nil, "compute.disks.create")
+		need(len(disk.GetInitializeParams().GetLabels()) > 0, "compute.disks.setLabels")
+		need(disk.GetInitializeParams().GetSourceImage() != "", "compute.images.useReadOnly")
+		need(disk.Source != nil && disk.GetMode() == "READ_ONLY", "compute.disks.useReadOnly")
+		need(disk.Source != nil && disk.GetMode() != "READ_ONLY", "compute.disks.use")
+	}
+	for _, nic := range props.NetworkInterfaces {
+		need(true, "compute.subnetworks.use")
+		need(len(nic.AccessConfigs) > 0, "compute.subnetworks.useExternalIp")
+	}
+	return needed
+}
