@@ -75,10 +75,15 @@ func classOfStatus(status int) providers.Class {
 // names. The provider's other templates may well work.
 var templatePermission = regexp.MustCompile(`'compute\.(images|instanceTemplates|subnetworks|networks|resourcePolicies|reservations)\.`)
 
+// unoffered matches the refusal of a type that a zone does not sell, which has no code of its own.
+var unoffered = regexp.MustCompile(`type with name '[^']*' does not exist in zone`)
+
 func classify(code string, status int, message string) *providers.Error {
 	class := cmp.Or(classOfCode[code], classOfStatus(status))
 	if class == providers.Auth && templatePermission.MatchString(message) {
 		class = providers.BadTemplate
+	} else if class == providers.BadTemplate && unoffered.MatchString(message) {
+		class = providers.Capacity
 	}
 	return &providers.Error{Class: class, Code: code, Message: message}
 }

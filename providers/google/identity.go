@@ -9,14 +9,16 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -89,12 +91,12 @@ func (id *identity) load() (*auth.Credentials, error) {
 		return creds, nil
 	}
 
-	text, err := os.ReadFile(id.file)
+	text, err := lenientjson.ReadFile(id.file)
 	if err != nil {
 		return nil, fmt.Errorf("reading GCLOUD_CREDENTIAL_FILE: %w", err)
 	}
-	text = bytes.TrimSpace(bytes.TrimPrefix(text, []byte("\uFEFF")))
-	if len(text) == 0 {
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // What it cannot decode is not JSON.
+	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("the credentials file %s is empty; put a service account's JSON key in it", id.file)
 	}
 	var head struct {

@@ -141,7 +141,8 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 			return
 		}
 		if first, ok := throttled.Load(region); ok {
-			errs[i] = paced(first.(*providers.Error).RetryAfter, "not sent, because the rate limit was reached")
+			wait := cmp.Or(first.(*providers.Error).RetryAfter, untilNextMinute(time.Now()))
+			errs[i] = paced(wait, "not sent, because the rate limit was reached")
 			return
 		}
 		if errs[i] = p.remove(ctx, instances[i]); errs[i] != nil && errs[i].Class == providers.Throttle {
@@ -165,6 +166,9 @@ func (p *provider) remove(ctx context.Context, instance providers.Instance) *pro
 	r, err := p.locate(ctx, instance)
 	if err != nil {
 		return err
+	}
+	if numericID.MatchString(instance.ID) {
+		r.name = instance.ID // Its name may have passed to another.
 	}
 	_, err = call(ctx, p.api, writing(r.inRegion()), compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*compute.Operation, error) {
 		return c.Delete(ctx, &computepb.DeleteInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name, NoGracefulShutdown: new(true)}, once)

@@ -78,6 +78,7 @@ func (p *provider) Launch(ctx context.Context, request providers.Launch) (provid
 	if err != nil {
 		return providers.Launched{}, err
 	}
+	p.footprint.add(l.spec.Region)
 	send := p.launchInBulk
 	if l.spec.OneByOne {
 		send = p.launchOneByOne

@@ -18,10 +18,13 @@ const madeUnknown = -1
 // finish tells whether a pending launch will make no more instances.
 func (p *provider) finish(ctx context.Context, request providers.Launch) (end providers.Finished, finished bool) {
 	l, err := decodeLaunch(request)
-	if err == nil && l.spec.OneByOne {
-		end, finished, err = p.finishOneByOne(ctx, l)
-	} else if err == nil {
-		end, finished, err = p.finishBulk(ctx, l)
+	if err == nil {
+		p.footprint.add(l.spec.Region)
+		read := p.finishBulk
+		if l.spec.OneByOne {
+			read = p.finishOneByOne
+		}
+		end, finished, err = read(ctx, l)
 	}
 	if err == nil {
 		return end, finished

@@ -42,7 +42,7 @@ type pacer struct {
 
 func (p *pacer) wait(ctx context.Context, b bucket) *providers.Error {
 	for {
-		wait := p.take(b, time.Now())
+		wait := p.take(b)
 		if wait == 0 {
 			return nil
 		}
@@ -56,9 +56,10 @@ func (p *pacer) wait(ctx context.Context, b bucket) *providers.Error {
 }
 
 // take counts a call, or says how long it is until one can be made.
-func (p *pacer) take(b bucket, now time.Time) time.Duration {
+func (p *pacer) take(b bucket) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	now := time.Now() // under the lock, or a late caller could turn the minute back
 	if minute := now.Truncate(time.Minute); !minute.Equal(p.minute) {
 		p.used = map[bucket]int{}
 		if minute.Sub(p.minute) == time.Minute {
@@ -66,7 +67,7 @@ func (p *pacer) take(b bucket, now time.Time) time.Duration {
 		}
 		p.minute, p.crossed = minute, map[bucket]int{}
 	}
-	left := p.minute.Add(time.Minute).Sub(now)
+	left := untilNextMinute(now)
 	if p.used[b] >= p.perMinute {
 		return left
 	}
@@ -75,6 +76,10 @@ func (p *pacer) take(b bucket, now time.Time) time.Duration {
 		p.crossed[b]++
 	}
 	return 0
+}
+
+func untilNextMinute(now time.Time) time.Duration {
+	return now.Truncate(time.Minute).Add(time.Minute).Sub(now)
 }
 
 // Google's limits on bulk inserts.

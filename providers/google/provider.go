@@ -18,8 +18,9 @@ type provider struct {
 	oneByOne               bool
 	log                    *slog.Logger
 
-	api  *api
-	bulk bulkGate
+	api       *api
+	bulk      bulkGate
+	footprint footprint
 
 	instanceTemplates cache[resource, *computepb.InstanceProperties]
 	machineTypes      cache[resource, *computepb.MachineType]

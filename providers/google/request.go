@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"time"
 
@@ -19,6 +20,10 @@ import (
 var defaultScopes = []string{"https://www.googleapis.com/auth/devstorage.full_control", computeScope}
 
 const startupScriptKey = "startup-script"
+
+// immovableSeries matches the types that cannot be migrated live: those with
+// GPUs built in, and those made for HPC.
+var immovableSeries = regexp.MustCompile(`^[agh][2-9][a-z]?-`)
 
 // properties describes the instances of a launch: the instance template, if
 // there is one, with the template's keys laid over it.
@@ -47,8 +52,8 @@ func (p *provider) properties(ctx context.Context, l providers.Launch, s *spec) 
 
 	tieDisks(props)
 	setStartupScript(props, startupScript(l))
-	if l.Template.Shape.GPUs > 0 {
-		props.Scheduling.OnHostMaintenance = new("TERMINATE") // as for a machine type with GPUs built in
+	if l.Template.Shape.GPUs > 0 || immovableSeries.MatchString(props.GetMachineType()) {
+		props.Scheduling.OnHostMaintenance = new("TERMINATE")
 	}
 	return props, nil
 }

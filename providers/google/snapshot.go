@@ -19,6 +19,9 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	if _, err := p.api.identity.token(ctx); err != nil {
 		return providers.Snapshot{}, err
 	}
+	for _, instance := range q.Expected {
+		p.footprint.add(regionOf(instance.Zone))
+	}
 	var snap providers.Snapshot
 	snap.Finished = p.finished(ctx, q.Launches)
 
@@ -34,7 +37,7 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 
 	found, missing := p.lookUpAbsent(ctx, q.Expected, snap.Instances)
 	snap.Instances = append(snap.Instances, found...)
-	p.explainLosses(ctx, &snap, missing)
+	p.explainLosses(ctx, &snap, q.Expected, missing)
 	snap.Offers, snap.OffersErr = p.offers(ctx, q.Templates)
 	return snap, nil
 }
@@ -59,11 +62,16 @@ func countLaunched(instances []providers.Instance, token string) (n int) {
 }
 
 func (p *provider) listCluster(ctx context.Context) ([]providers.Instance, *providers.Error) {
-	return p.list(ctx, fmt.Sprintf("labels.%s = %q", providers.TagCluster, fit(p.cluster)))
+	instances, err := p.list(ctx, fmt.Sprintf("labels.%s = %q", providers.TagCluster, fit(p.cluster)), p.footprint.excludes)
+	if err == nil {
+		p.footprint.addListing(instances)
+	}
+	return instances, err
 }
 
-// list gives the instances that match a filter in every zone, or fails.
-func (p *provider) list(ctx context.Context, filter string) ([]providers.Instance, *providers.Error) {
+// list gives the instances that match a filter in every zone, or fails. It does
+// without a zone that cannot be reached only if it is known to be empty.
+func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope string) bool) ([]providers.Instance, *providers.Error) {
 	via := route{
 		bucket: bucket{group: listings},
 		fields: "items/*/instances(" + instanceFields + "),items/*/warning,nextPageToken,unreachables",
@@ -78,7 +86,7 @@ func (p *provider) list(ctx context.Context, filter string) ([]providers.Instanc
 			if err != nil {
 				return nil, err
 			}
-			if dark := unreachable(pages.Response.(*computepb.InstanceAggregatedList)); len(dark) > 0 {
+			if dark := slices.DeleteFunc(unreachable(pages.Response.(*computepb.InstanceAggregatedList)), isEmpty); len(dark) > 0 {
 				return nil, &providers.Error{Class: providers.Transient, Code: "UNREACHABLE", Message: "Google could not reach " + strings.Join(dark, ", ")}
 			}
 			for _, scope := range scopes {
@@ -110,13 +118,18 @@ func unreachable(page *computepb.InstanceAggregatedList) []string {
 	return slices.Compact(dark)
 }
 
+func idsOf(instances []providers.Instance) map[string]bool {
+	ids := make(map[string]bool, len(instances))
+	for _, instance := range instances {
+		ids[instance.ID] = true
+	}
+	return ids
+}
+
 // lookUpAbsent asks directly for the expected instances that the listing lacks.
 // One whose look-up fails is in neither result.
 func (p *provider) lookUpAbsent(ctx context.Context, expected, listed []providers.Instance) (found, missing []providers.Instance) {
-	isListed := make(map[string]bool, len(listed))
-	for _, instance := range listed {
-		isListed[instance.ID] = true
-	}
+	isListed := idsOf(listed)
 	absent := slices.DeleteFunc(slices.Clone(expected), func(i providers.Instance) bool { return isListed[i.ID] })
 
 	current := make([]*providers.Instance, len(absent))
@@ -169,7 +182,7 @@ func (p *provider) searchByID(ctx context.Context, id string) (*providers.Instan
 	if !numericID.MatchString(id) {
 		return nil, nil
 	}
-	instances, err := p.list(ctx, "id = "+id)
+	instances, err := p.list(ctx, "id = "+id, func(string) bool { return false })
 	if i := slices.IndexFunc(instances, func(i providers.Instance) bool { return i.ID == id }); i >= 0 {
 		return &instances[i], nil
 	}
@@ -177,11 +190,13 @@ func (p *provider) searchByID(ctx context.Context, id string) (*providers.Instan
 }
 
 // explainLosses tells pre-emption from deletion. Only the project's operations
-// record it, and they are read only when a spot instance has stopped or vanished.
-func (p *provider) explainLosses(ctx context.Context, snap *providers.Snapshot, missing []providers.Instance) {
+// record it, and they are read only when a spot instance has stopped or vanished
+// without having been returned.
+func (p *provider) explainLosses(ctx context.Context, snap *providers.Snapshot, expected, missing []providers.Instance) {
+	isExpected := idsOf(expected)
 	isSpot := func(i providers.Instance) bool { return i.Pool.Market == templates.Spot }
 	isLost := func(i providers.Instance) bool {
-		return isSpot(i) && (i.State == providers.Stopped || i.State == providers.Ending)
+		return isSpot(i) && (i.State == providers.Stopped || (i.State == providers.Ending && isExpected[i.ID]))
 	}
 	preempted := map[string]*providers.Error{}
 	if slices.ContainsFunc(missing, isSpot) || slices.ContainsFunc(snap.Instances, isLost) {
