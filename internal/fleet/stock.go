@@ -48,9 +48,12 @@ type Room struct {
 	// Location is empty where it is not known yet.
 	Location string
 	Stage    Stage
+	// Bought is the time of the plan that ordered it.
+	Bought time.Time
 	// Hosts is 1, except for a launch.
 	Hosts       int
 	Shape, Used templates.Shape
+	Jobs        int
 	// MemUnknown says that Used.MemMB is only the used slots' share.
 	MemUnknown bool
 	// Full says that no more will be started on it, whatever seems free.
@@ -213,7 +216,7 @@ func (f *Fleet) offersRoom(h *host) bool {
 func (h *host) room() Room {
 	r := Room{
 		Template: h.template.rank, Account: h.Account, Location: h.Instance.Pool.Location,
-		Stage: Coming, Hosts: 1, Shape: h.Shape, Gang: h.Gang && !h.Worked,
+		Stage: Coming, Bought: h.LaunchedAt, Hosts: 1, Shape: h.Shape, Gang: h.Gang && !h.Worked,
 	}
 	e := h.entry
 	switch {
@@ -234,13 +237,13 @@ func (h *host) room() Room {
 		slots := max(e.UsedSlots, 1)
 		share := func(total int) int { return (total*slots + r.Shape.Slots - 1) / max(r.Shape.Slots, 1) }
 		r.Used = templates.Shape{Slots: slots, MemMB: or(e.UsedMemMB, share(r.Shape.MemMB)), GPUs: or(e.UsedGPUs, min(max(e.Jobs, 1), r.Shape.GPUs))}
-		r.MemUnknown, r.Full = e.UsedMemMB == nil, e.Exclusive || h.declined
+		r.Jobs, r.MemUnknown, r.Full = e.Jobs, e.UsedMemMB == nil, e.Exclusive || h.declined
 	}
 	return r
 }
 
 func (l *launch) room(hosts int) Room {
-	r := Room{Template: l.template.rank, Account: l.Account, Stage: Coming, Hosts: hosts, Shape: l.template.Shape}
+	r := Room{Template: l.template.rank, Account: l.Account, Stage: Coming, Bought: l.CreatedAt, Hosts: hosts, Shape: l.template.Shape}
 	r.Location = l.Pools[0].Location
 	for _, p := range l.Pools {
 		if p.Location != r.Location {
