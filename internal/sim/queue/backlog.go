@@ -1,0 +1,111 @@
+package queue
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// defaultAccount is the account of a job that names none.
+const defaultAccount = "default"
+
+// entry is a submitted job, with its elements that are pending.
+type entry struct {
+	Job
+	serial  int
+	pending int
+	since   time.Time
+}
+
+// need is all that decides where a job can run.
+type need struct {
+	account, selection, same string
+	slots, slotsPerHost      int
+	memMB, hostMemMB, gpus   int
+	exclusive, blocked       bool
+}
+
+func (j *Job) need() need {
+	return need{
+		account: cmp.Or(j.Account, defaultAccount), selection: j.Select, same: j.Same,
+		slots: j.Slots, slotsPerHost: min(j.SlotsPerHost, j.Slots),
+		memMB: j.MemMB, hostMemMB: j.HostMemMB, gpus: j.GPUs,
+		exclusive: j.Exclusive, blocked: j.Blocked != "",
+	}
+}
+
+// line is the pending jobs of one need, oldest first. If the first does not
+// fit, none does.
+type line struct {
+	need
+	entries ordered[*entry]
+	// untried says that it has not been held against all of the hosts.
+	untried bool
+}
+
+// backlog is the pending jobs.
+type backlog struct {
+	// lines are in the order of their first jobs.
+	lines  ordered[*line]
+	byNeed map[need]*line
+	// untried are the lines made since the last dispatch.
+	untried []*line
+}
+
+func newBacklog() backlog { return backlog{byNeed: map[need]*line{}} }
+
+func (e *entry) order() int { return e.serial }
+func (l *line) order() int  { return l.entries[0].serial }
+
+func (b *backlog) add(e *entry, n int, since time.Time) {
+	if e.pending += n; e.pending > n {
+		return
+	}
+	e.since = since
+	l := b.byNeed[e.need()]
+	if l == nil {
+		l = &line{need: e.need(), untried: true}
+		b.byNeed[l.need], b.untried = l, append(b.untried, l)
+	}
+	b.edit(l, func(entries *ordered[*entry]) { entries.insert(e) })
+}
+
+func (b *backlog) take(e *entry, n int) {
+	if e.pending -= n; e.pending == 0 {
+		b.edit(b.byNeed[e.need()], func(entries *ordered[*entry]) { entries.remove(e) })
+	}
+}
+
+// edit keeps a line in its place while its jobs change.
+func (b *backlog) edit(l *line, change func(*ordered[*entry])) {
+	if len(l.entries) > 0 {
+		b.lines.remove(l)
+	}
+	if change(&l.entries); len(l.entries) > 0 {
+		b.lines.insert(l)
+	} else {
+		delete(b.byNeed, l.need)
+	}
+}
+
+// entries are in order of submission.
+func (b *backlog) entries() []*entry {
+	var all []*entry
+	for _, l := range b.lines {
+		all = append(all, l.entries...)
+	}
+	slices.SortFunc(all, func(x, y *entry) int { return x.serial - y.serial })
+	return all
+}
+
+func (b *backlog) observe() []scheduler.Job {
+	entries := b.entries()
+	jobs := make([]scheduler.Job, len(entries))
+	for i, e := range entries {
+		jobs[i] = e.Job.Job
+		jobs[i].Count, jobs[i].PendingSince = e.pending, e.since
+	}
+	return jobs
+}

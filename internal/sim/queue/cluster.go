@@ -1,0 +1,185 @@
+package queue
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/resreq"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+type host struct {
+	scheduler.Target
+	serial int
+	model  *model
+
+	closed, cutOff, vanished bool
+
+	runs ordered[*run]
+	used templates.Shape
+	// owned says that an exclusive job has it.
+	owned bool
+}
+
+func (h *host) order() int { return h.serial }
+
+func (h *host) status() scheduler.Status {
+	switch {
+	case h.vanished || h.cutOff:
+		return scheduler.Unavailable
+	case h.closed:
+		return scheduler.Closed
+	}
+	return scheduler.OK
+}
+
+// freeSlots are those on which a job could start.
+func (h *host) freeSlots() int {
+	if h.owned || h.status() != scheduler.OK {
+		return 0
+	}
+	return h.Shape.Slots - h.used.Slots
+}
+
+// room is how many of a job's slots the host could take.
+func (h *host) room(n *need) int {
+	slots := h.freeSlots()
+	if h.Shape.MemMB > 0 {
+		switch free := h.Shape.MemMB - h.used.MemMB - n.hostMemMB; {
+		case free < n.memMB:
+			return 0
+		case n.memMB > 0:
+			slots = min(slots, free/n.memMB)
+		}
+	}
+	if n.gpus > h.Shape.GPUs-h.used.GPUs || n.exclusive && len(h.runs) > 0 ||
+		h.Account != "" && h.Account != n.account || !h.model.satisfies(n.selection) {
+		return 0
+	}
+	return slots
+}
+
+// model is what the hosts of one template and shape look like to a job.
+type model struct {
+	template templates.Template
+	index    *resreq.Index
+	found    resreq.Set
+	// plain says that a job with no select[] may use such a host.
+	plain bool
+}
+
+type modelKey struct {
+	template *templates.Template
+	shape    templates.Shape
+}
+
+func newModel(key modelKey) *model {
+	m := &model{}
+	if key.template != nil {
+		m.template = *key.template
+	}
+	m.template.Shape = key.shape
+	m.index = resreq.NewIndex([]*templates.Template{&m.template})
+	m.found = m.index.NewSet()
+	m.plain = m.selects("")
+	return m
+}
+
+func (m *model) satisfies(selection string) bool {
+	if selection == "" {
+		return m.plain
+	}
+	return m.selects(selection)
+}
+
+// selects is false for an expression that cannot be read, so its job pends.
+func (m *model) selects(selection string) bool {
+	return m.index.Select(selection, m.found) == nil && m.found.Has(0)
+}
+
+// kin is equal for two hosts that agree in the attributes of a same[].
+func (m *model) kin(same string) string {
+	if same == "" {
+		return ""
+	}
+	var values []byte
+	for name := range strings.SplitSeq(same, ":") {
+		a, _ := m.template.Attribute(name)
+		values = fmt.Appendf(values, "%q%v", a.Text, a.Number)
+	}
+	return string(values)
+}
+
+// cluster is the hosts, in order of joining.
+type cluster struct {
+	hosts        ordered[*host]
+	byID, byName map[string]*host
+	models       map[modelKey]*model
+
+	// roomy are the hosts with a free slot, and fresh those of them that have
+	// changed since the last dispatch.
+	roomy, fresh ordered[*host]
+}
+
+func newCluster() cluster {
+	return cluster{byID: map[string]*host{}, byName: map[string]*host{}, models: map[modelKey]*model{}}
+}
+
+func (c *cluster) add(t scheduler.Target, serial int) *host {
+	key := modelKey{t.Template, t.Shape}
+	if c.models[key] == nil {
+		c.models[key] = newModel(key)
+	}
+	h := &host{Target: t, serial: serial, model: c.models[key]}
+	c.hosts.insert(h)
+	c.byID[h.InstanceID], c.byName[h.Name] = h, h
+	return h
+}
+
+func (c *cluster) drop(h *host) {
+	c.hosts.remove(h)
+	delete(c.byID, h.InstanceID)
+	if c.byName[h.Name] == h {
+		delete(c.byName, h.Name)
+	}
+}
+
+// refile follows any change to a host that may have given it room.
+func (c *cluster) refile(h *host) {
+	if !c.dropIfFull(h) {
+		c.roomy.insert(h)
+		c.fresh.insert(h)
+	}
+}
+
+func (c *cluster) dropIfFull(h *host) bool {
+	full := h.freeSlots() <= 0
+	if full {
+		c.roomy.remove(h)
+		c.fresh.remove(h)
+	}
+	return full
+}
+
+func (c *cluster) observe(hideIDs bool) []scheduler.Host {
+	hosts := make([]scheduler.Host, len(c.hosts))
+	// The observation outlives the moment, so it points into copies.
+	amounts := make([]struct{ all, used templates.Shape }, len(c.hosts))
+	for i, h := range c.hosts {
+		a := &amounts[i]
+		a.all, a.used = h.Shape, h.used
+		hosts[i] = scheduler.Host{
+			Name: h.Name, Address: h.Address, Status: h.status(),
+			Slots: h.Shape.Slots, UsedSlots: h.used.Slots, Jobs: len(h.runs), Exclusive: h.owned,
+			UsedMemMB: &a.used.MemMB, GPUs: &a.all.GPUs, UsedGPUs: &a.used.GPUs,
+		}
+		if h.Shape.MemMB > 0 {
+			hosts[i].MemMB = &a.all.MemMB
+		}
+		if !hideIDs {
+			hosts[i].InstanceID = h.InstanceID
+		}
+	}
+	return hosts
+}

@@ -1,0 +1,256 @@
+// Package queue is a simulated batch system.
+//
+// [Core] is its logic, with no clock or goroutine, for replays and model tests.
+// [Queue] puts it on the clock as a scheduler.Scheduler, and [Queue.Attach]
+// gives it a simulated cloud's machines.
+//
+// A job starts the moment that there is room, on the first hosts in order of
+// joining. Jobs are tried in order of submission, and one that does not fit
+// holds back no other.
+package queue
+
+import (
+	"container/heap"
+	"fmt"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// Job is a job, or an array of them. Count and Slots default to 1, and
+// PendingSince to the time of submission. An empty Account is "default",
+// whatever the queue. A Blocked job is listed and never starts.
+type Job struct {
+	scheduler.Job
+	// RunTime is that of each element. A requeued one starts from the beginning.
+	RunTime time.Duration
+}
+
+// Options vary the simulation. The zero value is ready to use.
+type Options struct {
+	// HideIDs leaves instance IDs out of observations, and has actions find
+	// their hosts by name.
+	HideIDs bool
+	// Watch is told of each event, in order of time. It must not use the queue.
+	Watch func(Event)
+}
+
+// Event is something that happened to a job, or to one element of an array.
+type Event struct {
+	Kind Kind
+	At   time.Time
+	// Job is as it was submitted, with its defaults, and must not be changed.
+	Job *Job
+	// Hosts are the instance IDs of the hosts that it runs, or ran, on.
+	Hosts []string
+}
+
+// Kind is a kind of event.
+type Kind string
+
+// The kinds of event.
+const (
+	Started  Kind = "started"
+	Finished Kind = "finished"
+	Requeued Kind = "requeued"
+	// Lost says that a host vanished or was removed under the job. It runs
+	// again only if the host is requeued before it is removed.
+	Lost Kind = "lost"
+)
+
+// Counts are in jobs, with each element of an array as one.
+type Counts struct {
+	Submitted, Finished int
+	Pending, Running    int
+	// Requeued and Lost count events, so one job may count several times.
+	Requeued, Lost int
+}
+
+// Left is how many jobs have not finished, whether or not they still can.
+func (c Counts) Left() int { return c.Submitted - c.Finished }
+
+// Core is the state of a cluster. Each method that takes the time first brings
+// the cluster up to it; a time that lies behind an earlier one counts as that
+// one. It is not safe for concurrent use.
+type Core struct {
+	options Options
+	now     time.Time
+	counts  Counts
+	// serial orders jobs by submission, hosts by joining and runs by start.
+	serial int
+
+	backlog backlog
+	cluster cluster
+	ends    ends
+	// observation is nil once it is out of date.
+	observation *scheduler.Observation
+}
+
+// NewCore returns a cluster with no hosts and no jobs.
+func NewCore(o Options) *Core {
+	return &Core{options: o, backlog: newBacklog(), cluster: newCluster()}
+}
+
+// Counts says what has happened up to the last time given.
+func (c *Core) Counts() Counts { return c.counts }
+
+// Next is when a job next finishes. It is false if none runs.
+func (c *Core) Next() (time.Time, bool) {
+	if len(c.ends) == 0 {
+		return time.Time{}, false
+	}
+	return c.ends[0].end, true
+}
+
+// Advance lets time pass. Jobs finish and start at their exact times, so one
+// long step does the same as many short ones.
+func (c *Core) Advance(now time.Time) {
+	if now.Before(c.now) {
+		now = c.now
+	}
+	for len(c.ends) > 0 && !c.ends[0].end.After(now) {
+		c.now = c.ends[0].end
+		for len(c.ends) > 0 && c.ends[0].end.Equal(c.now) {
+			r := heap.Pop(&c.ends).(*run)
+			c.counts.Running--
+			c.counts.Finished++
+			c.release(r)
+			c.tell(Finished, r)
+		}
+		c.dispatch()
+	}
+	c.now = now
+}
+
+// Submit queues jobs. If one is impossible it queues none.
+func (c *Core) Submit(now time.Time, jobs ...Job) error {
+	for _, j := range jobs {
+		if j.ID == "" || j.RunTime < 0 || min(j.Count, j.Slots, j.SlotsPerHost, j.MemMB, j.HostMemMB, j.GPUs) < 0 {
+			return fmt.Errorf("job %q needs an ID, and no amount or run time below 0", j.ID)
+		}
+	}
+	c.Advance(now)
+	for _, j := range jobs {
+		j.Count, j.Slots = max(j.Count, 1), max(j.Slots, 1)
+		if j.PendingSince.IsZero() {
+			j.PendingSince = c.now
+		}
+		c.counts.Submitted += j.Count
+		c.enqueue(&entry{Job: j, serial: c.nextSerial()}, j.Count, j.PendingSince)
+	}
+	c.dispatch()
+	return nil
+}
+
+// Withdraw takes the pending elements of a job out of the queue. They count as left.
+func (c *Core) Withdraw(now time.Time, id string) {
+	c.Advance(now)
+	for _, e := range c.backlog.entries() {
+		if e.ID == id {
+			c.dequeue(e, e.pending)
+		}
+	}
+}
+
+// Observe gives the cluster as a scheduler would show it. While nothing
+// changes it returns the same pointer, at no cost.
+func (c *Core) Observe(now time.Time) *scheduler.Observation {
+	c.Advance(now)
+	if c.observation == nil {
+		c.observation = &scheduler.Observation{Jobs: c.backlog.observe(), Hosts: c.cluster.observe(c.options.HideIDs)}
+	}
+	return c.observation
+}
+
+// Join adds hosts, open and empty. One with no Account takes every account's
+// jobs, and one with no Template has no attributes but those of its Shape. A
+// host that takes the name of a vanished one replaces it, and the jobs lost
+// there are requeued. An InstanceID that is there already is passed over.
+func (c *Core) Join(now time.Time, hosts ...scheduler.Target) {
+	c.Advance(now)
+	for _, t := range hosts {
+		if c.cluster.byID[t.InstanceID] != nil {
+			continue
+		}
+		if old := c.cluster.byName[t.Name]; old != nil && old.vanished {
+			c.requeue(old)
+			c.remove(old)
+		}
+		c.changed(c.cluster.add(t, c.nextSerial()))
+	}
+	c.dispatch()
+}
+
+// Vanish ends a host's machine, and its jobs are lost. It is listed as
+// unavailable, with those jobs, until it is removed.
+func (c *Core) Vanish(now time.Time, instanceID string) {
+	c.Advance(now)
+	if h := c.cluster.byID[instanceID]; h != nil {
+		c.vanish(h)
+	}
+}
+
+// SetReachable cuts or mends the link to a host. Its jobs run on meanwhile.
+func (c *Core) SetReachable(now time.Time, instanceID string, reachable bool) {
+	c.Advance(now)
+	if h := c.cluster.byID[instanceID]; h != nil {
+		h.cutOff = !reachable
+		c.changed(h)
+		c.dispatch()
+	}
+}
+
+// Act is the action of a scheduler.Scheduler. Admit does nothing here, because
+// the caller says when hosts join.
+func (c *Core) Act(now time.Time, verb scheduler.Verb, hosts []scheduler.Target) error {
+	var act func(*host)
+	switch verb {
+	case scheduler.Admit:
+		act = func(*host) {}
+	case scheduler.Close, scheduler.Open:
+		act = func(h *host) {
+			h.closed = verb == scheduler.Close
+			c.changed(h)
+		}
+	case scheduler.Requeue:
+		act = c.requeue
+	case scheduler.Remove:
+		act = c.remove
+	default:
+		return fmt.Errorf("%q is not something that a scheduler does", verb)
+	}
+	c.Advance(now)
+	for _, t := range hosts {
+		h := c.cluster.byID[t.InstanceID]
+		if c.options.HideIDs {
+			h = c.cluster.byName[t.Name]
+		}
+		if h != nil {
+			act(h)
+		}
+	}
+	c.dispatch()
+	return nil
+}
+
+func (c *Core) nextSerial() int {
+	c.serial++
+	return c.serial
+}
+
+func (c *Core) enqueue(e *entry, n int, since time.Time) {
+	c.counts.Pending += n
+	c.backlog.add(e, n, since)
+	c.observation = nil
+}
+
+func (c *Core) dequeue(e *entry, n int) {
+	c.counts.Pending -= n
+	c.backlog.take(e, n)
+	c.observation = nil
+}
+
+func (c *Core) changed(h *host) {
+	c.cluster.refile(h)
+	c.observation = nil
+}

@@ -1,0 +1,189 @@
+package queue
+
+import (
+	"container/heap"
+	"slices"
+	"time"
+)
+
+// run is one element of a job, on its hosts.
+type run struct {
+	entry  *entry
+	shares []share
+	serial int
+	end    time.Time
+	// place is in Core.ends, unless it is lost.
+	place int
+	lost  bool
+}
+
+// share is a job's slots on one host.
+type share struct {
+	host  *host
+	slots int
+}
+
+func (r *run) order() int { return r.serial }
+
+// dispatch starts whatever fits. Between calls nothing pending does, so only
+// new lines, and lines that a changed host has room for, need trying.
+func (c *Core) dispatch() {
+	b := &c.backlog
+	next := 0
+	for len(c.cluster.fresh) > 0 && next < len(b.lines) {
+		l := b.lines[next]
+		hopeful := l.untried || slices.ContainsFunc(c.cluster.fresh, func(h *host) bool { return h.room(&l.need) > 0 })
+		// A line whose first job starts moves back, and another takes its place.
+		if !hopeful || !c.startFirst(l) {
+			next++
+		}
+	}
+	c.cluster.fresh = c.cluster.fresh[:0]
+
+	// With the changed hosts full, only the new lines are left.
+	var untried ordered[*line]
+	for _, l := range b.untried {
+		if l.untried && len(l.entries) > 0 {
+			untried.insert(l)
+		}
+	}
+	for len(untried) > 0 {
+		l := untried[0]
+		if untried.remove(l); c.startFirst(l) && len(l.entries) > 0 {
+			untried.insert(l)
+		}
+	}
+	b.untried = b.untried[:0]
+}
+
+// startFirst starts one element of a line's first job, if it fits.
+func (c *Core) startFirst(l *line) bool {
+	shares := c.cluster.place(&l.need)
+	if shares == nil {
+		l.untried = false
+		return false
+	}
+	e := l.entries[0]
+	c.dequeue(e, 1)
+	r := &run{entry: e, shares: shares, serial: c.nextSerial(), end: c.now.Add(e.RunTime)}
+	for _, s := range shares {
+		s.host.runs.insert(r)
+		s.host.owned = e.Exclusive
+		s.charge(e, +1)
+		c.cluster.dropIfFull(s.host)
+	}
+	heap.Push(&c.ends, r)
+	c.counts.Running++
+	c.tell(Started, r)
+	return true
+}
+
+func (s share) charge(e *entry, sign int) {
+	s.host.used.Slots += sign * s.slots
+	s.host.used.MemMB += sign * (s.slots*e.MemMB + e.HostMemMB)
+	s.host.used.GPUs += sign * e.GPUs
+}
+
+// place finds the first hosts that can hold all of a job, or nil.
+func (c *cluster) place(n *need) []share {
+	if n.blocked {
+		return nil
+	}
+	// A job with a same[] is gathered apart among each kin of hosts.
+	byKin := map[string]gathering{}
+	for _, h := range c.roomy {
+		if room := h.room(n); room > 0 {
+			kin := h.model.kin(n.same)
+			g := byKin[kin]
+			if g.add(h, room, n); g.slots == n.slots {
+				return g.shares
+			}
+			byKin[kin] = g
+		}
+	}
+	return nil
+}
+
+// gathering is the part of a job that has found room.
+type gathering struct {
+	shares []share
+	slots  int
+}
+
+func (g *gathering) add(h *host, room int, n *need) {
+	left := n.slots - g.slots
+	take := min(room, left)
+	// Every host takes slotsPerHost, but for one that takes what that leaves over.
+	if per := n.slotsPerHost; per > 0 {
+		if take >= per {
+			take = per
+		} else if take = left % per; take > room {
+			return
+		}
+	}
+	if take > 0 {
+		g.shares, g.slots = append(g.shares, share{h, take}), g.slots+take
+	}
+}
+
+// release gives a run's room back.
+func (c *Core) release(r *run) {
+	for _, s := range r.shares {
+		s.host.runs.remove(r)
+		s.host.owned = false
+		s.charge(r.entry, -1)
+		c.changed(s.host)
+	}
+}
+
+// halt keeps a run from finishing.
+func (c *Core) halt(r *run) {
+	heap.Remove(&c.ends, r.place)
+	c.counts.Running--
+}
+
+// vanish leaves the lost runs where they are, as a scheduler does that has only
+// lost touch.
+func (c *Core) vanish(h *host) {
+	h.vanished = true
+	c.changed(h)
+	for _, r := range h.runs {
+		if !r.lost {
+			c.halt(r)
+			r.lost = true
+			c.counts.Lost++
+			c.tell(Lost, r)
+		}
+	}
+}
+
+func (c *Core) requeue(h *host) {
+	for _, r := range slices.Clone(h.runs) {
+		if !r.lost {
+			c.halt(r)
+		}
+		c.release(r)
+		c.enqueue(r.entry, 1, c.now)
+		c.counts.Requeued++
+		c.tell(Requeued, r)
+	}
+}
+
+func (c *Core) remove(h *host) {
+	c.vanish(h)
+	for _, r := range slices.Clone(h.runs) {
+		c.release(r)
+	}
+	c.cluster.drop(h)
+}
+
+func (c *Core) tell(kind Kind, r *run) {
+	if c.options.Watch == nil {
+		return
+	}
+	hosts := make([]string, len(r.shares))
+	for i, s := range r.shares {
+		hosts[i] = s.host.InstanceID
+	}
+	c.options.Watch(Event{Kind: kind, At: c.now, Job: &r.entry.Job, Hosts: hosts})
+}
