@@ -29,6 +29,9 @@ func (t *Table) Add(cells ...string) {
 	t.rows = append(t.rows, cells)
 }
 
+// Len is the number of rows.
+func (t *Table) Len() int { return len(t.rows) - 1 }
+
 // Write prints the table in aligned columns. An empty cell shows as "-", so
 // that awk counts the same fields in every row.
 func (t *Table) Write(w io.Writer) error {

@@ -1,0 +1,64 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/ebroker-project/ebroker/internal/admin"
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/config"
+)
+
+// task is what a command line asks for.
+type task func(context.Context, admin.Console) error
+
+// action makes a command of parse, whose errors are wrong usage. Those are
+// found before any file is read or the daemon is called.
+func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
+	return func(ctx context.Context, cmd *cli.Command) error {
+		do, err := parse(cmd)
+		if err != nil {
+			return misuse(cmd, err)
+		}
+		socket, doubt := findSocket(cmd)
+		if doubt != nil && cmd.IsSet("conf") {
+			// The default socket may be another cluster's.
+			return fmt.Errorf("%w\nmend that, or name the socket with --socket", doubt)
+		}
+		err = do(ctx, admin.Console{Daemon: api.NewClient(socket), Stdout: os.Stdout, Stderr: os.Stderr, JSON: cmd.Bool("json")})
+		if errors.Is(err, api.ErrNoDaemon) {
+			return errors.Join(err, doubt)
+		}
+		return err
+	}
+}
+
+// findSocket always gives a socket. Its error says why that may be the wrong one.
+func findSocket(cmd *cli.Command) (socket string, doubt error) {
+	if cmd.IsSet("socket") {
+		return cmd.String("socket"), nil
+	}
+	client, problems := config.LoadClient(cmp.Or(cmd.String("conf"), os.Getenv("LSF_ENVDIR")), os.Getenv)
+	for _, problem := range problems {
+		if problem.Severity == config.Error {
+			doubt = errors.Join(doubt, errors.New(problem.String()))
+		}
+	}
+	return client.Socket, doubt
+}
+
+// expectArgs checks that there are from least to most arguments.
+func expectArgs(cmd *cli.Command, least, most int) error {
+	switch {
+	case cmd.NArg() < least:
+		return fmt.Errorf("%s needs %s", cmd.Name, cmd.ArgsUsage)
+	case cmd.NArg() > most:
+		return fmt.Errorf("%q is one argument too many", cmd.Args().Get(most))
+	}
+	return nil
+}

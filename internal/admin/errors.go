@@ -1,0 +1,79 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/mqtt"
+)
+
+// Errors prints the stored errors, oldest first.
+func (c Console) Errors(ctx context.Context, q api.Query) error {
+	stored, err := c.Daemon.Errors(ctx, q)
+	if err != nil {
+		return err
+	}
+	return show(c, stored, func(p *page, stored api.Errors) {
+		if len(stored.Errors) == 0 {
+			p.line("No errors.")
+		}
+		for _, e := range stored.Errors {
+			describeError(p, e)
+		}
+	})
+}
+
+// FollowErrors prints the stored errors and then, until ctx ends, each new one
+// that reaches the daemon's MQTT broker. As JSON, each is a value on its own line.
+func (c Console) FollowErrors(ctx context.Context, q api.Query) error {
+	info, err := c.Daemon.Info(ctx)
+	if err != nil {
+		return err
+	}
+	if len(info.Brokers) == 0 {
+		return errors.New("ebrokerd has no MQTT broker to follow; set MQTT_BROKER_HOST, or leave out --follow")
+	}
+
+	// These are shown even while the broker is away.
+	stored, err := c.Daemon.Errors(ctx, q)
+	if err != nil {
+		return err
+	}
+	shown := map[string]bool{}
+	for _, e := range stored.Errors {
+		if err := show(c, e, describeError); err != nil {
+			return err
+		}
+		shown[e.ID] = true
+	}
+
+	log := slog.New(slog.NewTextHandler(c.Stderr, nil))
+	return mqtt.Follow(ctx, mqtt.FollowOptions{
+		Brokers: info.Brokers, Cluster: info.Cluster, Provider: q.Provider, Log: log,
+		Subscribed: func() []mqtt.Error {
+			missed, err := c.Daemon.Errors(ctx, q)
+			if err != nil && ctx.Err() == nil {
+				log.Warn("errors from before this subscription may be missing", "error", err)
+			}
+			return missed.Errors
+		},
+	}, func(e mqtt.Error) error {
+		if shown[e.ID] || e.Time.Before(q.Since) {
+			return nil
+		}
+		return show(c, e, describeError)
+	})
+}
+
+func describeError(p *page, e mqtt.Error) {
+	remarks := join("; ", when(e.Count > 1, count(e.Count, "time")), stamped("retry at", e.RetryAt))
+	p.line("%s", join("  ",
+		stamp(e.Time), join("/", e.Provider, e.TemplateID), e.InstanceID, string(e.Class),
+		join(": ", e.Code, e.Message)+when(remarks != "", " ("+remarks+")")))
+	for line := range strings.Lines(e.Console) {
+		p.line("    | %s", strings.TrimRight(line, "\r\n"))
+	}
+}
