@@ -135,3 +135,12 @@ func TestOddAnswers(t *testing.T) {
 		mentions(t, err, socket)
 	}
 }
+
+func TestAnUnansweredOrderMayHaveTakenEffect(t *testing.T) {
+	listener, socket := listen(t)
+	go func() {
+		_ = http.Serve(listener, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	}()
+	_, err := NewClient(socket).Steer(t.Context(), Steering{Verb: Poll})
+	mentions(t, err, "may have taken effect")
+}

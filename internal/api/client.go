@@ -106,7 +106,7 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, q Quer
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return reply, c.explain(err)
+		return reply, c.explain(err, method)
 	}
 	defer response.Body.Close()
 
@@ -124,7 +124,7 @@ func call[Reply any](ctx context.Context, c *Client, method, path string, q Quer
 	return reply, nil
 }
 
-func (c *Client) explain(err error) error {
+func (c *Client) explain(err error, method string) error {
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("%w: nothing listens on %s; start it, or name its socket with --socket or EBROKERD_SOCKET", ErrNoDaemon, c.socket)
@@ -133,6 +133,9 @@ func (c *Client) explain(err error) error {
 	}
 	if call, ok := errors.AsType[*url.Error](err); ok {
 		err = call.Err // its URL names no real host
+	}
+	if method == http.MethodPost {
+		err = fmt.Errorf("%w; %s", err, Unsettled)
 	}
 	return fmt.Errorf("ebrokerd did not answer on %s: %w", c.socket, err)
 }

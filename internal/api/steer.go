@@ -99,6 +99,10 @@ func exactlyOne(conditions ...bool) bool {
 	return first >= 0 && !slices.Contains(conditions[first+1:], true)
 }
 
+// Unsettled is said of an order that was cut short, since repeating a request
+// would buy twice.
+const Unsettled = "the order may have taken effect, so look at `ebadmin rc view` before you repeat it"
+
 // Steered is the outcome of an order.
 type Steered struct {
 	// Template is the full name, "provider/templateId", after request, hold and release.

@@ -75,11 +75,10 @@ func readSteering(body []byte) (s api.Steering, err error) {
 	return s, s.Check()
 }
 
-// unsettled says of an order that was cut short that it may have taken effect,
-// since repeating a request would buy twice.
+// unsettled says of an order that was cut short that it may have taken effect.
 func unsettled(err error) error {
 	if reason := cutShort(err); reason != "" {
-		return refuse(http.StatusServiceUnavailable, "%s; the order may have taken effect, so look at `ebadmin rc view` before you repeat it", reason)
+		return refuse(http.StatusServiceUnavailable, "%s; %s", reason, api.Unsettled)
 	}
 	return err
 }
