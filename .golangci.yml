@@ -22,6 +22,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    misspell:
+      ignore-rules:
+        - mosquitto
     nolintlint:
       require-explanation: true
       require-specific: true
