@@ -25,12 +25,11 @@ exit 1
 
 // customData is what cloud-init runs at a host's first boot.
 func (s *Spec) customData(l providers.Launch) string {
-	exports := providers.Exports(withUpperCase(l.Variables()))
 	if s.CustomScriptURI == "" {
-		return strings.ReplaceAll(l.Template.BootScript, providers.Placeholder, exports)
+		return l.BootScript()
 	}
 	quoted := "'" + strings.ReplaceAll(s.CustomScriptURI, "'", `'\''`) + "'"
-	return "#!/bin/bash\n" + exports + "\nebroker_url=" + quoted + "\n" + strings.ReplaceAll(fetchAndRun, "$ebroker_url", "$ebroker_url")
+	return "#!/bin/bash\n" + providers.Exports(withUpperCase(l.Variables())) + "\nebroker_url=" + quoted + "\n" + fetchAndRun
 }
 
 // withUpperCase adds the upper-case names that IBM's Azure plug-in exports to
@@ -65,7 +64,7 @@ func (s *Spec) checkBoot(t *templates.Template, site providers.Site, r providers
 	seen := map[string]string{}
 	for _, v := range t.UserData {
 		upper := strings.ToUpper(v.Key)
-		if earlier, ok := seen[upper]; ok && earlier != v.Key {
+		if earlier, ok := seen[upper]; ok && earlier != v.Key && s.CustomScriptURI != "" {
 			r.Errorf("userData", "userData keys %q and %q would both be exported as %s; rename one", earlier, v.Key, upper)
 		}
 		seen[upper] = v.Key

@@ -63,6 +63,8 @@ func readPrincipal(path string) (principal, error) {
 		return principal{}, fmt.Errorf("%s has no client or clientId", path)
 	case p.subscription != "" && !guidPattern.MatchString(p.subscription):
 		return principal{}, fmt.Errorf("the subscription in %s is not a GUID", path)
+	case p.endpoint != "" && !isHTTPS(p.endpoint), p.authority != "" && !isHTTPS(p.authority):
+		return principal{}, fmt.Errorf("an endpoint in %s is not an https URL", path)
 	case p.secret != "":
 		return p, nil
 	case certificateFile == "":

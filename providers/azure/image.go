@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
@@ -25,7 +26,11 @@ type image interface {
 	dataDisks(ctx context.Context, s *session) ([]int32, error)
 }
 
-const latest = "latest"
+const (
+	latest = "latest"
+	// imageLife is short, because an image's latest version changes.
+	imageLife = 5 * time.Minute
+)
 
 var (
 	communityPattern   = regexp.MustCompile(`(?i)^/communityGalleries/([\w.-]+)/images/([\w.-]+)(?:/versions/([\w.]+))?$`)
@@ -58,6 +63,16 @@ func (s *Spec) image(subscription string) (image, error) {
 		return galleryImage{id.Parent, id.Name}, nil
 	}
 	return nil, fmt.Errorf("image %q is not a managed image's name, the ID of a managed, gallery or community image, or publisher:offer:sku:version", text)
+}
+
+// dataDisks blames the template for an image that may not be read: it can lie
+// in another team's gallery, and must not hold up the provider's other templates.
+func (s *session) dataDisks(ctx context.Context, i image) ([]int32, error) {
+	luns, err := s.images.get(ctx, i.String(), imageLife, func() ([]int32, error) { return i.dataDisks(ctx, s) })
+	if e := classify(err); e != nil && e.Code == "AuthorizationFailed" {
+		return nil, &providers.Error{Class: providers.BadTemplate, Code: e.Code, Message: e.Message, Err: err}
+	}
+	return luns, err
 }
 
 type managedImage struct{ id *arm.ResourceID }

@@ -21,6 +21,8 @@ type condition struct {
 	// whole says that the view was read for this one VM, so that having no power
 	// state means that it has none. The listing now and then omits it.
 	whole bool
+	// ran says that the broker last knew the VM to be running.
+	ran bool
 }
 
 // maintenanceNotice is how long before maintenance a host stops taking jobs.
@@ -125,7 +127,7 @@ func state(provisioning string, c condition) providers.State {
 		return providers.Ending
 	case provisioning == creating, c.power == "starting", c.power == creating:
 		return providers.Starting
-	case c.power == "running":
+	case c.power == "running", c.power == "" && c.ran:
 		return providers.Running
 	case c.power == "deallocating", c.power == "deallocated":
 		return providers.Stopped

@@ -18,9 +18,6 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// imageLife is short, because an image's latest version changes.
-const imageLife = 5 * time.Minute
-
 // handle is what one call of a launch tells the next, and the snapshots.
 type handle struct {
 	// Sent is how many of the launch's names may have been asked for.
@@ -132,8 +129,7 @@ func (a *attempt) draw(ctx context.Context, spec *Spec) error {
 	if b.image, err = spec.image(s.subscription); err != nil {
 		return failure(providers.BadTemplate, "%v", err)
 	}
-	b.dataDisks, err = s.images.get(ctx, b.image.String(), imageLife, func() ([]int32, error) { return b.image.dataDisks(ctx, s) })
-	if err != nil {
+	if b.dataDisks, err = s.dataDisks(ctx, b.image); err != nil {
 		return err
 	}
 	// A placement group or a reservation already says where its VMs go.

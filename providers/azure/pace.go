@@ -95,8 +95,9 @@ func (g *gate) heed(e *providers.Error) bool {
 	if till := now.Add(e.RetryAfter); till.After(g.shutTill) {
 		g.shutTill = till
 	}
-	// The first limiter is the smallest, and emptying it ends any burst.
-	g.limiters[0].ReserveN(now, max(0, int(g.limiters[0].TokensAt(now))))
+	for _, l := range g.limiters {
+		l.ReserveN(now, max(0, int(l.TokensAt(now))))
+	}
 	return true
 }
 

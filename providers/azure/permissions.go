@@ -23,6 +23,7 @@ var Permissions = slices.Concat(groupActions, []string{
 	"Microsoft.Compute/proximityPlacementGroups/read",
 	"Microsoft.Compute/proximityPlacementGroups/write",
 	"Microsoft.Network/virtualNetworks/read",
+	"Microsoft.Network/virtualNetworks/subnets/read",
 	"Microsoft.Network/virtualNetworks/subnets/join/action",
 	"Microsoft.Network/networkSecurityGroups/read",
 	"Microsoft.Network/networkSecurityGroups/join/action",

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/arm"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
 
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -68,7 +67,7 @@ func finding(subject, detail string, err error) providers.Finding {
 	case e == nil:
 		return providers.Finding{Subject: subject, Verdict: providers.Proved, Detail: detail}
 	case e.Class == providers.Transient, e.Class == providers.Throttle,
-		e.Class == providers.Auth && subject != "credentials" && subject != "image":
+		e.Class == providers.Auth && subject != "credentials":
 		return providers.Finding{Subject: subject, Verdict: providers.Unproved, Detail: e.Error()}
 	}
 	return providers.Finding{Subject: subject, Verdict: providers.Refuted, Detail: e.Error()}
@@ -109,7 +108,7 @@ func (t *trial) image(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", failure(providers.BadTemplate, "%v", err)
 	}
-	_, err = image.dataDisks(ctx, t.session)
+	_, err = t.dataDisks(ctx, image)
 	return image.String(), err
 }
 
@@ -129,15 +128,14 @@ func (t *trial) subnet(ctx context.Context) (string, error) {
 	if err := t.inRegion("virtual network "+id.Parent.Name, vnet.Location); err != nil {
 		return "", err
 	}
-	subnets := slices.Collect(present(value(vnet.Properties).Subnets))
-	i := slices.IndexFunc(subnets, func(s *armnetwork.Subnet) bool { return strings.EqualFold(value(s.Name), id.Name) })
-	if i < 0 {
-		return "", failure(providers.BadTemplate, "virtual network %s has no subnet %s", id.Parent.Name, id.Name)
+	subnet, err := network.NewSubnetsClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
+	if err != nil {
+		return "", err
 	}
 
 	detail := "subnet " + id.Name + " of " + id.Parent.Name
 	if t.spec.SecurityGroup == "" {
-		if value(subnets[i].Properties).NetworkSecurityGroup == nil {
+		if value(subnet.Properties).NetworkSecurityGroup == nil {
 			detail += "; neither it nor the template has a security group"
 		}
 		return detail, nil

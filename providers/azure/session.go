@@ -16,6 +16,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -26,6 +27,7 @@ type session struct {
 	subscription, region string
 
 	credential azcore.TokenCredential
+	signingIn  *semaphore.Weighted
 	options    *arm.ClientOptions
 	arm        *arm.Client
 	compute    *armcompute.ClientFactory
@@ -36,9 +38,27 @@ type session struct {
 	images cache[[]int32]         // data disks, by image
 }
 
-// connect reads the credentials file afresh for every call of the provider, so
-// that a new secret needs no restart and a removed file is never outlived.
+// connect gives a session that is signed in. The SDK would sign in by itself,
+// but its other callers would wait for that behind locks that ignore their
+// contexts, and a refusal would be asked for again for each VM.
 func (p *provider) connect(ctx context.Context) (*session, error) {
+	s, err := p.currentSession(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.signingIn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.signingIn.Release(1)
+	// These are the options of the SDK's own request, which then finds the token cached.
+	scope := s.options.Cloud.Services[cloud.ResourceManager].Audience + "/.default"
+	_, err = s.credential.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{scope}, EnableCAE: true})
+	return s, err
+}
+
+// currentSession reads the credentials file afresh, so that a new secret needs
+// no restart and a removed file is never outlived.
+func (p *provider) currentSession(ctx context.Context) (*session, error) {
 	var who principal
 	if !p.settings.usesManagedIdentity() {
 		var err error
@@ -83,6 +103,7 @@ func (p *provider) newSession(ctx context.Context, who principal) (*session, err
 		subscription: cmp.Or(p.settings.Subscription, who.subscription),
 		region:       p.settings.Region,
 		credential:   credential,
+		signingIn:    semaphore.NewWeighted(1),
 		options:      &arm.ClientOptions{ClientOptions: options, DisableRPRegistration: true},
 	}
 	if s.arm, err = arm.NewClient("ebroker", "v1.0.0", credential, s.options); err != nil {

@@ -58,6 +58,20 @@ var (
 // NewSpec implements [providers.Settings].
 func (s *Settings) NewSpec() providers.Spec { return &Spec{} }
 
+// Scope names what decides which instances the provider can see. A subscription
+// that only the credentials give is not in it; each call guards against
+// a change of that.
+func (s *Settings) Scope() string {
+	scope := s.Region
+	if s.Subscription != "" {
+		scope += " of subscription " + strings.ToLower(s.Subscription)
+	}
+	if s.EndpointURL != "" {
+		scope += " at " + strings.TrimRight(s.EndpointURL, "/")
+	}
+	return scope
+}
+
 // Resolve implements [providers.Settings].
 func (s *Settings) Resolve(site providers.Site, r providers.Reporter) {
 	if _, ok := logLevels[strings.ToUpper(s.LogLevel)]; !ok && s.LogLevel != "" {

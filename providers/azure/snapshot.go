@@ -50,15 +50,18 @@ func (p *provider) snapshot(ctx context.Context, q providers.Query) (providers.S
 		return out, err
 	}
 
-	expected := map[string]bool{}
+	expected := map[string]providers.State{}
 	for _, instance := range q.Expected {
-		expected[instance.ID] = true
+		expected[instance.ID] = instance.State
 	}
 	for _, vm := range vms {
-		instance := describe(vm, conditions[key(vm.ID)])
+		before, isExpected := expected[vmID(vm)]
+		c := conditions[key(vm.ID)]
+		c.ran = before == providers.Running
+		instance := describe(vm, c)
 		a := addresses[key(vm.ID)]
 		instance.Address, instance.PublicAddress, instance.PublicName = a.private, a.public, a.publicName
-		if instance.State == providers.Ending && instance.Pool.Market == templates.Spot && expected[instance.ID] {
+		if instance.State == providers.Ending && instance.Pool.Market == templates.Spot && isExpected {
 			instance.Fault = evicted(instance)
 		}
 		out.Instances = append(out.Instances, instance)
@@ -94,7 +97,8 @@ func (s *session) listVMs(ctx context.Context, cluster string) ([]*armcompute.Vi
 }
 
 // listConditions reads power states in bulk. That takes a second listing,
-// which cannot be relied on to carry tags.
+// which cannot be relied on to carry tags. It must follow the first: a VM can
+// show as stopped while it is created, and be provisioned a moment later.
 func (s *session) listConditions(ctx context.Context, vms []*armcompute.VirtualMachine) (map[string]condition, error) {
 	conditions := map[string]condition{}
 	if len(vms) == 0 {
