@@ -111,7 +111,7 @@ func (f *Fleet) cloud(name string) *cloud {
 // the configured ones, and those that only have a record.
 func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
 	reload := f.cfg != nil
-	f.cfg, f.stale = cfg, true
+	f.cfg, f.stale, f.errors.shown = cfg, true, nil
 	f.templates.configure(cfg.Templates)
 	f.forgetTemplates()
 	for _, c := range f.clouds {
@@ -178,30 +178,4 @@ func (c *cloud) patience() time.Duration {
 		return unset
 	}
 	return c.HostTimeout
-}
-
-// Reading is what is known of a provider's snapshots, or of the observations.
-type Reading struct {
-	// At is when the last one that succeeded began; zero if none has.
-	At time.Time
-	// Failure says why the last one failed, if it did.
-	Failure string
-}
-
-// Cloud is a provider's condition.
-type Cloud struct {
-	Name, Type string
-	Retired    bool
-	Reading
-	// Strays have our cluster's name and another owner.
-	Strays []providers.Instance
-}
-
-// Clouds gives the condition of every provider.
-func (f *Fleet) Clouds() []Cloud {
-	list := make([]Cloud, len(f.clouds))
-	for i, c := range f.clouds {
-		list[i] = Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, Reading: Reading{c.readAt, c.failure}, Strays: c.strays}
-	}
-	return list
 }

@@ -52,6 +52,8 @@ func (e *Error) Key() string { return fmt.Sprintf("%020d", e.Seq) }
 type errorLog struct {
 	entries []*Error
 	streaks map[errorKey]*streak
+	// shown is what the last view had, until an error or the limit changes.
+	shown []mqtt.Error
 }
 
 // errorKey is what makes two errors the same one. Messages are left out, as
@@ -141,6 +143,17 @@ func (f *Fleet) reportHost(h *host, class providers.Class, code, message string)
 	return f.record(h.Provider, h.TemplateID, &providers.Error{
 		Class: class, Code: code, InstanceID: h.Instance.ID, Message: "host " + h.label() + " " + message,
 	}, time.Time{})
+}
+
+// Undelivered are the errors of earlier steps that the MQTT broker has not
+// taken yet, oldest first.
+func (f *Fleet) Undelivered() (list []Error) {
+	for _, e := range f.errors.entries {
+		if e.Seq > f.control.Delivered && (e.Count > 1 || !slices.Contains(f.journal.errors, e)) {
+			list = append(list, *e)
+		}
+	}
+	return list
 }
 
 // Delivered records that the MQTT broker has taken the errors up to this one.

@@ -16,7 +16,6 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Identity is what a fleet is told about itself.
@@ -37,6 +36,8 @@ type Fleet struct {
 	deadline time.Time
 	// stale says that something has changed which a plan depends on.
 	stale bool
+	// starting says that the first snapshots are still awaited.
+	starting bool
 
 	clouds    []*cloud
 	hosts     []*host
@@ -59,6 +60,7 @@ type Fleet struct {
 func New(id Identity, r Records) *Fleet {
 	f := &Fleet{
 		id:        id,
+		starting:  true,
 		index:     newIndex(),
 		byToken:   map[string]*launch{},
 		templates: newCatalogue(r.Templates),
@@ -83,7 +85,7 @@ func New(id Identity, r Records) *Fleet {
 		f.addLaunch(&launch{Launch: l, doubt: l.Phase == Asked, calls: 1, calledAt: l.CreatedAt, waitingSince: l.CreatedAt})
 	}
 	for _, h := range r.Hosts {
-		f.addHost(&host{Host: h})
+		f.addHost(&host{Host: *h, stored: h})
 	}
 	// A store returns its records by key, and plans go by order of launch.
 	slices.SortStableFunc(f.launches, func(a, b *launch) int { return a.CreatedAt.Compare(b.CreatedAt) })
@@ -102,6 +104,7 @@ func (f *Fleet) Begin(now time.Time) {
 // Expire ends the holds and the waits for launches whose time has come. It
 // follows a step's inputs, and precedes its plan.
 func (f *Fleet) Expire() {
+	f.expireStartup()
 	f.expireHolds()
 	for _, l := range f.launches {
 		f.expireLaunch(l)
@@ -122,6 +125,9 @@ func (f *Fleet) Finish() (Changes, Calls) {
 		if !h.Until.IsZero() {
 			f.due(h.Until)
 		}
+	}
+	if f.stale {
+		f.deadline = f.now
 	}
 	return f.flush(), calls
 }
@@ -181,11 +187,6 @@ func (f *Fleet) longestStep() (d time.Duration) {
 	}
 	return d
 }
-
-// Templates are all that hosts may be of: the configured ones, in the order
-// tried, then earlier versions that hosts or launches still use. The slice is
-// replaced, never changed, when they do.
-func (f *Fleet) Templates() []*templates.Template { return f.templates.all }
 
 // backoff is the wait after n failures in a row, doubling from first to limit.
 func backoff(n int, first, limit time.Duration) time.Duration {

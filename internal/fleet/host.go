@@ -101,7 +101,9 @@ type host struct {
 	template *version // nil if unknown
 	launch   *launch  // nil once the launch is forgotten
 	labels   []string // its keys in index.byLabel
-	dirty    bool
+	// stored is the record as the last step left it, and dirty says that this one has changed it.
+	stored *Host
+	dirty  bool
 	// adopted says that it may have joined before we knew of it.
 	adopted bool
 

@@ -88,7 +88,7 @@ type launch struct {
 
 // Order is a plan's decision to buy hosts.
 type Order struct {
-	// Template is a place in [Fleet.Templates].
+	// Template is a place in Stock.Templates.
 	Template int
 	Account  string
 	// Hosts is how many of the template's own shape, and Min the fewest of use.

@@ -30,11 +30,6 @@ type cluster struct {
 
 type span struct{ from, to time.Time }
 
-// Observation gives the last one that succeeded, which is nil before the first.
-func (f *Fleet) Observation() (*scheduler.Observation, Reading) {
-	return f.cluster.observation, Reading{f.cluster.readAt, f.cluster.failure}
-}
-
 func (f *Fleet) callObserve(calls *Calls) {
 	c := &f.cluster
 	if c.inFlight {

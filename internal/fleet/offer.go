@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -62,16 +63,14 @@ func (f *Fleet) takeOffers(c *cloud, s providers.Snapshot) {
 	}
 }
 
-// startupWait is how long plans wait for every provider's first snapshot. It
+// startupWait is how long launches wait for every provider's first snapshot. It
 // keeps the quickest cloud from getting the work of the best, and a hung one
 // from stalling the others.
 const startupWait = 5 * time.Second
 
-func (f *Fleet) starting() bool {
-	for _, c := range f.clouds {
-		if c.read == 0 && c.failures == 0 && !c.retired {
-			return !f.due(f.started.Add(startupWait))
-		}
+func (f *Fleet) expireStartup() {
+	unread := slices.ContainsFunc(f.clouds, func(c *cloud) bool { return c.read == 0 && c.failures == 0 && !c.retired })
+	if f.starting && (!unread || f.due(f.started.Add(startupWait))) {
+		f.starting, f.stale = false, true
 	}
-	return false
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// Records are what a store keeps. Fields are in the order of their commit: no
+// Records are what a store keeps. None is changed once handed over. Fields are in the order of their commit: no
 // record depends on a later one, so any prefix of a commit is a valid state.
 type Records struct {
 	Providers []Provider
@@ -17,7 +17,7 @@ type Records struct {
 	Strikes   []Strikes
 	Errors    []Error
 	// Hosts precede the launch that is settled by them.
-	Hosts    []Host
+	Hosts    []*Host
 	Launches []Launch
 	// Control follows the launch that serves one of its requests.
 	Control *Control
@@ -124,11 +124,12 @@ func (f *Fleet) flush() Changes {
 	c.Put.Holds = flushNoted(&c, HoldKind, j.holds)
 	c.Put.Strikes = flushNoted(&c, StrikesKind, j.strikes)
 	for _, e := range j.errors {
+		f.errors.shown = nil
 		c.Put.Errors = append(c.Put.Errors, *e)
 	}
 	for _, h := range j.hosts {
-		h.dirty = false
-		c.Put.Hosts = append(c.Put.Hosts, h.Host)
+		h.dirty, h.stored = false, new(h.Host)
+		c.Put.Hosts = append(c.Put.Hosts, h.stored)
 	}
 	for _, l := range j.launches {
 		l.dirty = false

@@ -70,7 +70,7 @@ func (f *Fleet) Return(names []string, force bool) (int, error) {
 func (f *Fleet) ReturnAll(outdated, force bool) int {
 	var hosts []*host
 	for _, h := range f.hosts {
-		if h.live() && (!outdated || h.template == nil || !f.templates.isCurrent(h.template)) {
+		if h.live() && (!outdated || f.outdated(h)) {
 			hosts = append(hosts, h)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -12,7 +13,9 @@ import (
 // Stock is the fleet as a plan needs it. It shares no memory that the fleet
 // goes on changing.
 type Stock struct {
-	// Templates are as [Fleet.Templates] gives them.
+	Config *config.Config
+	// Templates are all that hosts may be of: the configured ones, in the order
+	// tried, then earlier versions that hosts or launches still use.
 	Templates []*templates.Template
 	// Rooms are the hosts that could take jobs, in order of launch.
 	Rooms []Room
@@ -100,12 +103,13 @@ type Purchase struct {
 }
 
 // NeedsPlan reports whether anything has changed that a plan depends on.
-func (f *Fleet) NeedsPlan() bool { return f.stale && !f.starting() }
+func (f *Fleet) NeedsPlan() bool { return f.stale }
 
 // Stock describes the fleet. The plan made from it is handed to [Fleet.Apply]
 // before anything else happens.
 func (f *Fleet) Stock() *Stock {
 	s := &Stock{
+		Config:    f.cfg,
 		Templates: f.templates.all,
 		Holdings:  map[Consumer]*Holding{},
 		Offers:    make([]*Offer, len(f.templates.all)),
@@ -157,6 +161,8 @@ func (f *Fleet) barred(c *cloud) string {
 	switch {
 	case f.control.LaunchesPaused:
 		return "is paused by an administrator"
+	case f.starting:
+		return "waits for the first snapshot of every provider"
 	case c.dark() && f.holdOn(c, providers.Auth) == nil:
 		return "waits until its provider can be read (" + cmp.Or(c.failure, "no snapshot yet") + ")"
 	case c.dark():

@@ -11,7 +11,7 @@ import (
 // Review acts on the latest observation and the plan made from it. It runs the
 // timers, which expire on no other evidence, and ends or calls off drains.
 func (f *Fleet) Review() {
-	if !f.cluster.healthy || f.stale {
+	if !f.cluster.healthy || f.stale || f.starting {
 		return
 	}
 	f.dropUnwanted()

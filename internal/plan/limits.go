@@ -12,6 +12,7 @@ import (
 
 // limit is an allowance that purchases draw on.
 type limit struct {
+	name string
 	left float64
 	// reached says what it means for a template that the allowance is used up.
 	reached func() string
@@ -91,14 +92,15 @@ func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
 	}}
 	quotas := map[quotaKey]*limit{}
 	for i, t := range ts {
-		ceiling := func(n int, format string) {
+		ceiling := func(name string, n int) {
 			l.common[i] = append(l.common[i], charge{&limit{
-				left: float64(n) - l.inHosts(i, l.held[i].Hosts, l.held[i].Slots), reached: func() string { return fmt.Sprintf(format, n) },
+				name: name, left: float64(n) - l.inHosts(i, l.held[i].Hosts, l.held[i].Slots),
+				reached: func() string { return fmt.Sprintf("is at its %s of %d", name, n) },
 			}, 1})
 		}
-		ceiling(t.MaxNumber, "is at its maxNumber of %d")
+		ceiling("maxNumber", t.MaxNumber)
 		if site.PerTemplate > 0 {
-			ceiling(site.PerTemplate, "is at the LSB_RC_MAX_INSTANCES_PER_TEMPLATE of %d")
+			ceiling("LSB_RC_MAX_INSTANCES_PER_TEMPLATE", site.PerTemplate)
 		}
 		l.chargeQuotas(i, quotas)
 		if site.PerEvaluation > 0 {
@@ -130,7 +132,8 @@ func (l *limits) chargeQuotas(t int, quotas map[quotaKey]*limit) {
 		}
 		key := quotaKey{template.Provider, q.Name}
 		if quotas[key] == nil {
-			quotas[key] = &limit{left: q.Left, reached: func() string { return "is at its quota of " + q.Name }}
+			name := "quota of " + q.Name
+			quotas[key] = &limit{name: name, left: q.Left, reached: func() string { return "is at its " + name }}
 		}
 		quotas[key].left -= since * q.PerHost
 		l.common[t] = append(l.common[t], charge{quotas[key], q.PerHost})

@@ -1,5 +1,5 @@
 // Package plan decides which hosts to buy, and can say why a job has none. It
-// is pure: a plan follows from a configuration, a stock and a time.
+// is pure: a plan follows from a stock and a time.
 //
 // Jobs are placed most urgent first: on hosts of the cluster, then on hosts
 // that are on their way, then on new ones. Hosts on their way are filled in
@@ -10,7 +10,6 @@ package plan
 import (
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/fleet"
 )
 
@@ -47,9 +46,9 @@ type seat struct {
 }
 
 // Plan places the stock's pending jobs and requests.
-func (p *Planner) Plan(cfg *config.Config, stock *fleet.Stock, now time.Time) *Plan {
-	if !p.menu.describes(cfg, stock.Templates) {
-		p.menu, p.demand = newMenu(cfg, stock.Templates), nil
+func (p *Planner) Plan(stock *fleet.Stock, now time.Time) *Plan {
+	if !p.menu.describes(stock.Config, stock.Templates) {
+		p.menu, p.demand = newMenu(stock.Config, stock.Templates), nil
 	}
 	if p.demand == nil || p.demand.observation != stock.Observation || !p.demand.at.Equal(stock.ObservedAt) {
 		p.demand = newDemand(p.menu, stock.Observation, stock.ObservedAt)

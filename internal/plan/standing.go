@@ -15,7 +15,7 @@ type Standing struct {
 	// Leaving are on their way back.
 	Requested, Allocated, Leaving int
 	// Available is how many more could be had, or nil where its provider has
-	// not said. Bound says what would happen then.
+	// not said. Bound names the limit that sets it.
 	Available *int
 	Bound     string
 	// Hold is what keeps the template from all of its pools, or nil.
@@ -65,8 +65,11 @@ func (p *Plan) PolicyHosts() []int {
 // quota's figure that is only a ceiling, and so unknown unless it is zero.
 func (m *market) available(t int) (*int, string) {
 	template, offer := m.menu.templates[t], m.stock.Offers[t]
-	if text, _ := m.closure(t); template.Unusable != "" || m.offeredNowhere(t) {
-		return new(0), text
+	switch {
+	case template.Unusable != "":
+		return new(0), "unusable"
+	case m.offeredNowhere(t):
+		return new(0), "not offered"
 	}
 	tightest := m.common[t][0]
 	for _, c := range m.common[t] {
@@ -78,7 +81,7 @@ func (m *market) available(t int) (*int, string) {
 	if n > 0 && (offer == nil || len(offer.Quotas) == 0) {
 		return nil, ""
 	}
-	return &n, tightest.reached()
+	return &n, tightest.name
 }
 
 func (m *market) offeredNowhere(t int) bool {

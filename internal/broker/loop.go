@@ -1,0 +1,141 @@
+package broker
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// term is the broker's work from one load of the store until a commit fails.
+// An answer must never reach any core but the one that asked, so the workers
+// end with their term.
+type term struct {
+	*Broker
+	core    *core.Core
+	answers chan core.Event
+	workers sync.WaitGroup
+}
+
+// request is an event whose sender waits until its effects are stored.
+type request struct {
+	event  core.Event
+	stored chan<- error
+}
+
+func (b *Broker) serve(ctx context.Context) error {
+	records, err := b.options.Store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if err := b.setup.admit(records); err != nil {
+		return err
+	}
+	b.recall(records.Providers)
+	t := &term{
+		Broker: b, answers: make(chan core.Event),
+		core: core.New(fleet.Identity{Owner: b.options.Store.Owner(), Seed: rand.Text()}, records),
+	}
+	t.core.DryRun = b.options.DryRun
+	ctx, cancel := context.WithCancel(ctx)
+	defer t.workers.Wait()
+	defer cancel()
+
+	for events, waiting := []core.Event{t.start}, []request(nil); ; events, waiting = t.gather(ctx) {
+		err := ctx.Err()
+		if err == nil {
+			err = t.step(ctx, events)
+		}
+		for _, r := range waiting {
+			r.stored <- err
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// start is a term's first event.
+func (t *term) start(f *fleet.Fleet) {
+	t.configure(f)
+	for _, e := range t.options.Errors {
+		f.Report(e)
+	}
+	if e := t.outage.Load(); e != nil {
+		f.Report(&providers.Error{Class: e.Class, Code: "StoreRecovered", Message: fmt.Sprintf(
+			"the store works again; at %s, %s", e.Time.Format(time.RFC3339), e.Message)})
+	}
+	t.feed.resync = true
+}
+
+func (b *Broker) configure(f *fleet.Fleet) {
+	f.Configure(b.setup.cfg, b.setup.opened())
+	b.feed.configure(b.setup.cfg, f.Undelivered())
+}
+
+func (t *term) step(ctx context.Context, events []core.Event) error {
+	changes, calls := t.core.Step(time.Now(), events...)
+	if err := t.options.Store.Commit(ctx, changes); err != nil {
+		return fmt.Errorf("the store cannot be written: %w", err)
+	}
+	t.dispatch(ctx, calls)
+
+	v := &view{View: t.core.View(), plan: t.core.Plan()}
+	if t.view.Swap(v) == nil {
+		close(t.ready)
+	}
+	t.options.Errors = nil
+	t.outage.Store(nil)
+	t.feed.publish(changes, v.View)
+	t.rehearsal.orders(v)
+	return nil
+}
+
+// gather waits for something to happen, and then takes all that has.
+func (t *term) gather(ctx context.Context) (events []core.Event, waiting []request) {
+	var due <-chan time.Time
+	if deadline := t.core.NextDeadline(); !deadline.IsZero() {
+		due = time.After(time.Until(deadline))
+	}
+	take := func(r request) { events, waiting = append(events, r.event), append(waiting, r) }
+	select {
+	case <-ctx.Done():
+	case <-due:
+	case <-t.feed.acknowledged:
+		events = append(events, t.feed.delivered)
+	case e := <-t.answers:
+		events = append(events, e)
+	case r := <-t.requests:
+		take(r)
+	}
+	for {
+		select {
+		case e := <-t.answers:
+			events = append(events, e)
+		case r := <-t.requests:
+			take(r)
+		default:
+			return events, waiting
+		}
+	}
+}
+
+// ask has the loop take an event, and waits until its effects are stored.
+func (b *Broker) ask(ctx context.Context, event core.Event) error {
+	if e := b.outage.Load(); e != nil {
+		return errors.New(e.Message)
+	}
+	stored := make(chan error, 1)
+	select {
+	case b.requests <- request{event, stored}:
+		return <-stored // the event may be writing to its sender's variables
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

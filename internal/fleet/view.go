@@ -1,0 +1,108 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/mqtt"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// View is the fleet as a step left it. It is never changed, so any goroutine
+// may read it.
+type View struct {
+	Config *config.Config
+	Clouds []Cloud
+	// Hosts are in order of launch.
+	Hosts []Seen
+	// Launches are those with hosts still to come.
+	Launches []Expected
+	Holds    []Hold
+	// Errors are the newest of each provider, as many as the configuration says.
+	Errors []mqtt.Error
+
+	LaunchesPaused, ReturnsPaused bool
+
+	// Observation is the last that succeeded, or nil.
+	Observation *scheduler.Observation
+	Observed    Reading
+}
+
+// Reading is what is known of a provider's snapshots, or of the observations.
+type Reading struct {
+	// At is when the last one that succeeded began; zero if none has.
+	At time.Time
+	// Failure says why the last one failed, if it did.
+	Failure string
+}
+
+// Cloud is a provider's condition.
+type Cloud struct {
+	Name, Type string
+	Retired    bool
+	Reading
+	// Strays have our cluster's name and another owner.
+	Strays []providers.Instance
+}
+
+// Seen is a host with what the scheduler says of it.
+type Seen struct {
+	*Host
+	// Entry points into the view's Observation, or is nil.
+	Entry *scheduler.Host
+	// Outdated says that its template has changed, or gone, since its launch.
+	Outdated bool
+}
+
+// Expected is a launch's hosts that are still Launching.
+type Expected struct {
+	Consumer
+	Hosts int
+	Since time.Time
+	// Unknown says that the outcome of its call is not known.
+	Unknown bool
+}
+
+// View describes the fleet between two steps.
+func (f *Fleet) View() *View {
+	v := &View{
+		Config: f.cfg, Hosts: make([]Seen, len(f.hosts)), Errors: f.newestErrors(),
+		LaunchesPaused: f.control.LaunchesPaused, ReturnsPaused: f.control.ReturnsPaused,
+		Observation: f.cluster.observation, Observed: Reading{f.cluster.readAt, f.cluster.failure},
+	}
+	for _, c := range f.clouds {
+		v.Clouds = append(v.Clouds, Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, Reading: Reading{c.readAt, c.failure}, Strays: c.strays})
+	}
+	for i, h := range f.hosts {
+		v.Hosts[i] = Seen{Host: h.stored, Entry: h.entry, Outdated: h.live() && f.outdated(h)}
+	}
+	for _, l := range f.launches {
+		if n := l.coming(); n > 0 {
+			v.Launches = append(v.Launches, Expected{Consumer{l.Provider, l.TemplateID, l.Account}, n, l.CreatedAt, l.doubt || l.Abandoned})
+		}
+	}
+	for _, h := range inOrder(f.holds) {
+		v.Holds = append(v.Holds, *h)
+	}
+	return v
+}
+
+func (f *Fleet) outdated(h *host) bool {
+	return h.template == nil || h.template.rank >= len(f.cfg.Templates)
+}
+
+func (f *Fleet) newestErrors() []mqtt.Error {
+	log := &f.errors
+	if log.shown == nil {
+		counts := map[string]int{}
+		for _, e := range slices.Backward(log.entries) {
+			if counts[e.Provider]++; counts[e.Provider] <= f.cfg.MQTT.ErrorLimit {
+				log.shown = append(log.shown, e.Error)
+			}
+		}
+		slices.Reverse(log.shown)
+	}
+	return log.shown
+}

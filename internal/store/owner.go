@@ -1,0 +1,43 @@
+package store
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/google/renameio/v2"
+)
+
+// ownerFile holds the owner ID, so that our instances are still known for ours
+// when the store beside it is lost.
+const ownerFile = "owner"
+
+// validOwner is what every cloud takes as the value of a tag.
+var validOwner = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+
+// ReadOwner gives the owner ID kept in a state folder, or "" if there is none.
+func ReadOwner(dir string) (string, error) {
+	path := filepath.Join(dir, ownerFile)
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", nil
+	}
+	owner := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if err == nil && owner != "" && !validOwner.MatchString(owner) {
+		err = fmt.Errorf("%s:1: an owner ID is up to 63 lower-case letters, digits and hyphens; `ebrokerd teardown` lists those in use", path)
+	}
+	return owner, err
+}
+
+// WriteOwner keeps an owner ID in a state folder.
+func WriteOwner(dir, owner string) error {
+	return renameio.WriteFile(filepath.Join(dir, ownerFile), []byte(owner+"\n"), 0o644)
+}
+
+// NewOwner makes up an owner ID.
+func NewOwner() string { return strings.ToLower(rand.Text()[:16]) }
