@@ -173,7 +173,7 @@ func (p *provider) awaitBulkPlace(ctx context.Context, l launch) *providers.Erro
 		if p.bulk.enter(l.token(), l.bulkCount()) {
 			return nil
 		}
-		if time.Now().After(giveUp) {
+		if !time.Now().Before(giveUp) {
 			return paced(bulkPollInterval, "Google runs %d bulk inserts, of %d instances in all, at once", maxBulkOperations, maxBeingCreated)
 		}
 		due := p.bulk.due(time.Now())

@@ -66,8 +66,8 @@ func (s *settings) Resolve(site providers.Site, r providers.Reporter) {
 	checkForm(r, "GCLOUD_REGION", s.Region, regionPattern, "a region such as us-central1")
 	if s.Endpoint != "" {
 		u, err := url.Parse(s.Endpoint)
-		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil {
-			r.Errorf("GCLOUD_ENDPOINT_URL", "GCLOUD_ENDPOINT_URL must be an http or https URL with no user name, such as %s", defaultEndpoint)
+		if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {
+			r.Errorf("GCLOUD_ENDPOINT_URL", "GCLOUD_ENDPOINT_URL must be an http or https URL with no user name or query, such as %s", defaultEndpoint)
 		}
 	}
 	checkRange(r, "GCLOUD_REQUESTS_PER_MINUTE", s.CallsPerMinute, 1, 1_000_000)

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"cloud.google.com/go/compute/apiv1/computepb"
+
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -70,7 +72,6 @@ var (
 	templatePattern    = whole(`(?:` + pathStart + `(?:global|regions/` + regionForm + `)/instanceTemplates/)?` + nameForm)
 	reservationPattern = whole(`(?:projects/` + projectForm + `/reservations/)?` + nameForm)
 	accountPattern     = whole(`default|none|[^@\s]+@[^@\s]+`)
-	nicPattern         = whole(`[A-Z_]+`)
 )
 
 func (s *spec) Resolve(t *templates.Template, site providers.Site, r providers.Reporter) {
@@ -137,7 +138,9 @@ func (s *spec) checkNames(r providers.Reporter) {
 	checkForm(r, "reservation", s.Reservation, reservationPattern, "any, none, a reservation's name, or projects/PROJECT/reservations/NAME")
 	checkForm(r, "placementPolicy", s.PlacementPolicy, namePattern, nameRule)
 	checkForm(r, "diskType", s.DiskType, namePattern, "a disk type such as pd-balanced")
-	checkForm(r, "nicType", s.NICType, nicPattern, "an interface type such as GVNIC")
+	if s.NICType != "" && computepb.NetworkInterface_NicType_value[s.NICType] == 0 {
+		r.Unusablef("nicType", "nicType is %q, but Google needs an interface type such as GVNIC or VIRTIO_NET", s.NICType)
+	}
 	checkForm(r, "serviceAccount", s.ServiceAccount, accountPattern, "default, none, or a service account's email address")
 	for _, tag := range s.NetworkTags {
 		checkForm(r, "networkTags", tag, namePattern, nameRule)

@@ -40,6 +40,7 @@ type problems []string
 func (p *problems) add(kind, key, format string, args []any) {
 	*p = append(*p, kind+" "+key+": "+fmt.Sprintf(format, args...))
 }
+
 func (p *problems) Warnf(key, format string, args ...any)     { p.add("warning", key, format, args) }
 func (p *problems) Errorf(key, format string, args ...any)    { p.add("error", key, format, args) }
 func (p *problems) Unusablef(key, format string, args ...any) { p.add("unusable", key, format, args) }
