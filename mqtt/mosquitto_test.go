@@ -8,10 +8,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"os/user"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -25,37 +22,17 @@ const patience = 30 * time.Second
 
 // mosquitto is a real broker on loopback, with Eclipse's own clients.
 type mosquitto struct {
-	t                testing.TB
-	port, addr, conf string
-	stop             func()
+	*testenv.Mosquitto
+	t testing.TB
 }
 
-// startMosquitto starts a broker that, if persistent, keeps sessions and
-// retained messages across a restart.
 func startMosquitto(t testing.TB, persistent bool) *mosquitto {
 	t.Helper()
-	self, err := user.Current()
-	if err != nil {
-		t.Fatal(err)
-	}
-	dir, port := t.TempDir(), strconv.Itoa(testenv.FreePort(t))
-	m := &mosquitto{t: t, port: port, addr: "127.0.0.1:" + port, conf: filepath.Join(dir, "mosquitto.conf")}
-	conf := fmt.Sprintf("listener %s 127.0.0.1\nallow_anonymous true\nuser %s\npersistence %t\npersistence_location %s/\n",
-		port, self.Username, persistent, dir)
-	if err := os.WriteFile(m.conf, []byte(conf), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	m.start()
-	return m
-}
-
-func (m *mosquitto) start() {
-	m.stop = testenv.Start(m.t, exec.Command(testenv.Peer(m.t, "mosquitto"), "-c", m.conf))
-	testenv.WaitPort(m.t, m.addr)
+	return &mosquitto{testenv.StartMosquitto(t, persistent), t}
 }
 
 func (m *mosquitto) client(program string, args ...string) *exec.Cmd {
-	return exec.Command(testenv.Peer(m.t, program), append([]string{"-h", "127.0.0.1", "-p", m.port, "-q", "1"}, args...)...)
+	return exec.Command(testenv.Peer(m.t, program), append([]string{"-h", "127.0.0.1", "-p", m.Port, "-q", "1"}, args...)...)
 }
 
 func (m *mosquitto) publish(args ...string) {
@@ -104,7 +81,7 @@ func (m *mosquitto) retained(filter string) []string {
 // publisher returns a publisher of the cluster "lab", and the IDs that it delivers.
 func (m *mosquitto) publisher() (*Publisher, <-chan string) {
 	delivered := make(chan string, outboxLimit)
-	return NewPublisher(Options{Brokers: []string{m.addr}, Cluster: "lab", Delivered: func(id string) { delivered <- id }}), delivered
+	return NewPublisher(Options{Brokers: []string{m.Addr}, Cluster: "lab", Delivered: func(id string) { delivered <- id }}), delivered
 }
 
 func receive(t testing.TB, messages <-chan string, n int) (got []string) {
@@ -144,9 +121,9 @@ func TestMosquittoSubGetsErrorsInOrderAcrossARestart(t *testing.T) {
 	want := raise(p, 1, 50)
 	got := receive(t, messages, 50)
 	same(t, "delivered", receive(t, delivered, 50), want...)
-	m.stop()
+	m.Stop()
 	want = append(want, raise(p, 51, 300)...)
-	m.start()
+	m.Start()
 	want = append(want, raise(p, 301, 350)...)
 
 	// The broker may repeat what the subscriber had yet to acknowledge.
@@ -169,9 +146,9 @@ func TestMosquittoGetsItsHostsBackAfterLosingThem(t *testing.T) {
 	stop := run(t, p)
 	receive(t, m.subscribe("ebroker/lab/hosts/+/+"), 3)
 
-	m.stop()
+	m.Stop()
 	p.Forget("aws", "i-3")
-	m.start()
+	m.Start()
 	same(t, "status", receive(t, m.subscribe("ebroker/lab/status"), 1), "online")
 	stop()
 	same(t, "retained", m.retained("ebroker/lab/#"), "#\x00 booting", "i-1 allocated", "offline")
@@ -207,7 +184,7 @@ func TestMosquittoPublishesTheWill(t *testing.T) {
 	sockets := make(chan net.Conn, 1)
 	dialled := false
 	run(t, NewPublisher(Options{
-		Brokers: []string{m.addr},
+		Brokers: []string{m.Addr},
 		Cluster: "lab",
 		Dial: func(_ context.Context, network, address string) (net.Conn, error) {
 			if dialled {
@@ -230,7 +207,7 @@ func TestFollowSurvivesARestartOfMosquitto(t *testing.T) {
 	m := startMosquitto(t, false)
 	events := make(chan string, 100)
 	options := FollowOptions{
-		Brokers:  []string{"dead:1883", m.addr},
+		Brokers:  []string{"dead:1883", m.Addr},
 		Cluster:  "lab",
 		Provider: "aws",
 		Subscribed: func() []Error {
@@ -239,7 +216,7 @@ func TestFollowSurvivesARestartOfMosquitto(t *testing.T) {
 		},
 	}
 	options.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
-		if address != m.addr {
+		if address != m.Addr {
 			return nil, errors.New("connection refused")
 		}
 		return new(net.Dialer).DialContext(ctx, network, address)
@@ -266,8 +243,8 @@ func TestFollowSurvivesARestartOfMosquitto(t *testing.T) {
 	same(t, "live", receive(t, events, 2), "e2", "e4")
 	receive(t, delivered, 5)
 
-	m.stop()
-	m.start()
+	m.Stop()
+	m.Start()
 	same(t, "after the restart", receive(t, events, 1), "subscribed")
 	raise(p, 5, 8)
 	same(t, "live again", receive(t, events, 2), "e6", enough.Error())

@@ -3,11 +3,9 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
 	"os"
 	"os/exec"
-	"os/user"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -38,17 +36,8 @@ func TestHostsHasTheColumnsOfLSF(t *testing.T) {
 }
 
 func TestFollowingOverMosquitto(t *testing.T) {
-	self, err := user.Current()
-	if err != nil {
-		t.Fatal(err)
-	}
-	port, conf := strconv.Itoa(testenv.FreePort(t)), filepath.Join(t.TempDir(), "mosquitto.conf")
-	if err := os.WriteFile(conf, fmt.Appendf(nil, "listener %s 127.0.0.1\nallow_anonymous true\nuser %s\n", port, self.Username), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	testenv.Start(t, exec.Command(testenv.Peer(t, "mosquitto"), "-c", conf))
-	testenv.WaitPort(t, "127.0.0.1:"+port)
-	runScripts(t, "testdata/peers/follow.txtar", map[string]string{"PORT": port, "PUB": testenv.Peer(t, "mosquitto_pub")})
+	broker := testenv.StartMosquitto(t, false)
+	runScripts(t, "testdata/peers/follow.txtar", map[string]string{"PORT": broker.Port, "PUB": testenv.Peer(t, "mosquitto_pub")})
 }
 
 func TestNoCloudSDKIsLinked(t *testing.T) {

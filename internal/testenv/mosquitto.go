@@ -1,0 +1,50 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"os/user"
+	"path/filepath"
+	"strconv"
+	"testing"
+)
+
+// Mosquitto is a real MQTT broker on loopback.
+type Mosquitto struct {
+	// Addr is "127.0.0.1:" and Port.
+	Addr, Port string
+
+	t    testing.TB
+	conf string
+	stop func()
+}
+
+// StartMosquitto runs a broker until the test ends. A persistent one keeps
+// sessions and retained messages across a restart.
+func StartMosquitto(t testing.TB, persistent bool) *Mosquitto {
+	t.Helper()
+	self, err := user.Current()
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir, port := t.TempDir(), strconv.Itoa(FreePort(t))
+	m := &Mosquitto{Addr: "127.0.0.1:" + port, Port: port, t: t, conf: filepath.Join(dir, "mosquitto.conf")}
+	conf := fmt.Sprintf("listener %s 127.0.0.1\nallow_anonymous true\nuser %s\npersistence %t\npersistence_location %s/\n",
+		port, self.Username, persistent, dir)
+	if err := os.WriteFile(m.conf, []byte(conf), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	m.Start()
+	return m
+}
+
+// Start brings a stopped broker back on the same port.
+func (m *Mosquitto) Start() {
+	m.t.Helper()
+	m.stop = Start(m.t, exec.Command(Peer(m.t, "mosquitto"), "-c", m.conf))
+	WaitPort(m.t, m.Addr)
+}
+
+// Stop returns once the broker has ended.
+func (m *Mosquitto) Stop() { m.stop() }
