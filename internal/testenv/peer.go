@@ -37,17 +37,18 @@ func Peer(t testing.TB, name string) string {
 	return ""
 }
 
+// candidates puts what the script installed before whatever else is on PATH.
 func candidates(name string) []string {
 	peers := os.Getenv("EBROKER_PEERS")
 	if peers == "" {
 		peers = filepath.Join(os.Getenv("HOME"), ".cache", "ebroker")
 	}
-	paths := []string{name, "/usr/local/sbin/" + name, "/usr/sbin/" + name, "/sbin/" + name}
+	var paths []string
 	environments, _ := os.ReadDir(peers) // with no such folder, nothing is installed there
 	for _, environment := range environments {
 		paths = append(paths, filepath.Join(peers, environment.Name(), "bin", name))
 	}
-	return paths
+	return append(paths, name, "/usr/local/sbin/"+name, "/usr/sbin/"+name, "/sbin/"+name)
 }
 
 // Start runs cmd until the test ends or stop is called; stop sends SIGTERM and

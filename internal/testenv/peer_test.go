@@ -34,17 +34,17 @@ func TestMissingPeerSkipsUnlessRequired(t *testing.T) {
 	}
 }
 
-func TestPeerIsFoundWhereTheScriptPutsIt(t *testing.T) {
+func TestTheScriptsPeerWinsOverOneOnPath(t *testing.T) {
 	peers := t.TempDir()
 	t.Setenv("EBROKER_PEERS", peers)
-	want := filepath.Join(peers, "some-environment", "bin", "some-peer")
+	want := filepath.Join(peers, "some-environment", "bin", "sleep")
 	if err := os.MkdirAll(filepath.Dir(want), 0o755); err != nil {
 		t.Fatal(err)
 	}
 	if err := os.WriteFile(want, nil, 0o755); err != nil {
 		t.Fatal(err)
 	}
-	if got := Peer(&verdict{TB: t}, "some-peer"); got != want {
+	if got := Peer(&verdict{TB: t}, "sleep"); got != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
