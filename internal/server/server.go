@@ -69,7 +69,9 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slo
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), stopLimit)
 	defer cancel()
 	_ = server.Shutdown(grace) // Close cuts off whoever is left
-	<-failed
+	if err := <-failed; !errors.Is(err, http.ErrServerClosed) {
+		return fmt.Errorf("serving %s: %w", listener.Addr(), err)
+	}
 	return nil
 }
 
