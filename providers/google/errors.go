@@ -15,7 +15,6 @@ import (
 	"google.golang.org/api/googleapi"
 
 	"github.com/ebroker-project/ebroker/providers"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Codes that need more than a class.
@@ -151,22 +150,23 @@ func operationErrors(operations ...*computepb.Operation) []*providers.Error {
 	return causes
 }
 
-// scoped says which pools a launch's error speaks for.
+// scope says which pools a launch's errors speak for.
 //
 // A pool is a zone, a machine type and a market, and holding one holds every
 // template that uses it. So the error stays with this template whenever the
 // cause may be something else: a region, which a pool cannot name, a subnet, a
 // GPU, a CPU platform, a placement policy, a reservation, or whatever an
 // instance template asks for.
-func scoped(e *providers.Error, s *spec, pool templates.Pool) *providers.Error {
-	if e == nil || (e.Class != providers.Capacity && e.Class != providers.OverQuota) {
-		return e
+func (l launch) scope(errs ...*providers.Error) {
+	s := l.spec
+	if l.pool.Location == "" || cmp.Or(s.GPUType, s.MinCPUPlatform, s.PlacementPolicy, s.InstanceTemplate) != "" || s.namesReservation() {
+		return
 	}
-	particular := cmp.Or(s.GPUType, s.MinCPUPlatform, s.PlacementPolicy, s.InstanceTemplate) != "" || s.namesReservation()
-	if pool.Location != "" && !particular && e.Code != codeSubnetFull && e.Code != codeSubnetFullToo {
-		e.Pool = pool
+	for _, e := range errs {
+		if (e.Class == providers.Capacity || e.Class == providers.OverQuota) && e.Code != codeSubnetFull && e.Code != codeSubnetFullToo {
+			e.Pool = l.pool
+		}
 	}
-	return e
 }
 
 // doing returns e with the task that it interrupted put before its message.

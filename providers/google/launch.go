@@ -85,7 +85,8 @@ func (p *provider) Launch(ctx context.Context, request providers.Launch) (provid
 	}
 	launched, err := send(ctx, l)
 	if err != nil {
-		return launched, scoped(err, l.spec, l.pool)
+		l.scope(err)
+		return launched, err
 	}
 	return launched, nil
 }
@@ -234,7 +235,8 @@ func (p *provider) launchOneByOne(ctx context.Context, l launch) (providers.Laun
 			return providers.Launched{Handle: l.handle.String()}, open
 		}
 		launched := l.pending()
-		launched.Errors = []*providers.Error{scoped(errs[failed], l.spec, l.pool)}
+		launched.Errors = errs[failed : failed+1]
+		l.scope(launched.Errors...)
 		return launched, nil
 	}
 	return l.pending(), nil

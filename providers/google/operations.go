@@ -102,9 +102,7 @@ func (p *provider) endOfBulk(ctx context.Context, l launch, op *computepb.Operat
 		}
 		end.Errors = operationErrors(append(members, op)...)
 	}
-	for _, e := range end.Errors {
-		scoped(e, l.spec, l.pool)
-	}
+	l.scope(end.Errors...)
 	if len(end.Errors) == 0 {
 		end.Errors = []*providers.Error{{
 			Class: providers.Capacity, Message: fmt.Sprintf("%d of %d instances were made, and %s", end.Made, l.bulkCount(), why),
@@ -134,9 +132,7 @@ func (p *provider) finishOneByOne(ctx context.Context, l launch) (providers.Fini
 	}
 
 	end := providers.Finished{Token: l.token(), Errors: slices.DeleteFunc(operationErrors(ops...), isDuplicate)}
-	for _, e := range end.Errors {
-		scoped(e, l.spec, l.pool)
-	}
+	l.scope(end.Errors...)
 	for _, made := range settled {
 		if made {
 			end.Made++

@@ -12,7 +12,7 @@ func (w *world) wantPaced(err error) time.Duration {
 	w.Helper()
 	e := w.wantError(err, providers.Throttle, "")
 	if !e.Paced || e.RetryAfter <= 0 {
-		w.Fatalf("the throttle is %+v, want it paced, with a time to wait", *e)
+		w.Fatalf("the throttle is %+v, want it paced, with a time to wait", e)
 	}
 	return e.RetryAfter
 }

@@ -64,7 +64,7 @@ func (w *world) answer(part string, status int, body string) {
 		reply := httptest.NewRecorder()
 		reply.Header().Set("Location", "https://"+host+"/elsewhere")
 		reply.WriteHeader(status)
-		reply.WriteString(body)
+		reply.Body.WriteString(body)
 		return reply.Result(), nil
 	})
 	w.open()

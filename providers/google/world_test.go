@@ -194,13 +194,13 @@ func (w *world) snapshotError() error {
 	return err
 }
 
-func (w *world) wantError(err error, class providers.Class, code string) *providers.Error {
+func (w *world) wantError(err error, class providers.Class, code string) providers.Error {
 	w.Helper()
 	e := cmp.Or(providers.AsError(err), &providers.Error{})
 	if e.Class != class || e.Code != code {
 		w.Fatalf("got the error %q of class %q, want class %s and code %q", e, e.Class, class, code)
 	}
-	return e
+	return *e
 }
 
 type transportFunc func(*http.Request) (*http.Response, error)
