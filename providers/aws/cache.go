@@ -2,6 +2,7 @@ package aws
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -30,31 +31,37 @@ type entry[V any] struct {
 	value V
 	err   error
 	until time.Time
+	// unheard marks a failure that came after its callers had given up.
+	unheard bool
 }
+
+// errLate is the cause of the error for an answer that is still on its way.
+var errLate = errors.New("no answer yet")
 
 // get returns the answer for key; beside an error, it is the last one known.
 // Callers share a fetch. It outlives their patience, so that an answer that is
-// too slow for one snapshot is there for the next.
+// too slow for one snapshot is there for the next, and so is a failure.
 func (c *cache[V]) get(ctx context.Context, key string) (V, error) {
 	return c.getWith(ctx, key, func(ctx context.Context) (V, error) { return c.fetch(ctx, key) })
 }
 
 // getWith is get for an answer that cannot be fetched from its key alone.
 func (c *cache[V]) getWith(ctx context.Context, key string, fetch func(context.Context) (V, error)) (V, error) {
-	last := c.entry(key)
-	if time.Now().Before(last.until) {
+	last := c.hear(key)
+	if last.unheard || time.Now().Before(last.until) {
 		return last.value, last.err
 	}
 	if ctx.Err() == nil {
 		flight := c.flights.DoChan(key, func() (any, error) { return c.refresh(ctx, key, fetch), nil })
 		select {
 		case result := <-flight:
+			c.hear(key)
 			fresh := result.Val.(entry[V])
 			return fresh.value, fresh.err
 		case <-ctx.Done():
 		}
 	}
-	return last.value, &providers.Error{Class: providers.Transient, Message: "AWS did not give " + c.what + " in time", Err: ctx.Err()}
+	return last.value, &providers.Error{Class: providers.Transient, Message: "AWS did not give " + c.what + " in time", Err: errors.Join(errLate, ctx.Err())}
 }
 
 func (c *cache[V]) refresh(ctx context.Context, key string, fetch func(context.Context) (V, error)) entry[V] {
@@ -67,7 +74,7 @@ func (c *cache[V]) refresh(ctx context.Context, key string, fetch func(context.C
 	if value, err := fetch(ctx); err == nil {
 		e = entry[V]{value: value, until: time.Now().Add(c.keep)}
 	} else {
-		e.err, e.until = failed(err), time.Now().Add(c.keepFailure)
+		e.err, e.until, e.unheard = failed(err), time.Now().Add(c.keepFailure), true
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -82,6 +89,19 @@ func (c *cache[V]) entry(key string) entry[V] {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.entries[key]
+}
+
+// hear returns an entry as it stood, and marks it heard.
+func (c *cache[V]) hear(key string) entry[V] {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[key]
+	if e.unheard {
+		heard := e
+		heard.unheard = false
+		c.entries[key] = heard
+	}
+	return e
 }
 
 func (c *cache[V]) forget(key string) {

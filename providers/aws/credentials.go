@@ -12,6 +12,8 @@ import (
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/smithy-go/middleware"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -41,7 +43,7 @@ func (s *Settings) credentials(client *http.Client) credentials {
 	case s.CredentialFile != nil:
 		return file(*s.CredentialFile)
 	}
-	return sdk.NewCredentialsCache(chain{s.Region, s.Endpoint, client})
+	return sdk.NewCredentialsCache(chain{s.Region, client})
 }
 
 func authError(format string, args ...any) *providers.Error {
@@ -58,7 +60,7 @@ func (f file) Retrieve(context.Context) (sdk.Credentials, error) {
 	if err != nil {
 		return sdk.Credentials{}, authError("AWS_CREDENTIAL_FILE cannot be read: %v", err)
 	}
-	keys, err := parseINI(data)
+	keys, err := parseINI(plainText(data))
 	if err != nil {
 		return sdk.Credentials{}, authError("AWS_CREDENTIAL_FILE %s: %v", f, err)
 	}
@@ -81,6 +83,7 @@ func (s script) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	if err != nil {
 		return sdk.Credentials{}, authError("AWS_CREDENTIAL_SCRIPT %s failed: %v; run it as this user to see why", s.path, err)
 	}
+	out = plainText(out)
 	parse := parseINI
 	if strings.HasPrefix(strings.TrimSpace(string(out)), "{") {
 		parse = parseJSON
@@ -98,8 +101,8 @@ func (s script) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 // chain is the SDK's default chain: the environment, the shared files, a web
 // identity, then the container's or the instance's role.
 type chain struct {
-	region, endpoint string
-	client           *http.Client
+	region string
+	client *http.Client
 }
 
 func (c chain) Retrieve(ctx context.Context) (sdk.Credentials, error) {
@@ -107,8 +110,8 @@ func (c chain) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	defer cancel()
 	// Loading afresh each time picks up keys that were replaced in a shared file.
 	loaded, err := config.LoadDefaultConfig(ctx,
-		config.WithRegion(c.region), config.WithBaseEndpoint(c.endpoint),
-		config.WithHTTPClient(c.client), config.WithDefaultsMode(sdk.DefaultsModeStandard))
+		config.WithRegion(c.region), config.WithDefaultsMode(sdk.DefaultsModeStandard),
+		config.WithAPIOptions([]func(*middleware.Stack) error{c.divert}))
 	var keys sdk.Credentials
 	if err == nil {
 		keys, err = loaded.Credentials.Retrieve(ctx)
@@ -121,6 +124,16 @@ func (c chain) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	return renewWithin(keys, 15*time.Minute), nil
 }
 
+// divert sends a request of the chain's through our client. The SDK's option
+// for that misses the container's endpoint, and fails if AWS_CA_BUNDLE is set.
+func (c chain) divert(stack *middleware.Stack) error {
+	send := func(ctx context.Context, in middleware.DeserializeInput, _ middleware.DeserializeHandler) (middleware.DeserializeOutput, middleware.Metadata, error) {
+		response, md, err := smithyhttp.NewClientHandlerWithOptions(c.client).Handle(ctx, in.Request)
+		return middleware.DeserializeOutput{RawResponse: response}, md, err
+	}
+	return stack.Deserialize.Add(middleware.DeserializeMiddlewareFunc("ebroker", send), middleware.After)
+}
+
 // renewWithin has the cache drop keys at an age, or shortly before they expire.
 func renewWithin(keys sdk.Credentials, age time.Duration) sdk.Credentials {
 	if keys.CanExpire {
@@ -131,11 +144,16 @@ func renewWithin(keys sdk.Credentials, age time.Duration) sdk.Credentials {
 	return keys
 }
 
+// plainText is UTF-8 with no byte order mark.
+func plainText(data []byte) []byte {
+	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
+		return text
+	}
+	return data
+}
+
 // parseINI reads the section [default], and keys that are in no section.
 func parseINI(data []byte) (sdk.Credentials, error) {
-	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = text
-	}
 	values := map[string]string{}
 	wanted := true
 	for line := range strings.Lines(string(data)) {

@@ -3,6 +3,7 @@ package aws
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ type facts struct {
 	types     *cache[machineType]        // by instance type
 	zones     *cache[[]string]           // by instance type: where it is sold
 	subnets   *cache[string]             // by subnet: its zone
-	volumes   *cache[[]string]           // by image: the devices that outlive an instance
+	volumes   *cache[[]volume]           // by image: those that outlive an instance
 	templates *cache[struct{}]           // by name: launch templates that we have made
 	prices    *cache[map[string]float64] // by instance type: the spot price in each zone
 	limits    *cache[float64]            // by quota code
@@ -37,7 +38,7 @@ func (p *provider) newFacts() facts {
 		types:     &cache[machineType]{what: "an instance type", fetch: p.fetchType, keep: day},
 		zones:     &cache[[]string]{what: "the zones of an instance type", fetch: p.fetchZones, keep: time.Hour},
 		subnets:   &cache[string]{what: "a subnet", fetch: p.fetchSubnetZone, keep: day},
-		volumes:   &cache[[]string]{what: "an image", fetch: p.fetchLastingVolumes, keep: time.Hour},
+		volumes:   &cache[[]volume]{what: "an image", fetch: p.fetchLastingVolumes, keep: time.Hour},
 		templates: &cache[struct{}]{what: "a launch template", keep: day},
 		prices:    &cache[map[string]float64]{what: "spot prices", fetch: p.fetchPrices, keep: 10 * time.Minute},
 		limits:    &cache[float64]{what: "a quota", fetch: p.fetchLimit, keep: 10 * time.Minute},
@@ -134,7 +135,7 @@ func (p *provider) zoneOf(ctx context.Context, pool templates.Pool) (string, err
 }
 
 func (p *provider) fetchPrices(ctx context.Context, vmType string) (map[string]float64, error) {
-	// History that starts now is the one price in force in each zone.
+	// History that starts now still has the price in force in each zone.
 	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
 		InstanceTypes:       []types.InstanceType{types.InstanceType(vmType)},
 		ProductDescriptions: []string{"Linux/UNIX"},
@@ -142,6 +143,7 @@ func (p *provider) fetchPrices(ctx context.Context, vmType string) (map[string]f
 		MaxResults:          new(int32(pageSize)),
 	})
 	history, err := all(ctx, pages, func(page *ec2.DescribeSpotPriceHistoryOutput) []types.SpotPrice { return page.SpotPriceHistory })
+	slices.SortStableFunc(history, func(a, b types.SpotPrice) int { return sdk.ToTime(a.Timestamp).Compare(sdk.ToTime(b.Timestamp)) })
 	prices := map[string]float64{}
 	for _, h := range history {
 		if price, err := strconv.ParseFloat(sdk.ToString(h.SpotPrice), 64); err == nil {
@@ -166,37 +168,43 @@ func (p *provider) image(ctx context.Context, id string) (types.Image, error) {
 	return out.Images[0], nil
 }
 
-// lastingVolumes are the devices of s's image that EC2 would keep after the
+// volume is one of an image's.
+type volume struct {
+	device string
+	sizeGB *int32
+}
+
+// lastingVolumes are those of s's image that EC2 would keep after the
 // instance, and that a launch therefore marks for deletion. An image's devices
 // never change, so a repeat is the same call. A launch template of the site's
 // has the last word on its own volumes: to name one here could resize it.
-func (p *provider) lastingVolumes(ctx context.Context, s *Spec) ([]string, error) {
+func (p *provider) lastingVolumes(ctx context.Context, s *Spec) ([]volume, error) {
 	if s.sited() || isParameter(s.ImageID) {
 		return nil, nil
 	}
-	devices, err := p.known.volumes.get(ctx, s.ImageID)
+	volumes, err := p.known.volumes.get(ctx, s.ImageID)
 	if err != nil && failed(err).Class != providers.BadTemplate {
 		return nil, failed(err)
 	}
 	// If the image is at fault, the launch will say so in EC2's words.
-	return devices, nil
+	return volumes, nil
 }
 
-func (p *provider) fetchLastingVolumes(ctx context.Context, id string) ([]string, error) {
+func (p *provider) fetchLastingVolumes(ctx context.Context, id string) ([]volume, error) {
 	image, err := p.image(ctx, id)
 	if err != nil && denied(failed(err)) {
 		p.say(ctx, slog.LevelWarn, "volumes that the image keeps will outlive their instances; allow ec2:DescribeImages", "image", id)
 		return nil, nil
 	}
-	return lastingDevices(image), err
+	return lastingIn(image), err
 }
 
-func lastingDevices(image types.Image) []string {
-	var devices []string
+func lastingIn(image types.Image) []volume {
+	var volumes []volume
 	for _, m := range image.BlockDeviceMappings {
 		if m.Ebs != nil && !sdk.ToBool(m.Ebs.DeleteOnTermination) {
-			devices = append(devices, sdk.ToString(m.DeviceName))
+			volumes = append(volumes, volume{sdk.ToString(m.DeviceName), m.Ebs.VolumeSize})
 		}
 	}
-	return devices
+	return volumes
 }

@@ -35,7 +35,11 @@ func (p *provider) runFleet(ctx context.Context, l providers.Launch, s *Spec) (p
 	if err != nil {
 		return launched, err
 	}
-	for _, o := range p.orders(l, s.Fleet) {
+	orders, err := p.orders(ctx, l, s.Fleet)
+	if err != nil {
+		return launched, err
+	}
+	for _, o := range orders {
 		in, err := fleetInput(l, s, o, own)
 		if err != nil {
 			return launched, err
@@ -74,9 +78,13 @@ func (s *Spec) blame(errs []*providers.Error, cause *providers.Error, t *templat
 }
 
 // orders divides a launch between the markets whose pools it may use.
-func (p *provider) orders(l providers.Launch, f *fleet) []order {
-	onDemand := order{market: templates.OnDemand, choices: p.allowed(l, f, templates.OnDemand)}
-	spot := order{market: templates.Spot, choices: p.allowed(l, f, templates.Spot)}
+func (p *provider) orders(ctx context.Context, l providers.Launch, f *fleet) ([]order, error) {
+	pools, err := p.onePerZone(ctx, l.Pools)
+	if err != nil {
+		return nil, err
+	}
+	onDemand := order{market: templates.OnDemand, choices: p.allowed(pools, f, templates.OnDemand)}
+	spot := order{market: templates.Spot, choices: p.allowed(pools, f, templates.Spot)}
 	switch {
 	case len(spot.choices) == 0:
 		onDemand.count = l.Count
@@ -91,13 +99,40 @@ func (p *provider) orders(l providers.Launch, f *fleet) []order {
 		onDemand.count = int(math.Ceil(float64(l.Count)*f.OnDemandShare - 1e-9))
 	}
 	spot.count = l.Count - onDemand.count
-	return slices.DeleteFunc([]order{onDemand, spot}, func(o order) bool { return o.count == 0 })
+	return slices.DeleteFunc([]order{onDemand, spot}, func(o order) bool { return o.count == 0 }), nil
 }
 
-// allowed gives the choice for each of the launch's pools on a market.
-func (p *provider) allowed(l providers.Launch, f *fleet, market templates.Market) []choice {
+// onePerZone keeps the best of the pools that differ only in their subnet of
+// one zone, since EC2 refuses a fleet that has two. The next gets its turn
+// when that one is held.
+func (p *provider) onePerZone(ctx context.Context, pools []templates.Pool) ([]templates.Pool, error) {
+	if !slices.ContainsFunc(pools, func(pool templates.Pool) bool { return pool.Location != pools[0].Location }) {
+		return pools, nil
+	}
+	var kept []templates.Pool
+	zones, seen := map[string]string{}, map[templates.Pool]bool{}
+	for _, pool := range pools {
+		if zones[pool.Location] == "" {
+			zone, err := p.zoneOf(ctx, pool)
+			// A subnet that is at fault, or that we may not read, is left to the launch.
+			if err != nil && zone == "" && !denied(failed(err)) && failed(err).Class != providers.BadTemplate {
+				return nil, failed(err)
+			}
+			zones[pool.Location] = cmp.Or(zone, pool.Location)
+		}
+		inZone := pool
+		inZone.Location = zones[pool.Location]
+		if !seen[inZone] {
+			kept, seen[inZone] = append(kept, pool), true
+		}
+	}
+	return kept, nil
+}
+
+// allowed gives the choice for each of the pools on a market.
+func (p *provider) allowed(pools []templates.Pool, f *fleet, market templates.Market) []choice {
 	var choices []choice
-	for _, pool := range l.Pools {
+	for _, pool := range pools {
 		i := slices.IndexFunc(f.Choices, func(c choice) bool { return c.Type == pool.Type && c.location() == pool.Location })
 		if i < 0 {
 			i = slices.IndexFunc(f.Choices, func(c choice) bool { return c.Type == pool.Type && c.location() == "" })

@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
@@ -109,10 +107,7 @@ func (s *Spec) readFleet(site providers.Site, r providers.Reporter) *fleet {
 
 func decodeFleet(path string, data []byte, r providers.Reporter) (*lenientjson.Value, *fleetFile) {
 	// The tokens are not JSON, so they go first; UTF-16 would hide them.
-	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		data = text
-	}
-	root, err := lenientjson.Parse(capacityToken.ReplaceAllLiteral(data, []byte("0")))
+	root, err := lenientjson.Parse(capacityToken.ReplaceAllLiteral(plainText(data), []byte("0")))
 	if syntax, ok := errors.AsType[*lenientjson.SyntaxError](err); ok {
 		r.In(path, syntax.Line).Errorf("", "%s", syntax.Cause)
 		return nil, nil

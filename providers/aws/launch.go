@@ -22,7 +22,9 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 		launch = p.runFleet
 	}
 	launched, err := launch(ctx, l, s)
-	p.addShapes(ctx, l.Template, launched.Instances)
+	if t := l.Template; t.Weighted || slices.ContainsFunc(t.Pools, func(pool templates.Pool) bool { return pool.Type != t.Pools[0].Type }) {
+		p.addShapes(ctx, launched.Instances, alive)
+	}
 	return launched, err
 }
 
@@ -112,9 +114,9 @@ func (p *provider) runInput(ctx context.Context, l providers.Launch, s *Spec) (*
 			},
 		}
 	}
-	for _, device := range lasting {
+	for _, v := range lasting {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, types.BlockDeviceMapping{
-			DeviceName: &device, Ebs: &types.EbsBlockDevice{DeleteOnTermination: new(true)},
+			DeviceName: &v.device, Ebs: &types.EbsBlockDevice{VolumeSize: v.sizeGB, DeleteOnTermination: new(true)},
 		})
 	}
 	return in, nil
@@ -144,16 +146,16 @@ func (p *provider) connect(in *ec2.RunInstancesInput, s *Spec, location string) 
 // deviceIndex is 0 for the primary interface, and 1 on every further card.
 func deviceIndex(card int32) *int32 { return new(min(card, 1)) }
 
-// addShapes gives the instances of a template of several types their real
-// memory and GPUs. One whose type cannot be read in time keeps the template's.
-func (p *provider) addShapes(ctx context.Context, t *templates.Template, instances []providers.Instance) {
-	if !t.Weighted && !slices.ContainsFunc(t.Pools, func(pool templates.Pool) bool { return pool.Type != t.Pools[0].Type }) {
-		return
-	}
+// addShapes gives the wanted instances, of templates with several types, their
+// real memory and GPUs. One whose type cannot be read in time keeps the template's.
+func (p *provider) addShapes(ctx context.Context, instances []providers.Instance, wanted func(providers.Instance) bool) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	shapes := map[string]templates.Shape{}
 	for i := range instances {
+		if !wanted(instances[i]) {
+			continue
+		}
 		pool := instances[i].Pool
 		shape, asked := shapes[pool.Type]
 		if !asked {

@@ -67,7 +67,7 @@ func (p *provider) templateInput(ctx context.Context, s *Spec) (*ec2.CreateLaunc
 	}, nil
 }
 
-func (s *Spec) templateData(lasting []string) *types.RequestLaunchTemplateData {
+func (s *Spec) templateData(lasting []volume) *types.RequestLaunchTemplateData {
 	data := &types.RequestLaunchTemplateData{
 		ImageId:                           &s.ImageID,
 		KeyName:                           optional(s.KeyName),
@@ -92,9 +92,9 @@ func (s *Spec) templateData(lasting []string) *types.RequestLaunchTemplateData {
 	if s.reserved() {
 		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{CapacityReservationTarget: s.reservationTarget()}
 	}
-	for _, device := range lasting {
+	for _, v := range lasting {
 		data.BlockDeviceMappings = append(data.BlockDeviceMappings, types.LaunchTemplateBlockDeviceMappingRequest{
-			DeviceName: &device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{DeleteOnTermination: new(true)},
+			DeviceName: &v.device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: v.sizeGB, DeleteOnTermination: new(true)},
 		})
 	}
 	return data

@@ -1,8 +1,8 @@
 package aws
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -16,36 +16,53 @@ import (
 const offersAtOnce = 8
 
 // offers says what each template could still get, given the cluster's
-// instances. The error is that of the first template that had one.
+// instances.
 func (p *provider) offers(ctx context.Context, ts []*templates.Template, listed []types.Instance) ([]providers.Offer, *providers.Error) {
 	if len(ts) == 0 {
 		return nil, nil
 	}
 	ours := usage(listed, p.inCluster)
-	offers, errs := make([]providers.Offer, len(ts)), make([]error, len(ts))
+	offers, errs := make([]providers.Offer, len(ts)), make([][]error, len(ts))
 	var g errgroup.Group
 	g.SetLimit(offersAtOnce)
 	for n, t := range ts {
 		g.Go(func() error {
 			offers[n], errs[n] = p.offer(ctx, t, ours)
-			return errs[n]
+			return nil
 		})
 	}
-	var failure *providers.Error
-	if g.Wait() != nil {
-		failure = failed(cmp.Or(errs...))
-	}
+	_ = g.Wait() // the errors are in errs
 	return slices.DeleteFunc(offers, func(o providers.Offer) bool {
 		return o.Quotas == nil && o.Unoffered == nil && o.Price == nil
-	}), failure
+	}), worst(slices.Concat(errs...))
 }
 
-// offer holds what could be read, even beside an error.
-func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[string]int) (providers.Offer, error) {
+// worst is the first failure. Failing that, it tells of an answer that is only
+// late as a Paced throttle: the next snapshot will have it, or its failure.
+func worst(errs []error) *providers.Error {
+	var late *providers.Error
+	for _, err := range errs {
+		if err == nil {
+			continue
+		}
+		e := failed(err)
+		if errors.Is(e, errLate) {
+			e.Class, e.Paced = providers.Throttle, true
+		}
+		if !e.Paced {
+			return e
+		}
+		late = e
+	}
+	return late
+}
+
+// offer holds what could be read, even beside errors.
+func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[string]int) (providers.Offer, []error) {
 	o := providers.Offer{TemplateID: t.ID}
 	s, err := specOf(t)
 	if err != nil {
-		return o, err
+		return o, []error{err}
 	}
 	var sold []templates.Pool
 	var soldErr, quotaErr, priceErr error
@@ -75,7 +92,7 @@ func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[st
 	} else {
 		o.Price, priceErr = p.spotPrice(ctx, t, sold[:1])
 	}
-	return o, cmp.Or(soldErr, quotaErr, priceErr)
+	return o, []error{soldErr, quotaErr, priceErr}
 }
 
 // drawsOnQuota is false for a launch into a reservation, which has been

@@ -123,6 +123,9 @@ func (p *provider) addLaunchTemplate(ctx context.Context, t *trial) (string, err
 	if t.spec.Fleet != nil && sdk.ToBool(data.DisableApiTermination) {
 		return "", refuted("launch template %s protects its instances from termination, so they could never be returned", name)
 	}
+	if o := data.InstanceMarketOptions; o != nil && o.SpotOptions != nil && o.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent && t.spec.SpotPrice == 0 {
+		return "", refuted("launch template %s makes persistent spot requests, which replace every instance that is returned; make them one-time", name)
+	}
 	return fmt.Sprintf("%s has version %s", name, named.Version), nil
 }
 
@@ -149,7 +152,10 @@ func (t *trial) keptVolumes(image types.Image) []string {
 	if !t.spec.sited() {
 		return nil
 	}
-	kept := lastingDevices(image)
+	var kept []string
+	for _, v := range lastingIn(image) {
+		kept = append(kept, v.device)
+	}
 	for _, m := range t.volumes {
 		device := sdk.ToString(m.DeviceName)
 		if m.NoDevice == nil && (m.Ebs == nil || m.Ebs.DeleteOnTermination == nil) {
@@ -283,7 +289,11 @@ func (p *provider) tryRun(ctx context.Context, l providers.Launch, s *Spec) erro
 }
 
 func (p *provider) tryFleet(ctx context.Context, l providers.Launch, s *Spec) error {
-	in, err := fleetInput(l, s, p.orders(l, s.Fleet)[0], "")
+	orders, err := p.orders(ctx, l, s.Fleet)
+	if err != nil {
+		return err
+	}
+	in, err := fleetInput(l, s, orders[0], "")
 	if err != nil {
 		return err
 	}

@@ -56,17 +56,16 @@ func (s *Settings) Open(o providers.Options) (providers.Provider, error) {
 	p.credentials = p.settings.credentials(client)
 
 	config := sdk.Config{
-		Region:       p.settings.Region,
-		BaseEndpoint: optional(s.Endpoint),
-		Credentials:  p.credentials,
-		HTTPClient:   client,
-		Retryer:      func() sdk.Retryer { return sdk.NopRetryer{} },
+		Region:      p.settings.Region,
+		Credentials: p.credentials,
+		HTTPClient:  client,
+		Retryer:     func() sdk.Retryer { return sdk.NopRetryer{} },
 		APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
 			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("ebroker", p.call), middleware.Before)
 		}},
 	}
-	p.ec2 = ec2.NewFromConfig(config)
-	p.quotas = servicequotas.NewFromConfig(config)
+	p.ec2 = ec2.NewFromConfig(config, func(o *ec2.Options) { o.BaseEndpoint = optional(s.Endpoint) })
+	p.quotas = servicequotas.NewFromConfig(config, func(o *servicequotas.Options) { o.BaseEndpoint = optional(s.quotasEndpoint()) })
 	p.known = p.newFacts()
 	return p, nil
 }

@@ -30,7 +30,7 @@ var Driver = providers.Driver{
 type Settings struct {
 	LogLevel string `json:"LogLevel,omitempty"`
 	Region   string `json:"AWS_REGION,omitempty"`
-	// Endpoint takes every call in place of AWS's own endpoints.
+	// Endpoint takes the place of EC2's own.
 	Endpoint string `json:"AWS_ENDPOINT_URL,omitempty"`
 
 	// CredentialFile is nil for the default chain. Written as "", it names the
@@ -50,7 +50,10 @@ type Settings struct {
 
 const defaultRegion = "us-east-1"
 
-var regionName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,61}[a-z0-9]$`)
+var (
+	regionName = regexp.MustCompile(`^[a-z][a-z0-9-]{0,61}[a-z0-9]$`)
+	amazonHost = regexp.MustCompile(`(?i)\.(amazonaws\.com(\.cn)?|api\.aws)$`)
+)
 
 var logLevels = map[string]slog.Level{
 	"TRACE": slog.LevelDebug, "DEBUG": slog.LevelDebug,
@@ -61,6 +64,25 @@ var logLevels = map[string]slog.Level{
 
 // NewSpec implements [providers.Settings].
 func (*Settings) NewSpec() providers.Spec { return &Spec{} }
+
+// Scope names what decides which instances the provider can see: the region,
+// and the endpoint if one is set.
+func (s *Settings) Scope() string {
+	region := cmp.Or(s.Region, defaultRegion)
+	if s.Endpoint == "" {
+		return region
+	}
+	return region + " at " + s.Endpoint
+}
+
+// quotasEndpoint is "" unless the endpoint stands in for all of AWS. One of
+// AWS's own, such as a VPC endpoint, serves EC2 alone.
+func (s *Settings) quotasEndpoint() string {
+	if u, err := url.Parse(s.Endpoint); err == nil && amazonHost.MatchString(u.Hostname()) {
+		return ""
+	}
+	return s.Endpoint
+}
 
 // Resolve implements [providers.Settings].
 func (s *Settings) Resolve(site providers.Site, r providers.Reporter) {
@@ -100,6 +122,7 @@ func (s *Settings) resolveAddress(r providers.Reporter) {
 	if !strings.Contains(s.Endpoint, "://") {
 		s.Endpoint = "https://" + s.Endpoint
 	}
+	s.Endpoint = strings.TrimSuffix(s.Endpoint, "/")
 	// The value is not quoted back, since it may hold a password.
 	u, err := url.Parse(s.Endpoint)
 	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Host == "" || u.User != nil || u.RawQuery != "" {

@@ -30,8 +30,9 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	listed = slices.DeleteFunc(listed, func(raw types.Instance) bool { return !p.inCluster(raw) })
 
 	unseen := make(map[string]providers.Instance, len(q.Expected))
+	expected := make(map[string]bool, len(q.Expected))
 	for _, i := range q.Expected {
-		unseen[i.ID] = i
+		unseen[i.ID], expected[i.ID] = i, true
 	}
 	var s providers.Snapshot
 	add := func(raws []types.Instance) {
@@ -60,6 +61,10 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	wg.Go(func() { ailments = p.ailments(ctx, s.Instances) })
 	s.Offers, s.OffersErr = p.offers(ctx, q.Templates, listed)
 	wg.Wait()
+	// These were found by their tags, and not in the reply to a launch.
+	p.addShapes(ctx, s.Instances, func(i providers.Instance) bool {
+		return alive(i) && i.Pool.Weight > 0 && !expected[i.ID]
+	})
 	for n, i := range s.Instances {
 		if alive(i) {
 			s.Instances[n].ReclaimAt, s.Instances[n].Ailing = notices[i.ID], ailments[i.ID]

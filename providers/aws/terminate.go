@@ -12,8 +12,13 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// terminateBatch is half of what EC2 takes, as AWS advises.
-const terminateBatch = 500
+const (
+	// terminateBatch is half of what EC2 takes, as AWS advises.
+	terminateBatch = 500
+	// maxDenials is how many instances of a batch IAM may deny one by one, as it
+	// does those that lost a tag, before the denial is taken to be for all.
+	maxDenials = 8
+)
 
 // Terminate implements [providers.Provider].
 func (p *provider) Terminate(ctx context.Context, instances []providers.Instance) []*providers.Error {
@@ -46,18 +51,21 @@ func unknownID(e *providers.Error) bool { return e.Code == codeUnknownID || e.Co
 // bad IDs are those that the refusal names; if it names none, halving finds them.
 func sift(ids []string, call func(ids []string) error) []*providers.Error {
 	var errs []*providers.Error
-	for len(ids) > 0 {
+	for denials := 0; len(ids) > 0; {
 		err := call(ids)
 		if err == nil {
 			break
 		}
 		cause := failed(err)
 		bad, rest := ids, []string(nil)
-		if concernsInstance(cause) && len(ids) > 1 {
-			if bad, rest = named(ids, cause.Message); len(bad) == 0 {
-				half := len(ids) / 2
-				return slices.Concat(errs, sift(ids[:half], call), sift(ids[half:], call))
-			}
+		switch in, others := named(ids, cause.Message); {
+		case len(in) > 0 && concernsInstance(cause):
+			bad, rest = in, others
+		case len(in) > 0 && denied(cause) && denials < maxDenials:
+			bad, rest, denials = in, others, denials+1
+		case len(ids) > 1 && concernsInstance(cause):
+			half := len(ids) / 2
+			return slices.Concat(errs, sift(ids[:half], call), sift(ids[half:], call))
 		}
 		for _, id := range bad {
 			e := *cause

@@ -150,14 +150,33 @@ func groups(pools []fleetPool, oneZone, oneType bool) [][]fleetPool {
 	return groups
 }
 
+// reach is the most units that a group could give. Its pools may draw on one
+// stock or quota, which then counts once.
+func (s *Server) reach(group []fleetPool) int {
+	common := group[0].order
+	var apart, heaviest int
+	for _, p := range group {
+		room, _ := s.room(p.order)
+		apart += min(room, maxFleetUnits) * p.weight
+		heaviest, common.VCPUs = max(heaviest, p.weight), min(common.VCPUs, p.order.VCPUs)
+		keepIfSame(&common.Zone, p.order.Zone)
+		keepIfSame(&common.Pool.Location, p.order.Pool.Location)
+		keepIfSame(&common.Pool.Type, p.order.Pool.Type)
+	}
+	together, _ := s.cloud.Room(common)
+	return min(apart, min(together, maxFleetUnits)*heaviest)
+}
+
+func keepIfSame(kept *string, other string) {
+	if *kept != other {
+		*kept = ""
+	}
+}
+
 // fill launches from a group, unless that could not reach the least number of
 // units, and reports whether it made any instance.
 func (s *Server) fill(out *fleetReply, group []fleetPool, units, least int) bool {
-	var possible int
-	for _, p := range group {
-		room, _ := s.room(p.order)
-		possible += min(room, units) * p.weight
-	}
+	possible := s.reach(group)
 	for _, p := range group {
 		if units <= 0 {
 			break

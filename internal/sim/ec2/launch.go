@@ -21,8 +21,8 @@ const (
 	maxUserData = 16 << 10
 )
 
-// Launch is what an instance is made from. It is the Payload of a machine,
-// and the content of a launch template.
+// Launch is what an instance is made from. It is also the content of a launch
+// template.
 type Launch struct {
 	Image, Type, Subnet, Zone string
 	KeyName, Profile          string
@@ -44,6 +44,12 @@ type Launch struct {
 	OnShutdown string
 	// Protected instances cannot be terminated through the API.
 	Protected bool
+}
+
+// Sent is what a machine was asked for with, its launch template included.
+func Sent(m sim.Machine) Launch {
+	l, _ := m.Payload.(Launch)
+	return l
 }
 
 // with lays the members of a request, a launch template's data or a fleet's

@@ -22,7 +22,7 @@ func (s *Server) terminateInstances(r request) (reply, *apiError) {
 	}
 	spared := map[string]bool{}
 	for _, m := range machines {
-		if l, ok := m.Payload.(Launch); ok && l.Protected {
+		if Sent(m).Protected {
 			spared[m.Zone] = true
 			err = invalid("OperationNotPermitted", "The instance '%s' may not be terminated. Modify its 'disableApiTermination' instance attribute and try again.", m.ID)
 		}
