@@ -3,18 +3,17 @@ package azure
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
-	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
 )
 
 // principal is the service principal of a credentials file.
@@ -34,10 +33,10 @@ func readPrincipal(path string) (principal, error) {
 		return principal{}, err
 	}
 	var keys map[string]string
-	switch trimmed := bytes.TrimSpace(text); {
-	case len(trimmed) == 0:
+	switch {
+	case len(bytes.TrimSpace(text)) == 0:
 		return principal{}, fmt.Errorf("%s is empty", path)
-	case trimmed[0] == '{':
+	case jsonStart.Match(text):
 		if keys, err = jsonKeys(text); err != nil {
 			return principal{}, fmt.Errorf("%s: %w", path, err)
 		}
@@ -70,7 +69,7 @@ func readPrincipal(path string) (principal, error) {
 	case certificateFile == "":
 		return principal{}, fmt.Errorf("%s has no key, clientSecret or certificate", path)
 	}
-	certificate, err := os.ReadFile(under(filepath.Dir(path), certificateFile))
+	certificate, err := lenientjson.ReadFile(under(filepath.Dir(path), certificateFile))
 	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
 		// The "path" may be the certificate itself, pasted in by mistake.
 		return principal{}, fmt.Errorf("the certificate file that %s names cannot be read: %w", path, pathErr.Err)
@@ -79,26 +78,22 @@ func readPrincipal(path string) (principal, error) {
 	return p, nil
 }
 
-var linePattern = regexp.MustCompile(`line \d+`)
-
 func jsonKeys(text []byte) (map[string]string, error) {
-	standard, err := hujson.Standardize(text)
+	object, err := lenientjson.Parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("%s: not valid JSON", linePattern.FindString(err.Error()))
-	}
-	var members map[string]json.RawMessage
-	if json.Unmarshal(standard, &members) != nil {
-		return nil, errors.New("not a JSON object")
+		return nil, err
 	}
 	keys := map[string]string{}
-	for name, raw := range members {
-		var s string
-		if json.Unmarshal(raw, &s) == nil {
-			keys[strings.ToLower(name)] = strings.TrimSpace(s)
+	for _, m := range object.Members {
+		if m.Value.Kind == lenientjson.String {
+			keys[strings.ToLower(m.Key)] = strings.TrimSpace(m.Value.Text)
 		}
 	}
 	return keys, nil
 }
+
+// jsonStart finds an object's brace, after any lines of comment.
+var jsonStart = regexp.MustCompile(`(?m)^\s*\{`)
 
 var (
 	propertyPattern = regexp.MustCompile(`(?m)^[ \t]*(\w+)[ \t]*[=:](.*)$`)
@@ -117,10 +112,9 @@ func propertyKeys(text string) map[string]string {
 // readText reads a small file as UTF-8, whatever its byte order mark says:
 // PowerShell saves a command's output as UTF-16.
 func readText(path string) ([]byte, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return nil, err
+	text, err := lenientjson.ReadFile(path)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	}
-	defer f.Close()
-	return io.ReadAll(transform.NewReader(io.LimitReader(f, 1<<20), unicode.BOMOverride(transform.Nop)))
+	return text, err
 }

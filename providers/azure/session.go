@@ -91,7 +91,11 @@ func (p *provider) newSession(ctx context.Context, who principal) (*session, err
 		Transport: p.client,
 		Retry:     policy.RetryOptions{MaxRetries: -1},
 	}
-	credential, err := p.settings.credential(who, options)
+	signIn := options
+	if p.settings.usesManagedIdentity() {
+		signIn.Transport = &http.Client{Transport: withoutProxy(p.client.Transport)}
+	}
+	credential, err := p.settings.credential(who, signIn)
 	if err != nil {
 		return nil, failure(providers.Auth, "cannot use the credentials: %v", err)
 	}
@@ -122,6 +126,18 @@ func (p *provider) newSession(ctx context.Context, who principal) (*session, err
 	}
 	s.vms = s.compute.NewVirtualMachinesClient()
 	return s, nil
+}
+
+// withoutProxy is for the machine's own metadata service. A proxy would ask that
+// of its own machine, and so answer with another identity or none.
+func withoutProxy(transport http.RoundTripper) http.RoundTripper {
+	proxied, ok := transport.(*http.Transport)
+	if !ok {
+		return transport
+	}
+	direct := proxied.Clone()
+	direct.Proxy = nil
+	return direct
 }
 
 func (s *Settings) cloud(who principal) cloud.Configuration {

@@ -13,6 +13,9 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
+// MaxVMs is the quota of VMs that is reported. It is not enforced.
+const MaxVMs = 25000
+
 // zones are those of every region.
 var zones = []string{"1", "2", "3"}
 
@@ -123,8 +126,11 @@ func (s *Server) listUsage(exchange) *reply {
 	limit, used = s.cloud.Quota(templates.Spot)
 	add("lowPriorityCores", limit, used)
 
+	live := s.cloud.Live()
+	add("virtualMachines", MaxVMs, len(live))
+
 	byType := map[string]int{}
-	for _, m := range s.cloud.Live() {
+	for _, m := range live {
 		if m.Pool.Market == templates.OnDemand && m.State != sim.Failed {
 			byType[m.Pool.Type] += m.VCPUs
 		}
