@@ -91,7 +91,7 @@ var (
 // attribute reads the value of the attribute that s.key names.
 func attribute(s setting, kind string) (placedAttribute, bool) {
 	a := placedAttribute{templates.Attribute{Name: s.key}, s.place}
-	s.key = "attribute " + printable(a.Name)
+	s.key = "attribute " + a.Name
 	i := slices.IndexFunc(kinds, func(k templates.Kind) bool { return strings.EqualFold(string(k), kind) })
 	if i < 0 {
 		s.errorf("%s has the type %.60q, but must be String, Numeric or Boolean", s.key, kind)

@@ -60,14 +60,6 @@ func (l *loader) timing() Timing {
 	return t
 }
 
-// cut splits a setting such as "10:60" in two.
-func (s setting) cut() (first, second setting) {
-	first, second = s, s
-	a, b, _ := strings.Cut(s.value, ":")
-	first.value, second.value = strings.TrimSpace(a), strings.TrimSpace(b)
-	return first, second
-}
-
 func abnormalTimes(s setting) (soft, hard time.Duration) {
 	first, second := s.cut()
 	soft = first.duration(time.Minute, 10*time.Minute)
@@ -125,8 +117,7 @@ func (l *loader) stateDir() string {
 		return own.path()
 	}
 	if !work.set() && l.Scheduler.Kind == Slurm && l.Cluster != "" && share.filled().set() {
-		work = share
-		work.value = filepath.Join(share.value, l.Cluster, "rla_workdir")
+		work = share.part(filepath.Join(share.value, l.Cluster, "rla_workdir"))
 	}
 	dir := cmp.Or(work.path(), "/var/lib/ebroker")
 	if strings.HasPrefix(dir+"/", "/tmp/") || strings.HasPrefix(dir+"/", "/var/tmp/") {

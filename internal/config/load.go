@@ -142,14 +142,20 @@ type Client struct {
 }
 
 // LoadClient reads a Client from dir, which may be empty or unreadable, and
-// from the environment. The Client can always be used: the problems only
-// explain why it may hold defaults.
+// from the environment. The Client can always be used: an error says that its
+// Socket may be the wrong one, and a warning that the rest may be.
 func LoadClient(dir string, getenv func(string) string) (Client, Problems) {
 	r := &report{}
 	l := newLoader(r, dir, Options{Getenv: getenv})
 	if dir == "" {
 		r.problems = nil
 	}
+	client := Client{Socket: l.socket()}
+	ofSocket := len(r.problems)
 	l.readCluster()
-	return Client{Socket: l.socket(), Cluster: l.Cluster, Brokers: l.brokers()}, r.close(l.Dir, "")
+	client.Cluster, client.Brokers = l.Cluster, l.brokers()
+	for i := ofSocket; i < len(r.problems); i++ {
+		r.problems[i].Severity = Warning
+	}
+	return client, r.close(l.Dir, "")
 }

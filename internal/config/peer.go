@@ -57,9 +57,9 @@ func compareSides(local, peer side) {
 	for _, pair := range [][2]side{{local, peer}, {peer, local}} {
 		switch s, other := pair[0], pair[1]; {
 		case s.Cluster == "":
-			s.in(s.Dir).errorf("the cluster has no name; set EBROKERD_CLUSTER in ebrokerd.conf, or provide lsf.cluster.<name>")
+			s.settings.own.errorf("the cluster has no name; set EBROKERD_CLUSTER here, or provide lsf.cluster.<name>")
 		case s.Cluster == other.Cluster:
-			peer.in(peer.Dir).errorf("both clusters are called %.60q; each needs a name of its own", s.Cluster)
+			peer.settings.own.errorf("both clusters are called %.60q; each needs a name of its own", s.Cluster)
 		case other.Cluster != "":
 			s.checkKnownTo(other)
 			s.checkForwardingTo(other)

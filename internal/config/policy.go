@@ -69,8 +69,11 @@ func (l *loader) readPolicy(o object) Policy {
 	o.key("Consumer").warnOfStrangers("provider", p.Providers.Names, providerNames)
 
 	most, step := o.scalar("MaxNumber"), o.scalar("StepValue")
-	if !most.set() && !step.set() {
+	switch {
+	case !most.set() && !step.set():
 		o.warnf("there is neither a MaxNumber nor a StepValue, so the policy limits nothing")
+	case !most.set() && o.node.Get(most.key) != nil:
+		most.warnf("MaxNumber is empty, so it caps nothing")
 	}
 	if n := most.filled().number(0, maxCount, -1); n >= 0 {
 		p.MaxNumber = &n
@@ -104,7 +107,8 @@ func (o object) consumers(sharedKey string, shared []string, eachKey string, eac
 
 func (p place) warnOfStrangers(kind string, names, known []string) {
 	for _, name := range names {
-		if !slices.Contains(known, name) {
+		// Where none is known, the fault lies in another file.
+		if len(known) > 0 && !slices.Contains(known, name) {
 			p.warnf("there is no %s %.60q; %s", kind, name, cmp.Or(didYouMean(name, known), "the policy does not limit it"))
 		}
 	}

@@ -52,7 +52,7 @@ func (l *loader) namedSections(file, kind, nameKey string) (names []string, sect
 	lines := map[string]int{}
 	for _, k := range l.keywordSections(file, kind) {
 		name, _ := k.lookup(nameKey)
-		name.filled()
+		name.unfilled(nameKey, name.value)
 		k.place = k.about(strings.ToLower(kind), name.value)
 		switch {
 		case !name.set():
@@ -92,7 +92,7 @@ func (l *loader) readQueues() {
 			SendTo:      lsfconf.List(k.get("SNDJOBS_TO").value),
 			ReceiveFrom: lsfconf.List(k.get("RCVJOBS_FROM").value),
 		}
-		q.ResReq = k.get("RES_REQ").requirement(len(q.Hosts) > 0)
+		q.ResReq = k.requirement(len(q.Hosts) > 0)
 		k.warnOfStrays(false)
 		l.Queues = append(l.Queues, q)
 	}
@@ -109,8 +109,7 @@ func (l *loader) listQueues(s setting) {
 	}
 	seen := map[string]bool{}
 	for _, entry := range entries {
-		s.value = entry
-		name, wait := s.cut()
+		name, wait := s.part(entry).cut()
 		q := Queue{Name: name.value, Hosts: []string{all}, Account: DefaultAccount}
 		if least := wait.duration(time.Minute, 0); least > 0 {
 			q.Thresholds = []Threshold{{Jobs: 1, Wait: least}}
@@ -138,7 +137,7 @@ func (l *loader) readApplications() {
 		l.Applications = append(l.Applications, Application{
 			Name:    names[i],
 			Account: k.get("RC_ACCOUNT").account(),
-			ResReq:  k.get("RES_REQ").requirement(true),
+			ResReq:  k.requirement(true),
 			Reclaim: k.get("RC_RECLAIM_ACTION").reclaimAction(),
 		})
 		k.warnOfStrays(false)
@@ -191,8 +190,10 @@ func (s setting) reclaimAction() ReclaimAction {
 	return ReclaimAction(s.keyword(string(Requeue), string(Terminate)))
 }
 
-// requirement only warns, since LSF takes forms that we do not.
-func (s setting) requirement(matters bool) string {
+// requirement reads RES_REQ. It only warns, since LSF takes forms that we do
+// not. A placeholder is kept: without the requirement, any host would seem to do.
+func (k keywords) requirement(matters bool) string {
+	s, _ := k.lookup("RES_REQ")
 	if _, err := resreq.Parse(s.value); err != nil && matters {
 		s.warnf("%s cannot be read, so no host is bought for a job that has it: %v", s.key, err)
 	}
@@ -215,8 +216,7 @@ func (s setting) thresholds() []Threshold {
 	}
 	var thresholds []Threshold
 	for _, pair := range thresholdPair.FindAllStringSubmatch(list[1], -1) {
-		s.value = pair[1] + ":" + pair[2]
-		jobs, wait := s.cut()
+		jobs, wait := s.part(pair[1]), s.part(pair[2])
 		thresholds = append(thresholds, Threshold{Jobs: max(jobs.number(0, maxCount, 1), 1), Wait: wait.duration(time.Minute, 0)})
 	}
 	return thresholds

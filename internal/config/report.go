@@ -119,7 +119,7 @@ func (o object) Errorf(key, format string, args ...any) { o.key(key).errorf(form
 func (o object) Unusablef(key, format string, args ...any) {
 	reason := fmt.Sprintf(format, args...)
 	*o.unusable = cmp.Or(*o.unusable, reason)
-	o.key(key).warnf("%s (until then, no such host is launched)", reason)
+	o.key(key).warnf("%s (no host is launched from it until this is mended)", reason)
 }
 
 func (o object) In(file string, line int) providers.Reporter {

@@ -24,6 +24,18 @@ type setting struct {
 
 func (s setting) set() bool { return s.value != "" }
 
+// part is a piece of the value, to be read as the whole would be.
+func (s setting) part(text string) setting {
+	s.value = strings.TrimSpace(text)
+	return s
+}
+
+// cut splits a value such as "10:60" in two.
+func (s setting) cut() (first, second setting) {
+	a, b, _ := strings.Cut(s.value, ":")
+	return s.part(a), s.part(b)
+}
+
 // filled is s, or is empty, with a warning, if s holds a placeholder.
 func (s setting) filled() setting {
 	if s.unfilled(s.key, s.value) {
@@ -151,7 +163,7 @@ func (k keywords) warnOfStrays(allOurs bool) {
 	for _, l := range k.lines {
 		slip := func(key string) bool {
 			// LSF has many short keys that are alike.
-			return len(key) > 7 && len(l.Key) < 2*len(key) && levenshtein.ComputeDistance(key, l.Key) <= min(len(key)/8, 2)
+			return len(l.Key) < 2*len(key) && levenshtein.ComputeDistance(key, l.Key) <= min(len(key)/7, 2)
 		}
 		if !k.asked[l.Key] && (allOurs || connectorKey.MatchString(l.Key) || slices.ContainsFunc(known, slip)) {
 			k.on(l.Line).unknown(l.Key, known)

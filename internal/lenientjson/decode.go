@@ -146,8 +146,10 @@ func (d *decoder) unknown(m Member, structs []reflect.Value, path string) {
 	if nearest := Nearest(m.Key, keys); nearest != "" {
 		advice = fmt.Sprintf("did you mean %q?", nearest)
 	}
-	d.problems = append(d.problems, Problem{UnknownKey, m.Line, join(path, m.Key),
-		at(path, fmt.Sprintf("unknown key %s; %s", quote(m.Key), advice))})
+	d.problems = append(d.problems, Problem{
+		UnknownKey, m.Line, join(path, m.Key),
+		at(path, fmt.Sprintf("unknown key %s; %s", quote(m.Key), advice)),
+	})
 }
 
 func (d *decoder) scalar(v *Value, to reflect.Value, path string) bool {
@@ -158,8 +160,10 @@ func (d *decoder) scalar(v *Value, to reflect.Value, path string) bool {
 	unmarshaler, custom := reflect.TypeAssert[encoding.TextUnmarshaler](to.Addr())
 	isString := to.Kind() == reflect.String && !custom
 	if mark := Placeholder(text); mark != "" {
-		d.problems = append(d.problems, Problem{Unfilled, v.Line, path,
-			at(path, fmt.Sprintf("unfilled placeholder %s; put the real value in its place", quote(mark)))})
+		d.problems = append(d.problems, Problem{
+			Unfilled, v.Line, path,
+			at(path, fmt.Sprintf("unfilled placeholder %s; put the real value in its place", quote(mark))),
+		})
 		if !isString {
 			return false
 		}

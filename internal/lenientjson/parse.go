@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -55,6 +56,9 @@ func Parse(data []byte) (*Value, error) {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, &SyntaxError{1, "the file is empty"}
 	}
+	if bareMembers.Match(text) {
+		text = slices.Concat([]byte("{"), text, []byte("}"))
+	}
 	root, err := hujson.Parse(text)
 	if err != nil {
 		return nil, explain(err)
@@ -67,6 +71,10 @@ func Parse(data []byte) (*Value, error) {
 	}
 	return ends.convert(root), nil
 }
+
+// bareMembers starts an object that lacks its braces, as a block that an
+// installer was to paste into a file does.
+var bareMembers = regexp.MustCompile(`^\s*"[^"]*"\s*:`)
 
 // explain adds to the parser's complaint the mistake that usually causes it.
 func explain(err error) *SyntaxError {

@@ -64,8 +64,10 @@ func (v *Value) distinct(identity func(key string) string) (members []Member, pr
 	for i, m := range v.Members {
 		id := identity(m.Key)
 		if earlier, ok := last[id]; ok {
-			problems = append(problems, Problem{DuplicateKey, m.Line, m.Key,
-				fmt.Sprintf("duplicate key %s overrides the one on line %d; remove one of them", quote(m.Key), v.Members[earlier].Line)})
+			problems = append(problems, Problem{
+				DuplicateKey, m.Line, m.Key,
+				fmt.Sprintf("duplicate key %s overrides the one on line %d; remove one of them", quote(m.Key), v.Members[earlier].Line),
+			})
 		}
 		last[id] = i
 	}

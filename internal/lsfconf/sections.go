@@ -21,8 +21,8 @@ type Section struct {
 	Rows    []Row
 }
 
-// Row is a line of a table. It may have more or fewer fields than the table
-// has columns.
+// Row is a line of a table. It has at least one field, and may have more or
+// fewer than the table has columns.
 type Row struct {
 	Line int
 	// Fields have lost their parentheses or quotes, so "()" is empty.

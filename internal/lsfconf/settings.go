@@ -81,5 +81,5 @@ func unquote(value string) string {
 
 // List splits a value at spaces and commas, and drops quotes and parentheses.
 func List(value string) []string {
-	return strings.FieldsFunc(value, func(r rune) bool { return blank(r) || strings.ContainsRune(`,"'()`, r) })
+	return slices.Collect(strings.FieldsFuncSeq(value, func(r rune) bool { return blank(r) || strings.ContainsRune(`,"'()`, r) }))
 }

@@ -53,7 +53,8 @@ type parser struct {
 }
 
 func (p *parser) errorf(number int, format string, args ...any) { p.add(number, false, format, args) }
-func (p *parser) warnf(number int, format string, args ...any)  { p.add(number, true, format, args) }
+
+func (p *parser) warnf(number int, format string, args ...any) { p.add(number, true, format, args) }
 
 func (p *parser) add(number int, warning bool, format string, args []any) {
 	switch {
