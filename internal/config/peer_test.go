@@ -28,7 +28,7 @@ func TestComparePeer(t *testing.T) {
 	}{
 		"they agree": {},
 		"layout and descriptions do not count": {changes: files{
-			"peer/lsf.shared": "begin resource\nRESOURCENAME DESCRIPTION TYPE\ncloud (x) boolean\nend resource\n" + shared[:strings.Index(shared, "Begin Resource")],
+			"peer/lsf.shared": "begin resource\nRESOURCENAME DESCRIPTION TYPE\ncloud (x) boolean\nend resource\n" + strings.Split(shared, "Begin Resource")[0],
 		}},
 		"a row differs": {files{"peer/lsf.shared": edit("Boolean", "String")}, []string{`lsf.shared:9: error: section Resource has "cloud" with "TYPE=Boolean", and line 9`}},
 		"a row on each side alone": {

@@ -93,7 +93,7 @@ func TestTargetsShareAnObject(t *testing.T) {
 }
 
 func TestScalars(t *testing.T) {
-	for text, want := range map[string]int64{" 12 ": 12, "+007": 7, "-3.00": -3, "2e2": 200, "9223372036854775807.0": 1<<63 - 1} {
+	for text, want := range map[string]int64{"\t12\t": 12, "+007": 7, "-3.00": -3, "2e2": 200, "9223372036854775807.0": 1<<63 - 1} {
 		if got, err := ParseInt(text); got != want || err != nil {
 			t.Errorf("ParseInt(%q) = %d, %v", text, got, err)
 		}
@@ -107,7 +107,7 @@ func TestScalars(t *testing.T) {
 	if n, err := ParseInt("9223372036854775808"); err == nil {
 		t.Errorf("an overflow gives %d", n)
 	}
-	for text, want := range map[string]bool{"TRUE": true, " y": true, "1.0": true, "On": true, "no": false, "0": false} {
+	for text, want := range map[string]bool{"TRUE": true, "\ty": true, "1.0": true, "On": true, "no": false, "0": false} {
 		if got, err := ParseBool(text); got != want || err != nil {
 			t.Errorf("ParseBool(%q) = %v, %v", text, got, err)
 		}
