@@ -25,15 +25,6 @@ func Diff(before, after *Config) []string {
 	return d
 }
 
-// Keeping gives a copy of c with the settings that only a restart can change
-// taken from running. They are those of which [Diff] says so.
-func (c *Config) Keeping(running *Config) *Config {
-	kept := *c
-	kept.Cluster, kept.Daemon, kept.MQTT.Brokers = running.Cluster, running.Daemon, running.MQTT.Brokers
-	kept.Scheduler.Kind, kept.Scheduler.Script = running.Scheduler.Kind, running.Scheduler.Script
-	return &kept
-}
-
 // shown is a value that holds no secret, under the name that users know.
 type shown struct {
 	name  string
@@ -56,7 +47,6 @@ func (c *Config) fixed() []shown {
 		{"EBROKERD_SOCKET", c.Daemon.Socket},
 		{"the list of MQTT brokers", c.MQTT.Brokers},
 		{"EBROKERD_SCHEDULER", c.Scheduler.Kind},
-		{"EBROKERD_SCHEDULER_SCRIPT", c.Scheduler.Script},
 	}
 }
 
@@ -80,6 +70,7 @@ func (c *Config) live() []shown {
 		{"LSF_STRIP_DOMAIN", c.Naming.StripDomains},
 		{"EBROKERD_HOST_PREFIX", c.Naming.Prefix},
 		{"EBROKERD_HOSTS_FILE", c.Naming.HostsFile},
+		{"EBROKERD_SCHEDULER_SCRIPT", c.Scheduler.Script},
 		{"EBROKERD_SCHEDULER_TIMEOUT", c.Scheduler.Timeout},
 		{"LSB_RLA_TIMEOUT", c.Scheduler.SlurmTimeout},
 		{"LSB_RLA_UPDATE", c.Scheduler.SlurmUpdate},

@@ -58,8 +58,9 @@ func TestDiffMissesNoSetting(t *testing.T) {
 			if len(changes) != 1 {
 				t.Fatalf("%s.%s gives %q", group.Name, field.Name, changes)
 			}
-			if kept := len(config.Diff(zero, changed.Keeping(zero))) == 0; kept != strings.Contains(changes[0], "restart") {
-				t.Errorf("%q, and Keeping keeps the old value: %v", changes[0], kept)
+			fixed := group.Name == "Daemon" || field.Name == "Brokers" || field.Name == "Kind"
+			if strings.Contains(changes[0], "restart") != fixed {
+				t.Errorf("%q; it needs a restart: %v", changes[0], fixed)
 			}
 		}
 	}
