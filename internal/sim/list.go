@@ -118,7 +118,7 @@ func parseCursor(token string) (cursor, error) {
 	if token == "" {
 		return at, nil
 	}
-	if _, err := fmt.Sscanf(token, cursorFormat, &at.page, &at.after); err != nil || at.String() != token {
+	if _, err := fmt.Sscanf(token, cursorFormat, &at.page, &at.after); err != nil || at.page < 1 || at.String() != token {
 		return cursor{}, fmt.Errorf("%q is not a page token", token)
 	}
 	return at, nil

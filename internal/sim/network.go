@@ -102,9 +102,10 @@ func serve(h http.Handler, listeners ...net.Listener) *server {
 	s.http.Handler = h
 	s.http.ErrorLog = slog.NewLogLogger(panicsOnly{slog.Default().Handler()}, slog.LevelError)
 	s.http.ConnState = func(_ net.Conn, state http.ConnState) {
-		if state == http.StateNew {
+		switch state {
+		case http.StateNew:
 			s.serving.Add(1)
-		} else if state == http.StateClosed || state == http.StateHijacked {
+		case http.StateClosed, http.StateHijacked:
 			s.serving.Done()
 		}
 	}
