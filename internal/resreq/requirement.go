@@ -44,6 +44,7 @@ func Parse(text string) (Requirement, error) {
 		}
 		rest = s.after
 	}
+	r.Same = strings.Join(r.sames, ":")
 	r.Select = strings.Join(r.selects, ") && (")
 	if len(r.selects) > 1 {
 		r.Select = "(" + r.Select + ")"
@@ -103,7 +104,7 @@ func bracesError(s string) error {
 
 type reader struct {
 	Requirement
-	selects []string
+	selects, sames []string
 }
 
 func (r *reader) section(s section) error {
@@ -176,10 +177,7 @@ func (r *reader) same(body string) error {
 		if !isName(term) {
 			return fmt.Errorf("%q is not the name of a resource", clip(term))
 		}
-		if r.Same != "" {
-			r.Same += ":"
-		}
-		r.Same += term
+		r.sames = append(r.sames, term)
 	}
 	return nil
 }

@@ -35,6 +35,9 @@ func (u Usage) Whole() int { return int(math.Ceil(u.Amount)) }
 // maxAmount keeps sums and products of amounts far from overflowing.
 const maxAmount = 1 << 40
 
+// maxOthers bounds the search for a resource that is written twice.
+const maxOthers = 256
+
 func (r *reader) rusage(body string) error {
 	if strings.Contains(body, "||") {
 		return errors.New("alternative requirements (||) are not supported; reserve one set of resources")
@@ -54,6 +57,9 @@ func (r *reader) rusage(body string) error {
 		name, _, _ := strings.Cut(term, "=")
 		if kept := r.usage(strings.TrimSpace(name)); u.Amount >= kept.Amount {
 			kept.Amount, kept.Per = u.Amount, u.Per
+		}
+		if len(r.Other) > maxOthers {
+			return fmt.Errorf("it reserves more than %d resources", maxOthers)
 		}
 	}
 	return nil
@@ -86,7 +92,9 @@ func parseUsage(s string) (Usage, error) {
 	amounts = strings.TrimSpace(amounts)
 	phases := []string{amounts}
 	if strings.HasPrefix(amounts, "(") && strings.HasSuffix(amounts, ")") {
-		phases = strings.Fields(amounts[1 : len(amounts)-1])
+		if listed := strings.Fields(amounts[1 : len(amounts)-1]); len(listed) > 0 {
+			phases = listed
+		}
 	}
 	for _, phase := range phases {
 		x, ok := quantity(phase)
