@@ -69,7 +69,8 @@ func launchError(w *world, class providers.Class) {
 	mend := w.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Class: class})
 	l := w.request(w.OnDemand, 1)
 	if err := w.call(l); err != nil {
-		l.errors = append(l.errors, w.wantClass("the launch", err, class))
+		w.wantClass("the launch", err, class)
+		l.errors = append(l.errors, providers.AsError(err))
 	}
 	if calls := w.cloud.Calls(sim.OpLaunch); calls != 1 {
 		w.Errorf("the launch was sent %d times, want once: repeating is the broker's business", calls)
@@ -89,7 +90,8 @@ func snapshotError(w *world, class providers.Class) {
 	w.start(1)
 	mend := w.cloud.Inject(sim.Fault{Op: sim.OpList, Class: class})
 	s, err := w.provider.Snapshot(w.Context(), w.query())
-	if w.wantClass("the snapshot", err, class).Paced {
+	w.wantClass("the snapshot", err, class)
+	if providers.AsError(err).Paced {
 		w.Error("the cloud's own refusal is marked as paced, and so would go unreported")
 	}
 	w.wantIDs("the missing instances", s.Missing, nil)

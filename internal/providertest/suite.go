@@ -69,7 +69,6 @@ func Run(t *testing.T, s Subject) {
 
 func (sc scenario) run(t testing.TB, s Subject) {
 	w := newWorld(t, s, sim.Knobs{StartDelay: 20 * time.Second, EndDelay: 20 * time.Second})
-	defer w.close()
 	sc.play(w)
 	w.leaveNothing()
 }

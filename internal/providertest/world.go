@@ -160,13 +160,12 @@ func (w *world) wantIDs(what string, got, want []string) {
 }
 
 // wantClass checks an error as the broker reads it.
-func (w *world) wantClass(what string, err error, want providers.Class) *providers.Error {
+func (w *world) wantClass(what string, err error, want providers.Class) {
 	w.Helper()
 	e, ok := err.(*providers.Error) //nolint:errorlint // The contract is this type, not one that wraps it.
 	if !ok || e == nil || e.Class != want || e.Error() == "" {
 		w.Fatalf("%s gave %s, want an error of class %s", what, describe(err), want)
 	}
-	return e
 }
 
 func describe(err error) string {
