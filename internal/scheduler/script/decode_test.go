@@ -74,6 +74,8 @@ func TestEveryKeyIsRead(t *testing.T) {
 		"real numbers":   regexp.MustCompile(`: (\d+)`).ReplaceAllString(whole, `: $1.0`),
 		"numbers as IDs": strings.Replace(whole, `"17"`, "17", 1),
 		"nulls, blanks":  strings.Replace(whole, `"18"`, `"18", "count": null, "slots": 0, "gpus": "", "pendingSince": ""`, 1),
+		"strftime":       strings.Replace(whole, "+01:00", "+0100", 1),
+		"date":           strings.Replace(whole, "T11", " 11", 1),
 		"unknown keys":   strings.ReplaceAll(whole, "{", `{"user": {"jobs": [-1]}, `),
 	} {
 		t.Run(name, func(t *testing.T) {

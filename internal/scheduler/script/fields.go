@@ -210,13 +210,17 @@ func number[T any](set func(*T, int)) setter[T] {
 	}
 }
 
+// timeLayouts are RFC 3339, and what date and strftime make of it.
+var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700"}
+
 func readPendingSince(_ *decoder, j *job, value []byte) error {
-	var t time.Time
-	if t.UnmarshalText(value) != nil {
-		return fmt.Errorf("%.40q is not a time such as 2026-01-05T10:00:00Z", value)
+	for _, layout := range timeLayouts {
+		if t, err := time.Parse(layout, string(value)); err == nil {
+			j.PendingSince = t.UTC()
+			return nil
+		}
 	}
-	j.PendingSince = t.UTC()
-	return nil
+	return fmt.Errorf("%.40q is not a time such as 2026-01-05T10:00:00Z", value)
 }
 
 func readStatus(_ *decoder, h *host, value []byte) error {

@@ -43,7 +43,7 @@ func (s script) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.
 	if err != nil {
 		return err
 	}
-	// The shell's read fails on a line that does not end.
-	s.program.Args, s.program.Stdin = []string{string(verb)}, append(input, '\n')
+	input = append(input, '\n') // The shell's read fails on a line that does not end.
+	s.program.Args, s.program.Stdin = []string{string(verb)}, input
 	return s.program.Run(ctx)
 }

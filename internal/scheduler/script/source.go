@@ -2,6 +2,7 @@ package script
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 
@@ -46,7 +47,7 @@ func (s *source) Read(p []byte) (n int, err error) {
 	}
 	s.read += int64(n)
 	s.newlines += bytes.Count(p[:n], []byte("\n"))
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		s.err = err
 	}
 	return n, err
