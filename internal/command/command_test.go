@@ -20,7 +20,7 @@ func sh(script string, args ...string) Command {
 	return Command{Path: "sh", Args: append([]string{"-c", script, "sh"}, args...)}
 }
 
-func wantError(t *testing.T, err error, parts ...string) *Error {
+func wantError(t *testing.T, err error, parts ...string) Error {
 	t.Helper()
 	e, ok := errors.AsType[*Error](err)
 	if !ok {
@@ -31,7 +31,7 @@ func wantError(t *testing.T, err error, parts ...string) *Error {
 			t.Errorf("error %q lacks %q", e, part)
 		}
 	}
-	return e
+	return *e
 }
 
 func TestProgramGetsItsInputUnchanged(t *testing.T) {

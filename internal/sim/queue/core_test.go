@@ -46,9 +46,10 @@ func (s *story) submit(minute int, jobs ...scheduler.Job) {
 	}
 }
 
-func (s *story) act(minute int, verb scheduler.Verb, id string) {
+// act does something to the host "h".
+func (s *story) act(minute int, verb scheduler.Verb) {
 	s.t.Helper()
-	if err := s.Act(at(minute), verb, []scheduler.Target{target(id, 0)}); err != nil {
+	if err := s.Act(at(minute), verb, []scheduler.Target{target("h", 0)}); err != nil {
 		s.t.Fatal(err)
 	}
 }
@@ -63,8 +64,8 @@ func (s *story) want(minute int, counts Counts, events ...string) {
 }
 
 func TestPlacement(t *testing.T) {
-	host := func(id, account, zone string, shape templates.Shape, more ...templates.Attribute) scheduler.Target {
-		attributes := append(more, templates.Attribute{Name: "zone", Kind: templates.String, Text: zone})
+	host := func(id, account, zone string, shape templates.Shape, attributes ...templates.Attribute) scheduler.Target {
+		attributes = append(attributes, templates.Attribute{Name: "zone", Kind: templates.String, Text: zone})
 		return scheduler.Target{Name: id, InstanceID: id, Account: account, Shape: shape, Template: &templates.Template{Attributes: attributes}}
 	}
 	hosts := []scheduler.Target{
@@ -128,9 +129,9 @@ func TestJobsRunInOrderOfSubmission(t *testing.T) {
 func TestClosedOrUnreachableHostFinishesItsJobsAndTakesNoMore(t *testing.T) {
 	s := newStory(t, false, target("h", 1))
 	s.submit(0, scheduler.Job{ID: "a", Count: 2})
-	s.act(1, scheduler.Close, "h")
+	s.act(1, scheduler.Close)
 	s.SetReachable(at(20), "h", false)
-	s.act(21, scheduler.Open, "h")
+	s.act(21, scheduler.Open)
 	s.SetReachable(at(30), "h", true)
 	s.want(31, Counts{Submitted: 2, Finished: 1, Running: 1}, "0 started a h", "10 finished a h", "30 started a h")
 }
@@ -138,9 +139,9 @@ func TestClosedOrUnreachableHostFinishesItsJobsAndTakesNoMore(t *testing.T) {
 func TestRequeuedJobKeepsItsPlaceAndStartsOver(t *testing.T) {
 	s := newStory(t, false, target("h", 1))
 	s.submit(0, scheduler.Job{ID: "a"}, scheduler.Job{ID: "b"})
-	s.act(5, scheduler.Close, "h")
-	s.act(5, scheduler.Requeue, "h")
-	s.act(5, scheduler.Requeue, "h")
+	s.act(5, scheduler.Close)
+	s.act(5, scheduler.Requeue)
+	s.act(5, scheduler.Requeue)
 	s.Vanish(at(6), "h")
 	s.Join(at(7), target("g", 1))
 	s.want(17, Counts{Submitted: 2, Finished: 1, Running: 1, Requeued: 1},
@@ -160,15 +161,15 @@ func TestHostThatEndsUnderAJob(t *testing.T) {
 	}
 	t.Run("requeued", func(t *testing.T) {
 		s := start(t, false)
-		s.act(20, scheduler.Requeue, "h")
-		s.act(20, scheduler.Remove, "h")
+		s.act(20, scheduler.Requeue)
+		s.act(20, scheduler.Remove)
 		s.Join(at(21), target("i", 1))
 		s.want(40, Counts{Submitted: 1, Finished: 1, Lost: 1, Requeued: 1}, "20 requeued a g+h", "21 started a g+i", "31 finished a g+i")
 	})
 	t.Run("only removed", func(t *testing.T) {
 		s := start(t, false)
-		s.act(20, scheduler.Remove, "h")
-		s.act(20, scheduler.Requeue, "h")
+		s.act(20, scheduler.Remove)
+		s.act(20, scheduler.Requeue)
 		s.want(40, Counts{Submitted: 1, Lost: 1})
 		if hosts := s.Observe(at(40)).Hosts; len(hosts) != 1 || hosts[0].Busy() || s.Counts().Left() != 1 {
 			t.Errorf("the hosts are %+v, with %d jobs left", hosts, s.Counts().Left())
@@ -179,7 +180,7 @@ func TestHostThatEndsUnderAJob(t *testing.T) {
 		heir := target("i", 1)
 		heir.Name = "name-h"
 		s.Join(at(21), heir)
-		s.act(22, scheduler.Remove, "h")
+		s.act(22, scheduler.Remove)
 		s.want(40, Counts{Submitted: 1, Lost: 2, Requeued: 1}, "21 requeued a g+h", "21 started a g+i", "22 lost a g+i")
 	})
 }

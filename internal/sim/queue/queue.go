@@ -64,10 +64,11 @@ func (q *Queue) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.
 	}
 	q.Do(func(c *Core, now time.Time) {
 		for _, t := range hosts {
-			if verb == scheduler.Admit {
+			switch verb {
+			case scheduler.Admit:
 				q.admitted[t.InstanceID] = t
 				q.joinIfReady(now, t.InstanceID)
-			} else if verb == scheduler.Remove {
+			case scheduler.Remove:
 				delete(q.admitted, t.InstanceID)
 			}
 		}
