@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/admin"
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/config"
 )
 
@@ -23,7 +24,7 @@ func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 	return func(ctx context.Context, cmd *cli.Command) error {
 		do, err := parse(cmd)
 		if err != nil {
-			return misuse(cmd, err)
+			return cmdline.Misuse(cmd, err)
 		}
 		socket, doubt := findSocket(cmd)
 		if doubt != nil && cmd.IsSet("conf") {
@@ -50,15 +51,4 @@ func findSocket(cmd *cli.Command) (socket string, doubt error) {
 		}
 	}
 	return client.Socket, doubt
-}
-
-// expectArgs checks that there are from least to most arguments.
-func expectArgs(cmd *cli.Command, least, most int) error {
-	switch {
-	case cmd.NArg() < least:
-		return fmt.Errorf("%s needs %s", cmd.Name, cmd.ArgsUsage)
-	case cmd.NArg() > most:
-		return fmt.Errorf("%q is one argument too many", cmd.Args().Get(most))
-	}
-	return nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/admin"
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/config"
 )
 
@@ -57,7 +58,7 @@ func hostsCommand() *cli.Command {
 func parseView(cmd *cli.Command) (task, error) {
 	sections, err := api.ParseSections(cmd.String("c"))
 	q := api.Query{Provider: cmd.String("p"), Sections: sections}
-	return func(ctx context.Context, c admin.Console) error { return c.View(ctx, q) }, errors.Join(err, expectArgs(cmd, 0, 0))
+	return func(ctx context.Context, c admin.Console) error { return c.View(ctx, q) }, errors.Join(err, cmdline.ExpectArgs(cmd, 0, 0))
 }
 
 func parseError(cmd *cli.Command) (task, error) {
@@ -74,7 +75,7 @@ func parseError(cmd *cli.Command) (task, error) {
 			return c.FollowErrors(ctx, q)
 		}
 		return c.Errors(ctx, q)
-	}, expectArgs(cmd, 0, 0)
+	}, cmdline.ExpectArgs(cmd, 0, 0)
 }
 
 func parseWhy(cmd *cli.Command) (task, error) {
@@ -82,7 +83,7 @@ func parseWhy(cmd *cli.Command) (task, error) {
 	if job == "" {
 		return nil, errors.New("why needs JOB")
 	}
-	return func(ctx context.Context, c admin.Console) error { return c.Why(ctx, job) }, expectArgs(cmd, 1, 1)
+	return func(ctx context.Context, c admin.Console) error { return c.Why(ctx, job) }, cmdline.ExpectArgs(cmd, 1, 1)
 }
 
 func parseHosts(cmd *cli.Command) (task, error) {
@@ -94,5 +95,5 @@ func parseHosts(cmd *cli.Command) (task, error) {
 			return c.BorrowedHosts(ctx)
 		}
 		return c.Hosts(ctx, cmd.Bool("w"))
-	}, expectArgs(cmd, 0, 0)
+	}, cmdline.ExpectArgs(cmd, 0, 0)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/admin"
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/config"
 )
 
@@ -57,7 +58,7 @@ func steer(parse func(*cli.Command) (api.Steering, error)) cli.ActionFunc {
 }
 
 func parseRequest(cmd *cli.Command) (api.Steering, error) {
-	if err := expectArgs(cmd, 2, 2); err != nil {
+	if err := cmdline.ExpectArgs(cmd, 2, 2); err != nil {
 		return api.Steering{}, err
 	}
 	count, err := strconv.Atoi(cmd.Args().Get(1))
@@ -77,7 +78,7 @@ func parseKeep(cmd *cli.Command) (api.Steering, error) {
 }
 
 func parseTemplate(cmd *cli.Command) (api.Steering, error) {
-	return api.Steering{Template: cmd.Args().First()}, expectArgs(cmd, 1, 1)
+	return api.Steering{Template: cmd.Args().First()}, cmdline.ExpectArgs(cmd, 1, 1)
 }
 
 func parsePause(cmd *cli.Command) (s api.Steering, err error) {
@@ -91,17 +92,17 @@ func parsePause(cmd *cli.Command) (s api.Steering, err error) {
 	default:
 		return s, fmt.Errorf("cannot pause %q; say launches or returns, or neither for both", cmd.Args().First())
 	}
-	return s, expectArgs(cmd, 0, 1)
+	return s, cmdline.ExpectArgs(cmd, 0, 1)
 }
 
 func parseAdopt(cmd *cli.Command) (api.Steering, error) {
-	return api.Steering{Owner: cmd.Args().First()}, expectArgs(cmd, 1, 1)
+	return api.Steering{Owner: cmd.Args().First()}, cmdline.ExpectArgs(cmd, 1, 1)
 }
 
 func parseNothing(cmd *cli.Command) (api.Steering, error) {
-	return api.Steering{}, expectArgs(cmd, 0, 0)
+	return api.Steering{}, cmdline.ExpectArgs(cmd, 0, 0)
 }
 
 func parseReload(cmd *cli.Command) (task, error) {
-	return func(ctx context.Context, c admin.Console) error { return c.Reload(ctx) }, expectArgs(cmd, 0, 0)
+	return func(ctx context.Context, c admin.Console) error { return c.Reload(ctx) }, cmdline.ExpectArgs(cmd, 0, 0)
 }

@@ -51,8 +51,9 @@ type Broker struct {
 
 	// requests come from administrators, and outlive a failed commit.
 	requests chan request
-	// reloading lets one reload through at a time.
-	reloading sync.Mutex
+	// These let one reload, and one writer of the hosts file, through at a time.
+	reloading    sync.Mutex
+	writingHosts sync.Mutex
 
 	view atomic.Pointer[view]
 	// ready is closed once there is a view.

@@ -44,10 +44,7 @@ func newFeed(o Options) *feed {
 	f := &feed{log: o.Log, silent: o.DryRun, hosts: map[string]news{}, acknowledged: make(chan struct{}, 1), cancel: func() {}}
 	f.options = mqtt.Options{Cluster: o.Config.Cluster, Log: o.Log, Dial: o.Dial, Delivered: func(id string) {
 		f.lastTaken.Store(&id)
-		select {
-		case f.acknowledged <- struct{}{}:
-		default:
-		}
+		nudge(f.acknowledged)
 	}}
 	return f
 }

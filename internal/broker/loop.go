@@ -21,6 +21,11 @@ type term struct {
 	core    *core.Core
 	answers chan core.Event
 	workers sync.WaitGroup
+
+	// choresOf is the setup whose chores are being done.
+	choresOf     *setup
+	endChores    context.CancelFunc
+	hostsChanged chan struct{}
 }
 
 // request is an event whose sender waits until its effects are stored.
@@ -39,7 +44,7 @@ func (b *Broker) serve(ctx context.Context) error {
 	}
 	b.recall(records.Providers)
 	t := &term{
-		Broker: b, answers: make(chan core.Event),
+		Broker: b, answers: make(chan core.Event), endChores: func() {}, hostsChanged: make(chan struct{}, 1),
 		core: core.New(fleet.Identity{Owner: b.options.Store.Owner(), Seed: rand.Text()}, records),
 	}
 	t.core.DryRun = b.options.DryRun
@@ -84,12 +89,16 @@ func (t *term) step(ctx context.Context, events []core.Event) error {
 	if err := t.options.Store.Commit(ctx, changes); err != nil {
 		return fmt.Errorf("the store cannot be written: %w", err)
 	}
-	t.dispatch(ctx, calls)
-
 	v := &view{View: t.core.View(), plan: t.core.Plan()}
 	if t.view.Swap(v) == nil {
 		close(t.ready)
 	}
+	t.dispatch(ctx, calls)
+	t.startChores(ctx)
+	if len(changes.Put.Hosts) > 0 {
+		nudge(t.hostsChanged)
+	}
+
 	t.options.Errors = nil
 	t.outage.Store(nil)
 	t.feed.publish(changes, v.View)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -57,7 +58,13 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 	s, limit := t.rehearsal.scheduler(t.setup.scheduler), t.setup.cfg.Scheduler.Timeout
 	for _, call := range calls.Act {
 		t.work(ctx, limit, func(ctx context.Context) core.Event {
-			err := s.Act(ctx, call.Verb, call.Hosts)
+			var err error
+			if call.Verb == scheduler.Admit {
+				err = t.writeHosts(ctx) // a scheduler admits only what it can resolve
+			}
+			if err == nil {
+				err = s.Act(ctx, call.Verb, call.Hosts)
+			}
 			return func(f *fleet.Fleet) { f.Acted(call, err) }
 		})
 	}
@@ -80,13 +87,20 @@ func (t *term) work(ctx context.Context, limit time.Duration, call func(context.
 		if limit > 0 {
 			limited, cancel = context.WithTimeout(ctx, limit)
 		}
-		answer := call(limited)
-		cancel()
-		select {
-		case t.answers <- answer:
-		case <-ctx.Done():
-		}
+		defer cancel()
+		t.answer(ctx, call(limited))
 	})
+}
+
+// answer hands an event to the loop, unless its sender has been told to end.
+func (t *term) answer(ctx context.Context, e core.Event) {
+	if ctx.Err() != nil {
+		return
+	}
+	select {
+	case t.answers <- e:
+	case <-ctx.Done():
+	}
 }
 
 func (t *term) provider(name string) providers.Provider {

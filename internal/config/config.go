@@ -40,6 +40,8 @@ type Config struct {
 	Scheduler Scheduler
 	Daemon    Daemon
 	MQTT      MQTT
+
+	places map[*templates.Template]Place
 }
 
 // Provider is one entry of hostProviders.json, with its config file.
@@ -60,6 +62,8 @@ type Proxy struct {
 	NoProxy string
 	// CAFile holds certificates to trust besides the system's.
 	CAFile string
+	// Own says that a proxy is set for this provider, and not for the whole site.
+	Own bool
 }
 
 // Queue says whether and when a queue's jobs may borrow.

@@ -45,7 +45,6 @@ func (c *Config) fixed() []shown {
 		{"the cluster's name", c.Cluster},
 		{"the store's folder", c.Daemon.StateDir},
 		{"EBROKERD_SOCKET", c.Daemon.Socket},
-		{"the list of MQTT brokers", c.MQTT.Brokers},
 		{"EBROKERD_SCHEDULER", c.Scheduler.Kind},
 	}
 }
@@ -53,6 +52,7 @@ func (c *Config) fixed() []shown {
 func (c *Config) live() []shown {
 	t := c.Timing
 	return []shown{
+		{"the list of MQTT brokers", c.MQTT.Brokers},
 		{"LSB_RC_QUERY_INTERVAL", t.Query},
 		{"LSB_RC_UPDATE_INTERVAL", unlessZero(t.Update)},
 		{"LSB_RC_EXTERNAL_HOST_IDLE_TIME", t.Idle},

@@ -160,7 +160,7 @@ func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults)
 	from := origin{Provider: p, site: providers.Site{Cluster: l.Cluster, ConfDir: filepath.Dir(found)}, hostType: site.hostType}
 
 	proxy := site.proxy.withJava(o.scalar("scriptOpption")).withJava(o.scalar("scriptOptions")).with(o.scalar)
-	from.unusable = l.readProviderConfig(from, driver, proxy)
+	from.unusable = l.readProviderConfig(from, driver, site.proxy, proxy)
 	scriptDirs := site.folders(cmp.Or(entry.ScriptPath, confPath), "scripts")
 	from.bootScript = l.readBootScript(find(append(scriptDirs, from.site.ConfDir), bootFile))
 	l.readTemplates(templatesFile, from)
@@ -189,7 +189,7 @@ func (l *loader) driver(o object, entry *providerEntry) (providers.Driver, bool)
 
 // readProviderConfig sets a provider's Settings and Proxy. It returns the
 // reason, if there is one, for which none of its templates can be launched.
-func (l *loader) readProviderConfig(from origin, driver providers.Driver, proxy proxySettings) (unusable string) {
+func (l *loader) readProviderConfig(from origin, driver providers.Driver, general, proxy proxySettings) (unusable string) {
 	at := l.in(filepath.Join(from.site.ConfDir, driver.ConfigFile))
 	if !present(at.file) {
 		at.warnf("the file is missing, so provider %.60q has only its defaults", from.Name)
@@ -208,7 +208,9 @@ func (l *loader) readProviderConfig(from origin, driver providers.Driver, proxy 
 	from.Settings = driver.NewSettings()
 	o.decode(from.Settings, &proxyKeys{})
 	from.Settings.Resolve(from.site, o)
-	from.Proxy = proxy.with(o.scalar).resolve()
+	proxy = proxy.with(o.scalar)
+	from.Proxy = proxy.resolve()
+	from.Proxy.Own = proxy.https != general.https || proxy.http != general.http
 	return *o.unusable
 }
 

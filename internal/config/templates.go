@@ -48,6 +48,7 @@ func (l *loader) readTemplates(path string, from origin) {
 		}
 		if t := l.readTemplate(o, from); o.identifies("templateId", t.ID, seen) {
 			l.Templates = append(l.Templates, t)
+			l.places[t] = Place{strings.TrimPrefix(path, l.Dir+"/"), o.key("templateId").line}
 		}
 	}
 }

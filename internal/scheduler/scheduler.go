@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -20,6 +21,21 @@ type Scheduler interface {
 	// safely, and a host that the scheduler does not know needs no closing,
 	// requeueing or removing. A [*PartialError] says that the rest succeeded.
 	Act(ctx context.Context, verb Verb, hosts []Target) error
+}
+
+// Tender is a Scheduler that must be kept in step with the templates, whether
+// or not any host is borrowed.
+type Tender interface {
+	// Tend is called at the start, after a reload and every LSB_RLA_UPDATE, and
+	// again soon if it fails. A dry run never calls it.
+	Tend(ctx context.Context) error
+}
+
+// Prover is a Scheduler that can try its set-up without changing anything.
+type Prover interface {
+	// Prove checks that we see every user's jobs and may close hosts, and that
+	// the scheduler's own configuration lets borrowed hosts join and work.
+	Prove(ctx context.Context) []providers.Finding
 }
 
 // Verb is something that a scheduler does to a host.

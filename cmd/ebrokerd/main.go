@@ -1,0 +1,51 @@
+// Ebrokerd borrows cloud hosts for a batch cluster's pending jobs, and gives
+// them back when they are idle.
+package main
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/ebroker-project/ebroker/internal/cmdline"
+	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/table"
+)
+
+func main() { cmdline.Exit("ebrokerd", cmdline.Run(newRoot(), os.Args[1:])) }
+
+func newRoot() *cli.Command {
+	return &cli.Command{
+		Name:     "ebrokerd",
+		Usage:    "borrow cloud hosts for a batch cluster's pending jobs",
+		Flags:    []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print one JSON value, and all else on stderr"}},
+		Commands: []*cli.Command{runCommand(), checkCommand(), planCommand(), sandboxCommand(), teardownCommand()},
+	}
+}
+
+func confFlag() cli.Flag {
+	return &cli.StringFlag{Name: "conf", Usage: "the site's configuration folder, `DIR`", Sources: cli.EnvVars("LSF_ENVDIR")}
+}
+
+// onSite makes the action of a command that takes --conf and no argument.
+func onSite(do func(context.Context, *cli.Command, *site.Site) error) cli.ActionFunc {
+	return func(ctx context.Context, cmd *cli.Command) error {
+		if err := cmdline.ExpectArgs(cmd, 0, 0); err != nil {
+			return cmdline.Misuse(cmd, err)
+		}
+		return do(ctx, cmd, &site.Site{Dir: cmd.String("conf"), Getenv: os.Getenv, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+	}
+}
+
+// report is what a command has found.
+type report interface{ Write(io.Writer) error }
+
+func show(cmd *cli.Command, r report) error {
+	if cmd.Bool("json") {
+		return table.JSON(os.Stdout, r)
+	}
+	return r.Write(os.Stdout)
+}

@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/ebroker-project/ebroker/internal/sandbox"
+	"github.com/ebroker-project/ebroker/internal/site"
+)
+
+func runCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "run",
+		Usage: "run the daemon; SIGHUP reloads, and SIGTERM stops it and leaves hosts running",
+		Flags: []cli.Flag{confFlag(), &cli.BoolFlag{Name: "dry-run", Usage: "say what it would do, and change nothing"}},
+		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
+			reload := make(chan os.Signal, 1)
+			signal.Notify(reload, syscall.SIGHUP)
+			cfg, err := s.Valid(os.Stderr)
+			if err != nil {
+				return err
+			}
+			return s.Run(ctx, cfg, site.RunOptions{DryRun: cmd.Bool("dry-run"), Reload: reload})
+		}),
+	}
+}
+
+func sandboxCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "sandbox",
+		Usage: "watch the daemon work on simulated clouds, with no account",
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "conf", Usage: "use the templates of the site in `DIR`, and not the sample's"},
+			&cli.BoolFlag{Name: "keep", Usage: "leave it running, to try ebadmin and an MQTT client"},
+		},
+		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
+			o := sandbox.Options{Dir: s.Dir, Keep: cmd.Bool("keep"), Out: os.Stdout}
+			if cmd.Bool("json") {
+				o.Out = os.Stderr
+			}
+			result, err := sandbox.Run(ctx, o)
+			if err != nil {
+				return err
+			}
+			if result.JobsLeft+result.InstancesLeft > 0 {
+				err = fmt.Errorf("%d jobs and %d instances were left", result.JobsLeft, result.InstancesLeft)
+			}
+			return errors.Join(show(cmd, result), err)
+		}),
+	}
+}

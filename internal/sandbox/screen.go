@@ -1,0 +1,108 @@
+package sandbox
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/term"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/sim/queue"
+	"github.com/ebroker-project/ebroker/internal/table"
+)
+
+// screen prints what happens line by line. On a terminal it also keeps a panel
+// below the lines, and draws it afresh.
+type screen struct {
+	out   io.Writer
+	began time.Time
+	// terminal is nil where out is none.
+	terminal *os.File
+	// drawn is the panel's lines as they stand, and pinned those that end it.
+	drawn  int
+	pinned []string
+}
+
+func newScreen(out io.Writer) *screen {
+	s := &screen{out: out, began: time.Now()}
+	if f, ok := out.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
+		s.terminal = f
+	}
+	return s
+}
+
+func (s *screen) tell(source, text string) {
+	fmt.Fprintf(s.out, "%s%5.1fs  %-5s  %s\n", s.erase(), time.Since(s.began).Seconds(), source, table.Text(text))
+}
+
+// pin prints lines that should stay in sight.
+func (s *screen) pin(lines []string) {
+	if s.pinned = lines; s.terminal == nil {
+		fmt.Fprintln(s.out, strings.Join(lines, "\n")+"\n")
+	}
+}
+
+// erase gives the codes that take the panel away.
+func (s *screen) erase() string {
+	lines := s.drawn
+	if s.drawn = 0; lines == 0 {
+		return ""
+	}
+	return fmt.Sprintf("\r\x1b[%dA\x1b[J", lines)
+}
+
+func (s *screen) close() { fmt.Fprint(s.out, s.erase()) }
+
+// marks show hosts by state. One that is allocated has a second for when it works.
+var marks = map[fleet.State]string{fleet.Launching: "·", fleet.Booting: "○", fleet.Allocated: "□", fleet.Draining: "◇", fleet.Returning: "×"}
+
+const busyMark = "■"
+
+func (s *screen) draw(jobs queue.Counts, view api.View) {
+	if s.terminal == nil {
+		return
+	}
+	hosts := map[string]string{}
+	for _, h := range view.Instances {
+		mark := marks[fleet.State(h.State)]
+		if h.Jobs > 0 {
+			mark = busyMark
+		}
+		hosts[h.Provider+"/"+h.TemplateID] += mark
+	}
+	rows := table.New("TEMPLATE", "PRIORITY", "HOSTS", "HELD")
+	for _, t := range view.Templates {
+		name, held := t.Provider+"/"+t.TemplateID, t.HeldBecause
+		if t.HeldUntil != nil {
+			held = fmt.Sprintf("%s, for %s", held, time.Until(*t.HeldUntil).Round(time.Second))
+		}
+		rows.Add(name, strconv.Itoa(t.Priority), hosts[name], held)
+	}
+	var panel strings.Builder
+	fmt.Fprintf(&panel, "\nJOBS  %d pending  %d running  %d finished\n\n", jobs.Pending, jobs.Running, jobs.Finished)
+	_ = rows.Write(&panel) // a builder never fails
+	panel.WriteString("\n· launching  ○ booting  □ idle  ■ busy  ◇ draining  × returning")
+	lines := strings.Split(panel.String(), "\n")
+	if len(s.pinned) > 0 {
+		lines = append(append(lines, ""), s.pinned...)
+	}
+
+	// A line that wrapped or scrolled away could not be erased.
+	width, height, err := term.GetSize(int(s.terminal.Fd()))
+	if err != nil || width == 0 {
+		width, height = 80, 24
+	}
+	lines = lines[max(len(lines)-height+1, 0):]
+	frame := s.erase()
+	for _, line := range lines {
+		runes := []rune(line)
+		frame += string(runes[:min(len(runes), width-1)]) + "\n"
+	}
+	s.drawn = len(lines)
+	fmt.Fprint(s.out, frame)
+}

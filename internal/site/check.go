@@ -1,0 +1,127 @@
+package site
+
+import (
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/table"
+)
+
+// Checked is what `ebrokerd check` reports.
+type Checked struct {
+	Providers []CheckedProvider `json:"providers"`
+	// Templates are in the order tried.
+	Templates []CheckedTemplate `json:"templates"`
+	Queues    []CheckedQueue    `json:"queues"`
+	Problems  config.Problems   `json:"problems"`
+	// Proofs are what a live check found.
+	Proofs []Proof `json:"proofs,omitzero"`
+}
+
+// CheckedProvider is an entry of hostProviders.json.
+type CheckedProvider struct {
+	Name           string  `json:"name"`
+	Type           string  `json:"type"`
+	TimeoutSeconds float64 `json:"provHostTimeOutSeconds"`
+}
+
+// CheckedTemplate is a template as the planner sees it.
+type CheckedTemplate struct {
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	Priority   int    `json:"priority"`
+	MaxNumber  int    `json:"maxNumber"`
+	Slots      int    `json:"slots"`
+	MemMB      int    `json:"memMB"`
+	GPUs       int    `json:"gpus"`
+	Unusable   string `json:"unusable,omitempty"`
+}
+
+// CheckedQueue is a queue that the configuration names.
+type CheckedQueue struct {
+	Name    string   `json:"name"`
+	Hosts   []string `json:"rcHosts"`
+	Account string   `json:"rcAccount"`
+}
+
+// Check describes a configuration, valid or not.
+func Check(cfg *config.Config, problems config.Problems) *Checked {
+	c := &Checked{Providers: []CheckedProvider{}, Templates: []CheckedTemplate{}, Queues: []CheckedQueue{}}
+	c.Problems = append(config.Problems{}, problems...)
+	for _, p := range cfg.Providers {
+		c.Providers = append(c.Providers, CheckedProvider{p.Name, p.Type, p.HostTimeout.Seconds()})
+	}
+	for _, t := range cfg.Templates {
+		c.Templates = append(c.Templates, CheckedTemplate{t.Provider, t.ID, t.Priority, t.MaxNumber, t.Shape.Slots, t.Shape.MemMB, t.Shape.GPUs, t.Unusable})
+	}
+	for _, q := range cfg.Queues {
+		c.Queues = append(c.Queues, CheckedQueue{q.Name, append([]string{}, q.Hosts...), q.Account})
+	}
+	return c
+}
+
+// Write prints all but the problems themselves.
+func (c *Checked) Write(w io.Writer) error {
+	providers := table.New("PROVIDER", "TYPE", "HOST_TIMEOUT")
+	for _, p := range c.Providers {
+		timeout := "never"
+		if p.TimeoutSeconds > 0 {
+			timeout = time.Duration(p.TimeoutSeconds * float64(time.Second)).String()
+		}
+		providers.Add(p.Name, p.Type, timeout)
+	}
+	templates := table.New("TEMPLATE", "PRIORITY", "MAX", "SLOTS", "MEM_MB", "GPUS", "USABLE")
+	for _, t := range c.Templates {
+		n, usable := strconv.Itoa, "yes"
+		if t.Unusable != "" {
+			usable = "no"
+		}
+		templates.Add(t.Provider+"/"+t.TemplateID, n(t.Priority), n(t.MaxNumber), n(t.Slots), n(t.MemMB), n(t.GPUs), usable)
+	}
+	queues := table.New("QUEUE", "RC_HOSTS", "RC_ACCOUNT")
+	for _, q := range c.Queues {
+		queues.Add(q.Name, strings.Join(q.Hosts, ","), q.Account)
+	}
+	proofs := table.New("TRIED", "SUBJECT", "VERDICT", "DETAIL")
+	for _, p := range c.Proofs {
+		proofs.Add(p.of(), p.Subject, string(p.Verdict), p.Detail)
+	}
+	if err := writeTables(w, providers, templates, queues, proofs); err != nil {
+		return err
+	}
+	errors := 0
+	for _, p := range c.Problems {
+		if p.Severity == config.Error {
+			errors++
+		}
+	}
+	_, err := fmt.Fprintf(w, "%s, %s\n", count(errors, "error"), count(len(c.Problems)-errors, "warning"))
+	return err
+}
+
+// writeTables prints those that have rows, each with a blank line after it.
+func writeTables(w io.Writer, tables ...*table.Table) error {
+	for _, t := range tables {
+		if t.Len() == 0 {
+			continue
+		}
+		if err := t.Write(w); err != nil {
+			return err
+		}
+		if _, err := fmt.Fprintln(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprintf("%d %s", n, thing)
+}

@@ -1,0 +1,104 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/server"
+	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/store/bolt"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// RunOptions vary the daemon.
+type RunOptions struct {
+	// DryRun has it say what it would do, and change nothing.
+	DryRun bool
+	// Reload, if set, asks for the configuration to be read again.
+	Reload <-chan os.Signal
+	// Started, if set, is called once the daemon answers.
+	Started func(*broker.Broker)
+}
+
+// Run is the daemon. It returns when ctx ends, and leaves its hosts running.
+func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error {
+	if err := cfg.Runnable(); err != nil {
+		return err
+	}
+	options := broker.Options{Config: cfg, Site: s, Log: s.Log, DryRun: o.DryRun}
+	if err := openStore(ctx, &options); err != nil {
+		return fmt.Errorf("EBROKERD_STATE_DIR %s: %w", cfg.Daemon.StateDir, err)
+	}
+	defer options.Store.Close()
+	b, err := broker.New(options)
+	if err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	switch listener, err := server.Listen(cfg.Daemon.Socket); {
+	case err == nil:
+		group.Go(func() error { return server.Serve(ctx, listener, b, s.Log) })
+	case o.DryRun:
+		s.Log.Warn("this dry run cannot be questioned with ebadmin: EBROKERD_SOCKET: " + err.Error())
+	default:
+		return fmt.Errorf("EBROKERD_SOCKET: %w", err)
+	}
+	group.Go(func() error { return b.Run(ctx) })
+	group.Go(func() error {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-b.Ready():
+		}
+		s.Log.Info("ebrokerd is running", "cluster", cfg.Cluster, "scheduler", cfg.Scheduler.Kind,
+			"owner", options.Store.Owner(), "socket", cfg.Daemon.Socket, "dryRun", o.DryRun)
+		if o.Started != nil {
+			o.Started(b)
+		}
+		s.reloadOn(ctx, o.Reload, b)
+		s.Log.Info("ebrokerd is stopping, and leaves its hosts running")
+		return nil
+	})
+	return group.Wait()
+}
+
+func (s *Site) reloadOn(ctx context.Context, signals <-chan os.Signal, b *broker.Broker) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-signals:
+			if _, err := b.Reload(ctx); err != nil && ctx.Err() == nil {
+				s.Log.Error("the configuration was not reloaded: " + err.Error())
+			}
+		}
+	}
+}
+
+func openStore(ctx context.Context, o *broker.Options) (err error) {
+	dir := o.Config.Daemon.StateDir
+	if o.DryRun {
+		o.Store, err = store.Open(ctx, &store.Memory{}, ownerOf(o.Config))
+		return err
+	}
+	o.Store, err = bolt.Open(ctx, dir, bolt.Options{Damaged: func(cause error, keptAs string) {
+		o.Errors = append(o.Errors, &providers.Error{Class: fleet.ClassStore, Code: "StoreDamaged", Message: fmt.Sprintf(
+			"%v; it is kept as %s, and hosts are found again by their tags. Holds, pauses and past errors are lost", cause, keptAs)})
+	}})
+	return err
+}
+
+// ownerOf is the ID by which a command that only looks knows the daemon's
+// instances. Where it cannot be read, those that have joined are known all the same.
+func ownerOf(cfg *config.Config) string {
+	owner, _ := store.ReadOwner(cfg.Daemon.StateDir)
+	return cmp.Or(owner, store.NewOwner())
+}

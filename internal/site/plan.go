@@ -1,0 +1,133 @@
+package site
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/script"
+	"github.com/ebroker-project/ebroker/internal/table"
+)
+
+// Planned is what `ebrokerd plan` reports.
+type Planned struct {
+	Launch   []PlannedLaunch `json:"launch"`
+	Unplaced []Unplaced      `json:"unplaced"`
+}
+
+// PlannedLaunch is the hosts that would be bought of one template for one account.
+type PlannedLaunch struct {
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	Account    string `json:"account"`
+	Count      int    `json:"count"`
+}
+
+// Unplaced is a job, or so many of an array, that would get no host.
+type Unplaced struct {
+	Job    string `json:"job"`
+	Count  int    `json:"count"`
+	Reason string `json:"reason"`
+}
+
+// PlanFile plans the jobs of an observation against an empty fleet, and uses
+// no network. The file "-" is the standard input.
+func PlanFile(cfg *config.Config, path string) (*Planned, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, err
+		}
+		defer file.Close()
+	}
+	o, err := script.Decode(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return planOnce(cfg, o, nil), nil
+}
+
+// Plan plans the scheduler's pending jobs against the instances that exist.
+// It does not know of a running daemon's holds.
+func (s *Site) Plan(ctx context.Context, cfg *config.Config) (*Planned, error) {
+	if err := cfg.Runnable(); err != nil {
+		return nil, err
+	}
+	_, o, err := s.observe(ctx, cfg)
+	if err != nil {
+		return nil, fmt.Errorf("the scheduler cannot be observed: %w", err)
+	}
+	listings := s.list(ctx, cfg, true)
+	for _, l := range listings {
+		if l.err != nil {
+			s.Log.Warn("cannot list instances, so the plan counts none: "+l.err.Error(), "provider", l.name)
+		}
+	}
+	return planOnce(cfg, o, listings), nil
+}
+
+// planOnce takes the daemon's own core through its first readings.
+func planOnce(cfg *config.Config, o *scheduler.Observation, listings []listing) *Planned {
+	var opened []fleet.Opened
+	for _, p := range cfg.Providers {
+		opened = append(opened, fleet.Opened{Provider: fleet.Provider{Name: p.Name, Type: p.Type}})
+	}
+	c, now := core.New(fleet.Identity{Owner: ownerOf(cfg)}, fleet.Records{}), time.Now()
+	c.DryRun = true
+	_, calls := c.Step(now, func(f *fleet.Fleet) { f.Configure(cfg, opened) })
+	c.Step(now, func(f *fleet.Fleet) {
+		for _, call := range calls.Snapshot {
+			var l listing
+			if i := slices.IndexFunc(listings, func(l listing) bool { return l.name == call.Provider && l.err == nil }); i >= 0 {
+				l = listings[i]
+			}
+			f.Snapshotted(call.Provider, l.Snapshot, nil)
+		}
+		f.Observed(o, nil)
+	})
+
+	planned := &Planned{Launch: []PlannedLaunch{}, Unplaced: []Unplaced{}}
+	orders := slices.Clone(c.Plan().Orders)
+	slices.SortStableFunc(orders, func(a, b fleet.Order) int { return a.Template - b.Template })
+	rows := map[PlannedLaunch]int{}
+	for _, order := range orders {
+		t := cfg.Templates[order.Template]
+		key := PlannedLaunch{Provider: t.Provider, TemplateID: t.ID, Account: order.Account}
+		if _, ok := rows[key]; !ok {
+			rows[key], planned.Launch = len(planned.Launch), append(planned.Launch, key)
+		}
+		planned.Launch[rows[key]].Count += order.Hosts
+	}
+	for u := range c.Plan().Unplaced() {
+		planned.Unplaced = append(planned.Unplaced, Unplaced{u.Job.ID, u.Count, u.Reason})
+	}
+	return planned
+}
+
+// Write prints the plan.
+func (p *Planned) Write(w io.Writer) error {
+	launches, hosts := table.New("TEMPLATE", "ACCOUNT", "HOSTS"), 0
+	for _, l := range p.Launch {
+		launches.Add(l.Provider+"/"+l.TemplateID, l.Account, strconv.Itoa(l.Count))
+		hosts += l.Count
+	}
+	unplaced, jobs := table.New("JOB", "COUNT", "HAS_NO_HOST_BECAUSE"), 0
+	for _, u := range p.Unplaced {
+		unplaced.Add(u.Job, strconv.Itoa(u.Count), u.Reason)
+		jobs += u.Count
+	}
+	if err := writeTables(w, launches, unplaced); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "would launch %s, and leave %s without one\n", count(hosts, "host"), count(jobs, "job"))
+	return err
+}

@@ -1,0 +1,174 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+const (
+	// proofLimit bounds the trial of one template, and proofsAtOnce how many run together.
+	proofLimit   = time.Minute
+	proofsAtOnce = 8
+)
+
+// Proof is the verdict on one thing that a template needs or, with no
+// Provider, that the scheduler does.
+type Proof struct {
+	Provider   string            `json:"provider"`
+	TemplateID string            `json:"templateId"`
+	Subject    string            `json:"subject"`
+	Verdict    providers.Verdict `json:"verdict"`
+	Detail     string            `json:"detail"`
+}
+
+func (p Proof) of() string {
+	if p.Provider == "" {
+		return "scheduler"
+	}
+	return p.Provider + "/" + p.TemplateID
+}
+
+// Prove tries every template, and the scheduler, without changing anything.
+// What is refuted becomes an error, and what cannot be told a warning.
+func (s *Site) Prove(ctx context.Context, cfg *config.Config, c *Checked) {
+	proofs := make([]providers.Proof, len(cfg.Templates))
+	var cluster []providers.Finding
+	var group errgroup.Group
+	group.SetLimit(proofsAtOnce)
+	group.Go(func() error {
+		cluster = s.proveScheduler(ctx, cfg)
+		return nil
+	})
+	for _, p := range cfg.Providers {
+		if p.Settings == nil {
+			continue
+		}
+		provider, err := s.Provider(cmp.Or(cfg.Cluster, "unnamed"), p)
+		for i, t := range cfg.Templates {
+			if t.Provider == p.Name {
+				group.Go(func() error {
+					proofs[i] = proveTemplate(ctx, cfg, t, provider, err)
+					return nil
+				})
+			}
+		}
+	}
+	_ = group.Wait() // nothing above fails
+
+	c.Proofs = []Proof{}
+	for i, t := range cfg.Templates {
+		at := cfg.Where(t)
+		c.record(at, Proof{Provider: t.Provider, TemplateID: t.ID}, proofs[i].Findings)
+		for _, text := range misfits(t, proofs[i].Shape) {
+			c.problem(at, config.Warning, t.Name()+": "+text)
+		}
+	}
+	c.record(config.Place{File: "EBROKERD_SCHEDULER"}, Proof{}, cluster)
+}
+
+func (c *Checked) record(at config.Place, p Proof, findings []providers.Finding) {
+	for _, f := range findings {
+		p.Subject, p.Verdict, p.Detail = f.Subject, f.Verdict, f.Detail
+		c.Proofs = append(c.Proofs, p)
+		switch f.Verdict {
+		case providers.Refuted:
+			c.problem(at, config.Error, fmt.Sprintf("%s: %s: %s", p.of(), f.Subject, f.Detail))
+		case providers.Unproved:
+			c.problem(at, config.Warning, fmt.Sprintf("%s: could not prove its %s: %s", p.of(), f.Subject, f.Detail))
+		case providers.Proved:
+		}
+	}
+}
+
+func (c *Checked) problem(at config.Place, severity config.Severity, message string) {
+	c.Problems = append(c.Problems, config.Problem{Severity: severity, File: at.File, Line: at.Line, Message: message})
+}
+
+func proveTemplate(ctx context.Context, cfg *config.Config, t *templates.Template, p providers.Provider, openErr error) providers.Proof {
+	only := func(verdict providers.Verdict, detail string) providers.Proof {
+		return providers.Proof{Findings: []providers.Finding{{Subject: "launch", Verdict: verdict, Detail: detail}}}
+	}
+	prover, able := p.(providers.Prover)
+	switch {
+	case openErr != nil:
+		return only(providers.Refuted, openErr.Error())
+	case t.Unusable != "":
+		return only(providers.Unproved, "the template is not used: "+t.Unusable)
+	case !able:
+		return only(providers.Unproved, "this provider cannot try a launch without making it")
+	}
+	ctx, cancel := context.WithTimeout(ctx, proofLimit)
+	defer cancel()
+	return prover.Prove(ctx, providers.Launch{
+		Template: t, Count: 1, Min: 1, Pools: t.Pools,
+		Ownership: providers.Ownership{
+			Cluster: cmp.Or(cfg.Cluster, "unnamed"), Provider: t.Provider, Template: t.ID, Account: config.DefaultAccount,
+			Launch: "00000000-0000-4000-8000-000000000000", Owner: ownerOf(cfg),
+		},
+	})
+}
+
+// misfits compares a template with its real type. Counting cores and not
+// threads halves ncpus, and the system keeps some memory, so less is allowed for.
+func misfits(t *templates.Template, actual templates.Shape) (texts []string) {
+	compare := func(key string, stated, actual int, unit string) {
+		switch {
+		case stated == 0 || actual == 0:
+		case stated > actual:
+			texts = append(texts, fmt.Sprintf("%s is %d, and its type has only %d %s; hosts will be bought for jobs that they cannot run", key, stated, actual, unit))
+		case 2*stated < actual:
+			texts = append(texts, fmt.Sprintf("%s is %d, and its type has %d %s; more hosts will be bought than jobs need", key, stated, actual, unit))
+		}
+	}
+	if !t.Weighted {
+		compare("ncpus", t.Shape.Slots, actual.Slots, "vCPUs")
+		compare("mem", t.Shape.MemMB, actual.MemMB, "MB")
+		compare("ngpus", t.Shape.GPUs, actual.GPUs, "GPUs")
+	}
+	return texts
+}
+
+func (s *Site) proveScheduler(ctx context.Context, cfg *config.Config) []providers.Finding {
+	observed := providers.Finding{Subject: "observation", Verdict: providers.Unproved}
+	if err := cfg.Runnable(); err != nil {
+		observed.Detail = "the daemon could not start: " + err.Error()
+		return []providers.Finding{observed}
+	}
+	batch, o, err := s.observe(ctx, cfg)
+	if err != nil {
+		observed.Verdict, observed.Detail = providers.Refuted, err.Error()
+		return []providers.Finding{observed}
+	}
+	observed.Verdict, observed.Detail = providers.Proved, count(len(o.Jobs), "pending job")+" and "+count(len(o.Hosts), "host")
+	findings := []providers.Finding{observed}
+	if prover, ok := batch.(scheduler.Prover); ok {
+		ctx, cancel := context.WithTimeout(ctx, proofLimit)
+		defer cancel()
+		findings = append(findings, prover.Prove(ctx)...)
+	}
+	return findings
+}
+
+// observe reads the scheduler once.
+func (s *Site) observe(ctx context.Context, cfg *config.Config) (scheduler.Scheduler, *scheduler.Observation, error) {
+	batch, err := s.Scheduler(cfg)
+	if err != nil {
+		return nil, nil, err
+	}
+	if cfg.Scheduler.Timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, cfg.Scheduler.Timeout)
+		defer cancel()
+	}
+	o, err := batch.Observe(ctx)
+	return batch, o, err
+}

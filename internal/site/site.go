@@ -1,0 +1,102 @@
+// Package site makes a broker, and the tools beside it, from a configuration
+// folder. It alone imports the clouds.
+package site
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/script"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/providers/aws"
+	"github.com/ebroker-project/ebroker/providers/azure"
+	"github.com/ebroker-project/ebroker/providers/google"
+)
+
+var drivers = []providers.Driver{aws.Driver, google.Driver, azure.Driver}
+
+// Site is a configuration folder.
+type Site struct {
+	Dir string
+	// Getenv reads the environment. Nil stands for an empty one.
+	Getenv func(string) string
+	Log    *slog.Logger
+	// Simulation, if set, stands in for the world outside.
+	Simulation *Simulation
+}
+
+// Simulation replaces what a site would reach.
+type Simulation struct {
+	Override config.Override
+	// Adjust, if set, may change each configuration as it is loaded.
+	Adjust    func(*config.Config)
+	Transport http.RoundTripper
+	Scheduler scheduler.Scheduler
+}
+
+// Load reads the configuration.
+func (s *Site) Load() (*config.Config, config.Problems) {
+	o := config.Options{Drivers: drivers, Getenv: s.Getenv}
+	if s.Simulation != nil {
+		o.Override = s.Simulation.Override
+	}
+	cfg, problems := config.Load(s.Dir, o)
+	if s.Simulation != nil && s.Simulation.Adjust != nil && !problems.HasErrors() {
+		s.Simulation.Adjust(cfg)
+	}
+	return cfg, problems
+}
+
+// ErrInvalid is the failure of a command whose configuration has errors.
+var ErrInvalid = errors.New("the configuration has errors")
+
+// Valid reads the configuration, and prints its problems.
+func (s *Site) Valid(w io.Writer) (*config.Config, error) {
+	cfg, problems := s.Load()
+	for _, p := range problems {
+		fmt.Fprintln(w, p)
+	}
+	if problems.HasErrors() {
+		return nil, ErrInvalid
+	}
+	return cfg, nil
+}
+
+// Scheduler opens the configured batch system.
+func (s *Site) Scheduler(cfg *config.Config) (scheduler.Scheduler, error) {
+	if s.Simulation != nil && s.Simulation.Scheduler != nil {
+		return s.Simulation.Scheduler, nil
+	}
+	switch cfg.Scheduler.Kind {
+	case config.Script:
+		if cfg.Scheduler.Script == "" {
+			return nil, errors.New("EBROKERD_SCHEDULER is script; name the program in EBROKERD_SCHEDULER_SCRIPT")
+		}
+		return script.New(cfg.Scheduler.Script, cfg.Scheduler.Timeout), nil
+	}
+	return nil, fmt.Errorf("EBROKERD_SCHEDULER is %s, which this version does not serve", cfg.Scheduler.Kind)
+}
+
+// Provider opens a provider.
+func (s *Site) Provider(cluster string, p *config.Provider) (providers.Provider, error) {
+	o := providers.Options{Name: p.Name, Cluster: cluster, Log: s.Log.With("provider", p.Name), Transport: newTransport(p.Proxy)}
+	if s.Simulation != nil && s.Simulation.Transport != nil {
+		o.Transport = s.Simulation.Transport
+	}
+	return p.Settings.Open(o)
+}
+
+// Settings returns a type's default settings.
+func (*Site) Settings(providerType string) (providers.Settings, error) {
+	i := slices.IndexFunc(drivers, func(d providers.Driver) bool { return d.Type == providerType })
+	if i < 0 {
+		return nil, fmt.Errorf("no driver serves type %q", providerType)
+	}
+	return drivers[i].NewSettings(), nil
+}

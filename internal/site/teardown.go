@@ -1,0 +1,241 @@
+package site
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// endLimit is how long a teardown tries to have one provider's instances ended.
+const endLimit = 30 * time.Minute
+
+// TeardownOptions say what a teardown may do.
+type TeardownOptions struct {
+	// Yes ends the instances, where otherwise they are only listed.
+	Yes bool
+	// Owner narrows it to one owner's.
+	Owner string
+	// Force goes on though a daemon answers, or a job runs on an instance.
+	Force bool
+}
+
+// TornDown is what `ebrokerd teardown` reports.
+type TornDown struct {
+	Instances []Found `json:"instances"`
+}
+
+// Found is an instance that is tagged for the cluster.
+type Found struct {
+	Owner          string    `json:"owner"`
+	Provider       string    `json:"provider"`
+	InstanceID     string    `json:"instanceId"`
+	Name           string    `json:"name"`
+	Address        string    `json:"address"`
+	TemplateID     string    `json:"templateId"`
+	Account        string    `json:"account"`
+	ProviderStatus string    `json:"providerStatus"`
+	LaunchedAt     time.Time `json:"launchedAt,omitzero"`
+	// Jobs is nil where the scheduler cannot be read.
+	Jobs *int `json:"jobs"`
+	// Ended says that the cloud shows it ending or gone, at our request.
+	Ended bool `json:"ended"`
+
+	instance providers.Instance
+}
+
+// Teardown finds the cluster's instances by their tags, and ends them if told
+// to. The report stands beside an error, unless it is nil.
+func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptions) (*TornDown, error) {
+	if cfg.Cluster == "" {
+		return nil, errors.New("the cluster has no name; set EBROKERD_CLUSTER")
+	}
+	listings := s.list(ctx, cfg, false)
+	report := &TornDown{Instances: found(listings, cfg.Cluster, o.Owner)}
+	var err error
+	if len(report.Instances) > 0 {
+		s.countJobs(ctx, cfg, report.Instances)
+		if o.Yes {
+			err = mayEnd(ctx, cfg, report.Instances, o)
+		}
+	}
+	if o.Yes && err == nil {
+		var group sync.WaitGroup
+		for i := range listings {
+			if listings[i].err == nil {
+				group.Go(func() { listings[i].end(ctx, report.Instances) })
+			}
+		}
+		group.Wait()
+	}
+	for _, l := range listings {
+		if l.err != nil {
+			err = errors.Join(err, fmt.Errorf("provider %s may have instances left: %w", l.name, l.err))
+		}
+	}
+	return report, err
+}
+
+func found(listings []listing, cluster, owner string) []Found {
+	list := []Found{}
+	// Two providers may list one account and region.
+	seen := map[[2]string]bool{}
+	for _, own := range []bool{true, false} {
+		for _, l := range listings {
+			for _, in := range l.Instances {
+				key, tags := [2]string{in.ID, in.Ownership.Launch}, in.Ownership
+				if ending(in) || seen[key] || (own && tags.Provider != l.name) || tags.Cluster != cluster || (owner != "" && tags.Owner != owner) {
+					continue
+				}
+				seen[key] = true
+				list = append(list, Found{
+					Owner: tags.Owner, Provider: l.name, InstanceID: in.ID, Name: in.Name, Address: in.Address,
+					TemplateID: tags.Template, Account: tags.Account, ProviderStatus: in.Status, LaunchedAt: in.LaunchedAt, instance: in,
+				})
+			}
+		}
+	}
+	slices.SortFunc(list, func(a, b Found) int {
+		return cmp.Or(cmp.Compare(a.Owner, b.Owner), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.InstanceID, b.InstanceID))
+	})
+	return list
+}
+
+func ending(in providers.Instance) bool {
+	return in.State == providers.Ending || in.State == providers.Gone
+}
+
+// countJobs errs on the side of finding jobs: a name or an address is enough.
+func (s *Site) countJobs(ctx context.Context, cfg *config.Config, list []Found) {
+	_, o, err := s.observe(ctx, cfg)
+	if err != nil {
+		s.Log.Warn("the scheduler cannot be observed, so it is not known whether jobs run on these instances: " + err.Error())
+		return
+	}
+	short := func(name string) string {
+		name, _, _ = strings.Cut(strings.ToLower(name), ".")
+		return name
+	}
+	jobs := map[string]int{}
+	for _, h := range o.Hosts {
+		labels := []string{strings.ToLower(h.InstanceID)}
+		if h.InstanceID == "" {
+			labels = []string{h.Name, short(h.Name), h.Address}
+		}
+		for _, label := range labels {
+			if h.Busy() && label != "" {
+				jobs[label] = max(jobs[label], h.Jobs, 1)
+			}
+		}
+	}
+	for i := range list {
+		in := list[i].instance
+		prefixed := strings.ToLower(cfg.Naming.Prefix) + "-" + strings.ReplaceAll(in.Address, ".", "-")
+		list[i].Jobs = new(max(jobs[strings.ToLower(in.ID)], jobs[strings.ToLower(in.Ref)], jobs[short(in.Name)], jobs[in.Address], jobs[prefixed]))
+	}
+}
+
+func mayEnd(ctx context.Context, cfg *config.Config, list []Found, o TeardownOptions) error {
+	var owners []string
+	busy := 0
+	for _, f := range list {
+		owners = append(owners, f.Owner)
+		if f.Jobs != nil && *f.Jobs > 0 {
+			busy++
+		}
+	}
+	var objections []error
+	if owners = slices.Compact(owners); len(owners) > 1 {
+		objections = append(objections, fmt.Errorf("they have %d owners (%s); choose one with --owner", len(owners), strings.Join(owners, ", ")))
+	}
+	if !o.Force {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		if _, err := api.NewClient(cfg.Daemon.Socket).Info(ctx); !errors.Is(err, api.ErrNoDaemon) {
+			objections = append(objections, fmt.Errorf(
+				"a daemon is at %s, and would buy them again; use `ebadmin rc return --all`, stop it, or add --force", cfg.Daemon.Socket))
+		}
+		if busy > 0 {
+			objections = append(objections, fmt.Errorf("the scheduler shows jobs on %s; add --force to end them all the same", count(busy, "instance")))
+		}
+	}
+	if len(objections) > 0 {
+		return fmt.Errorf("no instance was ended:\n%w", errors.Join(objections...))
+	}
+	return nil
+}
+
+// end terminates a provider's share of the instances until a listing shows
+// each ending or gone. It leaves any failure in l.err.
+func (l *listing) end(ctx context.Context, list []Found) {
+	ctx, cancel := context.WithTimeout(ctx, endLimit)
+	defer cancel()
+	const patience = 8
+	for stalls, before := 0, -1; ; stalls++ {
+		live := map[string]bool{}
+		for _, in := range l.Instances {
+			live[in.ID] = !ending(in)
+		}
+		var left []providers.Instance
+		for i := range list {
+			if f := &list[i]; f.Provider == l.name {
+				if f.Ended = !live[f.InstanceID]; !f.Ended {
+					left = append(left, f.instance)
+				}
+			}
+		}
+		if len(left) == 0 {
+			return
+		}
+		if len(left) != before {
+			stalls, before = 0, len(left)
+		}
+		wait, failure := time.Duration(stalls)*time.Second, errors.New("the cloud accepts their termination, and still shows them running")
+		for _, e := range l.provider.Terminate(ctx, left) {
+			if wait, failure = max(wait, e.RetryAfter), e; e.Class == providers.Throttle {
+				stalls = 0
+			} else if e.Class == providers.Auth {
+				stalls = max(stalls, patience-1)
+			}
+		}
+		if stalls >= patience || !pause(ctx, wait) {
+			l.err = fmt.Errorf("%s could not be ended: %w", count(len(left), "instance"), failure)
+			return
+		}
+		if l.take(ctx, providers.Query{}); l.err != nil {
+			return
+		}
+	}
+}
+
+// Write prints the report.
+func (t *TornDown) Write(w io.Writer) error {
+	rows, ended := table.New("OWNER", "PROVIDER", "INSTANCE_ID", "NAME", "TEMPLATE", "STATUS", "JOBS"), 0
+	for _, f := range t.Instances {
+		status, jobs := f.ProviderStatus, "?"
+		if f.Ended {
+			status = "ended"
+			ended++
+		}
+		if f.Jobs != nil {
+			jobs = strconv.Itoa(*f.Jobs)
+		}
+		rows.Add(f.Owner, f.Provider, f.InstanceID, f.Name, f.TemplateID, status, jobs)
+	}
+	if err := writeTables(w, rows); err != nil {
+		return err
+	}
+	_, err := fmt.Fprintf(w, "found %s, and ended %d\n", count(len(t.Instances), "instance"), ended)
+	return err
+}

@@ -1,0 +1,114 @@
+package site
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+)
+
+// transport is one provider's way to its cloud. Its certificates are read at
+// the first call, and again until they can be.
+type transport struct {
+	proxy config.Proxy
+	mu    sync.Mutex
+	inner *http.Transport
+}
+
+func newTransport(p config.Proxy) *transport { return &transport{proxy: p} }
+
+func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
+	inner, err := t.open()
+	if err != nil {
+		if r.Body != nil {
+			r.Body.Close()
+		}
+		return nil, err
+	}
+	return inner.RoundTrip(r)
+}
+
+func (t *transport) open() (*http.Transport, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.inner != nil {
+		return t.inner, nil
+	}
+	roots, err := trust(t.proxy.CAFile)
+	if err != nil {
+		return nil, fmt.Errorf("CA_FILE: %w", err)
+	}
+	t.inner = &http.Transport{
+		Proxy:               route(t.proxy),
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout: 15 * time.Second,
+		IdleConnTimeout:     90 * time.Second,
+		MaxIdleConnsPerHost: 32,
+		ForceAttemptHTTP2:   true,
+		// One dead connection would otherwise swallow every call to its cloud.
+		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
+	}
+	return t.inner, nil
+}
+
+// trust gives the system's authorities and those of a file, or nil for the system's alone.
+func trust(file string) (*x509.CertPool, error) {
+	if file == "" {
+		return nil, nil
+	}
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool()
+	}
+	if !roots.AppendCertsFromPEM(pem) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", file)
+	}
+	return roots, nil
+}
+
+var awsMetadata = netip.MustParsePrefix("fd00:ec2::/32")
+
+// route chooses each request's proxy. A metadata service answers for the
+// machine that asks, so it is never asked through a proxy.
+func route(p config.Proxy) func(*http.Request) (*url.URL, error) {
+	choose := (&httpproxy.Config{HTTPSProxy: p.HTTPS, HTTPProxy: p.HTTP, NoProxy: p.NoProxy}).ProxyFunc()
+	return func(r *http.Request) (*url.URL, error) {
+		host := r.URL.Hostname()
+		address, _ := netip.ParseAddr(host) // a name is no kind of address
+		switch {
+		case address.IsLinkLocalUnicast() || host == "metadata.google.internal" || awsMetadata.Contains(address):
+			return nil, nil
+		case p.Own && (address.IsLoopback() || host == "localhost") && !exempt(p.NoProxy, r.URL):
+			// A proxy that is named for one provider is meant for its endpoint, wherever that is.
+			return choose(&url.URL{Scheme: r.URL.Scheme, Host: "endpoint.invalid"})
+		}
+		return choose(r.URL)
+	}
+}
+
+// exempt reports whether NO_PROXY names a loopback endpoint, which httpproxy
+// exempts without looking.
+func exempt(noProxy string, u *url.URL) bool {
+	address, _ := netip.ParseAddr(u.Hostname())
+	return slices.ContainsFunc(strings.Split(noProxy, ","), func(entry string) bool {
+		prefix, _ := netip.ParsePrefix(entry) // one that is not valid contains nothing
+		return entry == u.Host || entry == u.Hostname() || prefix.Contains(address)
+	})
+}
