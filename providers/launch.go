@@ -1,7 +1,10 @@
 package providers
 
 import (
+	"slices"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -46,16 +49,55 @@ type Launched struct {
 // Placeholder is the text in a boot script that stands for the exports.
 const Placeholder = "%EXPORT_USER_DATA%"
 
-// Variables are what a host is told at boot: the template's userData, then
-// who it is, under the names that IBM's boot scripts expect.
+// Variables are what a host is told at boot: the template's userData; who it
+// is, under the names that IBM's boot scripts expect; and what its template
+// promised, where an empty value promises nothing.
 func (l Launch) Variables() []templates.Pair {
-	own := []templates.Pair{
+	identity := []templates.Pair{
 		{Key: "rc_account", Value: l.Ownership.Account},
 		{Key: "template_id", Value: l.Ownership.Template},
 		{Key: "clustername", Value: l.Ownership.Cluster},
 		{Key: "providerName", Value: l.Ownership.Provider},
 	}
-	return append(append([]templates.Pair(nil), l.Template.UserData...), own...)
+	return slices.Concat(l.Template.UserData, identity, promise(l.Template))
+}
+
+// promise gives no size that varies: one text is sent to all the instances of a
+// launch, whatever types the cloud chooses for them.
+func promise(t *templates.Template) []templates.Pair {
+	var slots, memMB, gpus string
+	var weights, booleans []string
+	severalTypes := t.Weighted
+	for _, pool := range t.Pools {
+		severalTypes = severalTypes || pool.Type != t.Pools[0].Type
+		if weight := pool.Type + "=" + strconv.Itoa(pool.Weight); t.Weighted && !slices.Contains(weights, weight) {
+			weights = append(weights, weight)
+		}
+	}
+	if !t.Weighted {
+		slots = strconv.Itoa(t.Shape.Slots)
+	}
+	if !severalTypes {
+		gpus = strconv.Itoa(t.Shape.GPUs)
+		if t.Shape.MemMB > 0 {
+			memMB = strconv.Itoa(t.Shape.MemMB)
+		}
+	}
+	for _, a := range t.Attributes {
+		// No scheduler can name an attribute with a space in it.
+		if a.Kind == templates.Boolean && a.Number != 0 && !strings.ContainsFunc(a.Name, unicode.IsSpace) {
+			booleans = append(booleans, a.Name)
+		}
+	}
+	model, _ := t.Attribute("gmodel")
+	return []templates.Pair{
+		{Key: "ebroker_slots", Value: slots},
+		{Key: "ebroker_weights", Value: strings.Join(weights, " ")},
+		{Key: "ebroker_mem_mb", Value: memMB},
+		{Key: "ebroker_gpus", Value: gpus},
+		{Key: "ebroker_gpu_model", Value: model.Text},
+		{Key: "ebroker_booleans", Value: strings.Join(booleans, " ")},
+	}
 }
 
 // BootScript is the template's script with every placeholder filled in. It is

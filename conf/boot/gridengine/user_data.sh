@@ -1,0 +1,26 @@
+#!/bin/bash
+# Runs as root when a borrowed host boots, and joins it to a Grid Engine cluster.
+set -euo pipefail
+PATH=$PATH:/usr/local/bin
+
+# ebrokerd fills in the next line, and quotes whatever the values hold.
+# shellcheck disable=SC1003,SC1112,SC2016,SC2088,SC2089,SC2090,SC2288
+%EXPORT_USER_DATA%
+
+# This fails, and the host stays out, if it lacks a GPU that its template promised.
+name=$(ebnode resources --print name)
+if [[ -n $name ]]; then
+	hostname "$name"
+fi
+
+export SGE_ROOT=${SGE_ROOT:-/var/lib/gridengine} SGE_CELL=${SGE_CELL:-default}
+
+# An sge_execd that starts before ebrokerd has admitted its host never joins.
+until answer=$(qconf -se "$(hostname)" 2>&1); do
+	if ((SECONDS > 600)); then
+		echo "this host has not been admitted to the cluster: $answer" >&2
+		exit 1
+	fi
+	sleep 1
+done
+sge_execd

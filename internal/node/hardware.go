@@ -1,0 +1,39 @@
+package node
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// countCPUs counts hardware threads, as clouds do. It is 0 where sysfs does not say.
+func countCPUs(sysfs string) (n int) {
+	online, _ := os.ReadFile(filepath.Join(sysfs, "devices/system/cpu/online"))
+	for span := range strings.SplitSeq(string(online), ",") {
+		var first, last int
+		switch ends, _ := fmt.Sscanf(span, "%d-%d", &first, &last); ends {
+		case 1:
+			n++
+		case 2:
+			n += last - first + 1
+		}
+	}
+	return n
+}
+
+// countMemMB is what the kernel leaves of the memory, or 0 where sysfs does not say.
+func countMemMB(sysfs string) int {
+	dir := filepath.Join(sysfs, "devices/system/node")
+	nodes, _ := os.ReadDir(dir)
+	total := 0
+	for _, node := range nodes {
+		info, _ := os.ReadFile(filepath.Join(dir, node.Name(), "meminfo"))
+		_, after, _ := strings.Cut(string(info), "MemTotal:")
+		var kB int
+		if _, err := fmt.Sscan(after, &kB); err == nil {
+			total += kB
+		}
+	}
+	return total / 1024
+}

@@ -1,0 +1,158 @@
+// Package node works out, on a borrowed host, who the host is and what it
+// offers, and puts that in each scheduler's terms.
+package node
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/node/metadata"
+	"github.com/ebroker-project/ebroker/internal/node/pci"
+)
+
+// Host is a borrowed host, as it presents itself to its cluster.
+type Host struct {
+	metadata.Instance
+	// Name is empty where the host keeps the name that its cloud gave it.
+	Name     string `json:"name"`
+	Cluster  string `json:"cluster"`
+	Provider string `json:"provider"`
+	Template string `json:"templateId"`
+	Account  string `json:"account"`
+
+	// Slots and MemMB are 0 where neither the template nor sysfs says.
+	Slots    int    `json:"slots"`
+	MemMB    int    `json:"memMB"`
+	GPUs     int    `json:"gpus"`
+	GPUModel string `json:"gpuModel"`
+	// Booleans are the template's attributes that are true.
+	Booleans []string `json:"booleans"`
+}
+
+// Sources are where a host learns what its metadata service does not tell.
+type Sources struct {
+	// Getenv has the launch's variables while the boot script runs.
+	Getenv func(name string) string
+	// UserDataFile is a copy of the boot script, and may be absent.
+	UserDataFile string
+	Sysfs        string
+	// Warn is told what is amiss, yet does not keep the host from joining.
+	Warn func(error)
+}
+
+// Describe fails where the host is unfit to join: it does not know its
+// template, or has fewer GPUs than that promised.
+func Describe(instance metadata.Instance, from Sources) (*Host, error) {
+	told, err := from.variables(instance.UserData)
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{
+		Instance: instance,
+		Cluster:  told("clustername"),
+		Provider: told("providerName"),
+		Template: told("template_id"),
+		Account:  told("rc_account"),
+		GPUModel: told("ebroker_gpu_model"),
+		Booleans: strings.Fields(told("ebroker_booleans")),
+	}
+	if err := errors.Join(h.setName(told), h.setSize(told, from), h.setGPUs(told, from)); err != nil {
+		return nil, err
+	}
+	return h, nil
+}
+
+// variables are those of providers.Launch.Variables. An absent one is empty.
+type variables func(name string) string
+
+// variables takes them all from one place, so that two launches are never mixed.
+func (from Sources) variables(userData string) (variables, error) {
+	const always = "template_id"
+	if from.Getenv(always) != "" {
+		return from.Getenv, nil
+	}
+	exported := exports(userData)
+	if exported[always] == "" {
+		script, err := os.ReadFile(from.UserDataFile)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		exported = exports(string(script))
+	}
+	if exported[always] == "" {
+		return nil, fmt.Errorf("%s is not set in the environment, the instance's user data or %s; does user_data.sh hold %%EXPORT_USER_DATA%%?",
+			always, from.UserDataFile)
+	}
+	return func(name string) string { return exported[name] }, nil
+}
+
+// setName gives the name that the broker expects at this address.
+func (h *Host) setName(told variables) error {
+	prefix := told("EBROKERD_HOST_PREFIX")
+	if prefix == "" {
+		return nil
+	}
+	if _, err := netip.ParseAddr(h.Address); err != nil {
+		return fmt.Errorf("the host is to be named after its address, which the metadata service gives as %.40q", h.Address)
+	}
+	h.Name = prefix + "-" + strings.NewReplacer(".", "-", ":", "-").Replace(h.Address)
+	return nil
+}
+
+// setSize offers the slots that were promised, since a site may oversubscribe
+// on purpose, but never memory that is not there.
+func (h *Host) setSize(told variables, from Sources) error {
+	slotsText := told("ebroker_slots")
+	for entry := range strings.FieldsSeq(told("ebroker_weights")) {
+		if weight, ok := strings.CutPrefix(entry, h.Type+"="); ok {
+			slotsText = weight
+		}
+	}
+	slots, slotsErr := count("slots", slotsText)
+	memMB, memErr := count("memory", told("ebroker_mem_mb"))
+
+	realCPUs, realMemMB := countCPUs(from.Sysfs), countMemMB(from.Sysfs)
+	h.Slots, h.MemMB = cmp.Or(slots, realCPUs), cmp.Or(memMB, realMemMB)
+	if 0 < realCPUs && realCPUs < slots {
+		from.Warn(fmt.Errorf("template %s promises %d slots, but this host has %d CPUs", h.Template, slots, realCPUs))
+	}
+	if 0 < realMemMB && realMemMB < memMB {
+		from.Warn(fmt.Errorf("template %s promises %d MB of memory, but this host has %d; lower its mem", h.Template, memMB, realMemMB))
+		h.MemMB = realMemMB
+	}
+	return errors.Join(slotsErr, memErr)
+}
+
+// setGPUs offers those promised or, where the template does not say, all.
+func (h *Host) setGPUs(told variables, from Sources) (err error) {
+	promised := told("ebroker_gpus")
+	if h.GPUs, err = count("GPUs", promised); err != nil || promised == "0" {
+		return err
+	}
+	functions, err := pci.Scan(from.Sysfs, from.Warn)
+	if err != nil {
+		return err
+	}
+	found := len(functions.GPUs())
+	if found < h.GPUs {
+		return fmt.Errorf("template %s promises %d GPU(s), but instance %s has %d; check the template's ngpus against its type %s",
+			h.Template, h.GPUs, h.ID, found, h.Type)
+	}
+	h.GPUs = cmp.Or(h.GPUs, found)
+	return nil
+}
+
+// count is 0 where nothing was promised.
+func count(what, text string) (int, error) {
+	n, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("the user data gives the host's %s as %.20q, which is not a count", what, text)
+	}
+	return int(n), nil
+}

@@ -1,0 +1,158 @@
+package node
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/google/renameio/v2"
+
+	"github.com/ebroker-project/ebroker/internal/lsfconf"
+)
+
+const localResources = "LSF_LOCAL_RESOURCES"
+
+// resource is an entry of LSF_LOCAL_RESOURCES. A Boolean has no value.
+type resource struct{ name, value string }
+
+func (r resource) String() string {
+	if r.value == "" {
+		return "[resource " + r.name + "]"
+	}
+	return "[resourcemap " + r.value + "*" + r.name + "]"
+}
+
+func (r resource) is(name string) bool { return strings.EqualFold(r.name, name) }
+
+// lsfResources have the names that IBM's boot scripts give them.
+func (h *Host) lsfResources(omit []string) []resource {
+	var all []resource
+	for _, name := range h.Booleans {
+		all = append(all, resource{name: escape(name)})
+	}
+	for _, r := range []resource{
+		{"instanceID", h.ID},
+		{"clusterName", h.Cluster},
+		{"providerName", h.Provider},
+		{"templateID", h.Template},
+		{"rc_account", h.Account},
+	} {
+		if r.value != "" {
+			all = append(all, resource{r.name, escape(r.value)})
+		}
+	}
+	return slices.DeleteFunc(all, func(r resource) bool { return slices.ContainsFunc(omit, r.is) })
+}
+
+// WriteLSFConf puts the host's resources, but for those named in omit, into
+// LSF_LOCAL_RESOURCES of an existing lsf.conf. The file is replaced atomically
+// and only if it changes, and keeps its owner, its mode and any link to it.
+func (h *Host) WriteLSFConf(path string, omit []string) error {
+	target, err := filepath.EvalSymlinks(path)
+	if err != nil {
+		return err
+	}
+	before, err := os.ReadFile(target)
+	if err != nil {
+		return err
+	}
+	after, err := withResources(string(before), h.lsfResources(omit))
+	if err != nil {
+		return fmt.Errorf("%s:%w", path, err)
+	}
+	if after == string(before) {
+		return nil
+	}
+	if err := replace(target, after); err != nil {
+		return fmt.Errorf("%s is unchanged: %w", path, err)
+	}
+	return nil
+}
+
+func replace(path, text string) error {
+	info, err := os.Stat(path)
+	if err != nil {
+		return err
+	}
+	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(info.Mode().Perm()))
+	if err != nil {
+		return err
+	}
+	defer file.Cleanup() //nolint:errcheck // at worst a temporary file is left
+	if _, err := file.WriteString(text); err != nil {
+		return err
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	if err := file.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
+		return err
+	}
+	return file.CloseAtomicallyReplace()
+}
+
+var (
+	// definition is a statement up to the end of its value, which is the group.
+	definition = regexp.MustCompile(`^\x{feff}?[ \t]*(?:export[ \t]+)?(?i:` + localResources + `)[ \t]*=[ \t]*` +
+		`("(?:[^"\n]|\\\r?\n)*"|'(?:[^'\n]|\\\r?\n)*'|(?:[ \t]*(?:\\\r?\n|[^\s#"']))*)[ \t]*(?:#|/[/*]|\r?\n|$)`)
+	// The group of entry is the resource's name.
+	entry = regexp.MustCompile(`(?i)\[\s*(?:resource\s+!?|resourcemap\s[^\]]*\*\s*)([^\s\]*]+)\s*\]`)
+)
+
+// withResources edits the definition that LSF uses, which is the last, or adds
+// one. Every other byte stays. An error starts with a line number.
+func withResources(conf string, resources []resource) (string, error) {
+	if strings.ContainsRune(conf, 0) {
+		return "", fmt.Errorf("1: the file is not UTF-8 text, so LSF cannot read it")
+	}
+	settings, problems := lsfconf.ParseSettings([]byte(conf))
+	lines := strings.SplitAfter(conf, "\n")
+	for _, p := range problems {
+		if !p.Warning && p.Line <= len(lines) && strings.Contains(strings.ToUpper(lines[p.Line-1]), localResources) {
+			return "", fmt.Errorf("%d: %s", p.Line, p.Message)
+		}
+	}
+	setting, defined := settings.Get(localResources)
+	if !defined {
+		if conf != "" && !strings.HasSuffix(conf, "\n") {
+			conf += "\n"
+		}
+		return conf + localResources + `="` + merge("", resources) + "\"\n", nil
+	}
+
+	start := len(strings.Join(lines[:min(setting.Line-1, len(lines))], ""))
+	m := definition.FindStringSubmatchIndex(conf[start:])
+	if m == nil {
+		return "", fmt.Errorf(`%d: cannot edit this line; write it as %s="[resource NAME] ..."`, setting.Line, localResources)
+	}
+	from, to := start+m[2], start+m[3]
+	value, quote := conf[from:to], `"`
+	if strings.IndexAny(value, `"'`) == 0 {
+		value, quote = value[1:len(value)-1], value[:1]
+	}
+	return conf[:from] + quote + merge(value, resources) + quote + conf[to:], nil
+}
+
+// merge updates the entries that value has, and appends the rest. A name keeps
+// the letter case that the site gave it, since lsf.shared declares it so.
+func merge(value string, resources []resource) string {
+	missing := slices.Clone(resources)
+	value = entry.ReplaceAllStringFunc(value, func(old string) string {
+		name := entry.FindStringSubmatch(old)[1]
+		named := func(r resource) bool { return r.is(name) }
+		missing = slices.DeleteFunc(missing, named)
+		if i := slices.IndexFunc(resources, named); i >= 0 && resources[i].value != "" {
+			return resource{name, resources[i].value}.String()
+		}
+		return old
+	})
+	for _, r := range missing {
+		if value != "" && !strings.HasSuffix(value, " ") {
+			value += " "
+		}
+		value += r.String()
+	}
+	return value
+}

@@ -1,0 +1,98 @@
+// Package metadatatest stands in for the clouds' metadata services in tests.
+// Like the real ones, it refuses a request that lacks its cloud's header.
+package metadatatest
+
+import (
+	"encoding/base64"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ebroker-project/ebroker/internal/node/metadata"
+)
+
+// Service is an http.Handler that answers for one instance, as its Cloud does.
+type Service struct {
+	metadata.Instance
+	// Reclaimed makes the service show a spot notice.
+	Reclaimed atomic.Bool
+}
+
+// Start serves on loopback until the test ends, and returns the URL.
+func (s *Service) Start(t testing.TB) string {
+	server := httptest.NewServer(s)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func (s *Service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	var pages map[string]string
+	var admitted bool
+	switch s.Cloud {
+	case "aws":
+		pages, admitted = s.aws(r)
+	case "google":
+		w.Header().Set("Metadata-Flavor", "Google")
+		pages, admitted = s.google(), r.Header.Get("Metadata-Flavor") == "Google"
+	case "azure":
+		pages, admitted = s.azure(), r.Header.Get("Metadata") == "true" && r.URL.Query().Has("api-version")
+	}
+	switch page := pages[r.Method+" "+r.URL.Path]; {
+	case !admitted:
+		w.WriteHeader(http.StatusUnauthorized)
+	case page == "":
+		http.NotFound(w, r)
+	default:
+		_, _ = io.WriteString(w, page) // the client may have gone
+	}
+}
+
+func (s *Service) aws(r *http.Request) (pages map[string]string, admitted bool) {
+	const token = "AQAEAexample=="
+	if r.Method == http.MethodPut {
+		return map[string]string{"PUT /latest/api/token": token}, r.Header.Get("X-aws-ec2-metadata-token-ttl-seconds") != ""
+	}
+	return map[string]string{
+		"GET /latest/meta-data/instance-id":          s.ID,
+		"GET /latest/meta-data/instance-type":        s.Type,
+		"GET /latest/meta-data/local-ipv4":           s.Address,
+		"GET /latest/user-data":                      s.UserData,
+		"GET /latest/meta-data/spot/instance-action": s.notice(`{"action": "terminate", "time": "2026-01-05T10:02:00Z"}`, ""),
+	}, r.Header.Get("X-aws-ec2-metadata-token") == token
+}
+
+func (s *Service) google() map[string]string {
+	const get = "GET /computeMetadata/v1/instance/"
+	return map[string]string{
+		get + "id":                        s.ID,
+		get + "machine-type":              "projects/123456789012/machineTypes/" + s.Type,
+		get + "network-interfaces/0/ip":   s.Address,
+		get + "attributes/startup-script": s.UserData,
+		get + "preempted":                 s.notice("TRUE", "FALSE"),
+	}
+}
+
+// azure always shows two events that are no notice to this instance.
+func (s *Service) azure() map[string]string {
+	event := func(kind, vm string) string {
+		return fmt.Sprintf(`{"EventType": %q, "Resources": [%q], "EventStatus": "Scheduled", "NotBefore": "Mon, 05 Jan 2026 10:00:30 GMT"}`, kind, vm)
+	}
+	return map[string]string{
+		"GET /metadata/instance": fmt.Sprintf(`{"compute": {"name": "eb-1", "vmId": %q, "vmSize": %q, "customData": "", "userData": %q},
+			"network": {"interface": [{"ipv4": {"ipAddress": [{"privateIpAddress": %q, "publicIpAddress": ""}]}}]}}`,
+			strings.ToUpper(s.ID), s.Type, base64.StdEncoding.EncodeToString([]byte(s.UserData)), s.Address),
+		"GET /metadata/scheduledevents": fmt.Sprintf(`{"DocumentIncarnation": 1, "Events": [%s, %s%s]}`,
+			event("Freeze", "eb-1"), event("Preempt", "eb-10"), s.notice(", "+event("Preempt", "eb-1"), "")),
+	}
+}
+
+func (s *Service) notice(reclaimed, otherwise string) string {
+	if s.Reclaimed.Load() {
+		return reclaimed
+	}
+	return otherwise
+}

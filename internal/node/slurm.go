@@ -1,0 +1,44 @@
+package node
+
+import (
+	"fmt"
+	"strings"
+)
+
+// SlurmConf is the argument of slurmd -Z --conf. It takes no comment, so the
+// instance ID is a feature, which arrives with the registration.
+func (h *Host) SlurmConf() string {
+	var fields []string
+	if h.Slots > 0 {
+		fields = append(fields, fmt.Sprintf("CPUs=%d", h.Slots))
+	}
+	if h.MemMB > 0 {
+		fields = append(fields, fmt.Sprintf("RealMemory=%d", h.MemMB))
+	}
+	var features []string
+	for _, name := range h.Booleans {
+		features = append(features, escape(name))
+	}
+	fields = append(fields, "Feature="+strings.Join(append(features, "iid_"+h.ID), ","))
+	if h.GPUs > 0 {
+		fields = append(fields, fmt.Sprintf("Gres=gpu%s:%d", h.gpuType(":"), h.GPUs))
+	}
+	return strings.Join(fields, " ")
+}
+
+// GresConf is the text of gres.conf. The GPUs' device files are devicePrefix
+// followed by 0, 1 and so on.
+func (h *Host) GresConf(devicePrefix string) string {
+	var b strings.Builder
+	for i := range h.GPUs {
+		fmt.Fprintf(&b, "Name=gpu%s File=%s%d\n", h.gpuType(" Type="), devicePrefix, i)
+	}
+	return b.String()
+}
+
+func (h *Host) gpuType(lead string) string {
+	if h.GPUModel == "" {
+		return ""
+	}
+	return lead + escape(h.GPUModel)
+}
