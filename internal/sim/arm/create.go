@@ -94,7 +94,7 @@ func (s *Server) createVM(r exchange) *reply {
 // identify gives a vmId, which a VM made anew under an old name does not share.
 func identify(m *sim.Machine) {
 	rec := recordOf(m)
-	b := sha256.Sum256(fmt.Append(nil, rec.id(vmType, rec.name), m.Serial))
+	b := sha256.Sum256(fmt.Appendln(nil, rec.id(vmType, rec.name), m.Serial))
 	m.ID = fmt.Sprintf("%x-%x-%x-%x-%x", b[0:4], b[4:6], b[6:8], b[8:10], b[10:16])
 }
 

@@ -102,6 +102,18 @@ func TestARepeatedPUT(t *testing.T) {
 	})
 }
 
+func TestNameAndSerialDoNotRunTogetherInAVMID(t *testing.T) {
+	simulate(t, sim.Knobs{}, func(c *client) {
+		// The first is "vm11" and 1, and the last "vm1" and 11.
+		for n := 11; n > 0; n-- {
+			c.do("PUT", fmt.Sprint(vms, "vm", n), plainVM)
+		}
+		if n := len(c.cloud.Live()); n != 11 {
+			c.Errorf("11 VMs have %d IDs", n)
+		}
+	})
+}
+
 func TestAFailedAllocationComesInsideA200(t *testing.T) {
 	simulate(t, sim.Knobs{StartDelay: time.Minute}, func(c *client) {
 		c.cloud.SellOut(templates.Pool{})
