@@ -97,14 +97,17 @@ var jsonStart = regexp.MustCompile(`(?m)^\s*\{`)
 
 var (
 	propertyPattern = regexp.MustCompile(`(?m)^[ \t]*(\w+)[ \t]*[=:](.*)$`)
+	quotedPattern   = regexp.MustCompile(`^"(.*)"$|^'(.*)'$`)
 	escapePattern   = regexp.MustCompile(`\\(.)`)
 )
 
 // propertyKeys reads Java properties, which are written as in "a=https\://b".
+// Unlike Java it drops quotes around a value, which Azure puts in none.
 func propertyKeys(text string) map[string]string {
 	keys := map[string]string{}
-	for _, m := range propertyPattern.FindAllStringSubmatch(text, -1) {
-		keys[strings.ToLower(m[1])] = escapePattern.ReplaceAllString(strings.TrimSpace(m[2]), "$1")
+	for _, m := range propertyPattern.FindAllStringSubmatch(strings.ReplaceAll(text, "\r", "\n"), -1) {
+		unquoted := quotedPattern.ReplaceAllString(strings.TrimSpace(m[2]), "$1$2")
+		keys[strings.ToLower(m[1])] = escapePattern.ReplaceAllString(unquoted, "$1")
 	}
 	return keys
 }

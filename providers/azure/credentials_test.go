@@ -51,7 +51,7 @@ func TestFormsOfTheCredentialsFile(t *testing.T) {
 	utf16 := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder()
 	for form, text := range map[string]string{
 		"properties":           fill("subscription=$subscription\nclient=$client\ntenant=$tenant\nkey=$secret\nauthURL=https\\://azure.invalid/\n"),
-		"properties as typed":  fill("\ufeff# key=old\r\n Subscription = $subscription \r\nclient: $client\r\ntenant=$tenant\r\nkey = $secret\r\n"),
+		"properties as typed":  fill("\ufeff# key=old\r\n Subscription = $subscription \r\nclient: $client\rtenant='$tenant'\r\nkey = \"$secret\"\r\n"),
 		"JSON":                 fill(jsonCredentials),
 		"JSON from PowerShell": must(utf16.String(fill(jsonCredentials))),
 		"JSON as typed":        fill("// made in May\n" + strings.TrimSuffix(jsonCredentials, "}") + ",\n# until June\n}"),
@@ -94,7 +94,7 @@ func TestUnusableCredentialsNeverFallThrough(t *testing.T) {
 			r.cloud.ResetCounts()
 			_, launchErr := r.Launch(r.Context(), r.request("", 1))
 			for _, err := range []error{r.snapshotError(), launchErr, r.Terminate(r.Context(), instances)[0]} {
-				text := wantClass(r, err, providers.Auth).Error()
+				text := wantClass(r, err, providers.Auth).Message
 				if !strings.Contains(text, c.want) || !strings.Contains(text, r.settings.CredentialFile) || strings.Contains(text, armsim.Secret) {
 					r.Errorf("%q gives %q, want the file's name and %q, without the secret", c.text, text, c.want)
 				}
@@ -125,7 +125,7 @@ func TestCredentialsAreRenewedWithoutARestart(t *testing.T) {
 		wantClass(r, r.snapshotError(), providers.Auth)
 		e := wantClass(r, r.snapshotError(), providers.Auth)
 		if want := "AADSTS7000215: sign-in failed: Invalid client secret provided."; e.Error() != want {
-			r.Errorf("the error is %q, want %q", e, want)
+			r.Errorf("the error is %q, want %q", &e, want)
 		}
 		r.useCredentials(fill(strings.Replace(jsonCredentials, "$secret", "fresh", 1)))
 		wantSignIns("with the new secret", 4)

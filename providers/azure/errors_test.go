@@ -16,7 +16,7 @@ func refusal(status int, body string) error {
 	w.Header().Set("Retry-After", "7")
 	w.WriteHeader(status)
 	_, _ = w.WriteString(body)
-	return runtime.NewResponseError(w.Result()) //nolint:bodyclose // It is in memory.
+	return runtime.NewResponseError(w.Result())
 }
 
 func TestClassOfARefusal(t *testing.T) {

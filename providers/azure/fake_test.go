@@ -184,7 +184,7 @@ func TestImageOfAnotherRegionIsRefused(t *testing.T) {
 	f.hasImageIn("westeurope")
 	_, err := f.open(t, site).Launch(t.Context(), launchOf(template(t, site, ""), 1, 1))
 	if e := wantClass(t, err, providers.BadTemplate); !strings.Contains(e.Message, "is in westeurope, and AZURE_REGION is eastus2") {
-		t.Errorf("the error %q does not name both regions", e)
+		t.Errorf("the error %q does not name both regions", &e)
 	}
 }
 

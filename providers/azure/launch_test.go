@@ -103,7 +103,7 @@ func TestATemplateThatCannotWorkCostsOneWrite(t *testing.T) {
 			r.azure.Remove(name)
 			_, err := r.Launch(r.Context(), r.request("", 200))
 			if e := wantClass(r, err, providers.BadTemplate); e.Code != code || r.cloud.Calls(sim.OpLaunch) > 1 {
-				r.Errorf("without %q: %q after %d writes, want %s after one at most", name, e, r.cloud.Calls(sim.OpLaunch), code)
+				r.Errorf("without %q: %q after %d writes, want %s after one at most", name, &e, r.cloud.Calls(sim.OpLaunch), code)
 			}
 		})
 	}

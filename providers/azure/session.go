@@ -201,6 +201,7 @@ func (s *session) get(ctx context.Context, path, apiVersion string, into any) er
 	if err != nil {
 		return err
 	}
+	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
 		return runtime.NewResponseError(resp)
 	}

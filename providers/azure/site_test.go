@@ -191,11 +191,11 @@ func (r *rig) end(instances []providers.Instance) {
 	time.Sleep(bootTime)
 }
 
-func wantClass(t testing.TB, err error, class providers.Class) *providers.Error {
+func wantClass(t testing.TB, err error, class providers.Class) providers.Error {
 	t.Helper()
 	e := providers.AsError(err)
 	if e == nil || e.Class != class {
 		t.Fatalf("got the error %#v, want one of class %s", e, class)
 	}
-	return e
+	return *e
 }

@@ -175,7 +175,7 @@ func TestConsoleKeepsItsSignedURLOutOfErrors(t *testing.T) {
 			r.cloud.Inject(fault)
 			_, err := r.Console(r.Context(), instance)
 			if e := wantClass(r, err, providers.Transient); strings.Contains(e.Error(), armsim.Signature) {
-				r.Errorf("the error holds the signature: %v", e)
+				r.Errorf("the error holds the signature: %v", err)
 			}
 		})
 	}
