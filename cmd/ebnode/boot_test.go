@@ -103,14 +103,8 @@ func (i image) expect(file, want string) {
 	}
 }
 
-var instances = []metadata.Instance{
-	{Cloud: "aws", ID: "i-0123456789abcdef0", Type: "g4dn.xlarge", Address: "10.0.0.4"},
-	{Cloud: "google", ID: "4520031799277581759", Type: "g2-standard-4", Address: "10.0.0.4"},
-	{Cloud: "azure", ID: "02aab8a4-74ef-476e-8182-f6d2ba4166a6", Type: "Standard_NC4as_T4_v3", Address: "10.0.0.4"},
-}
-
 func TestLSFHostBootsTwiceOnEveryCloud(t *testing.T) {
-	for _, instance := range instances {
+	for _, instance := range metadatatest.Instances() {
 		t.Run(instance.Cloud, func(t *testing.T) {
 			host := newImage(t)
 			for boots := 1; boots <= 2; boots++ {
@@ -128,7 +122,7 @@ func TestLSFHostBootsTwiceOnEveryCloud(t *testing.T) {
 
 func TestLSFHostWithoutItsGPUStaysOut(t *testing.T) {
 	host := newImage(t)
-	output, err := host.boot(instances[0], "00:03.0 0300 1d0f:1111")
+	output, err := host.boot(metadatatest.Instances()[0], "00:03.0 0300 1d0f:1111")
 	if want := "template gpu promises 1 GPU(s), but instance i-0123456789abcdef0 has 0"; err == nil || !strings.Contains(output, want) {
 		t.Errorf("got %v and %q, want a failure with %q", err, output, want)
 	}

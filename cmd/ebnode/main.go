@@ -3,8 +3,12 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/urfave/cli/v3"
 
@@ -13,9 +17,29 @@ import (
 	"github.com/ebroker-project/ebroker/internal/table"
 )
 
-func main() { cmdline.Exit("ebnode", cmdline.Run(newRoot(), os.Args[1:])) }
+func main() {
+	args := os.Args[1:]
+	// LIM runs every program named elim.* in its folder, with no arguments.
+	if strings.HasPrefix(filepath.Base(os.Args[0]), "elim.") {
+		args = append([]string{"elim"}, args...)
+	}
+	err := cmdline.Run(newRoot(), args)
+	if status, ok := errors.AsType[exitStatus](err); ok {
+		os.Exit(int(status))
+	}
+	cmdline.Exit("ebnode", err)
+}
+
+// exitStatus ends the process with a status that its caller chose, and no message.
+type exitStatus uint8
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", uint8(s)) }
 
 func newRoot() *cli.Command {
+	commands := []*cli.Command{resourcesCommand(), gpusCommand(), elimCommand(), watchCommand()}
+	for _, cmd := range commands {
+		cmd.Before = refuseArguments
+	}
 	return &cli.Command{
 		Name:  "ebnode",
 		Usage: "prepare and look after a borrowed host",
@@ -23,8 +47,15 @@ func newRoot() *cli.Command {
 			&cli.StringFlag{Name: "sysfs", Usage: "read `DIR` in place of /sys", Value: "/sys", Sources: cli.EnvVars("EBNODE_SYSFS")},
 			&cli.StringFlag{Name: "metadata-url", Usage: "the cloud's metadata service, at `URL`", Value: metadata.DefaultURL, Sources: cli.EnvVars("EBNODE_METADATA_URL")},
 		},
-		Commands: []*cli.Command{resourcesCommand()},
+		Commands: commands,
 	}
+}
+
+func refuseArguments(ctx context.Context, cmd *cli.Command) (context.Context, error) {
+	if err := cmdline.ExpectArgs(cmd, 0, 0); err != nil {
+		return ctx, cmdline.Misuse(cmd, err)
+	}
+	return ctx, nil
 }
 
 func warn(err error) { fmt.Fprintln(os.Stderr, "ebnode: warning:", table.Text(err.Error())) }

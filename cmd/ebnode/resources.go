@@ -36,8 +36,11 @@ func resourcesCommand() *cli.Command {
 func resources(ctx context.Context, cmd *cli.Command) error {
 	show, showErr := choosePrinter(cmd)
 	client, urlErr := metadata.NewClient(cmd.String("metadata-url"))
-	if err := cmp.Or(cmdline.ExpectArgs(cmd, 0, 0), showErr, urlErr); err != nil {
+	if err := cmp.Or(showErr, urlErr); err != nil {
 		return cmdline.Misuse(cmd, err)
+	}
+	if cmd.Duration("wait") <= 0 {
+		return cmdline.Misuse(cmd, errors.New("--wait needs a time above 0, such as 30s"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, cmd.Duration("wait"))
 	defer cancel()

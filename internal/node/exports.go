@@ -6,7 +6,7 @@ import (
 )
 
 var (
-	exportStart = regexp.MustCompile(`(?m)^[ \t]*export[ \t]`)
+	exportStart = regexp.MustCompile(`(?m)^[ \t;]*export[ \t]`)
 	assignment  = regexp.MustCompile(`^(?:[ \t]|\\\r?\n)*([A-Za-z_]\w*)=`)
 	wordPart    = regexp.MustCompile("^(?:'([^']*)'|\"([^\"$`\\\\]*)\"|\\\\([^\n])|([^\\s'\"$`\\\\;&|<>()]+))")
 )

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -105,13 +106,29 @@ var (
 // one. Every other byte stays. An error starts with a line number.
 func withResources(conf string, resources []resource) (string, error) {
 	if strings.ContainsRune(conf, 0) {
-		return "", fmt.Errorf("1: the file is not UTF-8 text, so LSF cannot read it")
+		return "", errors.New("1: the file is not UTF-8 text, so LSF cannot read it")
 	}
+	edited, line, err := edit(conf, resources)
+	if err != nil {
+		return "", fmt.Errorf("%d: %w", line, err)
+	}
+	// What comes before a definition, such as a stray backslash, can swallow it.
+	settings, _ := lsfconf.ParseSettings([]byte(edited))
+	if setting, ok := settings.Get(localResources); !ok || merge(setting.Value, resources) != setting.Value {
+		return "", fmt.Errorf("%d: %w", line, errOddLine)
+	}
+	return edited, nil
+}
+
+var errOddLine = errors.New(`cannot edit the file here; give it a line of the form ` + localResources + `="[resource NAME] ..."`)
+
+// edit also gives the line that it worked on.
+func edit(conf string, resources []resource) (edited string, line int, err error) {
 	settings, problems := lsfconf.ParseSettings([]byte(conf))
 	lines := strings.SplitAfter(conf, "\n")
 	for _, p := range problems {
 		if !p.Warning && p.Line <= len(lines) && strings.Contains(strings.ToUpper(lines[p.Line-1]), localResources) {
-			return "", fmt.Errorf("%d: %s", p.Line, p.Message)
+			return "", p.Line, errors.New(p.Message)
 		}
 	}
 	setting, defined := settings.Get(localResources)
@@ -119,20 +136,20 @@ func withResources(conf string, resources []resource) (string, error) {
 		if conf != "" && !strings.HasSuffix(conf, "\n") {
 			conf += "\n"
 		}
-		return conf + localResources + `="` + merge("", resources) + "\"\n", nil
+		return conf + localResources + `="` + merge("", resources) + "\"\n", strings.Count(conf, "\n"), nil
 	}
 
 	start := len(strings.Join(lines[:min(setting.Line-1, len(lines))], ""))
 	m := definition.FindStringSubmatchIndex(conf[start:])
 	if m == nil {
-		return "", fmt.Errorf(`%d: cannot edit this line; write it as %s="[resource NAME] ..."`, setting.Line, localResources)
+		return "", setting.Line, errOddLine
 	}
 	from, to := start+m[2], start+m[3]
 	value, quote := conf[from:to], `"`
 	if strings.IndexAny(value, `"'`) == 0 {
 		value, quote = value[1:len(value)-1], value[:1]
 	}
-	return conf[:from] + quote + merge(value, resources) + quote + conf[to:], nil
+	return conf[:from] + quote + merge(value, resources) + quote + conf[to:], setting.Line, nil
 }
 
 // merge updates the entries that value has, and appends the rest. A name keeps

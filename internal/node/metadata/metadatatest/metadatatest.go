@@ -96,3 +96,33 @@ func (s *Service) notice(reclaimed, otherwise string) string {
 	}
 	return otherwise
 }
+
+// Client calls a handler with no socket, so that it works in virtual time.
+func Client(t testing.TB, handler http.Handler) *metadata.Client {
+	client, err := metadata.NewClient("http://metadata.invalid")
+	if err != nil {
+		t.Fatal(err)
+	}
+	client.Transport = direct{handler}
+	return client
+}
+
+type direct struct{ http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	recorder := httptest.NewRecorder()
+	d.ServeHTTP(recorder, r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return recorder.Result(), nil
+}
+
+// Instances are one of each cloud.
+func Instances() []metadata.Instance {
+	return []metadata.Instance{
+		{Cloud: "aws", ID: "i-0123456789abcdef0", Type: "g4dn.xlarge", Address: "10.0.0.4"},
+		{Cloud: "google", ID: "14520031799277581759", Type: "g2-standard-4", Address: "10.0.0.4"},
+		{Cloud: "azure", ID: "02aab8a4-74ef-476e-8182-f6d2ba4166a6", Type: "Standard_NC4as_T4_v3", Address: "10.0.0.4"},
+	}
+}

@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"sync"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/ebroker-project/ebroker/internal/cmdline"
+	"github.com/ebroker-project/ebroker/internal/node/metadata"
+	"github.com/ebroker-project/ebroker/internal/node/watch"
+)
+
+func watchCommand() *cli.Command {
+	return &cli.Command{
+		Name:  "watch",
+		Usage: "shut down a host that its cluster has forgotten, and act on a spot notice",
+		Flags: []cli.Flag{
+			&cli.DurationFlag{Name: "after", Usage: "shut down after this `TIME` with no job and no answer from the scheduler", HideDefault: true},
+			&cli.StringFlag{Name: "shutdown", Usage: "the `COMMAND` that shuts down, such as poweroff"},
+			&cli.StringFlag{Name: "scheduler", Usage: "the scheduler's `NAME`: lsf, slurm or gridengine"},
+			&cli.StringFlag{Name: "ask", Usage: "a `COMMAND` that succeeds when the scheduler answers, in place of the usual one"},
+			&cli.StringFlag{Name: "proc", Usage: "look for jobs in `DIR`", Value: "/proc"},
+			&cli.StringFlag{Name: "on-notice", Usage: "run `COMMAND` once, when the cloud announces that it takes this host back"},
+		},
+		Action: watchHost,
+	}
+}
+
+func watchHost(ctx context.Context, cmd *cli.Command) error {
+	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	orphan, orphanErr := orphanWatch(cmd, log)
+	client, urlErr := metadata.NewClient(cmd.String("metadata-url"))
+	onNotice := shell(cmd, "on-notice")
+	err := cmp.Or(orphanErr, urlErr)
+	if err == nil && orphan == nil && onNotice == "" {
+		err = errors.New("give --after, --on-notice or both")
+	}
+	if err != nil {
+		return cmdline.Misuse(cmd, err)
+	}
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var watchers sync.WaitGroup
+	if orphan != nil {
+		watchers.Go(func() {
+			orphan.Run(ctx)
+			stop()
+		})
+	}
+	if onNotice != "" {
+		watchers.Go(func() { err = watch.OnNotice(ctx, client, onNotice, log) })
+	}
+	watchers.Wait()
+	return err
+}
+
+// orphanWatch is nil where none is asked for.
+func orphanWatch(cmd *cli.Command, log *slog.Logger) (*watch.Orphan, error) {
+	question, known := watch.Questions[cmd.String("scheduler")]
+	shutdown := shell(cmd, "shutdown")
+	switch {
+	case !cmd.IsSet("after") && !cmd.IsSet("shutdown") && !cmd.IsSet("scheduler") && !cmd.IsSet("ask"):
+		return nil, nil
+	case cmd.Duration("after") <= 0:
+		return nil, errors.New("--after needs a time above 0, such as 1h")
+	case shutdown == "":
+		return nil, errors.New("--after needs --shutdown, with a command such as poweroff")
+	case !known:
+		// The jobs of any other scheduler would go unseen.
+		return nil, fmt.Errorf("--scheduler is %q; choose from lsf, slurm, gridengine", cmd.String("scheduler"))
+	}
+	return &watch.Orphan{
+		After:    cmd.Duration("after"),
+		Ask:      cmp.Or(shell(cmd, "ask"), question).Ask,
+		Busy:     func() (bool, error) { return watch.JobRuns(cmd.String("proc")) },
+		Shutdown: func(ctx context.Context) error { return shutdown.Run(ctx) },
+		Log:      log,
+	}, nil
+}
+
+func shell(cmd *cli.Command, flag string) watch.Shell {
+	return watch.Shell(strings.TrimSpace(cmd.String(flag)))
+}

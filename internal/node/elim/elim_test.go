@@ -1,0 +1,70 @@
+package elim
+
+import (
+	"context"
+	"errors"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/node/pci"
+)
+
+func gpusOn(nodes ...int) pci.Functions {
+	all := pci.Functions{{Vendor: 0x1013, Class: 0x0300, NUMANode: 7}}
+	for _, node := range nodes {
+		all = append(all, pci.Function{Vendor: 0x10de, Class: 0x0302, NUMANode: node})
+	}
+	return all
+}
+
+// runFor gives what is printed in a time, while the scans find each of found in turn.
+func runFor(t *testing.T, d time.Duration, asked string, found ...pci.Functions) string {
+	var out strings.Builder
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), d)
+		defer cancel()
+		err := Run(ctx, &out, asked, func() (next pci.Functions, _ error) {
+			next, found = found[0], found[1:]
+			return next, nil
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
+	return out.String()
+}
+
+func TestOnlyWhatIsAskedForIsReported(t *testing.T) {
+	for _, c := range []struct {
+		asked string
+		found pci.Functions
+		want  string
+	}{
+		{Resources, gpusOn(1, 0, 1), "3 ngpus 3 gpu_numas 2 gpu_topology 1+2\n"},
+		{Resources, gpusOn(pci.NoNode, pci.NoNode), "3 ngpus 2 gpu_numas 1 gpu_topology 2\n"},
+		{Resources, gpusOn(), "3 ngpus 0 gpu_numas 0 gpu_topology 0\n"},
+		{" scratch\tngpus ngpus ngpus_shared", gpusOn(0), "1 ngpus 1\n"},
+	} {
+		if got := runFor(t, time.Second, c.asked, c.found); got != c.want {
+			t.Errorf("%q: got %q, want %q", c.asked, got, c.want)
+		}
+	}
+}
+
+func TestALostGPUShowsInTheNextReport(t *testing.T) {
+	for d, want := range map[time.Duration]string{14 * time.Second: "1 ngpus 2\n", 16 * time.Second: "1 ngpus 2\n1 ngpus 1\n"} {
+		if got := runFor(t, d, "ngpus", gpusOn(0, 0), gpusOn(0)); got != want {
+			t.Errorf("in %s: got %q, want %q", d, got, want)
+		}
+	}
+}
+
+func TestAFailedScanIsNotReportedAsNoGPUs(t *testing.T) {
+	broken := errors.New("no sysfs")
+	if err := Run(t.Context(), io.Discard, "ngpus", func() (pci.Functions, error) { return nil, broken }); !errors.Is(err, broken) {
+		t.Errorf("got %v", err)
+	}
+}

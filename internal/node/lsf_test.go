@@ -1,0 +1,118 @@
+package node
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/node/metadata"
+)
+
+var (
+	twoResources = []resource{{name: "awshost"}, {"instanceID", "i-1"}}
+	// In the cases below KEY is the setting, and BOTH is twoResources.
+	spell = strings.NewReplacer("KEY", localResources, "BOTH", "[resource awshost] [resourcemap i-1*instanceID]").Replace
+)
+
+var edits = map[string]string{
+	"":                                      "KEY=\"BOTH\"\n",
+	"A=1":                                   "A=1\nKEY=\"BOTH\"\n",
+	"#KEY=\"[resource old]\"\nMY_KEY=1\n":   "#KEY=\"[resource old]\"\nMY_KEY=1\nKEY=\"BOTH\"\n",
+	"KEY=\nA=1\n":                           "KEY=\"BOTH\"\nA=1\n",
+	"KEY=\"[resource a]\"\nKEY=\"\" # \"\n": "KEY=\"[resource a]\"\nKEY=\"BOTH\" # \"\n",
+	"export KEY = '[resource a]'\r\n":       "export KEY = '[resource a] BOTH'\r\n",
+	"KEY=[resource a]  # bare\n":            "KEY=\"[resource a] BOTH\"  # bare\n",
+	"\ufeffKEY=\"[resource a]\"":            "\ufeffKEY=\"[resource a] BOTH\"",
+	"not a setting\n# caf\xe9\nKEY=\"\"\n":  "not a setting\n# caf\xe9\nKEY=\"BOTH\"\n",
+
+	"KEY=\"[resource a] \\\n  [resource b]\"\nA=1\n":           "KEY=\"[resource a] \\\n  [resource b] BOTH\"\nA=1\n",
+	`KEY="[resourcemap i-0*instanceid][resource !awshost]"`:    `KEY="[resourcemap i-1*instanceid][resource !awshost]"`,
+	`KEY="[resource awshost2] [resourcemap 1*my_instanceID] "`: `KEY="[resource awshost2] [resourcemap 1*my_instanceID] BOTH"`,
+}
+
+func TestEditsKeepWhatIsThere(t *testing.T) {
+	for before, want := range edits {
+		if got, err := withResources(spell(before), twoResources); got != spell(want) || err != nil {
+			t.Errorf("%q: got %q, %v; want %q", before, got, err, spell(want))
+		}
+	}
+}
+
+func TestWhatCannotBeEditedIsRefused(t *testing.T) {
+	for conf, want := range map[string]string{
+		"A=1\nKEY=\"[resource a]\n":  "2: the value of KEY opens a quote",
+		"KEY=“[resource a]”":         "1: the value of KEY is in curly quotes",
+		"\n\nKEY=\"[resource a]\" b": "3: cannot edit the file here",
+		"A=1\nB=2 \\\n":              "2: cannot edit the file here",
+		"\xff\xfeA\x00":              "1: the file is not UTF-8",
+	} {
+		if got, err := withResources(spell(conf), twoResources); err == nil || !strings.HasPrefix(err.Error(), spell(want)) {
+			t.Errorf("%q: got %q, %v; want %q", conf, got, err, want)
+		}
+	}
+}
+
+func FuzzAnEditIsRepeatableAndSparesOtherSettings(f *testing.F) {
+	for before := range edits {
+		f.Add(spell(before))
+	}
+	others := func(conf string) lsfconf.Settings {
+		settings, _ := lsfconf.ParseSettings([]byte(conf))
+		return slices.DeleteFunc(append(lsfconf.Settings{}, settings...), func(s lsfconf.Setting) bool { return s.Key == localResources })
+	}
+	f.Fuzz(func(t *testing.T, conf string) {
+		once, err := withResources(conf, twoResources)
+		if err != nil {
+			return
+		}
+		if twice, err := withResources(once, twoResources); twice != once {
+			t.Errorf("%q became %q, then %q, %v", conf, once, twice, err)
+		}
+		if diff := cmp.Diff(others(conf), others(once)); diff != "" {
+			t.Errorf("%q became %q:\n%s", conf, once, diff)
+		}
+	})
+}
+
+func TestTheFileKeepsItsLinkOwnerAndMode(t *testing.T) {
+	dir := t.TempDir()
+	file, link := filepath.Join(dir, "real.conf"), filepath.Join(dir, "lsf.conf")
+	write(t, file, "A=1\n")
+	owner := os.Getuid()
+	if owner == 0 {
+		owner = 1234
+	}
+	if err := errors.Join(os.Symlink("real.conf", link), os.Chmod(file, 0o664), os.Chown(file, owner, -1)); err != nil {
+		t.Fatal(err)
+	}
+	h := Host{Instance: metadata.Instance{ID: "i-1"}, Template: "t", Booleans: []string{"awshost"}}
+	edit := func() os.FileInfo {
+		err := h.WriteLSFConf(link, []string{"templateid"})
+		info, statErr := os.Stat(file)
+		if err := errors.Join(err, statErr); err != nil {
+			t.Fatal(err)
+		}
+		return info
+	}
+
+	first := edit()
+	if text, _ := os.ReadFile(file); string(text) != spell("A=1\nKEY=\"BOTH\"\n") {
+		t.Errorf("the file holds %q", text)
+	}
+	if uid := int(first.Sys().(*syscall.Stat_t).Uid); first.Mode() != 0o664 || uid != owner {
+		t.Errorf("the file has mode %v and owner %d", first.Mode(), uid)
+	}
+	if !os.SameFile(first, edit()) {
+		t.Error("the file was replaced with nothing to change")
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) != 2 {
+		t.Errorf("the folder holds %v", entries)
+	}
+}
