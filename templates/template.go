@@ -22,6 +22,8 @@ type Template struct {
 	// Price is per host-hour. Nil means unknown, which is not free.
 	Price *float64 `json:"price,omitempty"`
 
+	Idling Idling `json:"idling,omitzero"`
+
 	Shape Shape `json:"shape"`
 	// Attributes are what a job's select[] sees, sorted by name.
 	Attributes []Attribute `json:"attributes,omitempty"`
@@ -61,11 +63,11 @@ type Pair struct {
 // Name is "provider/templateId", the form used in messages.
 func (t *Template) Name() string { return t.Provider + "/" + t.ID }
 
-// Version identifies what a host of this template is like. Limits, priority
-// and price are left out: changing them does not outdate a running host.
+// Version identifies what a host of this template is like. Limits, priority,
+// price and idling are left out: changing them does not outdate a running host.
 func (t *Template) Version() string {
 	c := *t
-	c.Priority, c.MaxNumber, c.Price, c.Unusable = 0, 0, nil, ""
+	c.Priority, c.MaxNumber, c.Price, c.Idling, c.Unusable = 0, 0, nil, Idling{}, ""
 	sum := sha256.New()
 	if err := json.NewEncoder(sum).Encode(&c); err != nil {
 		panic(fmt.Sprintf("template %s has a Spec or a number that is not JSON: %v", t.Name(), err))

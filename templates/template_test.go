@@ -43,7 +43,7 @@ func TestOrder(t *testing.T) {
 }
 
 func TestVersionFollowsWhatAHostIsLike(t *testing.T) {
-	apart := []string{"Priority", "MaxNumber", "Price", "Unusable"}
+	apart := []string{"Priority", "MaxNumber", "Price", "Idling", "Unusable"}
 	for field := range reflect.TypeFor[templates.Template]().Fields() {
 		changed := example()
 		reflect.ValueOf(changed).Elem().FieldByIndex(field.Index).SetZero()

@@ -42,7 +42,9 @@ func (b *Broker) open(cfg *config.Config) (*setup, error) {
 		if p.Settings == nil {
 			continue
 		}
-		record := fleet.Provider{Name: p.Name, Type: p.Type, HostTimeout: p.HostTimeout, Proxy: withoutPasswords(p.Proxy)}
+		record := fleet.Provider{
+			Name: p.Name, Type: p.Type, HostTimeout: p.HostTimeout, BillingPeriod: p.BillingPeriod, Hooks: p.Hooks, Proxy: withoutPasswords(p.Proxy),
+		}
 		if record.Settings, err = json.Marshal(p.Settings); err != nil {
 			return nil, fmt.Errorf("provider %s: %w", p.Name, err)
 		}

@@ -32,7 +32,10 @@ type Config struct {
 	QueuesAssumed bool
 	Applications  []Application
 	Accounts      Accounts
+	Reservations  Reservations
 	Policies      []Policy
+	// PolicyScript is UserDefinedScriptPath, or empty.
+	PolicyScript string
 
 	Timing    Timing
 	Limits    Limits
@@ -51,7 +54,18 @@ type Provider struct {
 	Settings providers.Settings
 	// HostTimeout is provHostTimeOut; 0 means never.
 	HostTimeout time.Duration
-	Proxy       Proxy
+	// BillingPeriod keeps an idle host until one is nearly over; 0 is none.
+	BillingPeriod time.Duration
+	Hooks         Hooks
+	Proxy         Proxy
+}
+
+// Hooks are a provider's pre- and post-provisioning scripts. Either may be empty.
+type Hooks struct {
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+	// Timeout is provTimeOut.
+	Timeout time.Duration `json:"timeout,omitempty"`
 }
 
 // Proxy is the way to a provider's cloud. Its URLs may hold a password, so it
@@ -106,6 +120,15 @@ type Accounts struct {
 	PerProject bool // DEFAULT_RC_ACCOUNT_PER_PROJECT
 }
 
+// Reservations say how LSF reads the amounts in a resource requirement.
+type Reservations struct {
+	// Unit is LSF_UNIT_FOR_LIMITS, the unit of a bare size: "G", "T", "P" or
+	// "E", or empty for MB.
+	Unit    string
+	TmpUnit bool // LSF_ENABLE_TMP_UNIT
+	PerTask bool // RESOURCE_RESERVE_PER_TASK
+}
+
 // Threshold is met when at least Jobs jobs have each pended for Wait.
 type Threshold struct {
 	Jobs int
@@ -121,6 +144,7 @@ type Policy struct {
 	// StepHosts may be launched in each StepTime, unless that is 0.
 	StepHosts int
 	StepTime  time.Duration
+	Budget    Budget
 }
 
 // Consumers is one side of a policy's Consumer.
@@ -146,6 +170,8 @@ type Timing struct {
 	// Dispatch is EBROKERD_DISPATCH_TIME: how long the scheduler may leave
 	// room unused that a pending job seems to fit.
 	Dispatch time.Duration
+	// Ledger is EBROKERD_LEDGER_TIME: how long a past host is remembered; 0 is for ever.
+	Ledger time.Duration
 }
 
 // Limits are the cluster-wide rules on buying. A count of 0 limits nothing.

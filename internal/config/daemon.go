@@ -28,6 +28,7 @@ func (l *loader) readSettings() {
 		ByUser:     get("ENABLE_RC_ACCOUNT_REQUEST_BY_USER").flag(false),
 		PerProject: get("DEFAULT_RC_ACCOUNT_PER_PROJECT").flag(false),
 	}
+	l.Reservations = l.reservations()
 	l.Naming = l.naming()
 	l.Scheduler = l.scheduler()
 	l.Daemon = Daemon{StateDir: l.stateDir(), Socket: l.socket()}
@@ -54,6 +55,7 @@ func (l *loader) timing() Timing {
 		RequeueBuffer: get("LSB_RC_REQUEUE_BUFFER").period(time.Second, 30*time.Second),
 		RequestDelay:  get("LSB_RC_TEMPLATE_REQUEST_DELAY").duration(time.Minute, 10*time.Minute),
 		CleanDelay:    get("EBROKERD_HOST_CLEAN_DELAY").duration(time.Minute, time.Hour),
+		Ledger:        get("EBROKERD_LEDGER_TIME").duration(24*time.Hour, 400*24*time.Hour),
 		Dispatch:      get("EBROKERD_DISPATCH_TIME").period(time.Minute, 2*time.Minute),
 	}
 	t.AbnormalSoft, t.AbnormalHard = abnormalTimes(get("LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME"))
@@ -71,6 +73,17 @@ func abnormalTimes(s setting) (soft, hard time.Duration) {
 		s.errorf("%s: the hard limit (%v) comes before the soft one (%v); write soft:hard, as in 10:60", s.key, hard, soft)
 	}
 	return soft, hard
+}
+
+func (l *loader) reservations() Reservations {
+	get := l.settings.get
+	unit := get("LSF_UNIT_FOR_LIMITS").keyword("kb", "mb", "gb", "tb", "pb", "eb", "k", "m", "g", "t", "p", "e")
+	return Reservations{
+		// KB is a unit for limits only: a requirement is then in MB.
+		Unit:    strings.ToUpper(strings.Trim(unit, "kmb")),
+		TmpUnit: get("LSF_ENABLE_TMP_UNIT").flag(false),
+		PerTask: get("RESOURCE_RESERVE_PER_TASK").flag(get("RESOURCE_RESERVE_PER_SLOT").flag(false)),
+	}
 }
 
 // A prefix leaves room in a 63-byte label for "-255-255-255-255".
@@ -176,12 +189,8 @@ func (l *loader) warnOfIgnored() {
 	if s := get("LSB_SLURM_NONLSF_USE"); !s.flag(true) {
 		s.noEffect("ebroker always behaves as if it were Y, and leaves alone the jobs and nodes that are not its own")
 	}
-	isLSF := l.Scheduler.Kind == LSF
-	if s := get("LSB_RC_EXTERNAL_HOST_FLAG"); s.set() && isLSF {
+	if s := get("LSB_RC_EXTERNAL_HOST_FLAG"); s.set() && l.Scheduler.Kind == LSF {
 		s.warnf(`%s turns on IBM's own connector, which must be off beside "ebrokerd run": both would buy hosts, and ours may stay closed_RC. `+
 			"Remove it, and the schmod_demand line of lsb.modules", s.key)
-	}
-	if s := get("LSF_UNIT_FOR_LIMITS"); isLSF && s.set() && !slices.Contains([]string{"M", "MB"}, strings.ToUpper(s.value)) {
-		s.warnf("%s is %.60q, but ebroker reads a bare size in a resource requirement as MB; write the unit, as in mem=4G", s.key, s.value)
 	}
 }

@@ -21,6 +21,7 @@ LSB_RC_REQUEUE_BUFFER=45
 LSB_RC_TEMPLATE_REQUEST_DELAY=3
 EBROKERD_HOST_CLEAN_DELAY=4
 EBROKERD_DISPATCH_TIME=6
+EBROKERD_LEDGER_TIME=2
 LSB_RC_MAX_INSTANCES_PER_TEMPLATE=1000
 RC_MAX_REQUESTS=300
 LSB_SLURM_BESTFIT=y
@@ -48,6 +49,7 @@ func TestEverySetting(t *testing.T) {
 	equal(t, cfg.Timing, config.Timing{
 		Query: 15 * time.Second, Update: 500 * time.Millisecond, TTL: 2 * time.Hour, AbnormalSoft: 30 * time.Second, AbnormalHard: 5 * time.Minute,
 		RequeueBuffer: 45 * time.Second, RequestDelay: 3 * time.Minute, CleanDelay: 4 * time.Minute, Dispatch: 6 * time.Minute,
+		Ledger: 48 * time.Hour,
 	})
 	equal(t, cfg.Limits, config.Limits{PerTemplate: 1000, PerEvaluation: 300, BestFit: true})
 	equal(t, cfg.Accounts, config.Accounts{ByUser: true, PerProject: true})
@@ -97,7 +99,6 @@ func TestProblemsOfSettings(t *testing.T) {
 		"LSB_SLURM_NONLSF_USE=N":                        odd + "LSB_SLURM_NONLSF_USE has no effect",
 		"EBROKERD_SCHEDULER_SCRIPT=/x":                  odd + "EBROKERD_SCHEDULER_SCRIPT has no effect",
 		"LSB_RC_EXTERNAL_HOST_FLAG=aws":                 odd + "…IBM's own connector, which must be off",
-		"LSF_UNIT_FOR_LIMITS=GB":                        odd + "…as MB",
 		"LSB_RLA_WORKDIR=/tmp/rla":                      odd + "LSB_RLA_WORKDIR puts the store in /tmp/rla",
 		"LSB_RLA_WORKDIR=/a\nEBROKERD_STATE_DIR=/tmp/b": odd + "LSB_RLA_WORKDIR has no effect",
 		"RC_MAX_REQUESTS=x\nrc_max_requests=2":          "lsf.conf:2: warning: duplicate key RC_MAX_REQUESTS overrides the one on line 1",
@@ -105,6 +106,20 @@ func TestProblemsOfSettings(t *testing.T) {
 	files{"ebrokerd.conf": "COLOUR=red"}.load(t, `ebrokerd.conf:1: warning: unknown key "COLOUR"`)
 	files{"$LSB_RLA_UPDATE": "x"}.load(t, "environment: error: LSB_RLA_UPDATE")
 	files{"lsf.conf": "LSB_RC_EXTERNAL_HOST_FLAG=aws\nEBROKERD_SCHEDULER=slurm"}.load(t)
+}
+
+func TestReservations(t *testing.T) {
+	for text, want := range map[string]config.Reservations{
+		"LSF_UNIT_FOR_LIMITS=KB":                       {},
+		"LSF_UNIT_FOR_LIMITS=MB":                       {},
+		"LSF_UNIT_FOR_LIMITS=gb":                       {Unit: "G"},
+		"LSF_UNIT_FOR_LIMITS=T\nLSF_ENABLE_TMP_UNIT=Y": {Unit: "T", TmpUnit: true},
+		"RESOURCE_RESERVE_PER_TASK=Y":                  {PerTask: true},
+		"RESOURCE_RESERVE_PER_SLOT=Y":                  {PerTask: true},
+	} {
+		equal(t, files{"lsf.conf": text}.load(t).Reservations, want)
+	}
+	files{"lsf.conf": "LSF_UNIT_FOR_LIMITS=GiB"}.load(t, "lsf.conf:1: error: LSF_UNIT_FOR_LIMITS")
 }
 
 func TestAbnormalTimes(t *testing.T) {

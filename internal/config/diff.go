@@ -62,11 +62,16 @@ func (c *Config) live() []shown {
 		{"LSB_RC_TEMPLATE_REQUEST_DELAY", t.RequestDelay},
 		{"EBROKERD_HOST_CLEAN_DELAY", t.CleanDelay},
 		{"EBROKERD_DISPATCH_TIME", t.Dispatch},
+		{"EBROKERD_LEDGER_TIME", t.Ledger},
+		{"UserDefinedScriptPath", c.PolicyScript},
 		{"LSB_RC_MAX_INSTANCES_PER_TEMPLATE", unlessZero(c.Limits.PerTemplate)},
 		{"RC_MAX_REQUESTS", unlessZero(c.Limits.PerEvaluation)},
 		{"LSB_SLURM_BESTFIT", c.Limits.BestFit},
 		{"ENABLE_RC_ACCOUNT_REQUEST_BY_USER", c.Accounts.ByUser},
 		{"DEFAULT_RC_ACCOUNT_PER_PROJECT", c.Accounts.PerProject},
+		{"LSF_UNIT_FOR_LIMITS", c.Reservations.Unit},
+		{"LSF_ENABLE_TMP_UNIT", c.Reservations.TmpUnit},
+		{"RESOURCE_RESERVE_PER_TASK", c.Reservations.PerTask},
 		{"LSF_STRIP_DOMAIN", c.Naming.StripDomains},
 		{"EBROKERD_HOST_PREFIX", c.Naming.Prefix},
 		{"EBROKERD_HOSTS_FILE", c.Naming.HostsFile},
@@ -164,7 +169,14 @@ func changesOf[T any](before, after T, show func(T) []shown) (d diff) {
 
 func providerChanges(before, after *Provider) diff {
 	d := changesOf(before, after, func(p *Provider) []shown {
-		return []shown{{"type", p.Type}, {"provHostTimeOut", p.HostTimeout}}
+		return []shown{
+			{"type", p.Type},
+			{"provHostTimeOut", p.HostTimeout},
+			{"billingPeriod", unlessZero(p.BillingPeriod)},
+			{"preProvPath", p.Hooks.Before},
+			{"postProvPath", p.Hooks.After},
+			{"provTimeOut", unlessZero(p.Hooks.Timeout)},
+		}
 	})
 	d.keys(before.Settings, after.Settings)
 	d.hidden("the proxy", before.Proxy, after.Proxy)
@@ -173,8 +185,16 @@ func providerChanges(before, after *Provider) diff {
 
 func templateChanges(before, after *templates.Template) diff {
 	d := changesOf(before, after, func(t *templates.Template) []shown {
-		return []shown{{"maxNumber", t.MaxNumber}, {"priority", t.Priority}, {"price", unlessNil(t.Price)}}
+		return []shown{
+			{"maxNumber", t.MaxNumber},
+			{"priority", t.Priority},
+			{"price", unlessNil(t.Price)},
+			{"idleTime", unlessNil(t.Idling.Time)},
+			{"minIdle", t.Idling.Min},
+			{"minIdleAccount", t.Idling.Account},
+		}
 	})
+	d.hidden("minIdleWindows", before.Idling.Windows, after.Idling.Windows)
 	d.hidden("attributes", before.Attributes, after.Attributes)
 	d.hidden("instanceTags", before.Tags, after.Tags)
 	d.hidden("userData", before.UserData, after.UserData)
@@ -217,7 +237,13 @@ func policyChanges(before, after Policy) diff {
 		if p.StepTime != 0 {
 			step = fmt.Sprint(p.StepHosts, ":", p.StepTime)
 		}
-		return []shown{{"MaxNumber", unlessNil(p.MaxNumber)}, {"StepValue", step}}
+		return []shown{
+			{"MaxNumber", unlessNil(p.MaxNumber)},
+			{"StepValue", step},
+			{"the budget PerHour", unlessNil(p.Budget.PerHour)},
+			{"the budget PerDay", unlessNil(p.Budget.PerDay)},
+			{"the budget PerMonth", unlessNil(p.Budget.PerMonth)},
+		}
 	})
 	d.hidden("Consumer", []Consumers{before.Accounts, before.Templates, before.Providers}, []Consumers{after.Accounts, after.Templates, after.Providers})
 	return d

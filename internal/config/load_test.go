@@ -35,6 +35,7 @@ func TestDefaults(t *testing.T) {
 		Timing: config.Timing{
 			Query: 30 * time.Second, Idle: time.Hour, AbnormalSoft: 10 * time.Minute, AbnormalHard: time.Hour,
 			RequeueBuffer: 30 * time.Second, RequestDelay: 10 * time.Minute, CleanDelay: time.Hour, Dispatch: 2 * time.Minute,
+			Ledger: 400 * 24 * time.Hour,
 		},
 		Scheduler: config.Scheduler{Kind: "lsf", Timeout: time.Minute, SlurmTimeout: 10 * time.Second, SlurmUpdate: 600 * time.Second},
 		Daemon:    config.Daemon{StateDir: "/var/lib/ebroker", Socket: "/run/ebroker/ebrokerd.sock"},

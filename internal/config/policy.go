@@ -20,6 +20,7 @@ type policyEntry struct {
 		PerProviders []string `json:"perProvider"`
 	}
 	MaxNumber, StepValue *lenientjson.Value
+	Budget               Budget
 }
 
 func (l *loader) readPolicies(path string) {
@@ -32,7 +33,7 @@ func (l *loader) readPolicies(path string) {
 		UserDefinedScriptPath, Optimizations *lenientjson.Value
 	}
 	root.decode(&file)
-	root.scalar("UserDefinedScriptPath").noEffect(notYet)
+	l.PolicyScript = root.scalar("UserDefinedScriptPath").filled().program("it is ignored until a reload finds it")
 	if file.Optimizations != nil {
 		root.Warnf("Optimizations", "Optimizations has no effect: a template's priority and price choose among templates")
 	}
@@ -54,6 +55,7 @@ func (l *loader) readPolicy(o object) Policy {
 	consumer.node = o.node.Get("Consumer")
 	p := Policy{
 		Name:      entry.Name,
+		Budget:    entry.Budget,
 		Accounts:  consumer.consumers("rcAccount", c.Accounts, "perRcAccount", c.PerAccounts),
 		Templates: consumer.consumers("templateName", c.Templates, "perTemplateName", c.PerTemplates),
 		Providers: consumer.consumers("provider", c.Providers, "perProvider", c.PerProviders),
@@ -68,10 +70,12 @@ func (l *loader) readPolicy(o object) Policy {
 	o.key("Consumer").warnOfStrangers("template", p.Templates.Names, templateIDs)
 	o.key("Consumer").warnOfStrangers("provider", p.Providers.Names, providerNames)
 
+	l.checkBudget(o, p)
+
 	most, step := o.scalar("MaxNumber"), o.scalar("StepValue")
 	switch {
-	case !most.set() && !step.set():
-		o.warnf("there is neither a MaxNumber nor a StepValue, so the policy limits nothing")
+	case !most.set() && !step.set() && !p.Budget.Set():
+		o.warnf("there is no MaxNumber, StepValue or Budget, so the policy limits nothing")
 	case !most.set() && o.node.Get(most.key) != nil:
 		most.warnf("MaxNumber is empty, so it caps nothing")
 	}

@@ -50,7 +50,7 @@ func TestProblemsOfPolicies(t *testing.T) {
 	site[templatesFile] = "{"
 	site.load(t, templatesFile+":1: error: ")
 	checkEach(t, inFile("policy_config.json"), map[string]string{
-		`{"UserDefinedScriptPath": "/x"}`: odd + "UserDefinedScriptPath has no effect",
+		`{"UserDefinedScriptPath": "/x"}`: odd + "UserDefinedScriptPath cannot be run",
 		`{"Optimizations": {}}`:           odd + "Optimizations has no effect",
 	})
 }

@@ -32,7 +32,6 @@ type providerEntry struct {
 	IBMOptions *lenientjson.Value `json:"scriptOpption"`
 	proxyKeys
 
-	// These are read only to say that they have no effect.
 	PreProvPath   *lenientjson.Value `json:"preProvPath"`
 	PostProvPath  *lenientjson.Value `json:"postProvPath"`
 	ProvTimeOut   *lenientjson.Value `json:"provTimeOut"`
@@ -135,12 +134,11 @@ func (s siteDefaults) folders(path, sub string) []string {
 func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults) {
 	p := &Provider{
 		Name: entry.Name, Type: entry.Type,
-		HostTimeout: o.scalar("provHostTimeOut").filled().duration(time.Minute, 10*time.Minute),
+		HostTimeout:   o.scalar("provHostTimeOut").filled().duration(time.Minute, 10*time.Minute),
+		BillingPeriod: o.scalar("billingPeriod").filled().duration(time.Minute, 0),
+		Hooks:         readHooks(o),
 	}
 	l.Providers = append(l.Providers, p)
-	for _, key := range []string{"preProvPath", "postProvPath", "provTimeOut", "billingPeriod"} {
-		o.scalar(key).noEffect(notYet)
-	}
 	driver, ok := l.driver(o, entry)
 	if !ok {
 		return
@@ -164,6 +162,15 @@ func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults)
 	scriptDirs := site.folders(cmp.Or(entry.ScriptPath, confPath), "scripts")
 	from.bootScript = l.readBootScript(find(append(scriptDirs, from.site.ConfDir), bootFile))
 	l.readTemplates(templatesFile, from)
+}
+
+func readHooks(o object) Hooks {
+	const skipped = "hosts come and go without it until a reload finds it"
+	h := Hooks{Before: o.scalar("preProvPath").filled().program(skipped), After: o.scalar("postProvPath").filled().program(skipped)}
+	if timeout := o.scalar("provTimeOut").filled().period(time.Minute, 10*time.Minute); h != (Hooks{}) {
+		h.Timeout = timeout
+	}
+	return h
 }
 
 func (l *loader) driver(o object, entry *providerEntry) (providers.Driver, bool) {

@@ -68,7 +68,7 @@ func TestProblemsOfProviders(t *testing.T) {
 		providerWith(`"provHostTimeOut": -1`):                bad + "…is negative",
 		providerWith(`"provHostTimeOut": [1]`):               bad + "…want a single value",
 		providerWith(`"provHostTimeuot": 1`):                 odd + `…did you mean "provHostTimeOut"?`,
-		providerWith(`"preProvPath": "/x"`):                  odd + "…preProvPath has no effect",
+		providerWith(`"preProvPath": "/x"`):                  odd + "…preProvPath cannot be run",
 		providerWith("},\n{\"name\": \"cloud\""):             "hostProviders.json:2: warning: …the one on line 1 has the same name",
 	})
 	files{configFile: absent}.load(t, configFile+": warning: the file is missing")
@@ -106,15 +106,15 @@ func TestProxy(t *testing.T) {
 				"hostProviders.json": providerWith(`"HTTPS_PROXY": "near", "HTTP_PROXY": "near"`),
 				configFile:           `{"https_proxy": "https://u:%C3%A9AB%2F@nearest"}`,
 			},
-			config.Proxy{HTTPS: "https://u:%C3%A9AB%2F@nearest", HTTP: "http://near", NoProxy: "far"},
+			config.Proxy{HTTPS: "https://u:%C3%A9AB%2F@nearest", HTTP: "http://near", NoProxy: "far", Own: true},
 		},
-		"none": {files{"$HTTPS_PROXY": "p", configFile: `{"HTTPS_PROXY": "None"}`}, config.Proxy{}},
+		"none": {files{"$HTTPS_PROXY": "p", configFile: `{"HTTPS_PROXY": "None"}`}, config.Proxy{Own: true}},
 		"Java": {
 			javaOptions(`-Dhttps.proxyHost=p -Dhttps.proxyPort=3128 -Dhttps.proxyUser=u -Dhttps.proxyPassword='a b@#/' -Dhttp.nonProxyHosts="*.a|b"`),
-			config.Proxy{HTTPS: "http://u:a%20b%40%23%2F@p:3128", NoProxy: ".a,b"},
+			config.Proxy{HTTPS: "http://u:a%20b%40%23%2F@p:3128", NoProxy: ".a,b", Own: true},
 		},
-		"Java, HTTP alone":  {javaOptions("-Dhttp.proxyHost=::1"), config.Proxy{HTTPS: "http://[::1]:80", HTTP: "http://[::1]:80"}},
-		"Java, as IBM does": {files{"hostProviders.json": providerWith(`"scriptOpption": "-Dhttps.proxyHost=p"`)}, config.Proxy{HTTPS: "http://p:443"}},
+		"Java, HTTP alone":  {javaOptions("-Dhttp.proxyHost=::1"), config.Proxy{HTTPS: "http://[::1]:80", HTTP: "http://[::1]:80", Own: true}},
+		"Java, as IBM does": {files{"hostProviders.json": providerWith(`"scriptOpption": "-Dhttps.proxyHost=p"`)}, config.Proxy{HTTPS: "http://p:443", Own: true}},
 	} {
 		t.Run(name, func(t *testing.T) { equal(t, c.site.load(t).Providers[0].Proxy, c.want) })
 	}

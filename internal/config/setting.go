@@ -1,8 +1,10 @@
 package config
 
 import (
+	"errors"
 	"maps"
 	"math"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -201,3 +203,14 @@ func (s *sources) lookup(key string) setting {
 }
 
 func (s *sources) get(key string) setting { return s.lookup(key).filled() }
+
+// program is the path of a site's script. One that cannot be run gives "", with
+// a warning that ends in consequence.
+func (s setting) program(consequence string) string {
+	path := s.path()
+	if _, err := exec.LookPath(path); path != "" && err != nil {
+		s.warnf("%s cannot be run (%v); %s", s.key, errors.Unwrap(err), consequence)
+		return ""
+	}
+	return path
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
+	"github.com/google/go-cmp/cmp/cmpopts"
 )
 
 // fake is a driver that uses each way of reporting.
@@ -131,7 +132,7 @@ func checkProblems(t *testing.T, problems config.Problems, want ...string) {
 
 func equal[T any](t *testing.T, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, cmpopts.IgnoreUnexported(config.Config{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
@@ -30,6 +31,11 @@ type templateEntry struct {
 	UserData     string             `json:"userData"`
 	InstanceTags string             `json:"instanceTags"`
 	TTL          *lenientjson.Value `json:"ttl"`
+
+	IdleTime       *lenientjson.Value `json:"idleTime"`
+	MinIdle        *lenientjson.Value `json:"minIdle"`
+	MinIdleAccount string             `json:"minIdleAccount"`
+	MinIdleWindows []string           `json:"minIdleWindows"`
 }
 
 func (l *loader) readTemplates(path string, from origin) {
@@ -51,6 +57,29 @@ func (l *loader) readTemplates(path string, from origin) {
 			l.places[t] = Place{strings.TrimPrefix(path, l.Dir+"/"), o.key("templateId").line}
 		}
 	}
+}
+
+func readIdling(o object, entry *templateEntry, maxNumber int) (idling templates.Idling) {
+	if s := o.scalar("idleTime").filled(); s.set() {
+		idling.Time = new(s.duration(time.Minute, 0))
+	}
+	for _, text := range entry.MinIdleWindows {
+		w, err := templates.ParseWindow(text)
+		if err != nil {
+			o.Errorf("minIdleWindows", "minIdleWindows: %.60q cannot be read: %v", text, err)
+		}
+		idling.Windows = append(idling.Windows, w)
+	}
+	switch idling.Min = o.scalar("minIdle").filled().number(0, maxCount, 0); {
+	case idling.Min > maxNumber:
+		o.Warnf("minIdle", "minIdle is %d, and maxNumber allows only %d", idling.Min, maxNumber)
+	case idling.Min == 0 && len(idling.Windows) > 0:
+		o.Warnf("minIdleWindows", "minIdleWindows has no effect without minIdle")
+	}
+	if idling.Min > 0 {
+		idling.Account = cmp.Or(entry.MinIdleAccount, DefaultAccount)
+	}
+	return idling
 }
 
 func (l *loader) readTemplate(o object, from origin) *templates.Template {
@@ -77,6 +106,7 @@ func (l *loader) readTemplate(o object, from origin) *templates.Template {
 		UserData:   variables(setting{o.key("userData"), "userData", entry.UserData}),
 		BootScript: from.bootScript,
 	}
+	t.Idling = readIdling(o, &entry, t.MaxNumber)
 	attributes := readAttributes(o, from.hostType)
 	l.attributes = append(l.attributes, attributes...)
 	t.Attributes, t.Shape = attributes.plain(), attributes.shape(o.key("attributes"))

@@ -60,6 +60,11 @@ func (c *Core) replan(now time.Time) {
 // only the answer to a call is awaited.
 func (c *Core) NextDeadline() time.Time { return c.fleet.NextDeadline() }
 
+// NextTimer is the first time at which anything would happen if every
+// observation and snapshot were like the last, or zero for never. A simulation
+// whose world stands still need not step before then.
+func (c *Core) NextTimer() time.Time { return fleet.Sooner(c.fleet.NextTimer(), c.plan.Recheck) }
+
 // Plan is the latest, or nil before the first step.
 func (c *Core) Plan() *plan.Plan { return c.plan }
 

@@ -17,6 +17,9 @@ const triesBeforeEviction = 3
 // callScheduler batches the actions that hosts need. Each verb has one call in
 // flight at most, so that a slow scheduler gets larger batches and not more.
 func (f *Fleet) callScheduler(calls *Calls) {
+	if f.id.Unscheduled {
+		return
+	}
 	batches := map[scheduler.Verb][]scheduler.Target{}
 	for _, h := range f.hosts {
 		if h.Removed || h.act.inFlight {
@@ -58,7 +61,7 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 	case h.dead():
 		return f.lastRites(h)
 	case h.State == Booting || h.State == Allocated:
-		if !h.Admitted && h.Name != "" && h.Instance.Address != "" && (h.State == Booting || !h.adopted) {
+		if !h.Admitted && h.named() && (h.State == Booting || !h.adopted) && f.hookFor(h) == "" && !h.unprepared() {
 			return scheduler.Admit
 		}
 		if h.State == Allocated && h.Closure && !h.displaced {
@@ -94,6 +97,8 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 		if h.entry != nil && h.entry.Status == scheduler.OK && !h.closed {
 			return scheduler.Close
 		}
+		return ""
+	case f.hookFor(h) != "":
 		return ""
 	case h.entry == nil && (h.displaced || h.Name == "" || slices.ContainsFunc(f.namesakes(h), (*host).live)):
 		h.Removed = true

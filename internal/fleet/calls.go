@@ -18,6 +18,10 @@ type Calls struct {
 	Console []ConsoleCall
 	// Act is answered by [Fleet.Acted].
 	Act []ActCall
+	// Hook is answered by [Fleet.Hooked].
+	Hook []HookCall
+	// Permit is answered by [Fleet.Permitted].
+	Permit []PermitCall
 	// Observe is answered by [Fleet.Observed].
 	Observe bool
 }

@@ -3,6 +3,7 @@ package fleet
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
 	"time"
 
@@ -13,10 +14,12 @@ import (
 // Provider is the record from which a provider can be opened after it has left
 // the configuration. It holds no secret, and is kept until its last host is done.
 type Provider struct {
-	Name        string          `json:"name"`
-	Type        string          `json:"type"`
-	Settings    json.RawMessage `json:"settings"`
-	HostTimeout time.Duration   `json:"hostTimeout"`
+	Name          string          `json:"name"`
+	Type          string          `json:"type"`
+	Settings      json.RawMessage `json:"settings"`
+	HostTimeout   time.Duration   `json:"hostTimeout"`
+	BillingPeriod time.Duration   `json:"billingPeriod,omitempty"`
+	Hooks         config.Hooks    `json:"hooks,omitzero"`
 	// Scope is the region or project in which its instances are found.
 	Scope string `json:"scope,omitempty"`
 	// Proxy has had its passwords removed.
@@ -43,6 +46,8 @@ type cloud struct {
 	// proven says that it has listed a host of ours since it was configured,
 	// and so looks at the right account.
 	proven bool
+	// alarmed says that the last snapshot showed many hosts lost, and was not believed.
+	alarmed bool
 	// expected are the hosts that the snapshot under way was asked about.
 	expected int
 	// signedOut says that snapshots have failed for their credentials since
@@ -130,6 +135,7 @@ func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
 		c.retryAt, c.surveyAt, c.offers, c.offersErr = time.Time{}, time.Time{}, nil, ""
 	}
 	f.cluster.soon = true
+	maps.DeleteFunc(f.permits, func(_ Consumer, p *permit) bool { return p.answered })
 	f.pardon(reload, changed)
 	if !reload {
 		f.resumeLaunches()
@@ -138,7 +144,7 @@ func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
 
 func (p *Provider) same(o Provider) bool {
 	return p.Type == o.Type && p.HostTimeout == o.HostTimeout && p.Scope == o.Scope && p.Proxy == o.Proxy &&
-		bytes.Equal(p.Settings, o.Settings)
+		p.BillingPeriod == o.BillingPeriod && p.Hooks == o.Hooks && bytes.Equal(p.Settings, o.Settings)
 }
 
 // InUse lists the providers that have a host or a launch to look after.

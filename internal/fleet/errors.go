@@ -20,6 +20,8 @@ const (
 	ClassStray     providers.Class = "stray"     // instances of our cluster have another owner
 	ClassConfig    providers.Class = "config"    // a reload was refused
 	ClassStore     providers.Class = "store"     // a commit failed
+	ClassBudget    providers.Class = "budget"    // a budget is nearly, or all, spent
+	ClassHook      providers.Class = "hook"      // one of the site's scripts failed
 	// These two are classes of hold alone.
 	ClassAdmin  providers.Class = "admin"  // an administrator's
 	ClassOffers providers.Class = "offers" // the availability query's; it holds no launch

@@ -24,6 +24,9 @@ type Identity struct {
 	Owner string
 	// Seed must differ at every start. Launch tokens are derived from it.
 	Seed string
+	// Unscheduled says that there is no scheduler to observe. Requests are then
+	// the only demand, and no timer returns a host.
+	Unscheduled bool
 }
 
 // Fleet is the broker's state. It is not safe for concurrent use.
@@ -34,6 +37,9 @@ type Fleet struct {
 	now      time.Time
 	started  time.Time
 	deadline time.Time
+	// timer is deadline without the polls, and reminder is the next time at which
+	// the last observation, made again, would lead to something.
+	timer, reminder time.Time
 	// stale says that something has changed which a plan depends on.
 	stale bool
 	// starting says that the first snapshots are still awaited.
@@ -51,6 +57,10 @@ type Fleet struct {
 	errors    errorLog
 	control   Control
 	cluster   cluster
+	spending  map[Consumer]*Spending
+	permits   map[Consumer]*permit
+	// unpermitted are the hosts of the last plan that wait for the policy script.
+	unpermitted map[Consumer]int
 
 	journal journal
 }
@@ -59,15 +69,18 @@ type Fleet struct {
 // input of its first step.
 func New(id Identity, r Records) *Fleet {
 	f := &Fleet{
-		id:        id,
-		starting:  true,
-		index:     newIndex(),
-		byToken:   map[string]*launch{},
-		templates: newCatalogue(r.Templates),
-		holds:     map[string]*Hold{},
-		strikes:   map[string]*Strikes{},
-		errors:    newErrorLog(r.Errors),
-		cluster:   cluster{acting: map[scheduler.Verb]bool{}},
+		id:          id,
+		starting:    true,
+		index:       newIndex(),
+		byToken:     map[string]*launch{},
+		templates:   newCatalogue(r.Templates),
+		holds:       map[string]*Hold{},
+		strikes:     map[string]*Strikes{},
+		spending:    map[Consumer]*Spending{},
+		permits:     map[Consumer]*permit{},
+		unpermitted: map[Consumer]int{},
+		errors:      newErrorLog(r.Errors),
+		cluster:     cluster{acting: map[scheduler.Verb]bool{}},
 	}
 	if r.Control != nil {
 		f.control = *r.Control
@@ -80,6 +93,9 @@ func New(id Identity, r Records) *Fleet {
 	}
 	for _, s := range r.Strikes {
 		f.strikes[s.Key()] = &s
+	}
+	for _, s := range r.Spending {
+		f.spending[s.Consumer] = &s
 	}
 	for _, l := range r.Launches {
 		f.addLaunch(&launch{Launch: l, doubt: l.Phase == Asked, calls: 1, calledAt: l.CreatedAt, waitingSince: l.CreatedAt})
@@ -106,6 +122,10 @@ func (f *Fleet) Begin(now time.Time) {
 func (f *Fleet) Expire() {
 	f.expireStartup()
 	f.expireHolds()
+	f.expirePermits()
+	if f.id.Unscheduled {
+		f.presume()
+	}
 	for _, l := range f.launches {
 		f.expireLaunch(l)
 	}
@@ -116,11 +136,11 @@ func (f *Fleet) Expire() {
 func (f *Fleet) Finish() (Changes, Calls) {
 	var calls Calls
 	f.callLaunches(&calls)
+	f.callPermits(&calls)
+	f.callHooks(&calls)
 	f.callScheduler(&calls)
 	f.callTerminate(&calls)
 	f.forget()
-	f.callSnapshots(&calls)
-	f.callObserve(&calls)
 	for _, h := range f.holds {
 		if !h.Until.IsZero() {
 			f.due(h.Until)
@@ -129,6 +149,9 @@ func (f *Fleet) Finish() (Changes, Calls) {
 	if f.stale {
 		f.deadline = f.now
 	}
+	f.timer = f.deadline
+	f.callSnapshots(&calls)
+	f.callObserve(&calls)
 	return f.flush(), calls
 }
 
@@ -136,14 +159,36 @@ func (f *Fleet) Finish() (Changes, Calls) {
 // zero when only the answer to a call is awaited.
 func (f *Fleet) NextDeadline() time.Time { return f.deadline }
 
+// NextTimer is the first time at which anything would happen if every
+// observation and snapshot were like the last. It is zero if nothing ever would.
+func (f *Fleet) NextTimer() time.Time { return Sooner(f.timer, f.reminder) }
+
+// Sooner is the earlier of two times, of which a zero one is never.
+func Sooner(a, b time.Time) time.Time {
+	if a.IsZero() || (!b.IsZero() && b.Before(a)) {
+		return b
+	}
+	return a
+}
+
+// remind notes that an observation at t may lead to what the last did not.
+func (f *Fleet) remind(t time.Time) { f.reminder = Sooner(f.reminder, t) }
+
+// reached reports whether the latest observation was begun at t or later.
+func (f *Fleet) reached(t time.Time) bool {
+	if f.cluster.readAt.Before(t) {
+		f.remind(t)
+		return false
+	}
+	return true
+}
+
 // due reports whether t has come, and otherwise asks for a step at t.
 func (f *Fleet) due(t time.Time) bool {
 	if !f.now.Before(t) {
 		return true
 	}
-	if f.deadline.IsZero() || t.Before(f.deadline) {
-		f.deadline = t
-	}
+	f.deadline = Sooner(f.deadline, t)
 	return false
 }
 

@@ -176,7 +176,7 @@ func (f *Fleet) acquit(h *host) {
 func (f *Fleet) convict(h *host, why string) {
 	l := h.launch
 	if l == nil || l.Judged || slices.ContainsFunc(l.hosts, func(o *host) bool {
-		return o != h && (o.State == Allocated || (o.State == Booting && !h.joined()))
+		return o != h && !o.unprepared() && (o.State == Allocated || (o.State == Booting && !h.joined()))
 	}) {
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -36,6 +37,8 @@ const (
 	Useless    Cause = "useless" // the scheduler starts no job on it
 	Ailing     Cause = "ailing"
 	AskedBack  Cause = "asked-back"
+	OverBudget Cause = "over-budget"
+	Unprepared Cause = "unprepared" // its pre-provisioning hook failed
 	TimedOut   Cause = "timed-out"
 	Reclaimed  Cause = "reclaimed" // the cloud has given notice
 	Lost       Cause = "lost"      // it stopped or ended, and not at our request
@@ -54,6 +57,8 @@ type Host struct {
 	Account string          `json:"account"`
 	Shape   templates.Shape `json:"shape"`
 	Price   *float64        `json:"price,omitempty"`
+	// Request is the ID of the request that it was bought for, if any.
+	Request string `json:"request,omitempty"`
 	// Name is the scheduler's for the host once it has joined, and ours before.
 	Name string `json:"name,omitempty"`
 
@@ -73,6 +78,14 @@ type Host struct {
 	EvictAt time.Time `json:"evictAt,omitzero"`
 	// KeepUntil spares it from every timer.
 	KeepUntil time.Time `json:"keepUntil,omitzero"`
+	// ReturnAt is set where its pre-provisioning hook has failed.
+	ReturnAt time.Time `json:"returnAt,omitzero"`
+
+	// BookedTo is where the ledger's last stint of it ends. Busy is when it has
+	// worked since, besides from BusySince on.
+	BookedTo  time.Time     `json:"bookedTo,omitzero"`
+	Busy      []ledger.Span `json:"busy,omitempty"`
+	BusySince time.Time     `json:"busySince,omitzero"`
 
 	// Seen says that a snapshot has listed it.
 	Seen bool `json:"seen,omitempty"`
@@ -88,6 +101,9 @@ type Host struct {
 	Admitted bool `json:"admitted,omitempty"`
 	Requeued bool `json:"requeued,omitempty"`
 	Removed  bool `json:"removed,omitempty"`
+	// Prepared and Released say that its hooks have been run.
+	Prepared bool `json:"prepared,omitempty"`
+	Released bool `json:"released,omitempty"`
 }
 
 // Key is unique among hosts.
@@ -116,6 +132,7 @@ type host struct {
 	terminatedIn int
 	terminated   bool
 	autopsy      bool // the console is being read
+	hooking      bool // a hook is being run
 
 	// entry is its line in the latest observation, or nil.
 	entry *scheduler.Host
@@ -131,6 +148,12 @@ type host struct {
 	changedIn int
 	// openedIn is the observation under way when we last opened it.
 	openedIn int
+
+	// condemned says that the latest observation would have it returned, and
+	// reprieved that another must say so too.
+	condemned, reprieved bool
+	// short says that it has been reported for having less than its template says.
+	short bool
 
 	stocked bool // it is a room of the last Stock
 	claim   Claim
@@ -214,7 +237,7 @@ func (f *Fleet) drain(h *host, cause Cause, reason string) {
 // outranked reports whether a new cause replaces that of a draining host: one
 // that could be called off gives way to one that cannot.
 func (h *host) outranked(by Cause) bool {
-	return by != h.Cause && !by.yields() && (h.Cause.yields() || h.Cause == Abnormal || by == Reclaimed)
+	return by != h.Cause && !by.yields() && (h.Cause.yields() || h.Cause == Abnormal || (h.Cause == OverBudget && by != Abnormal) || by == Reclaimed)
 }
 
 // evict has the host's jobs requeued at a time, after which it is returned.

@@ -16,7 +16,7 @@ func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
 	var v *version
 	if l != nil {
 		in.Ownership = l.ownership()
-		v, h.LaunchedAt, h.Price, h.Gang = l.template, l.CreatedAt, l.Price, l.OneZone
+		v, h.LaunchedAt, h.Price, h.Gang, h.Request = l.template, l.CreatedAt, l.Price, l.OneZone, l.Request
 	} else {
 		v, h.LaunchedAt = f.templates.current[templateKey{c.Name, in.Ownership.Template}], cmp.Or(in.LaunchedAt, f.now)
 		h.adopted = true
@@ -93,6 +93,9 @@ func (f *Fleet) update(h *host, in providers.Instance) {
 		MemMB: cmp.Or(in.Shape.MemMB, h.Shape.MemMB),
 		GPUs:  cmp.Or(in.Shape.GPUs, h.Shape.GPUs),
 	}
+	if h.Price != nil && h.template != nil && h.template.Weighted && h.Shape.Slots > 0 && shape.Slots != h.Shape.Slots {
+		h.Price = new(*h.Price * float64(shape.Slots) / float64(h.Shape.Slots))
+	}
 	if shape != h.Shape || in.Pool != old.Pool {
 		h.Shape, f.stale = shape, true
 	}
@@ -143,6 +146,7 @@ func (f *Fleet) lose(h *host, fault *providers.Error, what string) {
 		what = fmt.Sprintf("%s (%s)", what, fault)
 	}
 	h.Cause, h.Reason = Lost, what
+	f.rest(h)
 	f.evict(h, f.now)
 	f.lookAgain(h)
 	f.setState(h, Returning)
@@ -179,11 +183,12 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 	}
 	f.lookAgain(h)
 	f.setState(h, Done)
+	f.book(h)
 }
 
 // revive takes back a done host that the cloud lists after all.
 func (f *Fleet) revive(h *host, in providers.Instance) {
-	h.terminated = false
+	h.terminated, h.Released = false, false
 	if h.Cause != Lost || in.State == providers.Stopped {
 		h.Removed = false
 		f.setState(h, Returning)

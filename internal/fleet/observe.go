@@ -1,7 +1,10 @@
 package fleet
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -32,14 +35,10 @@ type span struct{ from, to time.Time }
 
 func (f *Fleet) callObserve(calls *Calls) {
 	c := &f.cluster
-	if c.inFlight {
+	if c.inFlight || f.id.Unscheduled {
 		return
 	}
-	interval := f.cfg.Timing.Update
-	if interval == 0 {
-		interval = min(max(5*time.Second, 20*c.took()), 30*time.Second)
-	}
-	next := c.beganAt.Add(interval)
+	next := c.beganAt.Add(f.observationInterval())
 	if c.soon && c.failures == 0 {
 		next = earlier(next, c.endedAt.Add(c.took()))
 	}
@@ -47,6 +46,10 @@ func (f *Fleet) callObserve(calls *Calls) {
 		c.begin(f.now)
 		calls.Observe = true
 	}
+}
+
+func (f *Fleet) observationInterval() time.Duration {
+	return cmp.Or(f.cfg.Timing.Update, min(max(5*time.Second, 20*f.cluster.took()), 30*time.Second))
 }
 
 // Observed takes the answer to an observe call.
@@ -70,6 +73,7 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 		return
 	}
 	c.observation, c.failure, c.unreviewed = o, "", true
+	f.reminder = time.Time{}
 
 	entries := f.match(o)
 	for _, h := range f.hosts {
@@ -93,6 +97,9 @@ func (f *Fleet) lasted(since time.Time, limit time.Duration) bool {
 			break
 		}
 		elapsed -= min(s.to.Sub(s.from), s.to.Sub(since))
+	}
+	if elapsed < limit {
+		f.remind(f.cluster.readAt.Add(limit - elapsed))
 	}
 	return elapsed >= limit
 }
@@ -134,12 +141,39 @@ func (f *Fleet) see(h *host, e *scheduler.Host) {
 	}
 	switch {
 	case e.Busy() && (!h.Worked || !h.IdleSince.IsZero()):
-		h.Worked, h.IdleSince, h.offeredSince = true, time.Time{}, time.Time{}
-		f.acquit(h)
-		f.touch(h)
+		f.work(h)
 	case !e.Busy() && h.IdleSince.IsZero():
 		h.IdleSince, h.offeredSince = f.now, time.Time{}
+		f.rest(h)
 		f.touch(h)
+	}
+	if !h.short && h.reachable() {
+		f.compare(h, e)
+	}
+}
+
+func (f *Fleet) work(h *host) {
+	h.Worked, h.BusySince, h.IdleSince, h.offeredSince = true, f.now, time.Time{}, time.Time{}
+	f.acquit(h)
+	f.touch(h)
+}
+
+// compare reports a host that has less than its template promised.
+func (f *Fleet) compare(h *host, e *scheduler.Host) {
+	var lacks []string
+	check := func(what string, has *int, promised int) {
+		if has != nil && *has < promised {
+			lacks = append(lacks, fmt.Sprintf("%d %s, not %d", *has, what, promised))
+		}
+	}
+	if e.Slots > 0 {
+		check("slots", &e.Slots, h.Shape.Slots)
+	}
+	check("MB", e.MemMB, h.Shape.MemMB)
+	check("GPUs", e.GPUs, h.Shape.GPUs)
+	if h.short = len(lacks) > 0; h.short {
+		f.report(h.Provider, h.TemplateID, &providers.Error{Class: providers.BadTemplate, Code: "HostShortfall", Message: fmt.Sprintf(
+			"host %s has less than its template says: %s; jobs that need the rest will not start on it", h.label(), strings.Join(lacks, "; "))}, time.Time{})
 	}
 }
 

@@ -3,6 +3,7 @@ package fleet
 import (
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -16,6 +17,7 @@ type Records struct {
 	Holds     []Hold
 	Strikes   []Strikes
 	Errors    []Error
+	Spending  []Spending
 	// Hosts precede the launch that is settled by them.
 	Hosts    []*Host
 	Launches []Launch
@@ -33,6 +35,7 @@ const (
 	HoldKind     Kind = "hold"
 	StrikesKind  Kind = "strikes"
 	ErrorKind    Kind = "error"
+	SpendingKind Kind = "spending"
 	HostKind     Kind = "host"
 	LaunchKind   Kind = "launch"
 	ControlKind  Kind = "control"
@@ -46,14 +49,16 @@ type Ref struct {
 
 // Changes are the records that a step wrote, then those that it dropped.
 type Changes struct {
-	Put  Records
-	Drop []Ref
+	// Ledger is appended first, and never loaded with the records.
+	Ledger []ledger.Stint
+	Put    Records
+	Drop   []Ref
 }
 
 // Empty reports whether there is nothing to commit.
 func (c *Changes) Empty() bool {
 	p := &c.Put
-	return p.Control == nil && len(c.Drop)+len(p.Providers)+len(p.Templates)+len(p.Holds)+
+	return p.Control == nil && len(c.Ledger)+len(c.Drop)+len(p.Spending)+len(p.Providers)+len(p.Templates)+len(p.Holds)+
 		len(p.Strikes)+len(p.Errors)+len(p.Hosts)+len(p.Launches) == 0
 }
 
@@ -66,16 +71,9 @@ type Control struct {
 	Requests []Request `json:"requests,omitempty"`
 	// Delivered is the Seq of the last error that the MQTT broker took.
 	Delivered uint64 `json:"delivered,omitempty"`
-}
-
-// Request is demand that comes from no job.
-type Request struct {
-	ID         string    `json:"id"`
-	Provider   string    `json:"provider"`
-	TemplateID string    `json:"templateId"`
-	Account    string    `json:"account"`
-	Count      int       `json:"count"`
-	At         time.Time `json:"at"`
+	// Warned says until when each message about a budget is not to be repeated.
+	// It is replaced, never changed.
+	Warned map[string]time.Time `json:"warned,omitempty"`
 }
 
 // journal gathers one step's changes. Records are copied when the step ends,
@@ -86,6 +84,8 @@ type journal struct {
 	holds     map[string]*Hold
 	strikes   map[string]*Strikes
 	errors    []*Error
+	spending  map[string]*Spending
+	ledger    []ledger.Stint
 	hosts     []*host
 	launches  []*launch
 	control   bool
@@ -109,7 +109,7 @@ func (f *Fleet) touchLaunch(l *launch) {
 	}
 }
 
-// note records that a hold or a count of strikes was written or, if nil, dropped.
+// note records that a small record was written or, if nil, dropped.
 func note[T any](m *map[string]*T, key string, record *T) {
 	if *m == nil {
 		*m = map[string]*T{}
@@ -120,9 +120,10 @@ func note[T any](m *map[string]*T, key string, record *T) {
 func (f *Fleet) flush() Changes {
 	j := f.journal
 	f.journal = journal{}
-	c := Changes{Put: Records{Providers: j.providers, Templates: j.templates}, Drop: j.dropped}
+	c := Changes{Ledger: j.ledger, Put: Records{Providers: j.providers, Templates: j.templates}, Drop: j.dropped}
 	c.Put.Holds = flushNoted(&c, HoldKind, j.holds)
 	c.Put.Strikes = flushNoted(&c, StrikesKind, j.strikes)
+	c.Put.Spending = flushNoted(&c, SpendingKind, j.spending)
 	for _, e := range j.errors {
 		f.errors.shown = nil
 		c.Put.Errors = append(c.Put.Errors, *e)

@@ -93,10 +93,14 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 	c.signedOut, c.failure = false, ""
 
 	var strays []providers.Instance
+	incredible := f.incredible(c, s)
 	for _, in := range s.Instances {
-		if h := f.recognise(c, in); h != nil {
+		switch h := f.recognise(c, in); {
+		case h != nil && incredible && h.lostIn(in):
+			h.listedIn = c.read
+		case h != nil:
 			f.listed(h, in)
-		} else if f.unclaimed(c, in) {
+		case f.unclaimed(c, in):
 			strays = append(strays, in)
 		}
 	}
@@ -202,7 +206,7 @@ func (f *Fleet) countAbsences(c *cloud, missing []string) {
 		case h.terminated && c.read > h.terminatedIn:
 		case !denied[h]:
 			continue
-		case suspect && h.joined() && (h.reachable() || !f.cluster.healthy):
+		case suspect && h.joined() && !f.id.Unscheduled && (h.reachable() || !f.cluster.healthy):
 			f.report(c.Name, "", &providers.Error{Class: providers.Transient, Code: "InstancesUnknown", Message: "the cloud knows none of " +
 				"our instances, yet the scheduler has not lost them; check that the credentials are for the right account"}, time.Time{})
 			continue

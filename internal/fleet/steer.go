@@ -10,51 +10,6 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// requestLife is how long a request waits for hosts that cannot be had.
-const requestLife = time.Hour
-
-// Request asks for hosts that no job needs, within every limit. They are
-// returned like any other once they have been idle.
-func (f *Fleet) Request(template, account string, count int) (Request, error) {
-	v, err := f.findTemplate(template)
-	switch {
-	case err != nil:
-		return Request{}, err
-	case v.Unusable != "":
-		return Request{}, fmt.Errorf("%s cannot be used: %s", v.Name(), v.Unusable)
-	case count < 1 || count > v.MaxNumber:
-		return Request{}, fmt.Errorf("cannot ask for %d hosts: the maxNumber of %s is %d", count, v.Name(), v.MaxNumber)
-	}
-	r := Request{ID: f.token(), Provider: v.Provider, TemplateID: v.ID, Account: account, Count: count, At: f.now}
-	f.control.Requests = append(f.control.Requests, r)
-	f.journal.control, f.stale = true, true
-	return r, nil
-}
-
-// adjustRequest changes how many hosts a request still lacks.
-func (f *Fleet) adjustRequest(id string, by int) {
-	if i := slices.IndexFunc(f.control.Requests, func(r Request) bool { return r.ID == id }); i >= 0 && by != 0 {
-		f.control.Requests[i].Count += by
-		f.journal.control = true
-	}
-}
-
-// forgetRequests drops those that have been served, or have waited too long.
-func (f *Fleet) forgetRequests() {
-	f.control.Requests = slices.DeleteFunc(f.control.Requests, func(r Request) bool {
-		if slices.ContainsFunc(f.launches, func(l *launch) bool { return l.Request == r.ID && l.Phase != Settled }) ||
-			(r.Count > 0 && !f.due(r.At.Add(requestLife))) {
-			return false
-		}
-		if r.Count > 0 {
-			f.record(r.Provider, r.TemplateID, &providers.Error{Class: providers.Timeout, Code: "RequestExpired", Message: fmt.Sprintf(
-				"%d requested hosts could not be had within %s; the request is dropped", r.Count, requestLife)}, time.Time{})
-		}
-		f.journal.control = true
-		return true
-	})
-}
-
 // Return drains hosts, named by name, address or instance ID. With force their
 // jobs are requeued, and otherwise waited for. If one is unknown, none is touched.
 func (f *Fleet) Return(names []string, force bool) (int, error) {
@@ -82,7 +37,10 @@ func (f *Fleet) ReturnAll(outdated, force bool) int {
 
 func (f *Fleet) askBack(hosts []*host, force bool) int {
 	for _, h := range hosts {
-		f.drain(h, AskedBack, "was asked back by an administrator")
+		if f.id.Unscheduled && h.State == Draining {
+			h.Cause = Idle // whatever it was draining for, its scheduler is done with it
+		}
+		f.drain(h, AskedBack, "was asked back")
 		if force {
 			f.evict(h, f.now)
 		}

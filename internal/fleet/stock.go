@@ -21,7 +21,10 @@ type Stock struct {
 	Rooms []Room
 	// Holdings count everything that limits apply to.
 	Holdings map[Consumer]*Holding
-	Holds    []Hold
+	// Outlays is nil unless a policy has a budget.
+	Outlays map[Consumer]*Outlay
+	Caps    map[Consumer]Cap
+	Holds   []Hold
 	// Offers is parallel to Templates; an entry is nil where nothing is known.
 	Offers []*Offer
 	// Barred says, by provider, why nothing may be launched there.
@@ -75,6 +78,8 @@ type Claim struct {
 	Ready bool
 	Job   string
 	Since time.Time
+	// Warm says that it is kept idle for its template's minimum.
+	Warm bool
 	// Surplus says that it is a Gang host whose job cannot get the rest.
 	Surplus bool
 	// Oversized says that far smaller hosts could be bought for its work, and
@@ -82,8 +87,8 @@ type Claim struct {
 	Oversized, Fed bool
 }
 
-// Consumer is who holds hosts, in the terms of a policy.
-type Consumer struct{ Provider, TemplateID, Account string }
+// Consumer is who holds hosts.
+type Consumer = config.Consumer
 
 // Holding is what a consumer holds.
 type Holding struct {
@@ -110,6 +115,8 @@ func (f *Fleet) NeedsPlan() bool { return f.stale }
 func (f *Fleet) Stock() *Stock {
 	s := &Stock{
 		Config:    f.cfg,
+		Outlays:   f.outlays(),
+		Caps:      f.caps(),
 		Templates: f.templates.all,
 		Holdings:  map[Consumer]*Holding{},
 		Offers:    make([]*Offer, len(f.templates.all)),
@@ -143,7 +150,7 @@ func (f *Fleet) Stock() *Stock {
 		if h.stocked = f.offersRoom(h); h.stocked {
 			s.Rooms = append(s.Rooms, h.room())
 		}
-		s.count(Consumer{h.Provider, h.TemplateID, h.Account}, h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
+		s.count(h.consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
 	}
 	for _, l := range f.launches {
 		n := l.coming()
@@ -151,7 +158,7 @@ func (f *Fleet) Stock() *Stock {
 			s.Rooms = append(s.Rooms, l.room(n))
 		}
 		if n > 0 {
-			s.count(Consumer{l.Provider, l.TemplateID, l.Account}, Launching, n, n*l.template.Shape.Slots, l.CreatedAt, recent)
+			s.count(l.consumer(), Launching, n, n*l.template.Shape.Slots, l.CreatedAt, recent)
 		}
 	}
 	return s
@@ -198,7 +205,7 @@ func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent 
 }
 
 func (f *Fleet) offersRoom(h *host) bool {
-	if h.template == nil {
+	if h.template == nil || h.unprepared() {
 		return false
 	}
 	switch h.State {
@@ -283,7 +290,7 @@ func (f *Fleet) Apply(claims []Claim, orders []Order) {
 	for _, l := range f.launches {
 		l.wanted = next(l.stocked).Hosts
 	}
-	for _, o := range orders {
+	for _, o := range f.permitted(orders) {
 		f.buy(o)
 	}
 	f.stale = false // what the plan itself changed, it has allowed for

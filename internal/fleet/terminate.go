@@ -44,6 +44,8 @@ func (f *Fleet) mayEnd(h *host) bool {
 		return f.due(h.Instance.ReclaimAt.Add(reclaimOverdue))
 	case !h.EvictAt.IsZero() && !f.now.Before(h.EvictAt):
 		return true
+	case f.id.Unscheduled:
+		return true
 	case f.control.ReturnsPaused || h.doubted:
 		return false
 	default:

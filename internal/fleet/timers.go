@@ -19,6 +19,8 @@ func (f *Fleet) Review() {
 		return
 	}
 	f.cluster.unreviewed = false
+	f.reviewBudgets()
+	f.reprieve()
 	for _, h := range f.hosts {
 		if h.State != Returning && h.live() {
 			f.review(h)
@@ -28,6 +30,9 @@ func (f *Fleet) Review() {
 
 func (f *Fleet) review(h *host) {
 	f.trackClaim(h)
+	if h.reprieved {
+		return
+	}
 	if h.State == Draining {
 		f.reviewDrain(h)
 	}
@@ -35,9 +40,13 @@ func (f *Fleet) review(h *host) {
 		return
 	}
 	switch {
+	case h.State == Returning:
+	case h.unprepared() && h.State != Draining:
+		if !h.doubted && f.reached(h.ReturnAt) {
+			f.drain(h, Unprepared, "failed its pre-provisioning script")
+		}
 	case h.State == Booting:
 		f.reviewBooting(h)
-	case h.State == Returning:
 	case !h.reachable():
 		f.reviewAbnormal(h)
 	case f.lasted(h.JoinedAt, f.cfg.Timing.TTL):
@@ -51,7 +60,13 @@ func (f *Fleet) review(h *host) {
 }
 
 // spared reports whether an administrator has stopped the host's timers.
-func (f *Fleet) spared(h *host) bool { return f.control.ReturnsPaused || f.now.Before(h.KeepUntil) }
+func (f *Fleet) spared(h *host) bool {
+	if f.now.Before(h.KeepUntil) {
+		f.remind(h.KeepUntil)
+		return true
+	}
+	return f.control.ReturnsPaused
+}
 
 // trackClaim notes since when the plans have said the same about a host.
 func (f *Fleet) trackClaim(h *host) {
@@ -66,7 +81,7 @@ func (f *Fleet) trackClaim(h *host) {
 	since(&h.offeredSince, h.claim.Ready && h.State == Allocated && !h.Closure)
 	since(&h.oversizedSince, h.claim.Oversized)
 	h.fed = h.claim.Oversized && (h.fed || h.claim.Fed)
-	if h.State == Allocated && h.claim.Hosts == 0 && !h.claim.Surplus && h.reachable() && h.entry.Status == scheduler.OK {
+	if h.State == Allocated && (h.claim.Hosts == 0 || h.claim.Warm) && !h.claim.Surplus && !h.unprepared() && h.reachable() && h.entry.Status == scheduler.OK {
 		f.acquit(h) // it joined, and whatever it was bought for no longer waits
 	}
 }
@@ -82,12 +97,16 @@ func (f *Fleet) reviewBooting(h *host) {
 	case h.doubted:
 	case h.claim.Surplus:
 		f.giveUpGang(h)
-	case h.cloud.healthy && f.lasted(h.BootingAt, h.cloud.HostTimeout):
+	case f.overdue(h):
 		f.drain(h, TimedOut, fmt.Sprintf("did not join the cluster within provHostTimeOut (%s)", h.cloud.HostTimeout))
 		h.changedIn = 0 // the observation in hand is proof enough
 		f.startAutopsy(h)
 		f.convict(h, "their hosts never joined")
 	}
+}
+
+func (f *Fleet) overdue(h *host) bool {
+	return h.cloud.healthy && f.lasted(h.BootingAt, h.cloud.HostTimeout)
 }
 
 func (f *Fleet) giveUpGang(h *host) {
@@ -107,14 +126,33 @@ func (f *Fleet) reviewIdle(h *host) {
 	case h.claim.Hosts > 0:
 	case h.claim.Surplus:
 		f.giveUpGang(h)
-	case f.lasted(h.IdleSince, f.cfg.Timing.Idle):
-		f.drain(h, Idle, fmt.Sprintf("has been idle for %s", f.cfg.Timing.Idle))
+	case f.lasted(h.IdleSince, f.idleTime(h)) && !f.paidFor(h):
+		f.drain(h, Idle, fmt.Sprintf("has been idle for %s", f.idleTime(h)))
 	}
+}
+
+func (f *Fleet) idleTime(h *host) time.Duration {
+	if v := f.templates.current[templateKey{h.Provider, h.TemplateID}]; v != nil && v.Idling.Time != nil {
+		return *v.Idling.Time
+	}
+	return f.cfg.Timing.Idle
+}
+
+// paidFor reports whether a host's billing period has long enough to run that
+// returning it now would save nothing.
+func (f *Fleet) paidFor(h *host) bool {
+	period := h.cloud.BillingPeriod
+	if period == 0 {
+		return false
+	}
+	left := period - f.cluster.readAt.Sub(h.LaunchedAt)%period
+	margin := max(period/12, 3*f.observationInterval())
+	return !f.reached(f.cluster.readAt.Add(left - margin))
 }
 
 func (f *Fleet) reviewBusy(h *host) {
 	wait := f.dispatchTime(h)
-	if h.fed && f.lasted(h.oversizedSince, f.cfg.Timing.Idle) {
+	if h.fed && f.lasted(h.oversizedSince, f.idleTime(h)) {
 		f.drain(h, Oversized, "is far larger than the work that keeps it alive")
 	} else if !h.declined && f.lasted(h.offeredSince, wait) && (h.claim.Since.IsZero() || f.lasted(h.claim.Since, wait)) {
 		f.decline(h, wait)

@@ -13,12 +13,16 @@ import (
 // View is the fleet as a step left it. It is never changed, so any goroutine
 // may read it.
 type View struct {
+	// At is the time of the step.
+	At     time.Time
 	Config *config.Config
 	Clouds []Cloud
 	// Hosts are in order of launch.
 	Hosts []Seen
 	// Launches are those with hosts still to come.
 	Launches []Expected
+	// Requests are those with a launch under way, or still to be made.
+	Requests []Request
 	Holds    []Hold
 	// Errors are the newest of each provider, as many as the configuration says.
 	Errors []mqtt.Error
@@ -59,8 +63,10 @@ type Seen struct {
 // Expected is a launch's hosts that are still Launching.
 type Expected struct {
 	Consumer
-	Hosts int
-	Since time.Time
+	// Request is the ID of the request that it serves, if any.
+	Request string
+	Hosts   int
+	Since   time.Time
 	// Unknown says that the outcome of its call is not known.
 	Unknown bool
 }
@@ -68,6 +74,7 @@ type Expected struct {
 // View describes the fleet between two steps.
 func (f *Fleet) View() *View {
 	v := &View{
+		At: f.now, Requests: slices.Clone(f.control.Requests),
 		Config: f.cfg, Hosts: make([]Seen, len(f.hosts)), Errors: f.newestErrors(),
 		LaunchesPaused: f.control.LaunchesPaused, ReturnsPaused: f.control.ReturnsPaused,
 		Observation: f.cluster.observation, Observed: Reading{f.cluster.readAt, f.cluster.failure},
@@ -80,7 +87,7 @@ func (f *Fleet) View() *View {
 	}
 	for _, l := range f.launches {
 		if n := l.coming(); n > 0 {
-			v.Launches = append(v.Launches, Expected{Consumer{l.Provider, l.TemplateID, l.Account}, n, l.CreatedAt, l.doubt || l.Abandoned})
+			v.Launches = append(v.Launches, Expected{l.consumer(), l.Request, n, l.CreatedAt, l.doubt || l.Abandoned})
 		}
 	}
 	for _, h := range inOrder(f.holds) {

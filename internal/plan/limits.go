@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/fleet"
 )
 
@@ -52,8 +51,10 @@ type limits struct {
 	// held is what each configured template has, over all accounts.
 	held []fleet.Holding
 	// common has, for each, the charges that no policy makes.
-	common   [][]charge
-	policies map[policyKey][]charge
+	common [][]charge
+	// policies and budgets are made as they are needed. A budget's charge is for a price of 1.
+	policies, budgets map[policyKey][]charge
+	caps              map[fleet.Consumer]*limit
 	// evaluation is RC_MAX_REQUESTS.
 	evaluation *limit
 }
@@ -71,7 +72,8 @@ func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
 	ts := m.configured()
 	l := limits{
 		menu: m, stock: stock, now: now,
-		held: make([]fleet.Holding, len(ts)), common: make([][]charge, len(ts)), policies: map[policyKey][]charge{},
+		held: make([]fleet.Holding, len(ts)), common: make([][]charge, len(ts)),
+		policies: map[policyKey][]charge{}, budgets: map[policyKey][]charge{}, caps: map[fleet.Consumer]*limit{},
 	}
 	sinceObserved := 0
 	for consumer, h := range stock.Holdings {
@@ -141,32 +143,32 @@ func (l *limits) chargeQuotas(t int, quotas map[quotaKey]*limit) {
 }
 
 // charges are all that one host of a template takes, for an account.
-func (l *limits) charges(t int, account string) []charge {
-	template := l.menu.templates[t]
+func (m *market) charges(t int, account string) []charge {
+	template, price := m.menu.templates[t], m.prices[t]
 	buyer := fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account}
-	charges := slices.Clip(l.common[t])
-	for i := range l.menu.cfg.Policies {
-		if share, ok := shareOf(&l.menu.cfg.Policies[i], buyer); ok {
-			charges = append(charges, l.policy(policyKey{i, share})...)
+	charges := slices.Clip(m.common[t])
+	for i := range m.menu.cfg.Policies {
+		share, covered := m.menu.cfg.Policies[i].Share(buyer)
+		if !covered {
+			continue
 		}
+		key := policyKey{i, share}
+		charges = append(charges, m.policy(key)...)
+		if price != nil && *price > 0 {
+			for _, budget := range m.budget(key) {
+				charges = append(charges, charge{budget.limit, budget.amount * *price})
+			}
+		}
+	}
+	if allowed, ok := m.stock.Caps[buyer]; ok {
+		if m.caps[buyer] == nil {
+			m.caps[buyer] = &limit{left: float64(allowed.Hosts), eases: allowed.Until, reached: func() string {
+				return "has had all that the policy's UserDefinedScriptPath allows"
+			}}
+		}
+		charges = append(charges, charge{m.caps[buyer], 1})
 	}
 	return charges
-}
-
-// shareOf says which of a policy's allowances a consumer draws on, if any.
-func shareOf(p *config.Policy, c fleet.Consumer) (share fleet.Consumer, covered bool) {
-	covered = true
-	side := func(consumers config.Consumers, name string) string {
-		covered = covered && (len(consumers.Names) == 0 || slices.Contains(consumers.Names, name))
-		if consumers.Each {
-			return name
-		}
-		return ""
-	}
-	share = fleet.Consumer{
-		Provider: side(p.Providers, c.Provider), TemplateID: side(p.Templates, c.TemplateID), Account: side(p.Accounts, c.Account),
-	}
-	return share, covered
 }
 
 func (l *limits) policy(key policyKey) []charge {
@@ -174,12 +176,14 @@ func (l *limits) policy(key policyKey) []charge {
 		return charges
 	}
 	p := &l.menu.cfg.Policies[key.policy]
-	total := &limit{reached: func() string { return fmt.Sprintf("is at the MaxNumber of %d in policy %s", *p.MaxNumber, p.Name) }}
+	total := &limit{reached: func() string {
+		return fmt.Sprintf("is at the MaxNumber of %d in %s", *p.MaxNumber, p.Label(key.Consumer))
+	}}
 	step := &limit{left: float64(p.StepHosts), eases: l.now.Add(p.StepTime), reached: func() string {
-		return fmt.Sprintf("has had the %d launches in %s that policy %s allows", p.StepHosts, p.StepTime, p.Name)
+		return fmt.Sprintf("has had the %d launches in %s that %s allows", p.StepHosts, p.StepTime, p.Label(key.Consumer))
 	}}
 	for consumer, h := range l.stock.Holdings {
-		if share, ok := shareOf(p, consumer); !ok || share != key.Consumer {
+		if share, ok := p.Share(consumer); !ok || share != key.Consumer {
 			continue
 		}
 		total.left -= float64(h.Hosts)

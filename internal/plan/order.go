@@ -59,17 +59,21 @@ func rank(b bool) int {
 // for by name.
 func (r *round) serveRequests() {
 	for _, request := range r.stock.Requests {
-		t, ok := r.menu.byName[templateName{request.Provider, request.TemplateID}]
-		if !ok || !r.market.sells(t) {
-			continue
-		}
-		charges := r.market.charges(t, request.Account)
-		if n := min(request.Count, afford(charges)); n > 0 {
-			pay(charges, n)
-			r.Orders = append(r.Orders, fleet.Order{
-				Template: t, Account: request.Account, Hosts: n, Min: 1,
-				Pools: r.market.pools[t], Price: r.market.prices[t], Request: request.ID,
-			})
-		}
+		r.orderPlain(request.Consumer, request.Count, request.ID)
+	}
+}
+
+// orderPlain buys what the limits allow of some hosts that no job is placed on.
+func (r *round) orderPlain(c fleet.Consumer, hosts int, request string) {
+	t, ok := r.menu.byName[templateName{c.Provider, c.TemplateID}]
+	if !ok || hosts == 0 || !r.market.sells(t) {
+		return
+	}
+	charges := r.market.charges(t, c.Account)
+	if n := min(hosts, afford(charges)); n > 0 {
+		pay(charges, n)
+		r.Orders = append(r.Orders, fleet.Order{
+			Template: t, Account: c.Account, Hosts: n, Min: 1, Pools: r.market.pools[t], Price: r.market.prices[t], Request: request,
+		})
 	}
 }

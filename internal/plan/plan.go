@@ -26,6 +26,8 @@ type Plan struct {
 	// Claims is parallel to the stock's Rooms.
 	Claims []fleet.Claim
 	Orders []fleet.Order
+	// Recheck is when the same stock may next give another plan, or zero for never.
+	Recheck time.Time
 
 	menu     *menu
 	stock    *fleet.Stock
@@ -64,9 +66,30 @@ func (p *Planner) Plan(stock *fleet.Stock, now time.Time) *Plan {
 	}
 	r.order()
 	r.serveRequests()
+	r.keepWarm()
 	r.judge()
+	r.foresee()
 	for _, a := range r.accounts {
 		a.inventory = inventory{} // a plan is kept for its reasons alone
 	}
 	return r.Plan
 }
+
+// foresee finds when a gate will open, or a limit will ease.
+func (r *round) foresee() {
+	for _, opens := range r.demand.gates {
+		r.recheck(opens)
+	}
+	for _, all := range []map[policyKey][]charge{r.market.policies, r.market.budgets} {
+		for _, charges := range all {
+			for _, c := range charges {
+				r.recheck(c.eases)
+			}
+		}
+	}
+	if e := r.market.evaluation; r.menu.cfg.Limits.PerEvaluation > 0 && e.left < float64(r.menu.cfg.Limits.PerEvaluation) {
+		r.recheck(r.market.now)
+	}
+}
+
+func (p *Plan) recheck(t time.Time) { p.Recheck = fleet.Sooner(p.Recheck, t) }

@@ -46,7 +46,7 @@ func (p *Plan) PolicyHosts() []int {
 	hosts := make([]int, len(p.menu.cfg.Policies))
 	add := func(c fleet.Consumer, n int) {
 		for i := range hosts {
-			if _, covered := shareOf(&p.menu.cfg.Policies[i], c); covered {
+			if _, covered := p.menu.cfg.Policies[i].Share(c); covered {
 				hosts[i] += n
 			}
 		}

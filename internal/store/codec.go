@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -18,11 +19,13 @@ func encode(c fleet.Changes) ([]Entry, error) {
 		controls = append(controls, c.Put.Control)
 	}
 	err := errors.Join(
+		put(&entries, ledgerKind, c.Ledger, ledger.Stint.Key),
 		put(&entries, fleet.ProviderKind, c.Put.Providers, func(p fleet.Provider) string { return p.Name }),
 		put(&entries, fleet.TemplateKind, c.Put.Templates, (*templates.Template).Version),
 		put(&entries, fleet.HoldKind, c.Put.Holds, func(h fleet.Hold) string { return h.Key() }),
 		put(&entries, fleet.StrikesKind, c.Put.Strikes, func(s fleet.Strikes) string { return s.Key() }),
 		put(&entries, fleet.ErrorKind, c.Put.Errors, func(e fleet.Error) string { return e.Key() }),
+		put(&entries, fleet.SpendingKind, c.Put.Spending, func(s fleet.Spending) string { return s.Key() }),
 		put(&entries, fleet.HostKind, c.Put.Hosts, (*fleet.Host).Key),
 		put(&entries, fleet.LaunchKind, c.Put.Launches, func(l fleet.Launch) string { return l.Token }),
 		put(&entries, fleet.ControlKind, controls, func(*fleet.Control) string { return string(fleet.ControlKind) }),

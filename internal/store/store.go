@@ -87,6 +87,7 @@ func (s *Store) Load(ctx context.Context) (r fleet.Records, err error) {
 		load(ctx, s, fleet.HoldKind, &r.Holds),
 		load(ctx, s, fleet.StrikesKind, &r.Strikes),
 		load(ctx, s, fleet.ErrorKind, &r.Errors),
+		load(ctx, s, fleet.SpendingKind, &r.Spending),
 		load(ctx, s, fleet.HostKind, &r.Hosts),
 		load(ctx, s, fleet.LaunchKind, &r.Launches),
 		load(ctx, s, fleet.ControlKind, &controls),

@@ -1,0 +1,39 @@
+package config
+
+import "slices"
+
+// Consumer is who holds hosts, in the terms of a policy.
+type Consumer struct {
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	Account    string `json:"account"`
+}
+
+// Share says which of the policy's allowances a consumer draws on, if any. A
+// field of the share is empty unless each of its names has its own allowance.
+func (p *Policy) Share(c Consumer) (share Consumer, covered bool) {
+	share = Consumer{p.Providers.share(c.Provider), p.Templates.share(c.TemplateID), p.Accounts.share(c.Account)}
+	return share, p.Providers.include(c.Provider) && p.Templates.include(c.TemplateID) && p.Accounts.include(c.Account)
+}
+
+// Label names one of the policy's allowances, as in "policy gpu for account cad".
+func (p *Policy) Label(share Consumer) string {
+	label, joint := "policy "+p.Name, " for "
+	for _, side := range [][2]string{{"provider ", share.Provider}, {"template ", share.TemplateID}, {"account ", share.Account}} {
+		if side[1] != "" {
+			label, joint = label+joint+side[0]+side[1], " and "
+		}
+	}
+	return label
+}
+
+func (c Consumers) include(name string) bool {
+	return len(c.Names) == 0 || slices.Contains(c.Names, name)
+}
+
+func (c Consumers) share(name string) string {
+	if c.Each {
+		return name
+	}
+	return ""
+}
