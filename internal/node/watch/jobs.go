@@ -9,37 +9,49 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 )
 
-// A job shows in the environment of its processes or, should it clear that, in
-// the daemon that its scheduler starts for it.
+// A job shows in the environment of its processes or, should it clear that, as
+// the child of a daemon that its scheduler starts for it. The daemon alone is
+// no job: slurmstepd stays until it can report the end to its controller.
 var (
 	jobVariables = []string{"LSB_JOBID=", "SLURM_JOB_ID=", "SGE_JOB_SPOOL_DIR="}
 	// "slurmstepd infinity" only holds a cgroup open. LSF's res has "-m HOST"
 	// and the job's file where it serves one job.
 	jobDaemon = regexp.MustCompile(`^(?:slurmstepd: \[\d|(?:[^\x00]*/)?(?:sge_shepherd|res\x00(?:[^\x00]*\x00)*-m\x00))`)
+	// The group is the parent's ID, after a name that may hold anything.
+	statParent = regexp.MustCompile(`(?s)^.*\) \S (\d+) `)
 )
 
 // JobRuns looks through proc, which stands for /proc, for a job of LSF, Slurm or
 // Grid Engine. It fails if it finds none and could not read every process.
 func JobRuns(proc string) (bool, error) {
 	entries, doubt := os.ReadDir(proc)
-	processes := 0
+	isDaemon := map[string]bool{}
+	var parents []string
 	for _, entry := range entries {
-		if _, err := strconv.Atoi(entry.Name()); err != nil {
+		pid := entry.Name()
+		if _, err := strconv.Atoi(pid); err != nil {
 			continue
 		}
-		processes++
-		cmdline, cmdlineErr := readProcess(proc, entry.Name(), "cmdline")
-		environ, environErr := readProcess(proc, entry.Name(), "environ")
-		if jobDaemon.Match(cmdline) || hasJobVariable(environ) {
+		cmdline, cmdlineErr := readProcess(proc, pid, "cmdline")
+		environ, environErr := readProcess(proc, pid, "environ")
+		stat, statErr := readProcess(proc, pid, "stat")
+		doubt = cmp.Or(doubt, cmdlineErr, environErr, statErr)
+		if isDaemon[pid] = jobDaemon.Match(cmdline); !isDaemon[pid] && hasJobVariable(environ) {
 			return true, nil
 		}
-		doubt = cmp.Or(doubt, cmdlineErr, environErr)
+		if m := statParent.FindSubmatch(stat); m != nil {
+			parents = append(parents, string(m[1]))
+		}
 	}
-	if doubt == nil && processes == 0 {
+	if slices.ContainsFunc(parents, func(pid string) bool { return isDaemon[pid] }) {
+		return true, nil
+	}
+	if doubt == nil && len(isDaemon) == 0 {
 		return false, fmt.Errorf("%s lists no process", proc)
 	}
 	return false, doubt

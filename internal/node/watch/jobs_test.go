@@ -13,12 +13,12 @@ import (
 	"github.com/ebroker-project/ebroker/internal/testenv"
 )
 
-// procWith has one process that has just ended, and another. "|" stands for NUL.
+// procWith has a process that has just ended, the one given, and its child. "|" stands for NUL.
 func procWith(t *testing.T, cmdline, environ string) string {
 	proc := t.TempDir()
-	err := errors.Join(os.Mkdir(proc+"/1", 0o755), os.Mkdir(proc+"/20", 0o755))
-	for file, text := range map[string]string{"cmdline": cmdline, "environ": environ} {
-		err = errors.Join(err, os.WriteFile(proc+"/20/"+file, []byte(strings.ReplaceAll(text, "|", "\x00")), 0o644))
+	err := errors.Join(os.Mkdir(proc+"/1", 0o755), os.Mkdir(proc+"/20", 0o755), os.Mkdir(proc+"/100", 0o755))
+	for file, text := range map[string]string{"20/cmdline": cmdline, "20/environ": environ, "100/stat": "100 (a) S 1 (b) R 20 100 100 0"} {
+		err = errors.Join(err, os.WriteFile(proc+"/"+file, []byte(strings.ReplaceAll(text, "|", "\x00")), 0o644))
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -45,6 +45,16 @@ func TestWhichProcessesAreJobs(t *testing.T) {
 		if got, err := JobRuns(procWith(t, c.cmdline, c.environ)); got != c.want || err != nil {
 			t.Errorf("%+v: got %t, %v", c, got, err)
 		}
+	}
+}
+
+func TestADaemonWhoseJobHasEndedIsNoJob(t *testing.T) {
+	proc := procWith(t, "slurmstepd: [7.batch]|", "SLURM_JOB_ID=7|")
+	if err := os.RemoveAll(proc + "/100"); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := JobRuns(proc); got || err != nil {
+		t.Errorf("got %t, %v", got, err)
 	}
 }
 
