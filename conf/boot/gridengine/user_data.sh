@@ -14,13 +14,19 @@ if [[ -n $name ]]; then
 fi
 
 export SGE_ROOT=${SGE_ROOT:-/var/lib/gridengine} SGE_CELL=${SGE_CELL:-default}
+identity=$(ebnode resources --json)
 
 # An sge_execd that starts before ebrokerd has admitted its host never joins.
-until answer=$(qconf -se "$(hostname)" 2>&1); do
+# Names are reused, so the entry under this one must have this instance's ID.
+admitted() {
+	answer=$(qhost -h "$(hostname)" -F instance_id 2>&1) &&
+		[[ $answer =~ instance_id=([^[:space:]]+) && $identity == *\""${BASH_REMATCH[1]}"\"* ]]
+}
+
+until admitted && sge_execd; do
 	if ((SECONDS > 600)); then
-		echo "this host has not been admitted to the cluster: $answer" >&2
+		echo "this host could not join the cluster, which last said: $answer" >&2
 		exit 1
 	fi
 	sleep 1
 done
-sge_execd

@@ -1,0 +1,262 @@
+package gridengine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// batchSize keeps a command's arguments within what the kernel takes.
+const batchSize = 1000
+
+// outcome collects the hosts that an action has failed for.
+type outcome struct {
+	ids []string
+	// first is the first cause. The others are mostly its like.
+	first error
+}
+
+func (o *outcome) fail(t scheduler.Target, err error) {
+	o.ids, o.first = append(o.ids, t.InstanceID), cmp.Or(o.first, err)
+}
+
+// action is a change to hosts that the cluster lists.
+type action struct {
+	change func(*cluster, context.Context, []*host) error
+	// done compares a host that is still listed with what it was.
+	done func(before, after *host) bool
+}
+
+var actions = map[scheduler.Verb]action{
+	scheduler.Close:   {(*cluster).close, isClosed},
+	scheduler.Open:    {(*cluster).open, func(_, after *host) bool { return len(after.closedByUs()) == 0 }},
+	scheduler.Requeue: {(*cluster).requeue, func(before, after *host) bool { return len(stayed(before, after)) == 0 }},
+	scheduler.Remove:  {(*cluster).remove, func(_, _ *host) bool { return false }},
+}
+
+// Act changes only the hosts that the cluster lists under the targets' instance IDs.
+func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
+	if verb == scheduler.Admit || verb == scheduler.Remove {
+		c.editing.Lock()
+		defer c.editing.Unlock()
+	}
+	var failed outcome
+	for batch := range slices.Chunk(targets, batchSize) {
+		var err error
+		if verb == scheduler.Admit {
+			err = c.admit(ctx, batch, &failed)
+		} else {
+			err = c.apply(ctx, verb, batch, &failed)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if failed.ids == nil {
+		return nil
+	}
+	return &scheduler.PartialError{InstanceIDs: failed.ids, Err: failed.first}
+}
+
+// apply changes hosts, and judges by reading them again: the exit status of
+// qconf and qmod does not say for which hosts they failed, or even whether.
+func (c *cluster) apply(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target, failed *outcome) error {
+	a, known := actions[verb]
+	if !known {
+		return fmt.Errorf("%q is not an action", verb)
+	}
+	before, err := c.readHosts(ctx)
+	if err != nil {
+		return err
+	}
+	var hosts []*host
+	for _, t := range targets {
+		if h := before.withID(t.InstanceID); h != nil {
+			hosts = append(hosts, h)
+		} else if h := before.withName(t.Name); h != nil && h.id() == "" && verb != scheduler.Remove {
+			failed.fail(t, notOurs(h)) // the broker takes it for its host, and must not think it closed
+		}
+	}
+	if len(hosts) == 0 {
+		return nil
+	}
+	cause := a.change(c, ctx, hosts)
+	after, err := c.readHosts(ctx)
+	if err != nil {
+		return errors.Join(cause, err)
+	}
+	for _, t := range targets {
+		was, is := before.withID(t.InstanceID), after.withID(t.InstanceID)
+		if was != nil && is != nil && !a.done(was, is) {
+			failed.fail(t, cmp.Or(cause, fmt.Errorf("the change to %s was accepted, and has had no effect", is.name)))
+		}
+	}
+	return nil
+}
+
+func notOurs(h *host) error {
+	return fmt.Errorf("the execution host %s was not added by ebroker, and is left alone; if it is left over, remove it with qconf -de", h.name)
+}
+
+// enabled lists the host's queues that are not disabled.
+func (h *host) enabled() (queues []string) {
+	for _, in := range h.instances {
+		if !in.is("d") {
+			queues = append(queues, in.queue)
+		}
+	}
+	return queues
+}
+
+func (h *host) closedByUs() []string {
+	return strings.FieldsFunc(h.values[closedResource], func(r rune) bool { return r == ':' })
+}
+
+// close notes on each host which queues it is about to disable, so that open
+// leaves alone those that an administrator has.
+func (c *cluster) close(ctx context.Context, hosts []*host) error {
+	marks := map[string][]string{}
+	var instances []string
+	for _, h := range hosts {
+		enabled := h.enabled()
+		for _, q := range enabled {
+			instances = append(instances, q+"@"+h.name)
+		}
+		if len(enabled) > 0 {
+			queues := slices.Compact(slices.Sorted(slices.Values(append(enabled, h.closedByUs()...))))
+			mark := strings.Join(queues, ":")
+			marks[mark] = append(marks[mark], h.name)
+		}
+	}
+	if err := c.change(ctx, "qconf", markOptions("-mattr", marks)...); err != nil {
+		return err
+	}
+	return c.change(ctx, "qmod", with(instances, "-d")...)
+}
+
+func (c *cluster) open(ctx context.Context, hosts []*host) error {
+	marks := map[string][]string{}
+	var instances []string
+	for _, h := range hosts {
+		for _, in := range h.instances {
+			if in.is("d") && slices.Contains(h.closedByUs(), in.queue) {
+				instances = append(instances, in.queue+"@"+h.name)
+			}
+		}
+		if mark := h.values[closedResource]; mark != "" {
+			marks[mark] = append(marks[mark], h.name)
+		}
+	}
+	if err := c.change(ctx, "qmod", with(instances, "-e")...); err != nil {
+		return err
+	}
+	return c.change(ctx, "qconf", markOptions("-dattr", marks)...)
+}
+
+func markOptions(option string, marks map[string][]string) (options []string) {
+	for _, mark := range slices.Sorted(maps.Keys(marks)) {
+		options = append(options, with(marks[mark], option, "exechost", "complex_values", closedResource+"="+mark)...)
+	}
+	return options
+}
+
+// with puts options before their operands. With no operand, there is nothing to do.
+func with(operands []string, options ...string) []string {
+	if len(operands) == 0 {
+		return nil
+	}
+	return append(options, operands...)
+}
+
+// requeue names jobs and not queue instances, since qmod -rq passes over a
+// parallel job whose first task is elsewhere. A job that is then still there
+// cannot be run again, as an interactive one cannot, and is deleted.
+func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
+	if err := c.close(ctx, hosts); err != nil {
+		return err // a job could come straight back, and be taken for such a one
+	}
+	again := map[string]bool{}
+	for _, h := range hosts {
+		for id, queue := range h.jobs {
+			if q := configuredQueue(c.cfg, queue); q == nil || q.Reclaim != config.Terminate {
+				again[id] = true
+			}
+		}
+	}
+	if err := c.change(ctx, "qmod", with(slices.Sorted(maps.Keys(again)), "-f", "-rj")...); err != nil {
+		return err
+	}
+	after, err := c.readHosts(ctx)
+	if err != nil {
+		return err
+	}
+	left := map[string]bool{}
+	for _, h := range hosts {
+		if now := after.withID(h.id()); now != nil && isClosed(h, now) {
+			for _, id := range stayed(h, now) {
+				left[id] = true
+			}
+		}
+	}
+	return c.change(ctx, "qdel", with(slices.Sorted(maps.Keys(left)), "-f")...)
+}
+
+func isClosed(_, after *host) bool { return len(after.enabled()) == 0 }
+
+// stayed lists the jobs that two readings of a host both have.
+func stayed(before, after *host) (ids []string) {
+	for id := range before.jobs {
+		if _, still := after.jobs[id]; still {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
+
+// remove deletes the execution host last, since its instance ID is what lets a
+// removal that was cut short be taken up again.
+func (c *cluster) remove(ctx context.Context, hosts []*host) error {
+	busy := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return len(h.jobs) == 0 })
+	var cause error
+	if len(busy) > 0 {
+		cause = c.requeue(ctx, busy)
+	}
+	s, err := c.readSettings(ctx)
+	if err != nil {
+		return errors.Join(cause, err)
+	}
+	var names, options []string
+	for _, h := range hosts {
+		names = append(names, h.name)
+	}
+	for _, group := range slices.Sorted(maps.Keys(s.groups)) {
+		members, _ := partition(names, s.groups[group])
+		options = append(options, listOptions("-dattr", "hostgroup", "hostlist", members, " ", group)...)
+	}
+	for _, q := range s.queues {
+		members, _ := partition(names, q.hosts)
+		options = append(options, listOptions("-dattr", "queue", "hostlist", members, " ", q.name)...)
+		overridden, _ := partition(names, q.overridden())
+		for _, name := range overridden {
+			options = append(options, "-purge", "queue", "*", q.name+"@"+name)
+		}
+	}
+	return errors.Join(cause, c.change(ctx, "qconf", slices.Concat(options, forEach("-ds", names), forEach("-de", names))...))
+}
+
+// overridden lists the hosts and groups for which the queue has settings of their own.
+func (q *queue) overridden() (names []string) {
+	for _, f := range q.fields {
+		for _, o := range f.overrides {
+			names = append(names, o.where)
+		}
+	}
+	return names
+}

@@ -1,0 +1,155 @@
+package gridengine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// seqNoStep separates the ranks of templates. It puts borrowed hosts after the
+// site's own, and keeps the order of the queues on each host.
+const seqNoStep = 1000
+
+var (
+	hostName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+	// keywords mean something else to qconf where it takes a host.
+	keywords   = []string{"global", "template", "all", "none", "unknown", "localhost"}
+	unresolved = regexp.MustCompile(`can't resolve hostname "([^"]*)"`)
+)
+
+// admit makes each host a submit host last. That lets it run qhost, which is how
+// its boot script learns that it may start.
+func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed *outcome) error {
+	l, hosts, err := c.readLayout(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.prepare(ctx, l); err != nil {
+		return err
+	}
+	var accepted, absent []scheduler.Target
+	var predecessors []*host
+	for _, t := range targets {
+		predecessor, err := l.vet(t, hosts)
+		if err != nil {
+			failed.fail(t, err)
+			continue
+		}
+		if accepted = append(accepted, t); hosts.withID(t.InstanceID) == nil {
+			absent = append(absent, t)
+		}
+		if predecessor != nil {
+			predecessors = append(predecessors, predecessor)
+		}
+	}
+	var cause error
+	if len(predecessors) > 0 {
+		cause = c.remove(ctx, predecessors)
+	}
+	if len(absent) > 0 {
+		cause = errors.Join(cause, c.create(ctx, l, absent))
+		if l, hosts, err = c.readLayout(ctx); err != nil {
+			return errors.Join(cause, err)
+		}
+	}
+	var created []scheduler.Target
+	for _, t := range accepted {
+		if h := hosts.withID(t.InstanceID); h != nil {
+			t.Name = h.name // as it resolved
+			created = append(created, t)
+		} else {
+			failed.fail(t, cmp.Or(cause, fmt.Errorf("%s was added, and is not listed", t.Name)))
+		}
+	}
+	if err := c.change(ctx, "qconf", l.placeOptions(created)...); err != nil {
+		return err
+	}
+	var names []string
+	for _, t := range created {
+		names = append(names, t.Name)
+	}
+	return c.change(ctx, "qconf", forEach("-as", names)...)
+}
+
+// vet refuses a host that cannot be admitted. Names are reused, so it may find
+// the entry of an earlier host of ours, which must be removed first.
+func (l *layout) vet(t scheduler.Target, hosts *roster) (predecessor *host, err error) {
+	h := hosts.withName(t.Name)
+	switch {
+	case !hostName.MatchString(t.Name) || slices.Contains(keywords, label(t.Name)):
+		return nil, fmt.Errorf("%.80q cannot be the name of an execution host", t.Name)
+	case !plainValue.MatchString(t.InstanceID) || t.InstanceID == placeholderID:
+		return nil, fmt.Errorf("the instance ID %.80q cannot be held in complex_values", t.InstanceID)
+	case h == nil || hosts.withID(t.InstanceID) != nil:
+		return nil, nil
+	case h.values[gpusResource] == "":
+		return nil, notOurs(h)
+	case len(h.jobs) > 0:
+		return nil, fmt.Errorf("%s is still the name of instance %s, which has jobs", h.name, h.id())
+	}
+	return h, nil
+}
+
+// create adds execution hosts. qconf stops at a name that does not resolve, so it
+// is run again for those after it.
+func (c *cluster) create(ctx context.Context, l *layout, targets []scheduler.Target) (cause error) {
+	var files scratch
+	defer files.remove()
+	var options []string
+	for _, t := range targets {
+		values := l.offer(t.Template, t.Shape).values
+		values[idResource] = t.InstanceID
+		options = append(options, "-Ae", files.writeHost(t.Name, values))
+	}
+	for files.err == nil {
+		err := c.change(ctx, "qconf", options...)
+		at := slices.IndexFunc(targets, func(t scheduler.Target) bool { return t.Name == unresolvedName(err) })
+		if at < 0 {
+			return cmp.Or(cause, err)
+		}
+		cause = cmp.Or(cause, fmt.Errorf("the name %s does not resolve; see EBROKERD_HOSTS_FILE", targets[at].Name))
+		targets, options = targets[at+1:], options[2*(at+1):]
+	}
+	return files.err
+}
+
+func unresolvedName(err error) string {
+	if failed, ok := errors.AsType[*command.Error](err); ok {
+		if m := unresolved.FindStringSubmatch(failed.Stderr); m != nil {
+			return m[1]
+		}
+	}
+	return ""
+}
+
+// placeOptions gives hosts their slots and order in each queue that borrows, and
+// then joins them to their groups, which makes the queue instances.
+func (l *layout) placeOptions(targets []scheduler.Target) (options []string) {
+	joining, slots, seqNos := map[string][]string{}, map[*queue][]string{}, map[*queue][]string{}
+	for _, t := range targets {
+		o := l.offer(t.Template, t.Shape)
+		for _, group := range o.joins {
+			joining[group] = append(joining[group], t.Name)
+		}
+		for _, q := range l.borrowing {
+			if !q.reaches(o.groups) {
+				continue
+			}
+			seqNos[q] = append(seqNos[q], fmt.Sprintf("[%s=%d]", t.Name, count(q.on(o.groups, "seq_no"))+seqNoStep*(t.Rank+1)))
+			if !l.soleQueues[q.name] { // there, more slots would let two jobs share the host
+				slots[q] = append(slots[q], fmt.Sprintf("[%s=%s]", t.Name, o.values["slots"]))
+			}
+		}
+	}
+	for _, q := range l.borrowing {
+		options = append(options, listOptions("-mattr", "queue", "slots", slots[q], ",", q.name)...)
+		options = append(options, listOptions("-mattr", "queue", "seq_no", seqNos[q], ",", q.name)...)
+	}
+	return append(options, l.joinOptions(joining)...)
+}

@@ -1,0 +1,374 @@
+package gridengine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// need is what all jobs with one request ask of borrowed hosts.
+type need struct {
+	// job lacks only what differs among them: the ID, the count and the time.
+	job            scheduler.Job
+	owner, project string
+	// amounts has what one job takes of each consumable, in all.
+	amounts map[string]float64
+	// routes are the ways in which it could run. There are none if no template
+	// is large enough, so that it uses up no limit that others could use.
+	routes []*route
+}
+
+// route is a queue, and the templates on whose hosts a job could run in it.
+type route struct {
+	queue       *queue
+	environment *environment
+	offers      []*offer
+	// charges are worked out when they are first needed.
+	charges []charge
+	charged bool
+}
+
+// fitting tries one request against the queues and the templates.
+type fitting struct {
+	*layout
+	*request
+	// asked has the hard requests, by the full name of each resource.
+	asked map[string]string
+	// placeholder shows which queues are shut on every host. It may be nil.
+	placeholder *host
+	// nearest is the reason of the attempt that got furthest.
+	nearest  string
+	progress int
+}
+
+func (l *layout) need(r *request, placeholder *host) *need {
+	n := &need{job: scheduler.Job{Slots: 1}, owner: r.owner, project: r.project}
+	f := &fitting{layout: l, request: r, asked: map[string]string{}, placeholder: placeholder}
+	if len(r.queues) > 0 {
+		n.job.Queue, _, _ = strings.Cut(r.queues[0], "@")
+	}
+	if err := f.readRequests(); err != nil {
+		n.job.Blocked = unreadable(err)
+		return n
+	}
+	if n.routes = f.routes(); n.routes == nil {
+		n.job.Blocked = cmp.Or(f.nearest, "no queue that borrows exists, or no template does; see EBROKERD_QUEUES")
+		return n
+	}
+	first := n.routes[0]
+	n.job.Queue = first.queue.name
+	if err := f.size(&n.job, first); err != nil {
+		n.job.Blocked = err.Error()
+		return n
+	}
+	var offers []*offer
+	for _, route := range n.routes {
+		offers = append(offers, route.offers...)
+	}
+	n.job.Select, n.amounts = f.selection(offers), f.amounts(n.job.Slots)
+	if !slices.ContainsFunc(offers, func(o *offer) bool { return o.holds(&n.job) }) {
+		n.routes = nil
+	}
+	return n
+}
+
+func unreadable(err error) string { return "it cannot be read: " + err.Error() }
+
+func (f *fitting) readRequests() error {
+	for _, asked := range f.request.resources {
+		r := f.resource(asked.name)
+		if r == nil {
+			return fmt.Errorf("there is no complex %.40q", asked.name)
+		}
+		if _, err := quantity(asked.value); err != nil && !r.textual() {
+			return fmt.Errorf("-l %s: %w", r.name, err)
+		}
+		f.asked[r.name] = asked.value
+	}
+	if f.environment == "" {
+		return nil
+	}
+	_, err := spans(f.slotRange)
+	return err
+}
+
+// routes keeps to the first parallel environment that works, since its
+// allocation rule decides what is bought.
+func (f *fitting) routes() (routes []*route) {
+	environments := []*environment{nil}
+	if f.environment != "" {
+		environments, f.nearest = nil, fmt.Sprintf("no queue has a parallel environment %.40q", f.environment)
+		for _, name := range slices.Sorted(maps.Keys(f.environments)) {
+			if matches(f.environment, name) {
+				environments = append(environments, f.environments[name])
+			}
+		}
+	}
+	for _, e := range environments {
+		for _, q := range f.borrowing {
+			r := &route{queue: q, environment: e}
+			for _, o := range f.offers {
+				if f.fits(r, o) {
+					r.offers = append(r.offers, o)
+				}
+			}
+			if r.offers != nil {
+				routes = append(routes, r)
+			}
+		}
+		if routes != nil {
+			break
+		}
+	}
+	return routes
+}
+
+// checks each give a reason why a job would not start, or "". The later one
+// fails, the better it explains.
+var checks = []func(*fitting, *route, *offer) string{
+	(*fitting).checkPlace, (*fitting).checkForced, (*fitting).checkAccess, (*fitting).checkEnvironment,
+	(*fitting).checkResources, (*fitting).checkState,
+}
+
+func (f *fitting) fits(r *route, o *offer) bool {
+	for i, check := range checks {
+		if reason := check(f, r, o); reason != "" {
+			if i >= f.progress {
+				f.nearest, f.progress = reason, i+1
+			}
+			return false
+		}
+	}
+	return true
+}
+
+// newName stands for the name of a host that does not exist yet.
+func (f *fitting) newName() string { return cmp.Or(f.cfg.Naming.Prefix, "ip") + "-0-0-0-0" }
+
+func (f *fitting) checkPlace(r *route, o *offer) string {
+	names := func(pattern string) bool {
+		queue, where, narrowed := strings.Cut(pattern, "@")
+		if !matches(queue, r.queue.name) {
+			return false
+		}
+		if isGroup(where) {
+			return slices.ContainsFunc(o.groups, func(g string) bool { return matches(where[1:], g[1:]) })
+		}
+		return !narrowed || matches(where, f.newName())
+	}
+	for _, patterns := range [][]string{f.request.queues, f.masterQueues} {
+		if len(patterns) > 0 && !(r.queue.reaches(o.groups) && slices.ContainsFunc(patterns, names)) {
+			return fmt.Sprintf("it asks for %.80q, where no borrowed host would be; see EBROKERD_QUEUES and the templates' host groups",
+				strings.Join(patterns, ","))
+		}
+	}
+	if !r.queue.reaches(o.groups) {
+		return fmt.Sprintf("queue %s has no host of %s", r.queue.name, o.template.Name())
+	}
+	return ""
+}
+
+func (f *fitting) checkForced(r *route, o *offer) string {
+	inQueue := assignments(r.queue.on(o.groups, "complex_values"))
+	for _, res := range f.settings.resources {
+		if _, asked := f.asked[res.name]; res.forced() && !asked && cmp.Or(inQueue[res.name], o.values[res.name], f.global[res.name]) != "" {
+			return fmt.Sprintf("it does not ask for %s, which is FORCED", res.name)
+		}
+	}
+	return ""
+}
+
+func (f *fitting) checkAccess(r *route, o *offer) string {
+	field := func(key string) []string { return list(r.queue.on(o.groups, key)) }
+	switch projects := field("projects"); {
+	case !f.grants(f.owner, field("user_lists"), field("xuser_lists")):
+		return fmt.Sprintf("user %.40q has no access to queue %s", f.owner, r.queue.name)
+	case slices.Contains(field("xprojects"), f.project) || (len(projects) > 0 && !slices.Contains(projects, f.project)):
+		return fmt.Sprintf("queue %s takes no job of project %.40q", r.queue.name, cmp.Or(f.project, "NONE"))
+	}
+	return ""
+}
+
+func (f *fitting) checkEnvironment(r *route, o *offer) string {
+	switch e := r.environment; {
+	case e == nil && len(list(r.queue.on(o.groups, "qtype"))) == 0:
+		return fmt.Sprintf("queue %s takes only parallel jobs", r.queue.name)
+	case e == nil:
+	case !slices.Contains(list(r.queue.on(o.groups, "pe_list")), e.name):
+		return fmt.Sprintf("queue %s lacks the parallel environment %s", r.queue.name, e.name)
+	case !f.grants(f.owner, e.users, e.xusers):
+		return fmt.Sprintf("user %.40q has no access to the parallel environment %s", f.owner, e.name)
+	}
+	return ""
+}
+
+func (f *fitting) checkResources(r *route, o *offer) string {
+	for _, asked := range f.request.resources {
+		if !f.offered(f.resource(asked.name), asked.value, r.queue, o) {
+			return fmt.Sprintf("no template's host would offer it %s=%.40q in queue %s", asked.name, asked.value, r.queue.name)
+		}
+	}
+	return ""
+}
+
+// offered reports whether some level has a resource, and none has too little.
+func (f *fitting) offered(r *resource, request string, q *queue, o *offer) bool {
+	switch r.name {
+	case "hostname":
+		return r.admits(request, f.newName())
+	case "qname":
+		return r.admits(request, q.name)
+	}
+	onHost, global := cmp.Or(o.values[r.name], o.reported(r.name)), f.global[r.name]
+	limits := []string{q.on(o.groups, r.name), assignments(q.on(o.groups, "complex_values"))[r.name]}
+	if cmp.Or(onHost, global, cmp.Or(limits...)) == "" {
+		return slices.Contains(loadValues, r.name)
+	}
+	// Whether a host is large enough is for the planner to say, and whether
+	// enough is left in the cluster for the budget.
+	if !slices.Contains(f.memory, r) && !slices.Contains(f.gpus, r) {
+		limits = append(limits, onHost)
+	}
+	if !r.consumed() {
+		limits = append(limits, global)
+	}
+	return !slices.ContainsFunc(limits, func(limit string) bool { return limit != "" && !r.admits(request, limit) })
+}
+
+// loadValues are what every host reports. Where its template does not tell, a
+// condition on one is no reason to go without a host.
+var loadValues = []string{
+	"arch", "cpu", "m_core", "m_socket", "m_topology", "m_topology_inuse",
+	"mem_free", "mem_total", "mem_used", "swap_free", "swap_total", "swap_used", "virtual_free", "virtual_total", "virtual_used",
+}
+
+// reportedFrom has the attribute that foretells each load value.
+var reportedFrom = map[string]string{
+	"num_proc": "ncpus", "m_thread": "ncpus",
+	"mem_free": "mem", "mem_total": "mem", "virtual_free": "mem", "virtual_total": "mem",
+}
+
+// reported is a load value that a new host would report, or "".
+func (o *offer) reported(name string) string {
+	switch shape := o.template.Shape; {
+	case reportedFrom[name] == "ncpus":
+		return strconv.Itoa(shape.Slots)
+	case reportedFrom[name] == "mem" && shape.MemMB > 0:
+		return strconv.Itoa(shape.MemMB) + "M"
+	}
+	return ""
+}
+
+func (f *fitting) checkState(r *route, o *offer) string {
+	if r.queue.on(o.groups, "initial_state") == "disabled" {
+		return fmt.Sprintf("queue %s has initial_state disabled", r.queue.name)
+	}
+	if p := f.placeholder; p != nil {
+		for _, in := range p.instances {
+			if in.queue == r.queue.name && in.is("dsDC") {
+				return fmt.Sprintf("queue %s is disabled or suspended, by hand or by its calendar: %s@%s is in state %s", in.queue, in.queue, p.name, in.state)
+			}
+		}
+	}
+	return ""
+}
+
+// size fills in what a job takes of its hosts.
+func (f *fitting) size(job *scheduler.Job, r *route) error {
+	if r.environment != nil {
+		if err := f.allocate(job, r); err != nil {
+			return err
+		}
+	}
+	for _, res := range f.memory {
+		if mb := whole(f.amount(res) / megabyte); res.perSlot() {
+			job.MemMB = max(job.MemMB, mb)
+		} else {
+			job.HostMemMB = max(job.HostMemMB, mb)
+		}
+	}
+	for _, res := range f.gpus {
+		gpus := f.amount(res)
+		if res.perSlot() && gpus > 0 && job.Slots > 1 {
+			// The planner counts GPUs by the host, so the slots on each must be settled.
+			job.SlotsPerHost = cmp.Or(job.SlotsPerHost, min(job.Slots, r.slotsWithGPUs(gpus)))
+			gpus *= float64(job.SlotsPerHost)
+		}
+		job.GPUs = max(job.GPUs, whole(gpus))
+	}
+	job.Exclusive = f.soleQueues[r.queue.name] || slices.ContainsFunc(f.exclusive, func(res *resource) bool { return f.amount(res) > 0 })
+	return nil
+}
+
+// allocate applies an allocation rule to the fewest slots that a job accepts.
+func (f *fitting) allocate(job *scheduler.Job, r *route) error {
+	job.Slots, job.SlotsPerHost = 0, natural(r.environment.rule)
+	step := max(job.SlotsPerHost, 1)
+	ranges, _ := spans(f.slotRange) // it has been read once
+	for _, s := range ranges {
+		if least := (s.from + step - 1) / step * step; least <= s.to && (job.Slots == 0 || least < job.Slots) {
+			job.Slots = least
+		}
+	}
+	if job.Slots == 0 {
+		job.Slots = 1
+		return fmt.Errorf("the parallel environment %s gives %d slots on each host, which cannot make %.40s", r.environment.name, step, f.slotRange)
+	}
+	if r.environment.rule == "$pe_slots" {
+		job.SlotsPerHost = job.Slots
+	}
+	if !f.soleQueues[r.queue.name] {
+		return nil
+	}
+	// Such a queue keeps the slots that the site gave it.
+	switch o := r.offers[0]; {
+	case job.SlotsPerHost > r.queueSlots():
+		return fmt.Errorf("queue %s has only %d slots on each host", r.queue.name, r.queueSlots())
+	case job.SlotsPerHost == 0 && r.queueSlots() < min(job.Slots, o.template.Shape.Slots):
+		job.SlotsPerHost = max(r.queueSlots(), 1)
+	}
+	return nil
+}
+
+func (r *route) queueSlots() int { return count(r.queue.on(r.offers[0].groups, "slots")) }
+
+// slotsWithGPUs is how many slots, each with some GPUs, the first template that
+// has any such slot can give.
+func (r *route) slotsWithGPUs(each float64) int {
+	for _, o := range r.offers {
+		if shape := o.template.Shape; float64(shape.GPUs) >= each {
+			return int(min(float64(shape.Slots), float64(shape.GPUs)/each))
+		}
+	}
+	return 1
+}
+
+// amount is what a job asks of a consumable, or else that consumable's default.
+func (f *fitting) amount(r *resource) float64 {
+	x, _ := quantity(cmp.Or(f.asked[r.name], r.fallback)) // a default may be NONE
+	return x
+}
+
+func (f *fitting) amounts(slots int) map[string]float64 {
+	amounts := map[string]float64{}
+	for _, r := range f.settings.resources {
+		if !r.consumed() {
+			continue
+		}
+		if amounts[r.name] = f.amount(r); r.perSlot() {
+			amounts[r.name] *= float64(slots)
+		}
+	}
+	return amounts
+}
+
+// holds reports whether one host is large enough for the least part of a job.
+func (o *offer) holds(job *scheduler.Job) bool {
+	shape, slots := o.template.Shape, max(job.SlotsPerHost, 1)
+	return slots <= shape.Slots && job.GPUs <= shape.GPUs && (shape.MemMB == 0 || slots*job.MemMB+job.HostMemMB <= shape.MemMB)
+}

@@ -1,0 +1,47 @@
+// Package gridengine serves a Grid Engine cluster through its own commands.
+//
+// It keeps no state. What makes an execution host ours is the instance ID among
+// its complex values, and no other host is changed.
+package gridengine
+
+import (
+	"context"
+	"io"
+	"sync"
+
+	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// maxOutput leaves room for some ten million pending jobs.
+const maxOutput = 16 << 30
+
+// runner runs a program. If read is not nil, it consumes the program's stdout.
+type runner func(ctx context.Context, read func(io.Reader) error, program string, args ...string) error
+
+type cluster struct {
+	cfg *config.Config
+	run runner
+	// editing is held from a reading of the settings to the changes that it calls for.
+	editing sync.Mutex
+}
+
+// New returns the cluster that the environment names, through SGE_ROOT, SGE_CELL
+// and PATH. It is also a [scheduler.Tender] and a [scheduler.Prover].
+func New(cfg *config.Config) scheduler.Scheduler { return &cluster{cfg: cfg, run: execute} }
+
+func execute(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
+	// qstat prints local times, with no zone.
+	env := []string{"TZ=UTC", "LC_ALL=C"}
+	return command.Command{Path: program, Args: args, Env: env, MaxOutput: maxOutput}.Stream(ctx, read)
+}
+
+// change runs a program, unless it has nothing to do. qconf takes any number of
+// options in one run. Both it and qmod go on after most failures.
+func (c *cluster) change(ctx context.Context, program string, args ...string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	return c.run(ctx, nil, program, args...)
+}

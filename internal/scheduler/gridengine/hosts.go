@@ -1,0 +1,178 @@
+package gridengine
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// host is an execution host, as qhost shows it.
+type host struct {
+	name string
+	// values are those of its resources. Of a consumable, it is what is left.
+	values    map[string]string
+	instances []instance
+	// jobs has the queue of each job on it, by "17" or, for a task, "17.3".
+	jobs    map[string]string
+	reports bool
+}
+
+// instance is a queue instance.
+type instance struct {
+	queue, state          string
+	slots, used, reserved int
+}
+
+func (in instance) is(states string) bool { return strings.ContainsAny(in.state, states) }
+
+func (h *host) id() string { return h.values[idResource] }
+
+// roster is one reading of all hosts.
+type roster struct {
+	hosts  []*host
+	global *host
+	// byID and byLabel have keys in lower case.
+	byID, byLabel map[string]*host
+}
+
+func (r *roster) withID(id string) *host     { return r.byID[strings.ToLower(id)] }
+func (r *roster) withName(name string) *host { return r.byLabel[label(name)] }
+
+// label is a host's name without its domain, which Grid Engine may add or drop.
+func label(name string) string {
+	short, _, _ := strings.Cut(strings.ToLower(name), ".")
+	return short
+}
+
+func (c *cluster) readHosts(ctx context.Context) (r *roster, err error) {
+	err = c.run(ctx, func(out io.Reader) (err error) {
+		r, err = parseHosts(out)
+		return err
+	}, "qhost", "-xml", "-q", "-j", "-F")
+	return r, err
+}
+
+func parseHosts(out io.Reader) (*roster, error) {
+	r := &roster{byID: map[string]*host{}, byLabel: map[string]*host{}}
+	var (
+		h          *host
+		job, queue string
+	)
+	err := scan(out, func(e *element) error {
+		tag, name := string(e.name), e.attribute("name")
+		switch {
+		case tag == "host" && h == nil:
+			h = &host{name: name, values: map[string]string{}, jobs: map[string]string{}}
+		case tag == "host" || h == nil:
+			return errors.New("its output has a host that is not whole")
+		case tag == "/host":
+			r.add(h)
+			h = nil
+		case tag == "hostvalue" && name == "load_avg":
+			h.reports = e.text() != "-"
+		case tag == "resourcevalue":
+			h.values[name] = e.text()
+		case tag == "queue":
+			h.instances = append(h.instances, instance{queue: name})
+		case tag == "queuevalue" && len(h.instances) > 0:
+			h.instances[len(h.instances)-1].set(name, e.text())
+		case tag == "job":
+			job = name
+		case tag == "jobvalue" && name == "taskid":
+			job += "." + e.text()
+		case tag == "jobvalue" && name == "qinstance_name":
+			queue, _, _ = strings.Cut(e.text(), "@")
+		case tag == "/job":
+			h.jobs[job] = queue
+		}
+		return nil
+	}, "qhost")
+	if err == nil && (h != nil || r.global == nil) {
+		err = errCutShort
+	}
+	return r, err
+}
+
+func (r *roster) add(h *host) {
+	if h.name == "global" {
+		r.global = h
+		return
+	}
+	r.hosts, r.byLabel[label(h.name)] = append(r.hosts, h), h
+	if h.id() != "" {
+		r.byID[strings.ToLower(h.id())] = h
+	}
+}
+
+func (in *instance) set(name, value string) {
+	switch name {
+	case "state_string":
+		in.state = value
+	case "slots":
+		in.slots = count(value)
+	case "slots_used":
+		in.used = count(value)
+	case "slots_resv":
+		in.reserved = count(value)
+	}
+}
+
+// shut are the states of a queue instance that only an administrator ends. The
+// others (a calendar, an alarm, subordination) may lapse at any moment, so they
+// do not make a host safe to return.
+const shut = "dosEc"
+
+// observed is the host as the broker sees it.
+func (l *layout) observed(h *host) scheduler.Host {
+	o := scheduler.Host{Name: h.name, InstanceID: h.id(), Status: scheduler.Closed, Jobs: len(h.jobs)}
+	reachable := h.reports || len(h.instances) > 0
+	var states []string
+	for _, in := range h.instances {
+		o.Slots, o.UsedSlots = max(o.Slots, in.slots), o.UsedSlots+max(in.used, in.reserved)
+		reachable = reachable && !in.is("u")
+		if !in.is(shut) {
+			o.Status = scheduler.OK
+		}
+		if in.state != "" {
+			states = append(states, in.queue+":"+in.state)
+		}
+		o.Exclusive = o.Exclusive || (in.used > 0 && l.soleQueues[in.queue])
+	}
+	if o.Detail = strings.Join(states, " "); !reachable {
+		o.Status = scheduler.Unavailable
+	}
+	if left, limited := h.values["slots"]; limited {
+		o.Slots = count(left) + o.UsedSlots
+	}
+	o.Exclusive = o.Exclusive || slices.ContainsFunc(l.exclusive, func(r *resource) bool {
+		left, has := h.values[r.name]
+		return has && count(left) == 0 && o.Busy()
+	})
+	o.MemMB, o.UsedMemMB = h.usage(memResource, l.memory, megabyte)
+	o.GPUs, o.UsedGPUs = h.usage(gpusResource, l.gpus, 1)
+	return o
+}
+
+// usage gives a host's size, and the most that is taken from any of the
+// consumables that stand for it.
+func (h *host) usage(size string, consumables []*resource, unit float64) (total, used *int) {
+	stated, known := h.values[size]
+	if !known {
+		return nil, nil
+	}
+	total, used = new(count(stated)), new(0)
+	for _, r := range consumables {
+		// qhost rounds to a thousandth of a gigabyte. Erring towards more room
+		// keeps a job that fits exactly from being bought another host.
+		const rounding = 0.512
+		if left, err := quantity(h.values[r.name]); err == nil && len(h.jobs) > 0 {
+			*used = max(*used, *total-whole(math.Floor(left/unit+rounding)))
+		}
+	}
+	return total, used
+}

@@ -1,0 +1,203 @@
+package gridengine
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+)
+
+// entry is a line of qstat: a job, or some tasks of an array.
+type entry struct {
+	number, state, tasks string
+	pending              bool
+	submitted            time.Time
+	// awaits is the first job that it depends on.
+	awaits string
+	// granted is the parallel environment that it runs in, with so many slots.
+	granted, slots string
+	request
+	// fault says why it cannot be read.
+	fault error
+}
+
+// request is all that decides where a job may run.
+type request struct {
+	owner, project string
+	// environment is a pattern, and slotRange the slots that are asked of it.
+	environment, slotRange string
+	resources              []resourceRequest
+	queues, masterQueues   []string
+}
+
+type resourceRequest struct{ name, value string }
+
+// appendKey adds bytes that are the same for equal requests, and for no others.
+func (r *request) appendKey(key []byte) []byte {
+	add := func(kind byte, texts ...string) {
+		for _, text := range texts {
+			key = append(append(key, text...), 0, kind)
+		}
+	}
+	add('o', r.owner, r.project, r.environment, r.slotRange)
+	add('q', r.queues...)
+	add('m', r.masterQueues...)
+	for _, asked := range r.resources {
+		add('r', asked.name, asked.value)
+	}
+	return key
+}
+
+// readJobs visits every user's jobs in some states, the pending ones in order of
+// urgency. The entry is reused for the next job.
+func (c *cluster) readJobs(ctx context.Context, visit func(*entry), options ...string) error {
+	// The options override what a site's sge_qstat file says.
+	return c.run(ctx, func(out io.Reader) error { return parseJobs(out, visit) },
+		"qstat", append([]string{"-xml", "-u", "*"}, options...)...)
+}
+
+func parseJobs(out io.Reader, visit func(*entry)) error {
+	var (
+		job  entry
+		open bool
+	)
+	err := scan(out, func(e *element) error {
+		switch tag := string(e.name); {
+		case tag == "job_list" && !open:
+			job = entry{request: request{resources: job.resources[:0]}, pending: bytes.Contains(e.attributes, []byte("pending"))}
+			open = true
+		case tag == "job_list" || (tag == "/job_list" && !open):
+			return errors.New("its output has a job that is not whole")
+		case tag == "/job_list":
+			visit(&job)
+			open = false
+		case open:
+			job.take(e)
+		}
+		return nil
+	}, "job_info")
+	if err == nil && open {
+		err = errCutShort
+	}
+	return err
+}
+
+func (j *entry) take(e *element) {
+	switch string(e.name) {
+	case "JB_job_number":
+		j.number = e.text()
+	case "JB_owner":
+		j.owner = e.text()
+	case "JB_project":
+		j.project = e.text()
+	case "state":
+		j.state = e.text()
+	case "tasks":
+		j.tasks = e.text()
+	case "JB_submission_time":
+		j.submitted, _ = time.Parse("2006-01-02T15:04:05", e.text()) // without one, it has pended long enough
+	case "predecessor_jobs", "ad_predecessor_jobs":
+		j.awaits = e.text()
+	case "granted_pe":
+		j.granted, j.slots = e.attribute("name"), e.text()
+	case "requested_pe":
+		j.environment, j.slotRange = e.attribute("name"), e.text()
+	case "hard_request":
+		j.resources = append(j.resources, resourceRequest{e.attribute("name"), e.text()})
+	case "hard_req_queue":
+		j.queues = append(j.queues, e.text())
+	case "master_hard_req_queue":
+		j.masterQueues = append(j.masterQueues, e.text())
+	default:
+		return
+	}
+	if e.clipped {
+		j.fault = fmt.Errorf("its %s is longer than %d KiB", e.name, maxElement>>10)
+	}
+}
+
+// id is the job's number and, where they are few, its tasks.
+func (j *entry) id() string {
+	const longest = 32
+	if j.tasks == "" || len(j.tasks) > longest {
+		return j.number
+	}
+	return j.number + "." + j.tasks
+}
+
+// count is how many tasks the entry stands for.
+func (j *entry) count() (n int, err error) {
+	switch {
+	case j.fault != nil:
+		return 1, j.fault
+	case !isDigits(j.number):
+		return 1, fmt.Errorf("%.40q is not a job's number", j.number)
+	case j.tasks == "":
+		return 1, nil
+	}
+	tasks, err := spans(j.tasks)
+	for _, s := range tasks {
+		n = min(n+(s.to-s.from)/s.step+1, maxCount)
+	}
+	return max(n, 1), err
+}
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+// obstacle says why the job's state keeps it from starting, or is "".
+func (j *entry) obstacle() string {
+	switch {
+	case strings.Contains(j.state, "E"):
+		return "it is in the error state; qstat -j says why, and qmod -cj clears it"
+	case strings.Contains(j.state, "h") && j.awaits != "":
+		return fmt.Sprintf("it waits for job %.40s", j.awaits)
+	case strings.Contains(j.state, "h"):
+		return "it is held"
+	case strings.Trim(j.state, "Rqw") != "" || j.state == "":
+		return fmt.Sprintf("its state is %.40q", j.state)
+	}
+	return ""
+}
+
+// detail is what only qstat -j shows of a job.
+type detail struct {
+	// throttle is its -tc, and reservation its -ar. Each is 0 where there is none.
+	throttle, reservation int
+}
+
+// readDetails leaves out the jobs that have gone meanwhile.
+func (c *cluster) readDetails(ctx context.Context, numbers []string) (map[string]*detail, error) {
+	details := map[string]*detail{}
+	if len(numbers) == 0 {
+		return details, nil
+	}
+	d := &detail{}
+	return details, c.run(ctx, func(out io.Reader) error {
+		return scan(out, func(e *element) error {
+			switch string(e.name) {
+			case "JB_job_number":
+				d = &detail{}
+				details[e.text()] = d
+			case "JB_ja_task_concurrency":
+				d.throttle = count(e.text())
+			case "JB_ar":
+				d.reservation = count(e.text())
+			}
+			return nil
+		}, "detailed_job_info", "unknown_jobs")
+	}, "qstat", "-xml", "-j", strings.Join(numbers, ","))
+}
+
+// anyReservation reports whether the cluster has an advance reservation.
+func (c *cluster) anyReservation(ctx context.Context) (found bool, err error) {
+	err = c.run(ctx, func(out io.Reader) error {
+		return scan(out, func(e *element) error {
+			found = found || string(e.name) == "ar_summary"
+			return nil
+		}, "qrstat")
+	}, "qrstat", "-xml", "-u", "*")
+	return found, err
+}

@@ -1,0 +1,317 @@
+package gridengine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// What we add to a cluster for our own use.
+const (
+	ourGroup   = "@ebroker"
+	idResource = "instance_id"
+	// closedResource lists the queues that we have disabled on a host.
+	closedResource = "ebroker_closed"
+	// These hold a host's size, since qhost shows only what is left of a consumable.
+	memResource  = "ebroker_mem"
+	gpusResource = "ebroker_gpus"
+)
+
+// The names under which sites count memory and GPUs. Where no such consumable
+// exists, the first name that is free is taken.
+var (
+	memoryNames = []string{
+		"mem_req", "memory", "mem", "h_vmem", "s_vmem", "h_rss", "s_rss", "h_data", "s_data",
+		"mem_free", "virtual_free", "m_mem_free", "ram_free",
+	}
+	gpuNames = []string{"gpu", "gpus", "ngpus", "gpu_card"}
+)
+
+// layout is the cluster as it is once tended, and the place of each template's
+// hosts in it. A cluster that has not been tended is read as if it had, so that
+// a dry run needs no change to it.
+type layout struct {
+	*settings
+	cfg *config.Config
+	// global has the resources of the whole cluster, such as licences.
+	global map[string]string
+
+	// missing are the resources, and unreached the queues, that tending must see to.
+	missing   []*resource
+	unreached []*queue
+	// misfits say which attributes cannot be given to a host, and why.
+	misfits []string
+
+	memory, gpus, exclusive []*resource
+	// borrowing are the queues that borrow, in the order configured.
+	borrowing []*queue
+	// soleQueues are those in which a job has its host to itself.
+	soleQueues map[string]bool
+	// carriers has the resource that stands for each attribute, by its spelling.
+	carriers map[string]*resource
+	offers   []*offer
+}
+
+// offer is what a host of some template is given.
+type offer struct {
+	template *templates.Template
+	// joins are the groups that it is put in. groups also has those that contain them.
+	joins, groups []string
+	// values are its complex_values, but for the instance ID.
+	values map[string]string
+}
+
+func newLayout(cfg *config.Config, s *settings, global *host) *layout {
+	l := &layout{settings: s, cfg: cfg, global: global.values, soleQueues: map[string]bool{}, carriers: map[string]*resource{}}
+	l.define(idResource, "RESTRING == YES NO NONE 0")
+	l.define(closedResource, "RESTRING == NO NO NONE 0")
+	l.define(memResource, "INT <= NO NO 0 0")
+	l.define(gpusResource, "INT <= NO NO 0 0")
+	l.memory = l.consumables(memoryNames, "MEMORY <= YES YES 0 0")
+	l.gpus = l.consumables(gpuNames, "INT <= YES YES 0 0")
+	l.findExclusive()
+	for _, t := range cfg.Templates {
+		for _, a := range t.Attributes {
+			l.carry(t, a)
+		}
+	}
+	for _, t := range cfg.Templates {
+		l.offers = append(l.offers, l.offer(t, t.Shape))
+	}
+	l.findQueues()
+	return l
+}
+
+// define adds a resource, unless its name is taken.
+func (l *layout) define(name, columns string) *resource {
+	r := l.resource(name)
+	if r == nil {
+		r, _ = newResource(name + " " + name + " " + columns) // it has every column
+		l.resources, l.missing = append(l.resources, r), append(l.missing, r)
+	}
+	return r
+}
+
+// perHost reports whether a consumable is counted on each host.
+func (l *layout) perHost(r *resource) bool {
+	_, global := l.global[r.name]
+	return r.consumed() && !global
+}
+
+func (l *layout) consumables(names []string, columns string) (found []*resource) {
+	for _, r := range l.resources {
+		if slices.Contains(names, r.name) && l.perHost(r) && r.kind != "BOOL" {
+			found = append(found, r)
+		}
+	}
+	for _, name := range names {
+		if found == nil && l.resource(name) == nil && (!l.isAttribute(name) || isSize(name)) {
+			found = append(found, l.define(name, columns))
+		}
+	}
+	return found
+}
+
+func (l *layout) isAttribute(name string) bool {
+	return slices.ContainsFunc(l.cfg.Templates, func(t *templates.Template) bool {
+		_, has := t.Attribute(name)
+		return has
+	})
+}
+
+// isSize reports whether an attribute is part of a template's shape.
+func isSize(name string) bool {
+	return slices.Contains([]string{"ncpus", "mem", "ngpus"}, spelling(name))
+}
+
+func (l *layout) findExclusive() {
+	if !slices.ContainsFunc(l.resources, func(r *resource) bool { return r.relation == "EXCL" && l.perHost(r) }) {
+		l.define("exclusive", "BOOL EXCL YES YES 0 1000")
+	}
+	for _, r := range l.resources {
+		if r.relation == "EXCL" && l.perHost(r) {
+			l.exclusive = append(l.exclusive, r)
+		}
+	}
+}
+
+var (
+	// plainName is what both Grid Engine and a select[] take as a name.
+	plainName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// plainValue is what needs no quoting in complex_values.
+	plainValue = regexp.MustCompile(`^[\w.:/+@-]+$`)
+	separators = strings.NewReplacer("-", "_", ".", "_", "@", "")
+)
+
+// spelling is the attribute that stands for a resource or a host group.
+func spelling(name string) string { return separators.Replace(strings.ToLower(name)) }
+
+var newColumns = map[templates.Kind]string{
+	templates.String:  "RESTRING == %s NO NONE 0",
+	templates.Numeric: "DOUBLE <= %s NO 0 0",
+	templates.Boolean: "BOOL == %s NO 0 0",
+}
+
+// carry finds or defines the resource that stands for an attribute.
+func (l *layout) carry(t *templates.Template, a templates.Attribute) {
+	if isSize(a.Name) {
+		return
+	}
+	misfit := func(format string, args ...any) {
+		l.misfits = append(l.misfits, fmt.Sprintf("%s: attribute %s ", t.Name(), a.Name)+fmt.Sprintf(format, args...))
+	}
+	key := spelling(a.Name)
+	at := slices.IndexFunc(l.resources, func(r *resource) bool { return spelling(r.name) == key })
+	switch taken := l.resource(a.Name); {
+	case !plainName.MatchString(a.Name) || key == "none" || key == "all":
+		misfit("cannot be the name of a complex; use letters, digits and underscores")
+		return
+	case at < 0 && taken != nil:
+		misfit("is the shortcut of the complex %s; rename one of them", taken.name)
+		return
+	case at < 0:
+		requestable := "YES"
+		if a.Exclusive {
+			requestable = "FORCED"
+		}
+		at = len(l.resources)
+		l.define(a.Name, fmt.Sprintf(newColumns[a.Kind], requestable))
+	}
+	switch r := l.resources[at]; {
+	case l.reserved(r):
+		misfit("names a complex whose value the host gets in another way; its size comes from ncpus, mem and ngpus")
+	case r.kindOfAttribute() != a.Kind:
+		misfit("is a %s, and the complex %s is a %s", a.Kind, r.name, r.kind)
+	case a.Kind == templates.String && !plainValue.MatchString(a.Text):
+		misfit("has the value %.60q, which complex_values cannot hold", a.Text)
+	default:
+		l.carriers[key] = r
+		if a.Exclusive && !r.forced() {
+			misfit("is only for jobs that ask for it, and the complex %s is not FORCED, so others will run on its hosts too", r.name)
+		}
+	}
+}
+
+func (l *layout) reserved(r *resource) bool {
+	return slices.Contains([]string{"slots", "hostname", "qname", idResource, closedResource, memResource, gpusResource}, r.name) ||
+		slices.Contains(slices.Concat(l.memory, l.gpus, l.exclusive), r)
+}
+
+func (r *resource) kindOfAttribute() templates.Kind {
+	switch {
+	case r.textual():
+		return templates.String
+	case r.kind == "BOOL":
+		return templates.Boolean
+	}
+	return templates.Numeric
+}
+
+// offer works out what a host is given. Its template may be nil.
+func (l *layout) offer(t *templates.Template, shape templates.Shape) *offer {
+	if t == nil {
+		t = &templates.Template{}
+	}
+	o := &offer{template: t, joins: []string{ourGroup}, values: map[string]string{
+		"slots": strconv.Itoa(max(shape.Slots, 1)), gpusResource: strconv.Itoa(shape.GPUs),
+	}}
+	give := func(resources []*resource, amount int, unit string) {
+		for _, r := range resources {
+			if amount > 0 {
+				o.values[r.name] = strconv.Itoa(amount) + unit
+			}
+		}
+	}
+	give([]*resource{l.resource(memResource)}, shape.MemMB, "")
+	give(l.memory, shape.MemMB, "M")
+	give(l.gpus, shape.GPUs, "")
+	for _, r := range l.exclusive {
+		if !r.forced() { // or every job would have to ask for it
+			o.values[r.name] = "true"
+		}
+	}
+	for key, r := range l.carriers {
+		if value := r.valueOf(t, key); value != "" {
+			o.values[r.name] = value
+		}
+	}
+	for _, group := range slices.Sorted(maps.Keys(l.groups)) {
+		if a, _ := t.Attribute(spelling(group)); a.Kind == templates.Boolean && a.Number != 0 && group != ourGroup {
+			o.joins = append(o.joins, group)
+		}
+	}
+	o.groups = l.enclosing(o.joins)
+	return o
+}
+
+// valueOf is an attribute as complex_values has it, or "" to leave it out.
+func (r *resource) valueOf(t *templates.Template, attribute string) string {
+	a, has := t.Attribute(attribute)
+	switch {
+	case r.kind == "BOOL" && a.Kind == templates.Boolean && a.Number != 0:
+		return "true"
+	case r.kind == "BOOL" && !r.forced():
+		return "false" // so that a job can ask for a host without it
+	case !has || r.kind == "BOOL" || a.Kind != r.kindOfAttribute():
+		return ""
+	case r.textual():
+		return plainValue.FindString(a.Text)
+	case r.kind == "MEMORY":
+		return strconv.Itoa(whole(a.Number)) + "M"
+	case r.kind == "DOUBLE":
+		return strconv.FormatFloat(a.Number, 'f', -1, 64)
+	}
+	return strconv.FormatInt(int64(a.Number), 10)
+}
+
+func (l *layout) findQueues() {
+	place := func(q *queue) int {
+		return slices.IndexFunc(l.cfg.Queues, func(c config.Queue) bool { return c.Name == q.name })
+	}
+	for _, q := range l.queues {
+		if c := configuredQueue(l.cfg, q.name); c == nil || len(c.Hosts) == 0 {
+			continue
+		}
+		l.borrowing = append(l.borrowing, q)
+		if !slices.ContainsFunc(l.offers, func(o *offer) bool { return q.reaches(o.groups) }) && !slices.Contains(q.hosts, ourGroup) {
+			q.hosts, l.unreached = append(q.hosts, ourGroup), append(l.unreached, q)
+		}
+	}
+	// As unsigned numbers, the places of queues that are not listed come last.
+	slices.SortStableFunc(l.borrowing, func(a, b *queue) int { return cmp.Compare(uint(place(a)), uint(place(b))) })
+	for _, q := range l.queues {
+		l.soleQueues[q.name] = l.isSole(q)
+	}
+}
+
+// configuredQueue is what the site's files say of a queue, or nil.
+func configuredQueue(cfg *config.Config, name string) *config.Queue {
+	for i := range cfg.Queues {
+		if cfg.Queues[i].Name == name {
+			return &cfg.Queues[i]
+		}
+	}
+	return cfg.OtherQueues
+}
+
+// isSole recognises the older way to have a host alone: a queue that a job must
+// ask for with a FORCED complex, and which suspends another queue, as that does it.
+func (l *layout) isSole(q *queue) bool {
+	names := func(q *queue, key string) []string {
+		return slices.Collect(maps.Keys(assignments(strings.Join(q.mentioned(key), ","))))
+	}
+	forced := slices.ContainsFunc(names(q, "complex_values"), func(name string) bool {
+		r := l.resource(name)
+		return r != nil && r.forced()
+	})
+	return forced && slices.ContainsFunc(l.queues, func(other *queue) bool {
+		return slices.Contains(names(q, "subordinate_list"), other.name) && slices.Contains(names(other, "subordinate_list"), q.name)
+	})
+}

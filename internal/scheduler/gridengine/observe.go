@@ -1,0 +1,151 @@
+package gridengine
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// maxDetails is how many jobs qstat -j is asked about. It prints all that is
+// known of each, their environment included.
+const maxDetails = 1000
+
+// backlog is the pending jobs, with what is needed to apply limits to them.
+type backlog struct {
+	jobs []scheduler.Job
+	// needs is parallel to jobs, and nil for one that is blocked.
+	needs   []*need
+	running running
+	// arrays and singles are the first few jobs of each kind that are not blocked.
+	arrays, singles []string
+	isArray         map[string]bool
+}
+
+// Observe takes nine commands at most, whatever the number of jobs and hosts.
+func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
+	l, hosts, err := c.readLayout(ctx)
+	if err != nil {
+		return nil, err
+	}
+	placeholder := hosts.withID(placeholderID)
+	o := &scheduler.Observation{Hosts: make([]scheduler.Host, 0, len(hosts.hosts))}
+	for _, h := range hosts.hosts {
+		if h != placeholder {
+			o.Hosts = append(o.Hosts, l.observed(h))
+		}
+	}
+	b, err := c.readBacklog(ctx, l, placeholder)
+	if err == nil && len(b.arrays)+len(b.singles) > 0 {
+		err = c.limit(ctx, l, b)
+	}
+	if err != nil {
+		return nil, err
+	}
+	o.Jobs = b.jobs
+	return o, nil
+}
+
+func (c *cluster) readLayout(ctx context.Context) (*layout, *roster, error) {
+	s, err := c.readSettings(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	hosts, err := c.readHosts(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	return newLayout(c.cfg, s, hosts.global), hosts, nil
+}
+
+func (c *cluster) readBacklog(ctx context.Context, l *layout, placeholder *host) (*backlog, error) {
+	b := &backlog{running: running{map[string]int{}, map[string]int{}, map[string]int{}}, isArray: map[string]bool{}}
+	known := map[string]*need{}
+	var key []byte
+	// -ext shows a job's project, and hides its time unless -urg is given too.
+	return b, c.readJobs(ctx, func(j *entry) {
+		if !j.pending {
+			b.running.add(j)
+			return
+		}
+		key = j.appendKey(key[:0])
+		n := known[string(key)]
+		if n == nil {
+			n = l.need(&j.request, placeholder)
+			known[string(key)] = n
+		}
+		b.add(j, n)
+	}, "-s", "prs", "-r", "-ext", "-urg")
+}
+
+func (b *backlog) add(j *entry, n *need) {
+	job := n.job
+	job.ID, job.PendingSince = j.id(), j.submitted
+	var err error
+	if job.Count, err = j.count(); err != nil {
+		job.Blocked = unreadable(err)
+	} else if obstacle := j.obstacle(); obstacle != "" {
+		job.Blocked = obstacle
+	}
+	switch {
+	case job.Blocked != "":
+		n = nil
+	case j.tasks != "":
+		if !b.isArray[j.number] && len(b.arrays) < maxDetails {
+			b.arrays = append(b.arrays, j.number)
+		}
+		b.isArray[j.number] = true
+	case len(b.singles) < maxDetails:
+		b.singles = append(b.singles, j.number)
+	}
+	b.jobs, b.needs = append(b.jobs, job), append(b.needs, n)
+}
+
+// limit blocks, or cuts down, the jobs that something other than hosts holds back.
+func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
+	future := map[string]bool{}
+	if err := c.readJobs(ctx, func(j *entry) { future[j.number] = true }, "-s", "hj"); err != nil {
+		return err
+	}
+	numbers := b.arrays
+	if reserved, err := c.anyReservation(ctx); err != nil {
+		return err
+	} else if reserved {
+		numbers = append(numbers, b.singles...)
+	}
+	details, err := c.readDetails(ctx, numbers)
+	if err != nil {
+		return err
+	}
+	funds := &budget{layout: l, running: b.running, pots: map[tally]*pot{}}
+	if funds.quotaUse, err = c.readQuotaUse(ctx, l.settings); err != nil {
+		return err
+	}
+	for i, n := range b.needs {
+		if n == nil {
+			continue
+		}
+		job := &b.jobs[i]
+		number, _, _ := strings.Cut(job.ID, ".")
+		wanted, d := job.Count, details[number]
+		switch {
+		case future[number]:
+			job.Blocked = "its start time has not come"
+		case d != nil && d.reservation != 0:
+			job.Blocked = fmt.Sprintf("it runs only on the hosts of advance reservation %d", d.reservation)
+		case b.isArray[number]:
+			wanted, job.Blocked = funds.throttle(number, d, wanted)
+		}
+		if job.Blocked == "" {
+			wanted, job.Blocked = funds.grant(n, wanted)
+		}
+		if job.Blocked == "" {
+			job.Count = wanted
+		}
+		if job.Blocked == "" && b.isArray[number] {
+			funds.tasks[number] += wanted // an array may be listed in several parts
+		}
+	}
+	return nil
+}

@@ -1,0 +1,135 @@
+package gridengine
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// rule is a line of a resource quota set.
+type rule struct {
+	// name is "set/rule", as qquota has it.
+	name                                string
+	users, projects, pes, queues, hosts filter
+	limits                              map[string]string
+}
+
+// filter is one side of a rule. An empty one passes everything.
+type filter struct {
+	patterns []string
+	// each says that every name has a limit of its own.
+	each bool
+}
+
+// newRules reads lines such as "name few users {*} queues cloud.q to slots=8".
+func newRules(set string, lines []string) (rules []*rule) {
+	for i, line := range lines {
+		r := &rule{name: set + "/" + strconv.Itoa(i+1)}
+		filters := map[string]*filter{"users": &r.users, "projects": &r.projects, "pes": &r.pes, "queues": &r.queues, "hosts": &r.hosts}
+		for words := strings.Fields(strings.ReplaceAll(line, ", ", ",")); len(words) >= 2; words = words[2:] {
+			switch key, value := words[0], words[1]; {
+			case key == "name":
+				r.name = set + "/" + value
+			case key == "to":
+				r.limits = assignments(value)
+			case filters[key] != nil:
+				*filters[key] = filter{list(strings.Trim(value, "{}")), strings.HasPrefix(value, "{")}
+			}
+		}
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+func (f filter) usersets() (names []string) {
+	for _, pattern := range f.patterns {
+		if name, ok := strings.CutPrefix(strings.TrimPrefix(pattern, "!"), "@"); ok {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// passes reports whether no negated pattern is true, and one of the others is,
+// if there are others.
+func (f filter) passes(is func(pattern string) bool) bool {
+	var wanted, found bool
+	for _, pattern := range f.patterns {
+		pattern, negated := strings.CutPrefix(pattern, "!")
+		if negated && is(pattern) {
+			return false
+		}
+		wanted, found = wanted || !negated, found || (!negated && is(pattern))
+	}
+	return found || !wanted
+}
+
+// consumer is who uses a quota. A field is "" where a job has no such thing.
+type consumer struct{ user, project, pe, queue string }
+
+// covers reports whether a rule applies to a job on a host in some groups.
+func (s *settings) covers(r *rule, c consumer, groups []string) bool {
+	named := func(name string) func(string) bool {
+		return func(pattern string) bool { return name != "" && matches(pattern, name) }
+	}
+	return r.projects.passes(named(c.project)) && r.pes.passes(named(c.pe)) && r.queues.passes(named(c.queue)) &&
+		r.hosts.passes(func(pattern string) bool { return pattern == "*" || slices.Contains(groups, pattern) }) &&
+		r.users.passes(func(pattern string) bool {
+			return matches(pattern, c.user) || (isGroup(pattern) && s.member(c.user, pattern[1:]))
+		})
+}
+
+// tally names one count that a rule keeps.
+type tally struct {
+	rule, resource string
+	consumer
+}
+
+// tally leaves out the sides on which all consumers share the limit.
+func (r *rule) tally(resource string, c consumer) tally {
+	own := func(f filter, name string) string {
+		if f.each {
+			return name
+		}
+		return ""
+	}
+	return tally{r.name, resource, consumer{own(r.users, c.user), own(r.projects, c.project), own(r.pes, c.pe), own(r.queues, c.queue)}}
+}
+
+// readQuotaUse gives what running jobs have used of each quota.
+func (c *cluster) readQuotaUse(ctx context.Context, s *settings) (map[tally]float64, error) {
+	used, rules := map[tally]float64{}, map[string]*rule{}
+	for _, r := range slices.Concat(s.quotas...) {
+		rules[r.name] = r
+	}
+	if len(rules) == 0 {
+		return used, nil
+	}
+	var (
+		r   *rule
+		who consumer
+	)
+	return used, c.run(ctx, func(out io.Reader) error {
+		return scan(out, func(e *element) error {
+			switch string(e.name) {
+			case "qquota_rule":
+				r, who = rules[e.attribute("name")], consumer{}
+			case "users":
+				who.user = e.text()
+			case "projects":
+				who.project = e.text()
+			case "pes":
+				who.pe = e.text()
+			case "queues":
+				who.queue = e.text()
+			case "limit":
+				if x, err := quantity(e.attribute("value")); err == nil && r != nil {
+					used[r.tally(e.attribute("resource"), who)] = x
+				}
+			}
+			return nil
+		}, "qquota_result")
+	}, "qquota", "-xml", "-u", "*")
+}
