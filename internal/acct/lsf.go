@@ -1,0 +1,176 @@
+package acct
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// finishMark begins a job's record. No string can hold it, for a string's quotes are doubled.
+const finishMark = `"JOB_FINISH" "`
+
+const (
+	exclusiveOption = 0x40 // SUB_EXCLUSIVE
+	statusDone      = 0x40 // JOB_STAT_DONE
+)
+
+// isEvent reports whether a line begins as all of lsb.acct's do: with the
+// event's type and LSF's version.
+func isEvent(line string) bool {
+	f := fields{line: line}
+	kind, version := f.text(), f.text()
+	return f.err == nil && version != "" && strings.Trim(version, "0123456789.") == "" &&
+		kind != "" && strings.Trim(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == ""
+}
+
+// finish is a JOB_FINISH record being read.
+type finish struct {
+	fields
+	job       *Job
+	pairCount extent
+}
+
+func parseFinish(line string, e *entry) error {
+	r := finish{fields: fields{line: line}, job: &e.job}
+	if r.text() != "JOB_FINISH" {
+		if !isEvent(line) {
+			return errors.New("it does not begin as a record does")
+		}
+		if strings.Contains(line, finishMark) {
+			return errors.New("it runs into another record")
+		}
+		return nil
+	}
+	major, _, _ := strings.Cut(r.text(), ".")
+	r.head()
+	r.usage()
+	// Earlier versions, and OpenLava's line, go on in other ways.
+	if major == "9" || major == "10" {
+		r.extensions()
+	}
+	if major == "10" {
+		r.tail()
+	}
+	// The start of a second record can pass for the end of the first.
+	if r.err == nil && strings.Contains(line[r.at:], finishMark[1:]) {
+		return errors.New("it runs into another record")
+	}
+	e.isJob, e.pairCount = true, r.pairCount
+	return r.err
+}
+
+func (r *finish) time(name string) time.Time {
+	t, err := epoch(name, r.integer())
+	if err != nil {
+		r.fail(err)
+	}
+	return t
+}
+
+// id reads a whole number that is wanted as text.
+func (r *finish) id() string {
+	e := r.numeral()
+	r.value(e)
+	return r.line[e.start:e.end]
+}
+
+// head reads up to the command.
+func (r *finish) head() {
+	f, j := &r.fields, r.job
+	j.End, j.ID = r.time("end time"), r.id()
+	f.skip("n") // user ID
+	j.Exclusive = f.integer()&exclusiveOption != 0
+	j.Slots, j.Submit = max(f.integer(), 0), r.time("submit time")
+	f.skip("nn") // earliest start, deadline
+	j.Start = r.time("start time")
+	j.User, j.Queue, j.Requirement = f.text(), f.text(), f.text()
+	f.skip("ss") // dependency, pre-execution command
+	// Files that were made anonymous can lack the quote after the submitting host.
+	if host, _ := f.raw(); strings.HasSuffix(host, " ") {
+		f.at--
+	}
+	f.skip("sssss") // folder; input, output, error and job files
+	f.skipList("s") // hosts asked for
+	r.hosts()
+	if j.Status = "EXIT"; f.integer()&statusDone != 0 {
+		j.Status = "DONE"
+	}
+	f.skip("n") // host factor
+	j.Name, j.Command = f.text(), f.text()
+}
+
+// hosts reads a name for each slot, or "4*name" under SHORT_EVENTFILE.
+func (r *finish) hosts() {
+	j, slots := r.job, 0
+	r.each(func() {
+		name, n := r.text(), 1
+		if times, rest, short := strings.Cut(name, "*"); short {
+			if parsed, err := strconv.ParseUint(times, 10, 24); err == nil {
+				name, n = rest, int(parsed)
+			}
+		}
+		if slots += n; len(j.Hosts) == 0 || j.Hosts[len(j.Hosts)-1] != name {
+			j.Hosts = append(j.Hosts, name)
+		}
+	})
+	if j.Hosts = distinct(j.Hosts); slots > 0 {
+		j.Slots = slots
+	}
+}
+
+// usage reads up to the end of what all versions share.
+func (r *finish) usage() {
+	f, j := &r.fields, r.job
+	f.skip("nnnnnnnnnnnnnnnnnnn" + "s") // getrusage, mail address
+	j.Project = f.text()
+	f.skip("nns") // exit status, most slots, login shell
+	if f.quoted() {
+		f.skip("s") // time event, which OpenLava lacks
+	}
+	if index := r.id(); index != "0" {
+		j.Index = index
+	}
+	j.MaxMemKB = max(f.integer(), 0)
+	f.skip("nss") // swap, spool files
+}
+
+// extensions reads what LSF 9 and 10 share.
+func (r *finish) extensions() {
+	f := &r.fields
+	f.skip("ssnsnsnssssnssnsnss") // from the reservation to the description
+	f.skipList("?s")              // the submission's pairs
+	// A host's usage has more numbers in some versions, and three others follow the last.
+	numbers := func() {
+		for f.more() && !f.quoted() {
+			f.numeral()
+		}
+	}
+	f.each(func() { f.skip("s"); numbers() })
+	numbers()
+	r.job.Effective = strings.TrimSpace(f.text())
+}
+
+// tail reads what LSF 10 adds. Each fix pack has added to its end, so a record
+// may stop before any of the last parts, or go on after them.
+func (r *finish) tail() {
+	f := &r.fields
+	f.skip("snsnn?nnsns") // from the source cluster to the submission's folder
+	f.skipList("?n")      // networks
+	f.skip("snnnnn")      // affinity, energy
+	f.skipList("s")       // allocated slots
+	f.skip("n")           // ineligible time
+	if f.more() {
+		f.skipList("nnn") // index ranges
+		f.skip("n")       // requeue time
+	}
+	if f.more() {
+		f.each(func() { f.skip("s"); f.skipList("??") }) // GPU usage
+	}
+	if f.more() {
+		f.skipList("?") // storage
+	}
+	if f.more() {
+		r.pairCount = f.each(func() { r.job.Pairs = append(r.job.Pairs, Pair{f.text(), f.text()}) })
+	}
+}
