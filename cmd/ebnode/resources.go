@@ -23,7 +23,7 @@ func resourcesCommand() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "lsf-conf", Usage: "write LSF_LOCAL_RESOURCES in `FILE`"},
 			&cli.StringSliceFlag{Name: "omit", Usage: "leave out the LSF resource `NAME`, which lsf.shared does not declare"},
-			&cli.StringFlag{Name: "print", Usage: "print only `WHAT`: slurm (for slurmd -Z --conf), gres (gres.conf) or name (the host name to take, if any)"},
+			&cli.StringFlag{Name: "print", Usage: "print only `WHAT`: slurm (for slurmd -Z --conf), gres (gres.conf), id (the instance ID) or name (the host name to take, if any)"},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 			&cli.StringFlag{Name: "gpu-device", Usage: "in gres.conf, the device files are `PREFIX`0 and so on", Value: "/dev/nvidia", Sources: cli.EnvVars("EBNODE_GPU_DEVICE")},
 			&cli.StringFlag{Name: "user-data", Usage: "the boot script's `FILE`, if the metadata service lacks it", Value: "/var/lib/cloud/instance/user-data.txt", Sources: cli.EnvVars("EBNODE_USER_DATA")},
@@ -72,10 +72,11 @@ func choosePrinter(cmd *cli.Command) (func(*node.Host) error, error) {
 	text, known := map[string]func(*node.Host) string{
 		"slurm": func(h *node.Host) string { return h.SlurmConf() + "\n" },
 		"gres":  func(h *node.Host) string { return h.GresConf(cmd.String("gpu-device")) },
+		"id":    func(h *node.Host) string { return h.ID + "\n" },
 		"name":  func(h *node.Host) string { return h.Name + "\n" },
 	}[cmd.String("print")]
 	if !known {
-		return nil, fmt.Errorf("cannot print %q; choose from slurm, gres, name", cmd.String("print"))
+		return nil, fmt.Errorf("cannot print %q; choose from slurm, gres, id, name", cmd.String("print"))
 	}
 	return func(h *node.Host) error {
 		_, err := fmt.Print(text(h))

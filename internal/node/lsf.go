@@ -105,16 +105,18 @@ var (
 // withResources edits the definition that LSF uses, which is the last, or adds
 // one. Every other byte stays. An error starts with a line number.
 func withResources(conf string, resources []resource) (string, error) {
-	if strings.ContainsRune(conf, 0) {
+	if strings.ContainsRune(conf, 0) || strings.HasPrefix(conf, "\xff\xfe") || strings.HasPrefix(conf, "\xfe\xff") {
 		return "", errors.New("1: the file is not UTF-8 text, so LSF cannot read it")
+	}
+	if before, _, found := strings.Cut(strings.ReplaceAll(conf, "\r\n", "\n"), "\r"); found {
+		return "", fmt.Errorf("%d: this line ends in a bare carriage return; save the file with Unix line ends", 1+strings.Count(before, "\n"))
 	}
 	edited, line, err := edit(conf, resources)
 	if err != nil {
 		return "", fmt.Errorf("%d: %w", line, err)
 	}
 	// What comes before a definition, such as a stray backslash, can swallow it.
-	settings, _ := lsfconf.ParseSettings([]byte(edited))
-	if setting, ok := settings.Get(localResources); !ok || merge(setting.Value, resources) != setting.Value {
+	if again, _, _ := edit(edited, resources); again != edited {
 		return "", fmt.Errorf("%d: %w", line, errOddLine)
 	}
 	return edited, nil
@@ -127,7 +129,7 @@ func edit(conf string, resources []resource) (edited string, line int, err error
 	settings, problems := lsfconf.ParseSettings([]byte(conf))
 	lines := strings.SplitAfter(conf, "\n")
 	for _, p := range problems {
-		if !p.Warning && p.Line <= len(lines) && strings.Contains(strings.ToUpper(lines[p.Line-1]), localResources) {
+		if !p.Warning && strings.Contains(strings.ToUpper(lines[p.Line-1]), localResources) {
 			return "", p.Line, errors.New(p.Message)
 		}
 	}
@@ -139,7 +141,7 @@ func edit(conf string, resources []resource) (edited string, line int, err error
 		return conf + localResources + `="` + merge("", resources) + "\"\n", strings.Count(conf, "\n"), nil
 	}
 
-	start := len(strings.Join(lines[:min(setting.Line-1, len(lines))], ""))
+	start := len(strings.Join(lines[:setting.Line-1], ""))
 	m := definition.FindStringSubmatchIndex(conf[start:])
 	if m == nil {
 		return "", setting.Line, errOddLine

@@ -51,6 +51,8 @@ func TestWhatCannotBeEditedIsRefused(t *testing.T) {
 		"KEY=“[resource a]”":         "1: the value of KEY is in curly quotes",
 		"\n\nKEY=\"[resource a]\" b": "3: cannot edit the file here",
 		"A=1\nB=2 \\\n":              "2: cannot edit the file here",
+		"A=1\r\nB=2\rC=3":            "2: this line ends in a bare carriage return",
+		" \\":                        "1: cannot edit the file here",
 		"\xff\xfeA\x00":              "1: the file is not UTF-8",
 	} {
 		if got, err := withResources(spell(conf), twoResources); err == nil || !strings.HasPrefix(err.Error(), spell(want)) {
