@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/scheduler/gridengine"
 	"github.com/ebroker-project/ebroker/internal/scheduler/script"
+	"github.com/ebroker-project/ebroker/internal/scheduler/slurm"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/providers/aws"
 	"github.com/ebroker-project/ebroker/providers/azure"
@@ -77,6 +78,8 @@ func (s *Site) Scheduler(cfg *config.Config) (scheduler.Scheduler, error) {
 	switch cfg.Scheduler.Kind {
 	case config.GridEngine:
 		return gridengine.New(cfg), nil
+	case config.Slurm:
+		return slurm.New(cfg), nil
 	case config.Script:
 		if cfg.Scheduler.Script == "" {
 			return nil, errors.New("EBROKERD_SCHEDULER is script; name the program in EBROKERD_SCHEDULER_SCRIPT")

@@ -19,4 +19,12 @@ if [[ -n $gres ]]; then
 fi
 
 node=$(ebnode resources --print slurm)
+
+# An earlier instance may have had this name. To register before ebrokerd has
+# removed its node would be to take over that node, and be removed with it.
+id=$(grep -o 'iid_[^ ,]*' <<<"$node")
+while taken=$(scontrol --oneliner show node "$(hostname -s)" 2>/dev/null) && [[ $taken == *iid_* && $taken != *"$id"[,\ ]* ]]; do
+	sleep 1
+done
+
 slurmd -Z --conf "$node"

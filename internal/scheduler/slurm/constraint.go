@@ -1,0 +1,82 @@
+package slurm
+
+import (
+	"fmt"
+	"strings"
+)
+
+// constraint reads --constraint. Same names the attributes that brackets say
+// all of the job's hosts must share.
+func (c *catalog) constraint(text string) (wanted condition, same string, err error) {
+	const longest = 4096
+	if text == "" {
+		return condition{}, "", nil
+	}
+	p := constraintParser{catalog: c, rest: text}
+	if len(text) <= longest {
+		wanted = p.expression(false)
+	}
+	switch {
+	case p.failed || p.rest != "":
+		return condition{}, "", fmt.Errorf("Feature: %.60q is not a constraint", text)
+	case p.counts > 1:
+		wanted = condition{never: "its constraint counts nodes of several kinds, and a job's borrowed hosts are all alike"}
+	}
+	return wanted, strings.Join(p.same, ":"), nil
+}
+
+type constraintParser struct {
+	catalog *catalog
+	rest    string
+	same    []string
+	counts  int
+	failed  bool
+}
+
+// expression goes from left to right: in Slurm, & binds no tighter than |.
+func (p *constraintParser) expression(bracketed bool) condition {
+	wanted := p.term(bracketed)
+	for {
+		switch {
+		case p.skip("&"), p.skip(","):
+			wanted = wanted.and(p.term(bracketed))
+		case p.skip("|"):
+			wanted = wanted.or(p.term(bracketed))
+		default:
+			return wanted
+		}
+	}
+}
+
+func (p *constraintParser) term(bracketed bool) (wanted condition) {
+	switch {
+	case p.skip("("):
+		wanted = p.expression(bracketed)
+		p.failed = !p.skip(")") || p.failed
+	case p.skip("["):
+		wanted = p.expression(true)
+		p.failed = !p.skip("]") || p.failed
+	default:
+		if wanted = p.catalog.feature(p.word()); bracketed && wanted.never == "" {
+			p.same = append(p.same, wanted.text)
+		}
+	}
+	// "big*2" wants two such nodes among the job's. We give it no others.
+	if p.skip("*") {
+		_, err := count(p.word())
+		p.counts, p.failed = p.counts+1, p.failed || err != nil
+	}
+	return wanted
+}
+
+func (p *constraintParser) word() (word string) {
+	end := strings.IndexAny(p.rest+"&", "&,|()[]*")
+	word, p.rest = p.rest[:end], p.rest[end:]
+	p.failed = p.failed || word == ""
+	return word
+}
+
+func (p *constraintParser) skip(token string) (found bool) {
+	p.rest, found = strings.CutPrefix(p.rest, token)
+	return found
+}

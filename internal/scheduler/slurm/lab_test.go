@@ -1,0 +1,124 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+)
+
+// slurmConf is docs/slurm.md's, with what one machine and short tests need.
+const slurmConf = `ClusterName=lab
+SlurmctldHost=` + lab.HeadName + `
+SlurmUser=root
+AuthInfo=cred_expire=5
+StateSaveLocation=/run/slurmctld
+SlurmdSpoolDir=/run
+SlurmctldLogFile=` + lab.Logs + `/slurmctld
+SlurmdLogFile=` + lab.Logs + `/%h.slurmd
+JobCompType=jobcomp/filetxt
+JobCompLoc=` + jobRecords + `
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MailProg=/bin/true
+SlurmdParameters=config_overrides
+MessageTimeout=30
+
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=100
+MaxNodeCount=64
+TreeWidth=65533
+GresTypes=gpu
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+PartitionName=cloud Nodes=ALL Default=YES
+`
+
+const jobRecords = lab.Logs + "/jobcomp"
+
+// realSlurm is Debian's, in a lab.
+type realSlurm struct {
+	*lab.Lab
+	t testing.TB
+}
+
+// startSlurm adds lines to slurmConf. Every instance's image has Slurm too.
+func startSlurm(t testing.TB, lines ...string) *realSlurm {
+	t.Helper()
+	s := &realSlurm{lab.New(t, "munged", "slurmctld", "slurmd", "sbatch"), t}
+	conf := slurmConf + strings.Join(lines, "\n") + "\n"
+	install := func(h *lab.Host) error {
+		if err := errors.Join(
+			h.WriteFile("/etc/slurm/slurm.conf", conf, 0o644),
+			// With no plug-in named, slurmd looks for cgroups, which a lab's hosts lack.
+			h.WriteFile("/etc/slurm/cgroup.conf", "CgroupPlugin=cgroup/v1\n", 0o644),
+			h.WriteFile("/run/munge/key", strings.Repeat("a lab's own key ", 4), 0o600),
+		); err != nil {
+			return err
+		}
+		_, err := h.Try("munged", "--force", "--key-file=/run/munge/key")
+		return err
+	}
+	s.OnBoot(func(h *lab.Host, _ sim.Machine) error { return install(h) })
+	if err := install(s.Head); err != nil {
+		t.Fatal(err)
+	}
+	s.Head.Run("slurmctld", "-c")
+	s.Wait("slurmctld answers", func() bool {
+		said, _ := s.Head.Try("scontrol", "ping")
+		return strings.HasSuffix(said, "is UP")
+	})
+	return s
+}
+
+// submit takes sbatch's options in one string, and gives the job's ID.
+func (s *realSlurm) submit(options, script string) string {
+	s.t.Helper()
+	return s.Head.Run(slices.Concat([]string{"sbatch", "--parsable", "--output=" + lab.Logs + "/job%j"}, strings.Fields(options), []string{"--wrap", script})...)
+}
+
+// query gives one of squeue's fields for a job, finished or not.
+func (s *realSlurm) query(job, field string) string {
+	s.t.Helper()
+	return s.Head.Run("squeue", "--noheader", "--states=all", "--jobs="+job, "--Format="+field+":")
+}
+
+func (s *realSlurm) waitFor(job, state string) {
+	s.t.Helper()
+	s.Wait("job "+job+" is "+state, func() bool {
+		return slices.Equal(slices.Compact(strings.Fields(s.query(job, "State"))), []string{state})
+	})
+}
+
+// node is empty if Slurm has none of that name.
+func (s *realSlurm) node(name string) entry {
+	said, err := s.Head.Try("scontrol", "--oneliner", "show", "node", name)
+	if err != nil {
+		return ""
+	}
+	return entry(said)
+}
+
+// adapter is in the test's process, and runs its commands on the management
+// host, after those of as.
+func (s *realSlurm) adapter(cfg *config.Config, as ...string) *cluster {
+	c := New(cfg).(*cluster)
+	c.run = func(cmd command.Command, _ context.Context, read func(io.Reader) error) error {
+		stdout, err := s.Head.Try(slices.Concat(cmd.Env, as, []string{cmd.Path}, cmd.Args)...)
+		if err != nil {
+			return &command.Error{Command: cmd.Path, Err: errors.New("failed"), Stderr: err.Error()}
+		}
+		if read == nil {
+			return nil
+		}
+		return read(strings.NewReader(stdout + "\n"))
+	}
+	return c
+}

@@ -1,0 +1,148 @@
+package slurm
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+const (
+	// idFeature is followed by the instance ID, in a feature that ebnode gives.
+	idFeature = "iid_"
+	// mark begins the reason of a node that we have drained.
+	mark = "ebroker:"
+	// answerTime is how long a node may take to register again once it is opened.
+	// Until it has, Slurm shows it as not responding.
+	answerTime = 15 * time.Second
+)
+
+// node is what Slurm says of one.
+type node struct {
+	name, address, instanceID string
+	// state is a base, such as MIXED, and then flags, such as DRAIN.
+	state      []string
+	reason     string
+	partitions []string
+	weight     int
+
+	cpus, usedCPUs   int
+	memMB, usedMemMB int
+	gpus, usedGPUs   int
+
+	// These come from the queue.
+	jobs      int
+	exclusive bool
+}
+
+func (c *cluster) readNodes(ctx context.Context) (nodes []*node, err error) {
+	err = c.show(ctx, "node", func(r io.Reader) (err error) {
+		nodes, err = parseNodes(r)
+		return err
+	}, "--future", "--details")
+	return nodes, err
+}
+
+// parseNodes fails on a node that it cannot read, which may be a busy one.
+func parseNodes(r io.Reader) (nodes []*node, err error) {
+	err = entries(r, "NodeName", func(e entry) error {
+		n, err := parseNode(e)
+		if err != nil {
+			return fmt.Errorf("node %.64q cannot be read: %w", e.text("NodeName"), err)
+		}
+		nodes = append(nodes, n)
+		return nil
+	})
+	return nodes, err
+}
+
+func parseNode(e entry) (*node, error) {
+	n := &node{
+		name: e.text("NodeName"), address: e.text("NodeAddr"),
+		state: strings.Split(e.text("State"), "+"), reason: e.from("Reason"), partitions: e.list("Partitions"),
+		gpus: countGPUs(e.text("Gres")), usedGPUs: countGPUs(e.text("GresUsed")),
+	}
+	if n.name == "" || n.state[0] == "" {
+		return nil, errors.New("it has no name or no State")
+	}
+	for _, feature := range e.list("AvailableFeatures") {
+		if id, ok := strings.CutPrefix(feature, idFeature); ok {
+			n.instanceID = id
+		}
+	}
+	n.weight, _ = e.number("Weight") // one too large to read is none of ours
+	var errs [4]error
+	n.cpus, errs[0] = e.number("CPUEfctv")
+	n.usedCPUs, errs[1] = e.number("CPUAlloc")
+	n.memMB, errs[2] = e.number("RealMemory")
+	n.usedMemMB, errs[3] = e.number("AllocMem")
+	return n, errors.Join(errs[:]...)
+}
+
+// countGPUs sums a node's list such as "gpu:t4:2(IDX:0,3),mps:100".
+func countGPUs(list string) (total int) {
+	for item := range strings.SplitSeq(list, ",") {
+		item, _, _ = strings.Cut(item, "(")
+		if g := parseGres(item); g.name == "gpu" {
+			total += g.count
+		}
+	}
+	return total
+}
+
+// is reports whether the node has any of the states or flags.
+func (n *node) is(states ...string) bool {
+	return slices.ContainsFunc(states, func(s string) bool { return slices.Contains(n.state, s) })
+}
+
+func (n *node) dynamic() bool { return n.is("DYNAMIC_NORM") }
+
+// closed leaves out a reservation, whose jobs can still start.
+func (n *node) closed() bool { return n.is("DRAIN", "FAIL") }
+
+func (n *node) closedByUs() bool { return n.is("DRAIN") && strings.HasPrefix(n.reason, mark) }
+
+func (n *node) status(justOpened bool) scheduler.Status {
+	switch {
+	case !n.is("IDLE", "MIXED", "ALLOCATED") || n.is("POWERED_DOWN", "POWERING_DOWN") || n.is("NOT_RESPONDING") && !justOpened:
+		return scheduler.Unavailable
+	case n.closed():
+		return scheduler.Closed
+	}
+	return scheduler.OK
+}
+
+// hosts leaves out the nodes that stand for no machine.
+func (c *cluster) hosts(nodes []*node) []scheduler.Host {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for name, at := range c.reopened {
+		if time.Since(at) > answerTime {
+			delete(c.reopened, name)
+		}
+	}
+	hosts := []scheduler.Host{}
+	for _, n := range nodes {
+		if n.placeholder() || n.is("FUTURE") {
+			continue
+		}
+		_, justOpened := c.reopened[n.name]
+		h := scheduler.Host{
+			Name: n.name, Address: n.address, InstanceID: n.instanceID,
+			Status: n.status(justOpened), Detail: strings.ToLower(strings.Replace(strings.Join(n.state, "+"), "+DYNAMIC_NORM", "", 1)),
+			Slots: n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
+			MemMB: &n.memMB, UsedMemMB: &n.usedMemMB, GPUs: &n.gpus, UsedGPUs: &n.usedGPUs,
+		}
+		// An epilog may outlast its job's place in the queue.
+		if n.is("ALLOCATED", "MIXED", "COMPLETING") {
+			h.Jobs = max(h.Jobs, 1)
+		}
+		hosts = append(hosts, h)
+	}
+	return hosts
+}

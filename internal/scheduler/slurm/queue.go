@@ -1,0 +1,290 @@
+package slurm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// squeue quotes nothing. So fields end in control characters, and none is asked
+// for that holds a user's free text.
+const (
+	fieldEnd  = "\x1f"
+	recordEnd = "\x1e"
+)
+
+// The fields that differ from job to job. Those of a [request] follow them.
+const (
+	fieldID = iota
+	fieldState
+	fieldNodes
+	fieldSharing
+	fieldArray
+	fieldElements
+	fieldPriority
+	fieldSubmitted
+	fieldEligible
+	fieldDependency
+	fieldReason
+	jobFields
+)
+
+var jobFieldNames = [jobFields]string{
+	"JobID", "State", "NodeList", "OverSubscribe", "ArrayJobID", "ArrayTaskID",
+	"PriorityLong", "SubmitTime", "EligibleTime", "Dependency", "Reason",
+}
+
+func squeueArgs(s settings) []string {
+	names := slices.Concat(jobFieldNames[:], requestFieldNames[:])
+	if s.since(exclusiveFieldSince) {
+		names[fieldSharing] = "Exclusive"
+	}
+	format := strings.Join(names, ":"+fieldEnd+",") + ":" + recordEnd
+	return []string{"--all", "--local", "--noconvert", "--sort=-p,i", "--Format=" + format}
+}
+
+// From this release on, OverSubscribe is NO for any job that shares no CPU.
+const exclusiveFieldSince = "26.05"
+
+// queue gathers one listing of the jobs.
+type queue struct {
+	market *market
+	nodes  map[string]*node
+	now    time.Time
+
+	pending []pending
+	// started counts the elements of each array that hold a place under its throttle.
+	started map[string]int
+	// throttles are by array.
+	throttles map[string]int
+	// oneNode are the jobs that may not spread, by Slurm's ID.
+	oneNode map[string]bool
+
+	needsDetails, needsLicences bool
+}
+
+// pending is a job, or elements of an array, before it is known what could start.
+type pending struct {
+	*request
+	// id is Slurm's own, and name is as users write it.
+	id, name, array string
+	count           int
+	since           int64
+	exclusive       bool
+	blocked         string
+}
+
+func newQueue(m *market, nodes []*node) *queue {
+	q := &queue{
+		market: m, nodes: make(map[string]*node, len(nodes)), now: time.Now(),
+		started: map[string]int{}, throttles: map[string]int{}, oneNode: map[string]bool{},
+	}
+	for _, n := range nodes {
+		q.nodes[n.name] = n
+	}
+	return q
+}
+
+// read takes squeue's output. Its heading tells an empty queue from no answer.
+func (q *queue) read(r io.Reader) error {
+	headed := false
+	err := records(r, recordEnd+"\n", func(record string) error {
+		if headed {
+			return q.add(record)
+		}
+		if headed = strings.HasPrefix(record, "JOBID"+fieldEnd); !headed {
+			return fmt.Errorf("it printed %.60q where its heading was expected", record)
+		}
+		return nil
+	})
+	if err == nil && !headed {
+		return errCutShort
+	}
+	return err
+}
+
+func (q *queue) add(record string) error {
+	var f [jobFields]string
+	for i := range f {
+		f[i], record, _ = strings.Cut(record, fieldEnd)
+		f[i] = stated(f[i])
+	}
+	if f[fieldState] == "PENDING" || f[fieldNodes] == "" {
+		q.addPending(&f, record)
+		return nil
+	}
+	// To lose sight of a job that has nodes could cost it its life.
+	names, err := expandNodes(f[fieldNodes])
+	if err != nil {
+		return fmt.Errorf("job %.20q: %w", f[fieldID], err)
+	}
+	for _, name := range names {
+		if n := q.nodes[name]; n != nil {
+			n.jobs++
+			n.exclusive = n.exclusive || f[fieldSharing] == q.market.exclusiveWord
+		}
+	}
+	if f[fieldElements] != "" {
+		q.started[strings.Clone(f[fieldArray])]++
+	}
+	return nil
+}
+
+// addPending copies what it keeps, so that the record itself can be freed.
+func (q *queue) addPending(f *[jobFields]string, requestText string) {
+	id := strings.Clone(f[fieldID])
+	p := pending{request: q.market.request(requestText), id: id, name: id, count: 1, exclusive: f[fieldSharing] == q.market.exclusiveWord}
+	submitted, timeErr := strconv.ParseInt(f[fieldSubmitted], 10, 64)
+	eligible, _ := strconv.ParseInt(f[fieldEligible], 10, 64) // a held job has none
+	p.since = max(submitted, eligible)
+
+	switch arrayErr := q.readElements(&p, f[fieldArray], f[fieldElements]); {
+	case arrayErr != nil:
+		p.blocked = unreadable(fmt.Errorf("ArrayTaskID: %w", arrayErr))
+	case timeErr != nil:
+		p.blocked = unreadable(fmt.Errorf("SubmitTime: %.40q is not a time", f[fieldSubmitted]))
+	case f[fieldState] != "PENDING":
+		p.blocked = fmt.Sprintf("its state is %.40s", f[fieldState])
+	case f[fieldPriority] == "0":
+		p.blocked = fmt.Sprintf("it is held (%.80s)", f[fieldReason])
+	case f[fieldDependency] != "":
+		p.blocked = fmt.Sprintf("it depends on %.80s", f[fieldDependency])
+	case eligible > max(submitted, q.now.Unix()):
+		p.blocked = "it may not start before " + time.Unix(eligible, 0).UTC().Format(time.RFC3339)
+	case !curable(f[fieldReason]):
+		p.blocked = fmt.Sprintf("Slurm gives the reason %.80s", f[fieldReason])
+	default:
+		p.blocked = p.Blocked
+	}
+	if p.blocked == "" {
+		q.needsLicences = q.needsLicences || p.licences != nil
+		// squeue drops an array's throttle when it merges requeued elements into it.
+		q.needsDetails = q.needsDetails || p.spread != nil || (p.count > 1 && q.throttles[p.array] == 0)
+	}
+	q.pending = append(q.pending, p)
+}
+
+func unreadable(err error) string { return "the job cannot be read: " + err.Error() }
+
+func (q *queue) readElements(p *pending, array, elements string) error {
+	if elements == "" {
+		return nil
+	}
+	n, throttle, err := countElements(elements)
+	if err != nil {
+		return err
+	}
+	p.array, p.count = strings.Clone(array), n
+	if throttle > 0 {
+		q.throttles[p.array] = throttle
+	}
+	// The record of the elements that have never started has the array's own ID.
+	if p.id != array {
+		p.name = array + "_" + elements
+	}
+	return nil
+}
+
+// curable reports whether a job's reason for pending may be cured by a new host,
+// or is one that we work out afresh because Slurm leaves it standing.
+func curable(reason string) bool {
+	word, _, _ := strings.Cut(reason, ",")
+	switch word {
+	case "None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required for job are DOWN", "NodeDown", "SchedDefer",
+		"PartitionConfig", "PartitionNodeLimit", "PartitionDown", "PartitionInactive",
+		"BeginTime", "Licenses", "JobArrayTaskLimit":
+		return true
+	}
+	return false
+}
+
+// readDetails takes from scontrol what squeue cannot say: whether -N1 was given,
+// and a merged array's throttle. Nothing here makes a job known, because a job's
+// name or comment can pass for any field.
+func (q *queue) readDetails(r io.Reader) error {
+	wanted := map[string]*pending{}
+	for i := range q.pending {
+		if p := &q.pending[i]; p.spread != nil || p.count > 1 {
+			wanted[p.id] = p
+		}
+	}
+	err := entries(r, "JobId", func(e entry) error {
+		id := e.text("JobId")
+		p := wanted[id]
+		if p == nil {
+			return nil
+		}
+		delete(wanted, id)
+		q.oneNode[p.id] = e.text("NumNodes") == "1-1"
+		if throttle, _ := e.number("ArrayTaskThrottle"); throttle > 0 {
+			q.throttles[p.array] = throttle
+		}
+		return nil
+	})
+	for _, p := range wanted {
+		p.blocked = cmp.Or(p.blocked, "it left the queue while that was being read")
+	}
+	return err
+}
+
+// demand gives the pending jobs, most urgent first, each with as many elements
+// as its array's throttle and the licences left by those before it allow.
+func (q *queue) demand(free licences) []scheduler.Job {
+	byTier := func(a, b pending) int { return cmp.Compare(b.tier, a.tier) }
+	if !slices.IsSortedFunc(q.pending, byTier) {
+		slices.SortStableFunc(q.pending, byTier)
+	}
+	jobs := make([]scheduler.Job, len(q.pending))
+	for i := range q.pending {
+		p, job := &q.pending[i], &jobs[i]
+		if *job = p.Job; p.spread != nil && !q.oneNode[p.id] {
+			*job = *p.spread
+		}
+		job.ID, job.Count, job.Blocked = p.name, p.count, p.blocked
+		job.Exclusive = job.Exclusive || p.exclusive
+		if p.since > 0 {
+			job.PendingSince = time.Unix(p.since, 0)
+		}
+		// A job that no host is bought for must not use up what others could start with.
+		if job.Blocked == "" && p.borrows {
+			if n, err := q.ration(p, free); err != nil {
+				job.Blocked = err.Error()
+			} else {
+				job.Count = n
+			}
+		}
+	}
+	return jobs
+}
+
+var errThrottled = errors.New("its array has as many elements running, or about to, as its throttle allows")
+
+// ration takes what a job needs, and says how many of its elements could start.
+func (q *queue) ration(p *pending, free licences) (int, error) {
+	n := p.count
+	throttle := q.throttles[p.array]
+	if throttle > 0 {
+		if n = min(n, throttle-q.started[p.array]); n <= 0 {
+			return 0, errThrottled
+		}
+	}
+	for _, l := range p.licences {
+		if n = min(n, free[l.name]/l.count); n <= 0 {
+			return 0, l.lacking
+		}
+	}
+	for _, l := range p.licences {
+		free[l.name] -= n * l.count
+	}
+	if throttle > 0 {
+		q.started[p.array] += n
+	}
+	return n, nil
+}

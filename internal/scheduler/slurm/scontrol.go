@@ -1,0 +1,207 @@
+package slurm
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// maxRecord leaves room for the longest list of array elements or nodes.
+const maxRecord = 32 << 20
+
+var errCutShort = errors.New("its output is cut short")
+
+// records hands each of r's to take, without its terminator.
+func records(r io.Reader, terminator string, take func(string) error) error {
+	end := []byte(terminator)
+	s := bufio.NewScanner(r)
+	s.Buffer(make([]byte, 64<<10), maxRecord)
+	s.Split(func(data []byte, atEOF bool) (int, []byte, error) {
+		if i := bytes.Index(data, end); i >= 0 {
+			return i + len(end), data[:i], nil
+		}
+		if atEOF && len(data) > 0 {
+			return 0, nil, errCutShort
+		}
+		return 0, nil, nil
+	})
+	for s.Scan() {
+		if err := take(s.Text()); err != nil {
+			return err
+		}
+	}
+	return s.Err()
+}
+
+// entry is one line of scontrol show: "Key=value" words. Free text is not
+// quoted, and comes after what we read, so a key's first use counts.
+type entry string
+
+// from is all that follows a key.
+func (e entry) from(key string) string {
+	if rest, ok := strings.CutPrefix(string(e), key+"="); ok {
+		return rest
+	}
+	_, rest, _ := strings.Cut(string(e), " "+key+"=")
+	return rest
+}
+
+func (e entry) text(key string) string {
+	word, _, _ := strings.Cut(e.from(key), " ")
+	return stated(word)
+}
+
+func (e entry) list(key string) []string {
+	return strings.FieldsFunc(e.text(key), func(r rune) bool { return r == ',' })
+}
+
+func (e entry) number(key string) (int, error) {
+	n, err := count(e.text(key))
+	if err != nil {
+		return 0, fmt.Errorf("%s: %w", key, err)
+	}
+	return n, nil
+}
+
+// stated turns Slurm's words for nothing into "".
+func stated(text string) string {
+	if text == "(null)" || text == "N/A" {
+		return ""
+	}
+	return text
+}
+
+// count reads a number small enough that the product of two cannot overflow.
+func count(text string) (int, error) {
+	n, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("%.40q is not a count", text)
+	}
+	return int(n), nil
+}
+
+// show lists everything of one kind, hidden or not.
+func (c *cluster) show(ctx context.Context, kind string, read func(io.Reader) error, flags ...string) error {
+	return c.read(ctx, read, "scontrol", append([]string{"show", kind, "--oneliner", "--all", "--local"}, flags...)...)
+}
+
+// entries hands to take the lines that begin with key. Any others go on with a
+// comment that has a line break in it.
+func entries(r io.Reader, key string, take func(entry) error) error {
+	recognised := false
+	err := records(r, "\n", func(line string) error {
+		if strings.HasPrefix(line, key+"=") {
+			recognised = true
+			return take(entry(line))
+		}
+		// With nothing to list, scontrol says so: "No nodes in the system".
+		if recognised = recognised || strings.HasPrefix(line, "No "); !recognised {
+			return fmt.Errorf("it printed %.60q where %s= was expected", line, key)
+		}
+		return nil
+	})
+	if err == nil && !recognised {
+		return errCutShort
+	}
+	return err
+}
+
+// settings are the controller's, by key in lower case.
+type settings map[string]string
+
+func (c *cluster) readSettings(ctx context.Context) (settings, error) {
+	s := settings{}
+	return s, c.show(ctx, "config", func(r io.Reader) error {
+		err := records(r, "\n", func(line string) error {
+			if key, value, ok := strings.Cut(line, "="); ok {
+				s[strings.ToLower(strings.TrimSpace(key))] = stated(strings.TrimSpace(value))
+			}
+			return nil
+		})
+		if err == nil && (s.get("SLURM_VERSION") == "" || s.get("TreeWidth") == "") {
+			return errCutShort
+		}
+		return err
+	})
+}
+
+// recentSettings spares most observations a command that waits for every backup
+// controller, however long that has been down.
+func (c *cluster) recentSettings(ctx context.Context) (settings, error) {
+	const shelfLife = time.Minute
+	c.mu.Lock()
+	s, fresh := c.settings, time.Since(c.settingsAt) < shelfLife
+	c.mu.Unlock()
+	if fresh {
+		return s, nil
+	}
+	s, err := c.readSettings(ctx)
+	if err == nil {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		c.settings, c.settingsAt = s, time.Now()
+	}
+	return s, err
+}
+
+func (s settings) get(key string) string { return s[strings.ToLower(key)] }
+
+// number is 0 for a setting that is not one.
+func (s settings) number(key string) int {
+	n, _ := count(s.get(key))
+	return n
+}
+
+func (s settings) mentions(key, word string) bool {
+	return strings.Contains(strings.ToLower(s.get(key)), word)
+}
+
+// since reports whether Slurm is of a release, such as "22.05", or later.
+func (s settings) since(release string) bool { return s.get("SLURM_VERSION") >= release }
+
+// partition is a queue.
+type partition struct {
+	state string
+	tier  int
+	// maxNodes is 0 for no limit.
+	minNodes, maxNodes int
+}
+
+func (c *cluster) readPartitions(ctx context.Context) (map[string]partition, error) {
+	all := map[string]partition{}
+	return all, c.show(ctx, "partition", func(r io.Reader) error {
+		return entries(r, "PartitionName", func(e entry) error {
+			p := partition{state: e.text("State")}
+			p.tier, _ = e.number("PriorityTier")
+			p.minNodes, _ = e.number("MinNodes")
+			p.maxNodes, _ = e.number("MaxNodes") // it may be UNLIMITED
+			all[e.text("PartitionName")] = p
+			return nil
+		})
+	})
+}
+
+// licences are counts, by name.
+type licences map[string]int
+
+// readLicences gives those that are free.
+func (c *cluster) readLicences(ctx context.Context) (licences, error) {
+	all := licences{}
+	return all, c.show(ctx, "licenses", func(r io.Reader) error {
+		return entries(r, "LicenseName", func(e entry) error {
+			total, totalErr := e.number("Total")
+			free, freeErr := e.number("Free")
+			reserved, _ := e.number("Reserved") // only some releases say
+			if totalErr == nil && freeErr == nil {
+				all[e.text("LicenseName")] = min(free, total-reserved)
+			}
+			return nil
+		})
+	})
+}

@@ -1,0 +1,109 @@
+// Package slurm serves a Slurm cluster through squeue and scontrol. Borrowed
+// hosts are dynamic nodes, which register themselves with slurmd -Z.
+//
+// It reads the commands' text and not their JSON, whose schema changes with every
+// release and which they build whole in memory.
+package slurm
+
+import (
+	"context"
+	"io"
+	"math"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// cluster is a [scheduler.Scheduler], a [scheduler.Tender] and a [scheduler.Prover].
+type cluster struct {
+	cfg     *config.Config
+	catalog *catalog
+	// run runs a command, and hands its stdout to read unless that is nil.
+	run func(c command.Command, ctx context.Context, read func(io.Reader) error) error
+
+	mu         sync.Mutex
+	settings   settings
+	settingsAt time.Time
+	// unweighted are the admitted hosts that have yet to join, by instance ID.
+	unweighted map[string]scheduler.Target
+	// reopened says when we opened a node, by name.
+	reopened map[string]time.Time
+}
+
+// New returns the cluster that Slurm's commands on PATH reach.
+func New(cfg *config.Config) scheduler.Scheduler {
+	return &cluster{
+		cfg: cfg, catalog: newCatalog(cfg.Templates), run: command.Command.Stream,
+		unweighted: map[string]scheduler.Target{}, reopened: map[string]time.Time{},
+	}
+}
+
+// Observe runs six commands at most, however many jobs there are.
+func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
+	s, err := c.recentSettings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	partitions, err := c.readPartitions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := c.readNodes(ctx)
+	if err != nil {
+		return nil, err
+	}
+	q := newQueue(c.newMarket(s, partitions, nodes), nodes)
+	if err := c.read(ctx, q.read, "squeue", squeueArgs(s)...); err != nil {
+		return nil, err
+	}
+	if q.needsDetails {
+		if err := c.show(ctx, "job", q.readDetails); err != nil {
+			return nil, err
+		}
+	}
+	// Read after the jobs, a licence that is taken in between is not bought for.
+	var free licences
+	if q.needsLicences {
+		if free, err = c.readLicences(ctx); err != nil {
+			return nil, err
+		}
+	}
+	c.weighNewcomers(ctx, nodes)
+	return &scheduler.Observation{Jobs: q.demand(free), Hosts: c.hosts(nodes)}, nil
+}
+
+// read runs a command that changes nothing.
+func (c *cluster) read(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
+	cmd := invocation(program, args)
+	cmd.Timeout, cmd.MaxOutput = c.cfg.Scheduler.Timeout, math.MaxInt64
+	return c.run(cmd, ctx, read)
+}
+
+// change runs a command that changes Slurm.
+func (c *cluster) change(ctx context.Context, program string, args ...string) error {
+	cmd := invocation(program, args)
+	cmd.Timeout = c.cfg.Scheduler.SlurmTimeout
+	return c.run(cmd, ctx, nil)
+}
+
+// invocation keeps the daemon's environment from changing what a command shows.
+func invocation(program string, args []string) command.Command {
+	cmd := command.Command{Path: program, Args: args, Env: []string{"SLURM_TIME_FORMAT=%s", "SLURM_BITSTR_LEN=0"}}
+	// To set SQUEUE_USERS or its like to nothing would hide every job.
+	var unset []string
+	for _, entry := range os.Environ() {
+		name, _, _ := strings.Cut(entry, "=")
+		if strings.HasPrefix(name, strings.ToUpper(program)+"_") || name == "SLURM_JSON" || name == "SLURM_YAML" {
+			unset = append(unset, "-u", name)
+		}
+	}
+	if unset != nil {
+		cmd.Path, cmd.Args = "env", append(append(unset, program), args...)
+	}
+	return cmd
+}
