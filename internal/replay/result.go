@@ -1,0 +1,176 @@
+package replay
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Result is what came of one replay. Waits are those of the jobs that ran.
+type Result struct {
+	Name string `json:"name"`
+	// Jobs are all of the history's, and JobsLeft those that never ran.
+	Jobs          int     `json:"jobs"`
+	JobsLeft      int     `json:"jobsLeft"`
+	UsedSlotHours float64 `json:"usedSlotHours"`
+	PaidSlotHours float64 `json:"paidSlotHours"`
+	// Cost is nil if a template with no price was bought.
+	Cost            *float64 `json:"cost"`
+	MeanWaitSeconds float64  `json:"meanWaitSeconds"`
+	P95WaitSeconds  float64  `json:"p95WaitSeconds"`
+
+	// IdleSeconds is the cluster's idle time; 0 means never.
+	IdleSeconds   float64 `json:"idleSeconds"`
+	BootSeconds   float64 `json:"bootSeconds"`
+	HostsLaunched int     `json:"hostsLaunched"`
+	PeakHosts     int     `json:"peakHosts"`
+	// Templates are those that were bought, in the order tried.
+	Templates []Spending `json:"templates"`
+	Left      []Left     `json:"left"`
+	Notes     []string   `json:"notes"`
+
+	// Hosts are in order of launch.
+	Hosts    []*Host `json:"-"`
+	timeline timeline
+}
+
+// Spending is what was bought of one template.
+type Spending struct {
+	Provider      string  `json:"provider"`
+	TemplateID    string  `json:"templateId"`
+	HostsLaunched int     `json:"hostsLaunched"`
+	PaidSlotHours float64 `json:"paidSlotHours"`
+	// These three make up PaidSlotHours. A busy host has a job in any of its slots.
+	BootingSlotHours float64 `json:"bootingSlotHours"`
+	BusySlotHours    float64 `json:"busySlotHours"`
+	IdleSlotHours    float64 `json:"idleSlotHours"`
+	// Cost is nil where the template has no price.
+	Cost *float64 `json:"cost"`
+
+	template *templates.Template
+}
+
+// Left is the jobs that never ran, for one reason.
+type Left struct {
+	Count  int    `json:"count"`
+	Reason string `json:"reason"`
+	// Jobs are the first few.
+	Jobs []string `json:"jobs"`
+}
+
+func (l Left) String() string {
+	return fmt.Sprintf("%s never ran (%s): %s", count(l.Count, "job"), some(l.Jobs, l.Count), l.Reason)
+}
+
+// leftovers gathers jobs by reason.
+type leftovers struct {
+	list   []Left
+	places map[string]int
+}
+
+func (l *leftovers) add(id, reason string) {
+	i, known := l.places[reason]
+	if !known {
+		if l.places == nil {
+			l.places = map[string]int{}
+		}
+		i = len(l.list)
+		l.places[reason], l.list = i, append(l.list, Left{Reason: reason})
+	}
+	left := &l.list[i]
+	if left.Count++; left.Count <= examples {
+		left.Jobs = append(left.Jobs, id)
+	}
+}
+
+// commonest gives the main reasons, and the rest as one.
+func (l *leftovers) commonest() []Left {
+	const most = 10
+	list := append([]Left{}, l.list...)
+	slices.SortStableFunc(list, func(a, b Left) int { return cmp.Compare(b.Count, a.Count) })
+	if len(list) <= most+1 {
+		return list
+	}
+	rest := Left{Reason: fmt.Sprintf("%d other reasons", len(list)-most), Jobs: list[most].Jobs}
+	for _, left := range list[most:] {
+		rest.Count += left.Count
+	}
+	return append(list[:most], rest)
+}
+
+func (r *replay) result() *Result {
+	for u := range r.core.Plan().Unplaced() {
+		r.screen.left.add(u.Job.ID, u.Reason)
+	}
+	res := &Result{
+		Name: r.Name, Jobs: len(r.history.jobs), JobsLeft: len(r.history.jobs) - r.queue.Counts().Finished,
+		IdleSeconds: r.Config.Timing.Idle.Seconds(), BootSeconds: r.Boot.Seconds(),
+		Left: r.screen.left.commonest(), Notes: r.notes, Hosts: r.cloud.settle(r.lastActive),
+	}
+	res.countJobs(r.runs)
+	res.countHosts(r.Config.Templates, r.Boot)
+	res.timeline = r.timeline(res)
+	res.PeakHosts = int(slices.Max(res.timeline.hosts.peak[:]))
+	return res
+}
+
+func (r *Result) countJobs(runs []jobRun) {
+	if len(runs) == 0 {
+		return
+	}
+	waits := make([]float64, len(runs))
+	for i, run := range runs {
+		waits[i] = run.waited.Length().Seconds()
+		r.MeanWaitSeconds += waits[i]
+		r.UsedSlotHours += float64(run.slots) * run.ran.Length().Seconds()
+	}
+	slices.Sort(waits)
+	r.UsedSlotHours /= time.Hour.Seconds()
+	r.MeanWaitSeconds /= float64(len(waits))
+	r.P95WaitSeconds = waits[(95*len(waits)+99)/100-1] // by nearest rank
+}
+
+func (r *Result) countHosts(ts []*templates.Template, boot time.Duration) {
+	// Sums are in slot-seconds until the end, so that whole numbers stay exact.
+	sums := map[*templates.Template]*Spending{}
+	for _, h := range r.Hosts {
+		s := sums[h.Template]
+		if s == nil {
+			s = &Spending{Provider: h.Template.Provider, TemplateID: h.Template.ID, template: h.Template}
+			sums[h.Template] = s
+		}
+		split, slots := h.split(boot), float64(h.Slots)
+		s.HostsLaunched++
+		s.PaidSlotHours += slots * split.Total().Seconds()
+		s.BootingSlotHours += slots * split.Booting.Seconds()
+		s.BusySlotHours += slots * split.Busy.Seconds()
+		s.IdleSlotHours += slots * split.Idle.Seconds()
+	}
+	r.HostsLaunched, r.Templates, r.Cost = len(r.Hosts), []Spending{}, new(0.0)
+	for _, t := range ts {
+		s := sums[t]
+		if s == nil {
+			continue
+		}
+		for _, sum := range []*float64{&s.PaidSlotHours, &s.BootingSlotHours, &s.BusySlotHours, &s.IdleSlotHours} {
+			*sum /= time.Hour.Seconds()
+		}
+		r.PaidSlotHours += s.PaidSlotHours
+		if t.Price == nil {
+			r.Cost = nil
+			r.Notes = append(r.Notes, t.Name()+` has no "price", so the cost is unknown`)
+		} else if s.Cost = new(*t.Price * s.PaidSlotHours / float64(t.Shape.Slots)); r.Cost != nil {
+			*r.Cost += *s.Cost
+		}
+		r.Templates = append(r.Templates, *s)
+	}
+}
+
+func (h *Host) split(boot time.Duration) ledger.Split {
+	booting := min(boot, h.Length())
+	return ledger.Split{Booting: booting, Busy: h.Busy, Idle: h.Length() - booting - h.Busy}
+}

@@ -1,0 +1,87 @@
+package replay
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+)
+
+// number has its thousands set apart.
+func number(x float64, decimals int) string {
+	return message.NewPrinter(language.English).Sprintf("%."+strconv.Itoa(decimals)+"f", x)
+}
+
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return number(float64(n), 0) + " " + thing
+}
+
+// some lists the first few of so many things.
+func some[T any](first []T, of int) string {
+	words := make([]string, len(first))
+	for i, thing := range first {
+		words[i] = fmt.Sprint(thing)
+	}
+	if of > len(first) {
+		words = append(words, "...")
+	}
+	return strings.Join(words, ", ")
+}
+
+// brief is a time as it would be written in a setting: "5m", and not "5m0s".
+func brief(d time.Duration) string {
+	text := d.String()
+	if strings.HasSuffix(text, "m0s") {
+		text = strings.TrimSuffix(text, "0s")
+	}
+	if strings.HasSuffix(text, "h0m") {
+		text = strings.TrimSuffix(text, "0m")
+	}
+	return text
+}
+
+// idleName is an idle time in words.
+func idleName(d time.Duration) string {
+	if d == 0 {
+		return "never"
+	}
+	return brief(d)
+}
+
+// wait is so many seconds, to the second, or to the minute from an hour on.
+func wait(s float64) string {
+	d := seconds(s)
+	if d >= time.Hour {
+		return brief(d.Round(time.Minute))
+	}
+	return brief(d.Round(time.Second))
+}
+
+// hours keeps a decimal where there are few.
+func hours(x float64) string {
+	if x < 1000 {
+		return number(x, 1)
+	}
+	return number(x, 0)
+}
+
+func money(x *float64) string {
+	if x == nil {
+		return "unknown"
+	}
+	return number(*x, 2)
+}
+
+func percent(share float64) string {
+	if math.Abs(share) >= 0.0995 {
+		return number(100*share, 0) + "%"
+	}
+	return number(100*share, 1) + "%"
+}
