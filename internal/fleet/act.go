@@ -52,7 +52,7 @@ func (f *Fleet) evicted(h *host) bool {
 	if h.EvictAt.IsZero() || !f.due(h.EvictAt) {
 		return false
 	}
-	return h.Requeued || h.displaced || h.act.failures >= triesBeforeEviction
+	return h.Requeued || h.displaced || f.contested(h) || h.act.failures >= triesBeforeEviction
 }
 
 // verbFor is the next thing that the scheduler must do to a host, if any.
@@ -76,10 +76,17 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 		return ""
 	case !h.closed && (h.Closure || h.entry == nil || h.entry.Status != scheduler.Closed):
 		return scheduler.Close
-	case !h.EvictAt.IsZero() && !h.Requeued && f.due(h.EvictAt) && !f.drained(h):
+	case !h.EvictAt.IsZero() && !h.Requeued && f.due(h.EvictAt) && !f.drained(h) && !f.contested(h):
 		return scheduler.Requeue
 	}
 	return ""
+}
+
+// contested reports whether the jobs of a host's entry could be those of a
+// later host that has its name.
+func (f *Fleet) contested(h *host) bool {
+	return h.reachable() && h.entry.InstanceID == "" &&
+		slices.ContainsFunc(f.namesakes(h), func(o *host) bool { return !o.dead() && !o.LaunchedAt.Before(h.LaunchedAt) })
 }
 
 // lastRites takes a dead host out of the cluster. Its name may be another's by
@@ -87,6 +94,8 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 func (f *Fleet) lastRites(h *host) scheduler.Verb {
 	switch {
 	case !f.confirmed(h):
+		return ""
+	case f.contested(h) && h.entry.Busy():
 		return ""
 	case h.entry != nil && h.entry.Busy() && !h.Requeued:
 		if !h.closed && h.entry.Status == scheduler.OK && h.act.failures < triesBeforeEviction {
@@ -104,15 +113,33 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 		h.Removed = true
 		f.touch(h)
 		return ""
+	case h.entry != nil && h.entry.InstanceID == "" && f.bequeath(h):
+		return ""
 	}
 	return scheduler.Remove
 }
 
+// bequeath leaves a dead host's entry to an admitted host of the same name, if
+// there is one. It could join and get a job at any moment, and a removal by
+// name would then strike it.
+func (f *Fleet) bequeath(h *host) bool {
+	for _, heir := range f.namesakes(h) {
+		if heir.live() && heir.Admitted {
+			heir.Closure, h.Removed = heir.Closure || h.Closure, true
+			f.touch(heir)
+			f.touch(h)
+		}
+	}
+	return h.Removed
+}
+
 // namesakeBusy keeps the admission of a host and the removal of an earlier one
-// with its name from crossing.
+// with its name from crossing. Where both are due, the removal goes first.
 func (f *Fleet) namesakeBusy(h *host, verb scheduler.Verb) bool {
 	return (verb == scheduler.Admit || verb == scheduler.Remove) &&
-		slices.ContainsFunc(f.namesakes(h), func(o *host) bool { return o.act.inFlight })
+		slices.ContainsFunc(f.namesakes(h), func(o *host) bool {
+			return o.act.inFlight || (verb == scheduler.Admit && o.State == Done && o.act.failures < triesBeforeEviction && !f.contested(o))
+		})
 }
 
 func (f *Fleet) target(h *host) scheduler.Target {
@@ -148,6 +175,9 @@ func (f *Fleet) Acted(call ActCall, err error) {
 		h.act.inFlight = false
 		if err != nil && (partial == nil || failed[t.InstanceID]) {
 			f.failedAct(h)
+			if h.dead() {
+				h.changedIn = f.cluster.begun // by the next try, its name may be another's
+			}
 		} else {
 			f.did(h, call.Verb)
 		}

@@ -108,7 +108,7 @@ func (f *Fleet) follow(h *host, in providers.Instance) {
 	switch {
 	case in.State == providers.Gone:
 		f.gone(h, in.Fault, "was ended, and not by us")
-	case h.State == Returning:
+	case h.State == Returning && (in.State != providers.Stopped || !h.waitsForJobs()):
 		if in.State == providers.Ending {
 			f.markTerminated(h)
 		} else if h.terminated && h.cloud.read > h.terminatedIn {
@@ -126,6 +126,9 @@ func (f *Fleet) follow(h *host, in providers.Instance) {
 		f.reportHost(h, providers.Reclaimed, "HostAiling", "is draining: "+in.Ailing)
 	}
 }
+
+// waitsForJobs says of a returning host that it joined late, and got work.
+func (h *host) waitsForJobs() bool { return h.busy() && h.Cause != Lost && !h.terminated }
 
 func (f *Fleet) reclaim(h *host) {
 	if h.Cause == Reclaimed {

@@ -76,6 +76,9 @@ func (f *Fleet) guess(e *scheduler.Host, taken map[*host]*scheduler.Host) *host 
 	if holder != nil && (len(fits) == 0 || e.Status != scheduler.OK) {
 		return holder
 	}
+	if len(fits) == 0 && e.Status == scheduler.Unavailable {
+		return f.remains(e, taken)
+	}
 	if len(fits) != 1 || taken[fits[0]] != nil || (fits[0].joined() && fits[0].entry != nil) {
 		return nil
 	}
@@ -84,6 +87,17 @@ func (f *Fleet) guess(e *scheduler.Host, taken map[*host]*scheduler.Host) *host 
 		return nil
 	}
 	return fits[0]
+}
+
+// remains finds the dead host that has left an entry behind, having joined and
+// ended between two observations.
+func (f *Fleet) remains(e *scheduler.Host, taken map[*host]*scheduler.Host) *host {
+	for _, h := range f.index.labelled(e.Name) {
+		if h.dead() && !h.Removed && taken[h] == nil && f.sameName(h.Name, e.Name) && (e.Address == "" || e.Address == h.Instance.Address) {
+			return h
+		}
+	}
+	return nil
 }
 
 // fitting are the live instances that an entry could be: those with its name,

@@ -24,7 +24,7 @@ func (r *round) order() {
 	batches := map[orderKey]batch{}
 	for _, b := range r.purchases {
 		key := orderKey{template: b.template, account: b.last.account, gang: b.gang != 0}
-		if key.gang || (b.pinned && b.site.location != soleLocation(r.market.pools[b.template])) {
+		if b.site.location != "" && (key.gang || (b.pinned && b.site.location != soleLocation(r.market.pools[b.template]))) {
 			key.site = b.site
 		}
 		pools := r.market.poolsFor(b.template, key.site, b.widest)

@@ -1,0 +1,168 @@
+package core_test
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// cloud is a provider that keeps its contract, and no more than that.
+type cloud struct {
+	*world
+	name     string
+	machines []*machine
+	made     int
+	// accepted are the launches that it has taken, by token.
+	accepted map[string][]*machine
+
+	// room is how many more machines it has, or -1 for any number.
+	room int
+	// lag is how long a new machine is not listed.
+	lag time.Duration
+	// late has launches answered as pending, and not with their instances.
+	late bool
+	// refusals say how each kind of call fails, if it does.
+	launchFault, snapshotFault, terminateFault fault
+}
+
+type fault string
+
+const (
+	none      fault = ""
+	lostReply fault = "lost reply" // the call takes effect
+	pretence  fault = "pretence"   // it is accepted, and has no effect
+	// Any other is a class of error.
+)
+
+type machine struct {
+	providers.Instance
+	template *templates.Template
+	// joinsAt is zero for one that never boots.
+	visibleAt, joinsAt time.Time
+	admitted, joined   bool
+	// cutAt is when the scheduler first lost its link to it.
+	cutAt time.Time
+	// fair says that rule 9 allows its jobs to be ended.
+	fair bool
+	// listed says that an observation which has been answered had it.
+	listed bool
+}
+
+func (m *machine) runs() bool { return m.State == providers.Running }
+
+func (f fault) error() *providers.Error {
+	switch f {
+	case none, pretence:
+		return nil
+	case lostReply:
+		return &providers.Error{Class: providers.Transient, Message: "the connection broke"}
+	}
+	return &providers.Error{Class: providers.Class(f), Code: "Injected." + string(f), Message: "refused"}
+}
+
+func (f fault) takesEffect() bool { return f == none || f == lostReply }
+
+func (c *cloud) launch(l providers.Launch) (result providers.Launched, err error) {
+	token := l.Ownership.Launch
+	_, repeat := c.accepted[token]
+	fault := c.launchFault
+	if repeat && fault != lostReply && fault != "throttle" && fault != "transient" && fault != "auth" {
+		fault = none // a cloud knows its token before it looks at the request
+	}
+	if !repeat && fault.takesEffect() {
+		n := l.Count
+		if c.room >= 0 {
+			n = min(n, c.room)
+		}
+		if n < l.Min {
+			return result, &providers.Error{Class: providers.Capacity, Code: "SoldOut", Pool: l.Pools[0]}
+		}
+		for range n {
+			c.accepted[token] = append(c.accepted[token], c.create(l))
+		}
+	}
+	if e := fault.error(); e != nil {
+		return result, e
+	}
+	if result.Pending = c.late; !c.late {
+		for _, m := range c.accepted[token] {
+			result.Instances = append(result.Instances, m.Instance)
+		}
+	}
+	return result, nil
+}
+
+func (c *cloud) create(l providers.Launch) *machine {
+	c.made++
+	if c.room > 0 {
+		c.room--
+	}
+	// Addresses, and so names, are used again as soon as they can be.
+	octet := 1
+	for slices.ContainsFunc(c.live(), func(m *machine) bool { return m.Name == fmt.Sprintf("%s-%d", c.name, octet) }) {
+		octet++
+	}
+	m := &machine{template: l.Template, visibleAt: c.now.Add(c.lag), Instance: providers.Instance{
+		ID: fmt.Sprintf("i-%s%d", c.name, c.made), Name: fmt.Sprintf("%s-%d", c.name, octet),
+		Address: fmt.Sprintf("10.%d.%d.%d", c.name[0], octet/256, octet%256),
+		State:   providers.Running, LaunchedAt: c.now, Ownership: l.Ownership, Pool: l.Pools[0],
+	}}
+	if c.boot >= 0 {
+		m.joinsAt = c.now.Add(c.boot)
+	}
+	c.machines = append(c.machines, m)
+	c.checkLimits(m)
+	return m
+}
+
+func (c *cloud) live() []*machine {
+	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.State == providers.Gone })
+}
+
+func (c *cloud) snapshot(q providers.Query) (s providers.Snapshot, err error) {
+	if e := c.snapshotFault.error(); e != nil {
+		return s, e
+	}
+	for _, l := range q.Launches {
+		s.Finished = append(s.Finished, providers.Finished{Token: l.Ownership.Launch, Made: len(c.accepted[l.Ownership.Launch])})
+	}
+	for _, m := range c.machines {
+		if !m.visibleAt.After(c.now) && c.snapshotFault != pretence {
+			s.Instances = append(s.Instances, m.Instance)
+		}
+	}
+	for _, in := range q.Expected {
+		if !slices.ContainsFunc(c.machines, func(m *machine) bool { return m.ID == in.ID }) {
+			s.Missing = append(s.Missing, in.ID)
+		}
+	}
+	// One that has been shown gone is soon forgotten.
+	c.machines = slices.DeleteFunc(c.machines, func(m *machine) bool { return m.State == providers.Gone && !m.visibleAt.After(c.now) })
+	return s, nil
+}
+
+func (c *cloud) terminate(instances []providers.Instance, unlisted []string) (failures []*providers.Error) {
+	for _, m := range c.machines {
+		if c.terminateFault.takesEffect() && slices.ContainsFunc(instances, func(in providers.Instance) bool { return in.ID == m.ID }) {
+			// No one can close a host that is not in the cluster yet. Its jobs must still run again.
+			m.fair = m.fair || slices.Contains(unlisted, m.ID)
+			c.end(m, providers.Gone)
+		}
+	}
+	if e := c.terminateFault.error(); e != nil {
+		failures = append(failures, e)
+	}
+	return failures
+}
+
+func (c *cloud) end(m *machine, state providers.State) {
+	if m.runs() {
+		c.queue.Vanish(c.now, m.ID)
+	}
+	if m.State != providers.Gone {
+		m.State = state
+	}
+}

@@ -1,0 +1,280 @@
+package core_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"strconv"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sim/queue"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+var (
+	modelSteps = flag.Int("model.steps", 60_000, "how many steps of the core TestModel takes at least")
+	modelSeed  = flag.Int("model.seed", 1, "where TestModel's seeds begin")
+)
+
+// TestModel drives the core with random jobs, faults, restarts, reloads and
+// steps of the clock. The world checks the rules at every step. Once the faults
+// stop, every job must finish and every instance go.
+func TestModel(t *testing.T) {
+	const histories = 50
+	steps, runs := 0, 0
+	for seed := *modelSeed; steps < *modelSteps && !t.Failed(); seed++ {
+		for name, value := range map[string]int{"rapid.seed": seed * 1_000_000, "rapid.checks": histories, "rapid.steps": 100} {
+			if err := flag.Set(name, strconv.Itoa(value)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		rapid.Check(quiet{t}, func(t *rapid.T) {
+			m := newModel(t)
+			t.Repeat(rapid.StateMachineActions(m))
+			m.recover()
+			steps, runs = steps+m.steps, runs+1
+		})
+	}
+	t.Logf("%d steps in %d histories", steps, runs)
+}
+
+// quiet keeps each passing batch from saying so.
+type quiet struct{ *testing.T }
+
+func (q quiet) Logf(format string, args ...any) {
+	if format != "[rapid] OK, passed %v tests (%v)" {
+		q.T.Logf(format, args...)
+	}
+}
+
+// model's exported methods are the things that can happen.
+type model struct{ *world }
+
+func modelSite(priorities [3]int, edition int, withB bool) *config.Config {
+	ts := []*templates.Template{template("a", "small", priorities[0], 6, 2), template("a", "large", priorities[1], 4, 8)}
+	if withB {
+		ts = append(ts, template("b", "other", priorities[2], 8, 4))
+	}
+	for _, t := range ts {
+		t.BootScript, t.Price = strconv.Itoa(edition), new(float64(t.Shape.Slots))
+	}
+	cfg := site(ts...)
+	cfg.Timing.Update, cfg.Timing.Query, cfg.Timing.TTL = 30*time.Second, time.Minute, 3*time.Hour
+	cfg.Policies = []config.Policy{{Name: "each", Accounts: config.Consumers{Each: true}, MaxNumber: new(9)}}
+	return cfg
+}
+
+func newModel(t *rapid.T) *model {
+	w := newWorld(t, modelSite([3]int{2, 1, 0}, 0, true), rapid.Bool().Draw(t, "IDs hidden"))
+	w.trace = func(format string, args ...any) { t.Logf("%9s  %s", w.now.Sub(epoch), lazy{format, args}) }
+	w.cloud("b").late = true
+	w.start()
+	return &model{w}
+}
+
+// lazy is formatted only if a history fails.
+type lazy struct {
+	format string
+	args   []any
+}
+
+func (l lazy) String() string { return fmt.Sprintf(l.format, l.args...) }
+
+func pick[T any](t *rapid.T, name string, from ...T) T { return rapid.SampledFrom(from).Draw(t, name) }
+
+func (m *model) Check(*rapid.T) {}
+
+func (m *model) Submit(t *rapid.T) {
+	job := pick(t, "job",
+		scheduler.Job{Slots: 1}, scheduler.Job{Slots: 2, SlotsPerHost: 2, Exclusive: true}, scheduler.Job{Slots: 1, MemMB: 20000},
+		scheduler.Job{Slots: 12}, scheduler.Job{Slots: 6, SlotsPerHost: 2})
+	job.Count, job.Account = rapid.IntRange(1, 8).Draw(t, "count"), pick(t, "account", "", "verif")
+	m.submit(job, pick(t, "run time", 20*time.Second, 6*time.Minute, 90*time.Minute))
+}
+
+// Calls take effect and are answered in any order.
+func (m *model) Calls(t *rapid.T) {
+	for range rapid.IntRange(1, 12).Draw(t, "stages") {
+		if len(m.calls) > 0 {
+			m.advance(rapid.IntRange(0, len(m.calls)-1).Draw(t, "call"))
+		}
+	}
+}
+
+// Wait lets time pass while calls are under way, up to their limit.
+func (m *model) Wait(t *rapid.T) {
+	d := pick(t, "wait", time.Second, 31*time.Second, 70*time.Second)
+	for {
+		i := slices.IndexFunc(m.calls, func(c *call) bool { return m.now.Add(d).Sub(c.began) > 2*time.Minute })
+		if i < 0 {
+			break
+		}
+		m.advance(i)
+	}
+	m.pass(d)
+	m.step()
+}
+
+func (m *model) Run(t *rapid.T) {
+	m.run(pick(t, "run", 30*time.Second, 2*time.Minute, 5*time.Minute, 11*time.Minute))
+}
+
+// Jump is a clock that is stepped, or a machine that was suspended.
+func (m *model) Jump(t *rapid.T) {
+	m.drain()
+	m.pass(pick(t, "jump", -time.Minute, 10*time.Minute, 2*time.Hour))
+	m.step()
+}
+
+func (m *model) Restart(t *rapid.T) {
+	m.land()
+	m.pass(pick(t, "down for", 0, time.Minute, 20*time.Minute))
+	m.start()
+}
+
+func (m *model) FailCommit(t *rapid.T) { m.disk.share = new(pick(t, "share", 0, 0.4, 0.7, 1)) }
+
+func (m *model) Reload(t *rapid.T) {
+	priorities := pick(t, "priorities", [3]int{2, 1, 0}, [3]int{0, 0, 0}, [3]int{0, 1, 2})
+	m.configure(modelSite(priorities, rapid.IntRange(0, 1).Draw(t, "edition"), rapid.IntRange(0, 3).Draw(t, "with b") > 0))
+}
+
+func (m *model) CloudFault(t *rapid.T) {
+	c := m.cloud(pick(t, "cloud", "a", "b"))
+	switch pick(t, "what", "launch", "snapshot", "terminate", "room", "lag", "boot") {
+	case "launch":
+		c.launchFault = pick(t, "fault", lostReply, pretence, "capacity", "quota", "template", "auth", "throttle", "transient")
+	case "snapshot":
+		c.snapshotFault = pick(t, "fault", lostReply, "auth", "throttle")
+	case "terminate":
+		c.terminateFault = pick(t, "fault", lostReply, pretence, "auth", "throttle")
+	case "room":
+		c.room = rapid.IntRange(0, 3).Draw(t, "room")
+	case "lag":
+		c.lag = 90 * time.Second
+	case "boot":
+		m.boot = pick(t, "boot", queue.Never, 0, 10*time.Minute+10*time.Second)
+	}
+}
+
+func (m *model) SchedulerFault(t *rapid.T) {
+	if rapid.Bool().Draw(t, "observing") {
+		m.observeFault = "transient"
+	} else {
+		m.actFault = pick(t, "fault", lostReply, "transient")
+	}
+}
+
+func (m *model) Heal(*rapid.T) {
+	m.observeFault, m.actFault, m.boot = none, none, time.Minute
+	for _, c := range m.clouds {
+		c.launchFault, c.snapshotFault, c.terminateFault, c.room, c.lag = none, none, none, -1, 0
+	}
+}
+
+func (m *model) Mishap(t *rapid.T) {
+	machines := m.machines()
+	if len(machines) == 0 {
+		return
+	}
+	victim := machines[rapid.IntRange(0, len(machines)-1).Draw(t, "machine")]
+	c, what := m.cloud(victim.template.Provider), pick(t, "mishap", "deleted", "stopped", "notice", "ailing", "cut", "mended", "closed")
+	m.trace("%s is %s", victim.ID, what)
+	victim.fair = victim.fair || what == "deleted" || what == "stopped" || what == "notice"
+	switch what {
+	case "deleted":
+		c.end(victim, providers.Gone)
+	case "stopped":
+		c.end(victim, providers.Stopped)
+	case "notice":
+		victim.ReclaimAt = fleet.Sooner(victim.ReclaimAt, m.now.Add(2*time.Minute))
+	case "ailing":
+		victim.Ailing = "fails its checks"
+	case "cut", "mended":
+		if victim.runs() && victim.joined {
+			victim.cutAt = fleet.Sooner(victim.cutAt, m.now)
+			m.queue.SetReachable(m.now, victim.ID, what == "mended")
+		}
+	case "closed":
+		if victim.runs() && victim.joined {
+			_ = m.queue.Act(m.now, scheduler.Close, []scheduler.Target{{Name: victim.Name, InstanceID: victim.ID}})
+		}
+	}
+}
+
+func (m *model) Steer(t *rapid.T) {
+	order := pick(t, "order", "request", "return", "force", "keep", "hold", "pause", "resume")
+	m.step(func(f *fleet.Fleet) {
+		machines := m.machines()
+		switch order {
+		case "request":
+			_, _ = f.Request("small", config.DefaultAccount, 2)
+		case "return":
+			f.ReturnAll(false, false)
+		case "force":
+			if len(machines) > 0 {
+				_, err := f.Return([]string{machines[0].ID}, true)
+				machines[0].fair = machines[0].fair || err == nil
+			}
+		case "keep":
+			if len(machines) > 0 {
+				_ = f.Keep(machines[0].ID, m.now.Add(time.Hour))
+			}
+		case "hold":
+			_, _ = f.Hold("large")
+		case "pause":
+			f.Pause(m.steps%2 == 0, m.steps%3 == 0)
+		case "resume":
+			f.Resume()
+		}
+	})
+}
+
+// recover ends the faults, and waits for the cluster to empty.
+func (m *model) recover() {
+	m.trace("the faults stop")
+	m.Heal(nil)
+	m.disk.share = nil
+	for _, machine := range m.machines() {
+		m.queue.SetReachable(m.now, machine.ID, true)
+	}
+	m.step(func(f *fleet.Fleet) {
+		f.Resume()
+		_, _, _ = f.Release("large")
+	})
+	for deadline := m.now.Add(7 * 24 * time.Hour); ; {
+		m.run(time.Minute)
+		view := m.core.View()
+		if m.queue.Counts().Left()+len(m.machines())+len(view.Hosts)+len(view.Launches)+len(view.Requests)+len(m.queue.Observe(m.now).Hosts) == 0 {
+			return
+		}
+		if m.now.After(deadline) || !m.skip(view) {
+			for _, h := range view.Hosts {
+				m.trace("left: %+v, listed as %+v", *h.Host, h.Entry)
+			}
+			m.t.Fatalf("it never ends: jobs %+v, %d machines, launches %+v, observation %+v",
+				m.queue.Counts(), len(m.machines()), view.Launches, m.queue.Observe(m.now))
+		}
+	}
+}
+
+// skip passes over a stretch in which nothing can happen, and reports whether it has an end.
+func (m *model) skip(view *fleet.View) bool {
+	if len(view.Launches) > 0 || view.Observation != m.queue.Observe(m.now) || slices.ContainsFunc(view.Hosts, func(h fleet.Seen) bool {
+		return h.State == fleet.Booting || h.State == fleet.Returning || m.machine(h.Instance.ID) == nil || !m.machine(h.Instance.ID).runs()
+	}) {
+		return true
+	}
+	next, _ := m.queue.Next()
+	if next = fleet.Sooner(next, m.core.NextTimer()); next.After(m.now) {
+		m.pass(next.Sub(m.now))
+	}
+	return !next.IsZero() || len(view.Hosts) < len(m.machines()) || slices.ContainsFunc(view.Clouds, func(c fleet.Cloud) bool { return c.Failure != "" })
+}

@@ -1,0 +1,415 @@
+package core_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sim/queue"
+	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// epoch is a Monday.
+var epoch = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+
+type reporter interface {
+	Helper()
+	Fatalf(format string, args ...any)
+}
+
+// world drives a core with no goroutine. A call takes effect, and is answered,
+// only when the test says so, and every step is checked against the rules.
+type world struct {
+	t   reporter
+	now time.Time
+	cfg *config.Config
+	id  fleet.Identity
+
+	disk  *disk
+	store *store.Store
+	core  *core.Core
+	calls []*call
+	steps int
+
+	clouds []*cloud
+	queue  *queue.Core
+	// boot is how long new machines take to join; queue.Never is for ever.
+	boot                   time.Duration
+	observeFault, actFault fault
+	jobs                   int
+	errors                 []fleet.Error
+	ceilings               map[string]int
+	hook                   func(fleet.HookCall) []fleet.HookFailure
+	permit                 func(fleet.PermitCall) (int, error)
+	// newcomers had not been observed when the requeue under way was decided. Where
+	// a scheduler gives no IDs, one that has a dead host's name may be struck.
+	newcomers []*machine
+	// distort, if set, may change each observation.
+	distort func(*scheduler.Observation)
+	// trace, if set, is told what happens.
+	trace func(format string, args ...any)
+}
+
+// call is under way. It has taken effect once it has an answer.
+type call struct {
+	name    string
+	began   time.Time
+	perform func() core.Event
+	answer  core.Event
+}
+
+// disk is a store's back end that can fail part of the way through a write.
+type disk struct {
+	store.Memory
+	// share is how much of the next write is made before it fails, if not nil.
+	share *float64
+}
+
+func (d *disk) Write(ctx context.Context, entries []store.Entry) error {
+	if share := d.share; share != nil {
+		d.share = nil
+		return errors.Join(d.Memory.Write(ctx, entries[:int(*share*float64(len(entries)))]), errors.New("the disk is full"))
+	}
+	return d.Memory.Write(ctx, entries)
+}
+
+func template(provider, id string, priority, maxNumber, slots int) *templates.Template {
+	return &templates.Template{
+		Provider: provider, ID: id, Priority: priority, MaxNumber: maxNumber, Shape: templates.Shape{Slots: slots, MemMB: 4000 * slots},
+		Pools: []templates.Pool{{Location: "north", Type: id}, {Location: "south", Type: id}},
+	}
+}
+
+func site(ts ...*templates.Template) *config.Config {
+	cfg := &config.Config{
+		Cluster: "one", Templates: slices.SortedFunc(slices.Values(ts), templates.Compare),
+		OtherQueues: &config.Queue{Hosts: []string{"all"}}, MQTT: config.MQTT{ErrorLimit: 10},
+		Timing: config.Timing{
+			Query: 30 * time.Second, Update: 10 * time.Second, Idle: 5 * time.Minute, RequestDelay: 10 * time.Minute,
+			AbnormalSoft: 10 * time.Minute, AbnormalHard: time.Hour, RequeueBuffer: 30 * time.Second,
+			CleanDelay: 10 * time.Minute, Dispatch: 2 * time.Minute,
+		},
+	}
+	for _, t := range ts {
+		if cfg.Provider(t.Provider) == nil {
+			cfg.Providers = append(cfg.Providers, &config.Provider{Name: t.Provider, Type: "plain", HostTimeout: 10 * time.Minute})
+		}
+	}
+	return cfg
+}
+
+// newWorld returns one whose daemon has not been started.
+func newWorld(t reporter, cfg *config.Config, hideIDs bool) *world {
+	w := &world{t: t, now: epoch, cfg: cfg, disk: &disk{}, boot: time.Minute, ceilings: map[string]int{}, trace: func(string, ...any) {}}
+	w.queue = queue.NewCore(queue.Options{HideIDs: hideIDs, Watch: w.checkJob})
+	for _, p := range cfg.Providers {
+		w.clouds = append(w.clouds, &cloud{world: w, name: p.Name, room: -1, accepted: map[string][]*machine{}})
+	}
+	return w
+}
+
+func started(t reporter, cfg *config.Config) *world {
+	w := newWorld(t, cfg, false)
+	w.start()
+	return w
+}
+
+// start is the daemon's start, after a crash if it was running.
+func (w *world) start() {
+	var err error
+	var records fleet.Records
+	w.disk.share = nil
+	if w.store, err = store.Open(context.Background(), w.disk, "us"); err == nil {
+		records, err = w.store.Load(context.Background())
+	}
+	if err != nil {
+		w.t.Fatalf("loading: %v", err)
+	}
+	w.id.Owner, w.id.Seed = w.store.Owner(), strconv.Itoa(w.steps)
+	w.core, w.calls = core.New(w.id, records), nil
+	w.configure(w.cfg)
+}
+
+func (w *world) configure(cfg *config.Config) {
+	w.cfg = cfg
+	var opened []fleet.Opened
+	for _, c := range w.clouds {
+		record := fleet.Provider{Name: c.name, Type: "plain", Settings: []byte("{}"), HostTimeout: 10 * time.Minute}
+		if p := cfg.Provider(c.name); p != nil {
+			record.HostTimeout, record.BillingPeriod, record.Hooks = p.HostTimeout, p.BillingPeriod, p.Hooks
+		}
+		opened = append(opened, fleet.Opened{Provider: record, Traits: providers.Traits{Repeatable: true, Listable: true, MaxLaunch: 5}})
+	}
+	for _, t := range cfg.Templates {
+		w.ceilings[t.Name()] = max(w.ceilings[t.Name()], t.MaxNumber)
+	}
+	w.step(func(f *fleet.Fleet) { f.Configure(cfg, opened) })
+}
+
+func (w *world) step(events ...core.Event) {
+	w.steps++
+	changes, calls := w.core.Step(w.now, events...)
+	if err := w.store.Commit(context.Background(), changes); err != nil {
+		w.trace("the commit fails")
+		w.land()
+		w.start()
+		return
+	}
+	for _, e := range changes.Put.Errors {
+		if e.Count == 1 {
+			w.errors = append(w.errors, e)
+			w.trace("error %s: %s", e.Code, e.Message)
+		}
+	}
+	for _, h := range changes.Put.Hosts {
+		w.trace("%s (%s) is %s %s", h.Instance.ID, h.Name, h.State, h.Reason)
+	}
+	w.dispatch(calls)
+}
+
+func (w *world) dispatch(calls fleet.Calls) {
+	add := func(name string, perform func() core.Event) {
+		w.calls = append(w.calls, &call{name: name, began: w.now, perform: perform})
+	}
+	for _, l := range calls.Launch {
+		add(fmt.Sprint("launch ", l.Count, " ", l.Template.Name()), func() core.Event {
+			result, err := w.cloud(l.Ownership.Provider).launch(l)
+			return func(f *fleet.Fleet) { f.Launched(l.Ownership.Launch, result, err) }
+		})
+	}
+	for _, c := range calls.Terminate {
+		var ids, unlisted []string
+		for _, in := range c.Instances {
+			if ids = append(ids, in.ID); w.machine(in.ID) != nil && !w.machine(in.ID).listed {
+				unlisted = append(unlisted, in.ID)
+			}
+		}
+		add(fmt.Sprint("terminate ", ids), func() core.Event {
+			failures := w.cloud(c.Provider).terminate(c.Instances, unlisted)
+			return func(f *fleet.Fleet) { f.Terminated(c, failures) }
+		})
+	}
+	for _, c := range calls.Snapshot {
+		add("", func() core.Event {
+			s, err := w.cloud(c.Provider).snapshot(c.Query)
+			return func(f *fleet.Fleet) { f.Snapshotted(c.Provider, s, err) }
+		})
+	}
+	for _, c := range calls.Console {
+		add("", func() core.Event { return func(f *fleet.Fleet) { f.ConsoleRead(c, "") } })
+	}
+	for _, c := range calls.Hook {
+		add(string(c.Stage), func() core.Event {
+			failures := w.hook(c)
+			return func(f *fleet.Fleet) { f.Hooked(c, failures) }
+		})
+	}
+	for _, c := range calls.Permit {
+		add("permit", func() core.Event {
+			hosts, err := w.permit(c)
+			return func(f *fleet.Fleet) { f.Permitted(c, hosts, err) }
+		})
+	}
+	for _, c := range calls.Act {
+		name := string(c.Verb)
+		for _, h := range c.Hosts {
+			name += " " + h.InstanceID
+		}
+		unlisted := slices.DeleteFunc(w.machines(), func(m *machine) bool { return m.listed || c.Verb != scheduler.Requeue })
+		add(name, func() core.Event {
+			w.newcomers = unlisted
+			err := w.act(c)
+			w.newcomers = nil
+			return func(f *fleet.Fleet) { f.Acted(c, err) }
+		})
+	}
+	if calls.Observe {
+		add("", w.observe)
+	}
+}
+
+func (w *world) act(c fleet.ActCall) error {
+	if w.actFault.takesEffect() {
+		for _, h := range c.Hosts {
+			if m := w.machine(h.InstanceID); m != nil && c.Verb == scheduler.Admit {
+				m.admitted = true
+			}
+		}
+		if err := w.queue.Act(w.now, c.Verb, c.Hosts); err != nil {
+			return err
+		}
+		w.catchUp()
+	}
+	if e := w.actFault.error(); e != nil {
+		return e
+	}
+	return nil
+}
+
+func (w *world) observe() core.Event {
+	if e := w.observeFault.error(); e != nil {
+		return func(f *fleet.Fleet) { f.Observed(nil, e) }
+	}
+	o := w.queue.Observe(w.now)
+	if w.distort != nil {
+		o = &scheduler.Observation{Jobs: slices.Clone(o.Jobs), Hosts: slices.Clone(o.Hosts)}
+		w.distort(o)
+	}
+	joined := slices.DeleteFunc(w.machines(), func(m *machine) bool { return !m.joined })
+	return func(f *fleet.Fleet) {
+		for _, m := range joined {
+			m.listed = true
+		}
+		f.Observed(o, nil)
+	}
+}
+
+// advance takes a call one stage further: to its effect, or to its answer.
+func (w *world) advance(i int) {
+	c := w.calls[i]
+	if c.answer == nil {
+		if c.name != "" {
+			w.trace("%s", c.name)
+		}
+		c.answer = c.perform()
+		return
+	}
+	w.calls = slices.Delete(w.calls, i, i+1)
+	w.step(c.answer)
+}
+
+// land lets the calls under way take effect, as they may when their caller dies.
+func (w *world) land() {
+	for i, c := range w.calls {
+		if c.answer == nil && (w.steps+i)%2 == 0 {
+			w.advance(i)
+		}
+	}
+}
+
+// drain finishes every call, and those that they lead to.
+func (w *world) drain() {
+	for before := w.steps; len(w.calls) > 0; w.advance(0) {
+		if w.steps > before+1000 {
+			w.t.Fatalf("the core spins: %d steps at one instant, now with %q", w.steps-before, w.calls[0].name)
+		}
+	}
+}
+
+// run lets time pass, with every call answered at once.
+func (w *world) run(d time.Duration) {
+	for end, spins := w.now.Add(d), 0; ; {
+		w.drain()
+		next := w.core.NextDeadline()
+		if next.IsZero() || next.After(end) {
+			w.pass(end.Sub(w.now))
+			return
+		}
+		if spins++; next.After(w.now) {
+			spins = 0
+		} else if spins > 100 {
+			w.t.Fatalf("the core keeps asking for a step at once")
+		}
+		w.pass(max(next.Sub(w.now), 0))
+		w.step()
+	}
+}
+
+// pass moves the clock, and the world with it.
+func (w *world) pass(d time.Duration) {
+	w.now = w.now.Add(d)
+	w.catchUp()
+}
+
+func (w *world) catchUp() {
+	w.queue.Advance(w.now)
+	for _, c := range w.clouds {
+		for _, m := range c.machines {
+			switch {
+			case !m.runs():
+			case !m.ReclaimAt.IsZero() && !w.now.Before(m.ReclaimAt):
+				c.end(m, providers.Gone)
+			case !m.joined && m.admitted && !m.joinsAt.IsZero() && !w.now.Before(m.joinsAt):
+				m.joined = true
+				w.trace("%s joins", m.ID)
+				w.queue.Join(w.now, scheduler.Target{
+					Name: m.Name, Address: m.Address, InstanceID: m.ID, Account: m.Ownership.Account, Shape: m.template.Shape, Template: m.template,
+				})
+			}
+		}
+	}
+}
+
+func (w *world) cloud(name string) *cloud {
+	return w.clouds[slices.IndexFunc(w.clouds, func(c *cloud) bool { return c.name == name })]
+}
+
+// machines are those that are not gone.
+func (w *world) machines() (all []*machine) {
+	for _, c := range w.clouds {
+		all = append(all, c.live()...)
+	}
+	return all
+}
+
+func (w *world) machine(id string) *machine {
+	for _, c := range w.clouds {
+		if i := slices.IndexFunc(c.machines, func(m *machine) bool { return m.ID == id }); i >= 0 {
+			return c.machines[i]
+		}
+	}
+	return nil
+}
+
+func (w *world) submit(job scheduler.Job, runTime time.Duration) {
+	w.jobs++
+	job.ID = strconv.Itoa(w.jobs)
+	if err := w.queue.Submit(w.now, queue.Job{Job: job, RunTime: runTime}); err != nil {
+		w.t.Fatalf("submitting: %v", err)
+	}
+}
+
+// checkLimits holds the cloud's truth against the limits, whenever a machine is made.
+func (w *world) checkLimits(made *machine) {
+	ofTemplate, ofAccount := 0, 0
+	for _, m := range w.machines() {
+		if m.template.Name() == made.template.Name() {
+			ofTemplate++
+		}
+		if m.Ownership.Account == made.Ownership.Account {
+			ofAccount++
+		}
+	}
+	if limit := w.ceilings[made.template.Name()]; ofTemplate > limit {
+		w.t.Fatalf("%s is host %d of %s, whose maxNumber is %d", made.ID, ofTemplate, made.template.Name(), limit)
+	}
+	for _, p := range w.cfg.Policies {
+		if p.MaxNumber != nil && p.Accounts.Each && ofAccount > *p.MaxNumber {
+			w.t.Fatalf("%s is host %d of account %s, which may have %d", made.ID, ofAccount, made.Ownership.Account, *p.MaxNumber)
+		}
+	}
+}
+
+// checkJob is rule 9: a job ends early only for the cloud, the hard limit or --force.
+func (w *world) checkJob(e queue.Event) {
+	if e.Kind != queue.Lost && e.Kind != queue.Requeued {
+		return
+	}
+	w.trace("job %s is %s on %v", e.Job.ID, e.Kind, e.Hosts)
+	for _, id := range e.Hosts {
+		m := w.machine(id)
+		if m == nil || m.fair || slices.Contains(w.newcomers, m) || (!m.cutAt.IsZero() && w.now.Sub(m.cutAt) >= w.cfg.Timing.AbnormalHard) {
+			return // one that the cloud has forgotten was checked when it ended
+		}
+	}
+	w.t.Fatalf("job %s was %s on %v, and no rule allows that", e.Job.ID, e.Kind, e.Hosts)
+}
