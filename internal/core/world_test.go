@@ -165,7 +165,7 @@ func (w *world) step(events ...core.Event) {
 		return
 	}
 	for _, e := range changes.Put.Errors {
-		if e.Count == 1 {
+		if len(w.errors) == 0 || e.Seq > w.errors[len(w.errors)-1].Seq {
 			w.errors = append(w.errors, e)
 			w.trace("error %s: %s", e.Code, e.Message)
 		}

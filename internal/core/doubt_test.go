@@ -1,0 +1,221 @@
+package core_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sim/queue"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// busy returns a world with some hosts, each under a week-long job.
+func busy(t *testing.T, hosts int, hideIDs bool) *world {
+	w := newWorld(t, site(template("a", "one", 0, 20, 1)), hideIDs)
+	w.start()
+	w.submit(scheduler.Job{Count: hosts}, 7*24*time.Hour)
+	w.run(2 * time.Minute)
+	w.wantStates(times(hosts, "allocated"))
+	return w
+}
+
+func times(n int, state string) string { return strings.Join(slices.Repeat([]string{state}, n), " ") }
+
+// once has only the next observation distorted.
+func (w *world) once(distort func(*scheduler.Host)) {
+	w.distort = func(o *scheduler.Observation) {
+		for i := range o.Hosts {
+			distort(&o.Hosts[i])
+		}
+		w.distort = nil
+	}
+}
+
+func TestOneObservationDoesNotEndManyHosts(t *testing.T) {
+	w := busy(t, 8, false)
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.run(time.Minute)
+	w.once(func(h *scheduler.Host) { h.Jobs, h.UsedSlots = 0, 0 })
+	w.run(time.Minute)
+	w.wantStates(times(8, "draining"))
+}
+
+func TestOneSnapshotDoesNotEndManyHosts(t *testing.T) {
+	w := busy(t, 8, false)
+	show := func(state providers.State) {
+		for _, m := range w.machines() {
+			m.State = state
+		}
+	}
+	w.step((*fleet.Fleet).Poll)
+	show(providers.Stopped)
+	w.advance(0) // the snapshot is taken
+	show(providers.Running)
+	w.run(time.Minute)
+	w.wantStates(times(8, "allocated"))
+
+	for _, m := range w.machines() {
+		m.fair = true
+		w.cloud("a").end(m, providers.Stopped)
+	}
+	w.run(2 * time.Minute)
+	if counts := w.queue.Counts(); counts.Requeued != 8 || counts.Running != 8 || len(w.machines()) != 8 {
+		t.Errorf("once it was true, the jobs are %+v on %d machines", counts, len(w.machines()))
+	}
+}
+
+func TestALinkThatIsDownForHoursCostsNoJob(t *testing.T) {
+	w := busy(t, 8, false)
+	reach := func(reachable bool) {
+		for _, m := range w.machines() {
+			w.queue.SetReachable(w.now, m.ID, reachable)
+		}
+	}
+	reach(false)
+	w.submit(scheduler.Job{}, time.Minute)
+	w.run(3 * time.Hour)
+	w.start()
+	w.run(3 * time.Hour)
+	w.wantStates(times(8, "allocated"))
+	w.wantErrors("LinkDown")
+	w.wantWhy("2", "a/one is held (the link to its hosts seems to be down)")
+	reach(true)
+	w.run(20 * time.Minute)
+	if counts := w.queue.Counts(); counts.Running != 8 || counts.Finished != 1 {
+		t.Errorf("the jobs are %+v", counts)
+	}
+}
+
+func TestTheHardLimitEndsOneUnreachableHost(t *testing.T) {
+	w := busy(t, 8, false)
+	m := w.machines()[0]
+	m.cutAt = w.now
+	w.queue.SetReachable(w.now, m.ID, false)
+	w.run(30 * time.Minute)
+
+	w.observeFault = "transient" // these hours prove nothing
+	w.run(2 * time.Hour)
+	w.observeFault = none
+	w.run(29 * time.Minute)
+	if !m.runs() {
+		t.Fatal("it was ended early")
+	}
+	w.run(3 * time.Minute)
+	if counts := w.queue.Counts(); m.runs() || counts.Requeued != 1 || counts.Lost != 0 {
+		t.Errorf("it is %s, and the jobs are %+v", m.State, counts)
+	}
+}
+
+func TestAHostIsClosedAndSeenEmptyBeforeItIsTerminated(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 5, 1)))
+	w.submit(scheduler.Job{}, time.Minute)
+	w.run(7*time.Minute - time.Second)
+	w.pass(time.Second)
+	for w.step(); !slices.ContainsFunc(w.calls, func(c *call) bool { return c.name == "close i-a1" }); {
+		w.advance(0)
+	}
+	w.submit(scheduler.Job{}, time.Hour) // between the look and the closure
+	w.run(30 * time.Minute)
+	w.wantStates("allocated")
+}
+
+func TestAnAdministratorsClosureIsLeftAlone(t *testing.T) {
+	w := busy(t, 1, false)
+	if err := w.queue.Act(w.now, scheduler.Close, []scheduler.Target{{Name: "a-1", InstanceID: "i-a1"}}); err != nil {
+		t.Fatal(err)
+	}
+	w.step(func(f *fleet.Fleet) { f.Poll() })
+	w.drain()
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.run(time.Minute)
+	w.step(func(f *fleet.Fleet) { _ = f.Keep("a-1", w.now.Add(time.Hour)) })
+	w.run(time.Minute)
+	w.wantStates("allocated")
+	if status := w.queue.Observe(w.now).Hosts[0].Status; status != scheduler.Closed {
+		t.Errorf("the host is %s", status)
+	}
+}
+
+func TestABootingHostIsNotTimedOutWhileABusyStrangerCouldBeIt(t *testing.T) {
+	w := newWorld(t, site(template("a", "one", 0, 1, 1)), true)
+	w.boot = queue.Never
+	w.start()
+	// It was there before the launch, so it cannot simply be taken for the new host.
+	w.distort = func(o *scheduler.Observation) {
+		o.Hosts = append(o.Hosts, scheduler.Host{Name: "a-1", Status: scheduler.OK, Slots: 1, UsedSlots: 1, Jobs: 1})
+	}
+	w.run(time.Minute)
+	w.submit(scheduler.Job{}, time.Minute)
+	w.run(time.Hour)
+	w.wantStates("booting")
+	w.distort = nil
+	w.run(time.Minute)
+	w.wantErrors("HostTimeout")
+}
+
+func TestAnotherOwnersInstanceIsAStrayUntilTheSchedulerVouchesForIt(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 5, 1)))
+	t0 := w.cfg.Templates[0]
+	m := w.cloud("a").create(providers.Launch{Template: t0, Pools: t0.Pools, Ownership: providers.Ownership{
+		Cluster: "one", Provider: "a", Template: "one", Account: "default", Launch: "theirs", Owner: "them",
+	}})
+	w.run(2 * time.Hour)
+	w.wantStates("")
+	w.wantErrors("StrayInstances")
+	m.admitted = true
+	w.run(time.Minute)
+	w.wantStates("allocated")
+}
+
+func TestAHostWithLessThanItsTemplateSaysIsReportedOnce(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 5, 16)))
+	w.distort = func(o *scheduler.Observation) {
+		for i := range o.Hosts {
+			o.Hosts[i].MemMB = new(63622)
+		}
+	}
+	w.submit(scheduler.Job{Count: 48}, time.Hour)
+	w.run(30 * time.Minute)
+	w.wantErrors("HostShortfall")
+	if e := w.errors[0]; e.Class != providers.BadTemplate || !strings.Contains(e.Message, "63622 MB, not 64000") {
+		t.Errorf("the error is %+v", e)
+	}
+}
+
+func TestALaunchWithNoOutcomeCoversItsDemandForAWhileOnly(t *testing.T) {
+	w := started(t, site(template("a", "best", 1, 5, 1), template("b", "other", 0, 5, 1)))
+	w.drain()
+	w.cloud("a").launchFault = "transient"
+	w.submit(scheduler.Job{}, time.Minute)
+	w.run(10 * time.Minute)
+	w.wantStates("")
+	w.run(3 * time.Minute)
+	w.wantFinished(1)
+}
+
+func TestThreeLaunchesThatNeverJoinHoldTheirTemplateForLongerEachTime(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 5, 1)))
+	w.boot = queue.Never
+	w.submit(scheduler.Job{}, time.Minute)
+	w.run(2 * time.Hour)
+	var holds []time.Duration
+	for _, e := range w.errors {
+		if e.Code == "LaunchesFail" {
+			holds = append(holds, e.RetryAt.Sub(e.Time))
+		}
+	}
+	if want := []time.Duration{10 * time.Minute, 20 * time.Minute, 40 * time.Minute}; !slices.Equal(holds, want) || w.cloud("a").made != 5 {
+		t.Errorf("%d launches led to holds of %v, want 5 and %v", w.cloud("a").made, holds, want)
+	}
+}
+
+func TestAQuietCycleChangesNoRecord(t *testing.T) {
+	w := busy(t, 8, false)
+	w.disk.share = new(0.0)
+	if w.run(24 * time.Hour); w.disk.share == nil {
+		t.Error("something was written")
+	}
+}
