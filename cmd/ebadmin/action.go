@@ -23,6 +23,9 @@ type task func(context.Context, admin.Console) error
 func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 	return func(ctx context.Context, cmd *cli.Command) error {
 		do, err := parse(cmd)
+		if cmd.Bool("json") && cmd.Bool("csv") {
+			err = errors.Join(err, errors.New("give --json or --csv, and not both"))
+		}
 		if err != nil {
 			return cmdline.Misuse(cmd, err)
 		}
@@ -31,7 +34,9 @@ func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 			// The default socket may be another cluster's.
 			return fmt.Errorf("%w\nmend that, or name the socket with --socket", doubt)
 		}
-		err = do(ctx, admin.Console{Daemon: api.NewClient(socket), Stdout: os.Stdout, Stderr: os.Stderr, JSON: cmd.Bool("json")})
+		err = do(ctx, admin.Console{
+			Daemon: api.NewClient(socket), Stdout: os.Stdout, Stderr: os.Stderr, JSON: cmd.Bool("json"), CSV: cmd.Bool("csv"),
+		})
 		if errors.Is(err, api.ErrNoDaemon) {
 			return errors.Join(err, doubt)
 		}
@@ -39,12 +44,14 @@ func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 	}
 }
 
+func confDir(cmd *cli.Command) string { return cmp.Or(cmd.String("conf"), os.Getenv("LSF_ENVDIR")) }
+
 // findSocket always gives a socket. Its error says why that may be the wrong one.
 func findSocket(cmd *cli.Command) (socket string, doubt error) {
 	if cmd.IsSet("socket") {
 		return cmd.String("socket"), nil
 	}
-	client, problems := config.LoadClient(cmp.Or(cmd.String("conf"), os.Getenv("LSF_ENVDIR")), os.Getenv)
+	client, problems := config.LoadClient(confDir(cmd), os.Getenv)
 	for _, problem := range problems {
 		if problem.Severity == config.Error {
 			doubt = errors.Join(doubt, errors.New(problem.String()))

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -52,7 +53,7 @@ func (d fakeDaemon) Why(_ context.Context, job string) (api.Why, error) {
 }
 
 // View keeps the readings as old as they were at now.
-func (d fakeDaemon) View(context.Context) (api.View, error) {
+func (d fakeDaemon) View(context.Context, ...api.Section) (api.View, error) {
 	view, err := load[api.View](d, "view.json")
 	readings := []api.Reading{view.Observation}
 	for _, p := range view.Providers {
@@ -64,6 +65,20 @@ func (d fakeDaemon) View(context.Context) (api.View, error) {
 		}
 	}
 	return view, err
+}
+
+// Ledger ends the open stints at the present.
+func (d fakeDaemon) Ledger(_ context.Context, since time.Time, visit func(ledger.Stint) error) error {
+	stints, err := load[[]ledger.Stint](d, "ledger.json")
+	for _, s := range stints {
+		if s.Open {
+			s.To = time.Now()
+		}
+		if err == nil && !s.To.Before(since) {
+			err = visit(s)
+		}
+	}
+	return err
 }
 
 func (d fakeDaemon) Steer(_ context.Context, s api.Steering) (api.Steered, error) {

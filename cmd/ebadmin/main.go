@@ -33,6 +33,7 @@ func newRoot() *cli.Command {
 		Commands: []*cli.Command{
 			{Name: "rc", Usage: "read and steer the resource connector", Commands: append(readingCommands(), steeringCommands()...)},
 			hostsCommand(),
+			acctCommand(),
 		},
 	}
 }

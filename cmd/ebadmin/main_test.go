@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 	"time"
+	_ "time/tzdata" // scripts set TZ
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -84,6 +85,7 @@ func startDaemon(env *testscript.Env) error {
 		return err
 	}
 	env.Setenv("EBROKERD_SOCKET", socket)
+	env.Setenv("EBROKERD_STATE_DIR", filepath.Join(env.WorkDir, "state"))
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() {

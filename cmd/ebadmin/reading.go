@@ -19,7 +19,7 @@ func readingCommands() []*cli.Command {
 			Name:  "view",
 			Usage: "show providers, templates, policies and instances",
 			Flags: []cli.Flag{
-				&cli.StringFlag{Name: "c", Usage: "show only these `SECTIONS`, of \"instances policies providers templates\""},
+				&cli.StringFlag{Name: "c", Usage: "show only these `SECTIONS`, of \"instances policies providers summary templates\""},
 				providerFlag(),
 			},
 			Action: action(parseView),
@@ -35,6 +35,7 @@ func readingCommands() []*cli.Command {
 			Action: action(parseError),
 		},
 		{Name: "why", Usage: "say why a pending job has no host", ArgsUsage: "JOB", Action: action(parseWhy)},
+		costCommand(),
 	}
 }
 

@@ -21,7 +21,7 @@ type fields struct {
 
 // more moves to the next field, and reports whether there is one.
 func (f *fields) more() bool {
-	for f.at < len(f.line) && (f.line[f.at] == ' ' || f.line[f.at] == '\t') {
+	for f.at < len(f.line) && f.line[f.at] <= ' ' {
 		f.at++
 	}
 	return f.at < len(f.line)

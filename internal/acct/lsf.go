@@ -7,9 +7,6 @@ import (
 	"time"
 )
 
-// finishMark begins a job's record. No string can hold it, for a string's quotes are doubled.
-const finishMark = `"JOB_FINISH" "`
-
 const (
 	exclusiveOption = 0x40 // SUB_EXCLUSIVE
 	statusDone      = 0x40 // JOB_STAT_DONE
@@ -22,6 +19,25 @@ func isEvent(line string) bool {
 	kind, version := f.text(), f.text()
 	return f.err == nil && version != "" && strings.Trim(version, "0123456789.") == "" &&
 		kind != "" && strings.Trim(kind, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789") == ""
+}
+
+// firstRecord splits a line where a second record starts, as when LSF has gone
+// on from where a crash or a full disk left off.
+func firstRecord(line string) (first, rest string) {
+	if isRemark(line) {
+		return line, ""
+	}
+	for at := 2; at < len(line); at++ {
+		n := strings.Index(line[at:], `JOB_FINISH" "`)
+		if n < 0 {
+			break
+		}
+		// A job may be named JOB_FINISH, so only a whole record counts.
+		if at += n; line[at-1] == '"' && parseFinish(line[at-1:], new(entry)) == nil {
+			return line[:at-1], line[at-1:]
+		}
+	}
+	return line, ""
 }
 
 // finish is a JOB_FINISH record being read.
@@ -37,9 +53,6 @@ func parseFinish(line string, e *entry) error {
 		if !isEvent(line) {
 			return errors.New("it does not begin as a record does")
 		}
-		if strings.Contains(line, finishMark) {
-			return errors.New("it runs into another record")
-		}
 		return nil
 	}
 	major, _, _ := strings.Cut(r.text(), ".")
@@ -51,10 +64,6 @@ func parseFinish(line string, e *entry) error {
 	}
 	if major == "10" {
 		r.tail()
-	}
-	// The start of a second record can pass for the end of the first.
-	if r.err == nil && strings.Contains(line[r.at:], finishMark[1:]) {
-		return errors.New("it runs into another record")
 	}
 	e.isJob, e.pairCount = true, r.pairCount
 	return r.err

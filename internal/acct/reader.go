@@ -112,16 +112,15 @@ func (r *Reader) next(e *entry) error {
 			return &Damage{r.line, errTooLong}
 		}
 	}
+	if r.format == LSF {
+		e.text, r.rest = firstRecord(e.text)
+	}
 	line := strings.TrimRight(e.text, " \t\r\n")
 	if isRemark(line) {
 		return nil
 	}
 	if err := r.parse(line, e); err != nil {
 		*e = entry{text: e.text}
-		// LSF goes on from where a crash or a full disk left off.
-		if at := strings.LastIndex(line, finishMark); at > 0 && r.format == LSF {
-			e.text, r.rest, err = e.text[:at], e.text[at:], errors.New("it is cut short by the next record")
-		}
 		return &Damage{r.line, err}
 	}
 	e.job.Line = r.line

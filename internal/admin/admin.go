@@ -17,7 +17,13 @@ type Console struct {
 	Daemon *api.Client
 	// Stdout gets the answer, and Stderr remarks on it.
 	Stdout, Stderr io.Writer
-	JSON           bool
+	// CSV is for the commands that offer it.
+	JSON, CSV bool
+}
+
+// remark prints a line that is no part of the answer.
+func (c Console) remark(format string, args ...any) {
+	fmt.Fprintln(c.Stderr, table.Text(fmt.Sprintf(format, args...)))
 }
 
 // show prints a reply as JSON, or as the page that describe writes.

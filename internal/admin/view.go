@@ -12,8 +12,12 @@ import (
 	"github.com/ebroker-project/ebroker/internal/table"
 )
 
-// View prints the connector's state.
+// View prints the connector's state. People are given the summary of the
+// instances unless they ask for the list, which may be very long.
 func (c Console) View(ctx context.Context, q api.Query) error {
+	if len(q.Sections) == 0 && !c.JSON {
+		q.Sections = []api.Section{api.Providers, api.Templates, api.Policies, api.Summary}
+	}
 	view, err := c.Daemon.View(ctx, q)
 	if err != nil {
 		return err
@@ -28,6 +32,8 @@ func describeView(p *page, v api.View) {
 	p.section("Templates, in the order tried", templateTable(v.Templates))
 	p.section("Pools being avoided", poolTable(v.Providers))
 	p.section("Policies", policyTable(v.Policies))
+	p.section("Budgets", budgetTable(v.Policies))
+	p.section("Instances by state; `-c instances` lists them", summaryTable(v.Summary))
 	p.section("Instances", instanceTable(v.Instances))
 	p.section("Strays, left alone until `ebadmin rc adopt OWNER`", strayTable(v.Providers))
 }
@@ -56,10 +62,10 @@ func providerTable(v api.View) *table.Table {
 }
 
 func templateTable(templates []api.Template) *table.Table {
-	t := table.New("PROVIDER", "TEMPLATE", "PRIORITY", "MAX", "TARGET", "REQUESTED", "ALLOCATED", "AVAILABLE", "LIMITED_BY", "HELD")
+	t := table.New("PROVIDER", "TEMPLATE", "PRIORITY", "PRICE", "MAX", "TARGET", "REQUESTED", "ALLOCATED", "AVAILABLE", "LIMITED_BY", "HELD")
 	for _, m := range templates {
 		held := when(m.HeldBecause != "", cmp.Or(stamped("until", m.HeldUntil), "until further notice")+" ("+m.HeldBecause+")")
-		t.Add(m.Provider, m.TemplateID, strconv.Itoa(m.Priority), strconv.Itoa(m.MaxNumber), strconv.Itoa(m.Target),
+		t.Add(m.Provider, m.TemplateID, strconv.Itoa(m.Priority), price(m.Price), strconv.Itoa(m.MaxNumber), strconv.Itoa(m.Target),
 			strconv.Itoa(m.Requested), strconv.Itoa(m.Allocated), number(m.Available), m.AvailableBecause, held)
 	}
 	return t
@@ -84,6 +90,27 @@ func policyTable(policies []api.Policy) *table.Table {
 	return t
 }
 
+func budgetTable(policies []api.Policy) *table.Table {
+	t := table.New("POLICY", "PER", "LIMIT", "USED", "SHARE")
+	for _, p := range policies {
+		each := p.Accounts.Each || p.Templates.Each || p.Providers.Each
+		for _, b := range p.Budget {
+			t.Add(p.Name, b.Per, figure(b.Limit)+when(each, " each"), figure(b.Used)+when(each, " in all"),
+				when(!each && b.Limit > 0, fmt.Sprintf("%.0f%%", 100*b.Used/b.Limit)))
+		}
+	}
+	return t
+}
+
+func summaryTable(summary []api.Census) *table.Table {
+	t := table.New("PROVIDER", "TEMPLATE", "LAUNCHING", "BOOTING", "ALLOCATED", "DRAINING", "RETURNING", "DONE")
+	for _, c := range summary {
+		t.Add(c.Provider, c.TemplateID, strconv.Itoa(c.Launching), strconv.Itoa(c.Booting), strconv.Itoa(c.Allocated),
+			strconv.Itoa(c.Draining), strconv.Itoa(c.Returning), strconv.Itoa(c.Done))
+	}
+	return t
+}
+
 func consumers(c api.Consumers) string {
 	names := strings.Join(c.Names, ",")
 	if c.Each {
@@ -93,9 +120,9 @@ func consumers(c api.Consumers) string {
 }
 
 func instanceTable(hosts []api.Host) *table.Table {
-	t := table.New("HOST", "INSTANCE_ID", "PROVIDER", "TEMPLATE", "ACCOUNT", "STATE", "JOBS", "UPDATED_AT", "NOTE")
+	t := table.New("HOST", "INSTANCE_ID", "PROVIDER", "TEMPLATE", "ACCOUNT", "PRICE", "STATE", "JOBS", "UPDATED_AT", "NOTE")
 	for _, h := range hosts {
-		t.Add(h.Name, h.InstanceID, h.Provider, h.TemplateID, h.Account, h.State,
+		t.Add(h.Name, h.InstanceID, h.Provider, h.TemplateID, h.Account, when(h.InstanceID != "", price(h.Price)), h.State,
 			when(h.Status != "", strconv.Itoa(h.Jobs)), stamp(h.UpdatedAt),
 			join("; ", h.Reason, stamped("kept until", h.KeptUntil), when(h.Outdated, "its template has changed")))
 	}

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/ebroker-project/ebroker/internal/ledger"
 )
 
 // mentions fails unless err has the text, or is nil where the text is empty.
@@ -26,6 +28,8 @@ func TestAQuerySurvivesTheWire(t *testing.T) {
 		Provider: "a&b=c d", Job: "17[1-5%2]",
 		Sections: []Section{Templates, Providers},
 		Since:    time.Date(2026, 1, 5, 10, 0, 0, 5, time.FixedZone("", 3600)),
+		Until:    time.Date(2026, 2, 1, 0, 0, 0, 0, time.UTC),
+		By:       ledger.Grouping{Account: true, Template: true},
 	}} {
 		got, err := ParseQuery(want.encode())
 		mentions(t, err, "")
@@ -39,6 +43,7 @@ func TestBadQueriesAreExplained(t *testing.T) {
 	for query, want := range map[string]string{
 		"section=hosts":   `there is no section "hosts"`,
 		"since=yesterday": `since is "yesterday"`,
+		"by=queue":        `cannot be told apart by "queue"`,
 		"provider=%zz":    "cannot be read",
 	} {
 		_, err := ParseQuery(query)

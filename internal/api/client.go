@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net"
 	"net/http"
@@ -94,34 +95,46 @@ func get[Reply any](ctx context.Context, c *Client, path string, q Query) (Reply
 }
 
 func call[Reply any](ctx context.Context, c *Client, method, path string, q Query, payload []byte) (reply Reply, err error) {
-	if err := CheckSocket(c.socket); err != nil {
-		return reply, err
-	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
+	body, err := c.send(ctx, method, path, q, payload)
+	if err != nil {
+		return reply, err
+	}
+	defer body.Close()
+	if err := json.NewDecoder(body).Decode(&reply); err != nil {
+		return reply, c.unreadable(err)
+	}
+	return reply, nil
+}
+
+// send gives the body of an answer that is a success.
+func (c *Client) send(ctx context.Context, method, path string, q Query, payload []byte) (io.ReadCloser, error) {
+	if err := CheckSocket(c.socket); err != nil {
+		return nil, err
+	}
 	target := url.URL{Scheme: "http", Host: "ebrokerd", Path: path, RawQuery: q.encode()}
 	request, err := http.NewRequestWithContext(ctx, method, target.String(), bytes.NewReader(payload))
 	if err != nil {
-		return reply, err
+		return nil, err
 	}
 	response, err := c.http.Do(request)
 	if err != nil {
-		return reply, c.explain(err, method)
+		return nil, c.explain(err, method)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
 	}
 	defer response.Body.Close()
+	failure := new(Failure)
+	if json.NewDecoder(response.Body).Decode(failure) != nil || failure.Message == "" {
+		return nil, fmt.Errorf("%s answered %q to %s; is it an ebrokerd of this version?", c.socket, response.Status, path)
+	}
+	return nil, failure
+}
 
-	body := json.NewDecoder(response.Body)
-	if response.StatusCode != http.StatusOK {
-		failure := new(Failure)
-		if body.Decode(failure) != nil || failure.Message == "" {
-			return reply, fmt.Errorf("%s answered %q to %s; is it an ebrokerd of this version?", c.socket, response.Status, path)
-		}
-		return reply, failure
-	}
-	if err := body.Decode(&reply); err != nil {
-		return reply, fmt.Errorf("the answer from %s cannot be read: %w", c.socket, err)
-	}
-	return reply, nil
+func (c *Client) unreadable(err error) error {
+	return fmt.Errorf("the answer from %s cannot be read: %w", c.socket, err)
 }
 
 func (c *Client) explain(err error, method string) error {

@@ -2,11 +2,14 @@ package api
 
 import (
 	"fmt"
+	"iter"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
+
+	"github.com/ebroker-project/ebroker/internal/ledger"
 )
 
 // Section is a part of a [View].
@@ -17,6 +20,7 @@ const (
 	Instances Section = "instances"
 	Policies  Section = "policies"
 	Providers Section = "providers"
+	Summary   Section = "summary"
 	Templates Section = "templates"
 )
 
@@ -24,14 +28,18 @@ const (
 // parted by spaces, commas or bars.
 func ParseSections(list string) ([]Section, error) {
 	var sections []Section
-	for word := range strings.FieldsFuncSeq(list, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == '|' }) {
+	for word := range words(list) {
 		section := Section(strings.ToLower(word))
-		if !slices.Contains([]Section{Instances, Policies, Providers, Templates}, section) {
-			return nil, fmt.Errorf("there is no section %q; choose from instances, policies, providers and templates", word)
+		if !slices.Contains([]Section{Instances, Policies, Providers, Summary, Templates}, section) {
+			return nil, fmt.Errorf("there is no section %q; choose from instances, policies, providers, summary and templates", word)
 		}
 		sections = append(sections, section)
 	}
 	return sections, nil
+}
+
+func words(list string) iter.Seq[string] {
+	return strings.FieldsFuncSeq(list, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == '|' })
 }
 
 // Query narrows a reading. Its zero value asks for everything.
@@ -39,8 +47,10 @@ type Query struct {
 	Provider string
 	// Sections are those wanted of a view.
 	Sections []Section
-	// Since leaves out older errors.
-	Since time.Time
+	// Since leaves out older errors and stints. With Until, it is the period of a cost.
+	Since, Until time.Time
+	// By is how a cost is broken down.
+	By ledger.Grouping
 	// Job is the one to explain.
 	Job string
 }
@@ -55,6 +65,10 @@ func (q Query) Covers(provider string) bool {
 	return q.Provider == "" || q.Provider == provider
 }
 
+func (q *Query) times() map[string]*time.Time {
+	return map[string]*time.Time{"since": &q.Since, "until": &q.Until}
+}
+
 func (q Query) encode() string {
 	values := url.Values{}
 	if q.Provider != "" {
@@ -66,8 +80,15 @@ func (q Query) encode() string {
 	for _, section := range q.Sections {
 		values.Add("section", string(section))
 	}
-	if !q.Since.IsZero() {
-		values.Set("since", q.Since.Format(time.RFC3339Nano))
+	for name, t := range q.times() {
+		if !t.IsZero() {
+			values.Set(name, t.Format(time.RFC3339Nano))
+		}
+	}
+	for name, wanted := range dimensions(&q.By) {
+		if *wanted {
+			values.Add("by", name)
+		}
 	}
 	return values.Encode()
 }
@@ -82,9 +103,14 @@ func ParseQuery(raw string) (Query, error) {
 	if q.Sections, err = ParseSections(strings.Join(values["section"], " ")); err != nil {
 		return Query{}, err
 	}
-	if since := values.Get("since"); since != "" {
-		if q.Since, err = time.Parse(time.RFC3339, since); err != nil {
-			return Query{}, fmt.Errorf("since is %q; give a time such as 2026-01-05T10:00:00Z", since)
+	if q.By, err = ParseGrouping(strings.Join(values["by"], " ")); err != nil {
+		return Query{}, err
+	}
+	for name, t := range q.times() {
+		if text := values.Get(name); text != "" {
+			if *t, err = time.Parse(time.RFC3339, text); err != nil {
+				return Query{}, fmt.Errorf("%s is %q; give a time such as 2026-01-05T10:00:00Z", name, text)
+			}
 		}
 	}
 	return q, nil

@@ -20,6 +20,7 @@ type View struct {
 	// Templates are in the order tried.
 	Templates []Template `json:"templates,omitzero"`
 	Policies  []Policy   `json:"policies,omitzero"`
+	Summary   []Census   `json:"summary,omitzero"`
 	Instances []Host     `json:"instances,omitzero"`
 }
 
@@ -76,6 +77,8 @@ type Template struct {
 	TemplateID string `json:"templateId"`
 	Priority   int    `json:"priority"`
 	MaxNumber  int    `json:"maxNumber"`
+	// Price is per host-hour, or nil where it is not known.
+	Price *float64 `json:"price"`
 	// Target is how many are wanted in all.
 	Target int `json:"target"`
 	// Requested are launching or booting.
@@ -106,6 +109,31 @@ type Policy struct {
 	StepSeconds float64 `json:"stepSeconds"`
 	// Hosts counts those that the policy covers, over all of its consumers.
 	Hosts int `json:"hosts"`
+	// Budget has a term for each cap on spending.
+	Budget []BudgetTerm `json:"budget"`
+}
+
+// BudgetTerm is one cap on a policy's spending, and its use.
+type BudgetTerm struct {
+	// Per is hour, day or month.
+	Per string `json:"per"`
+	// Limit holds for each name of a side that has Each.
+	Limit float64 `json:"limit"`
+	// Used is over all of the policy's consumers: their rate now for an hour,
+	// and otherwise what they have spent in the calendar's day or month.
+	Used float64 `json:"used"`
+}
+
+// Census counts a template's hosts by state.
+type Census struct {
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	Launching  int    `json:"launching"`
+	Booting    int    `json:"booting"`
+	Allocated  int    `json:"allocated"`
+	Draining   int    `json:"draining"`
+	Returning  int    `json:"returning"`
+	Done       int    `json:"done"`
 }
 
 // Consumers is one side of what a policy covers.

@@ -17,6 +17,8 @@ const (
 	PathErrors = "/v1/errors"
 	PathHosts  = "/v1/hosts"
 	PathWhy    = "/v1/why"
+	PathCost   = "/v1/cost"
+	PathLedger = "/v1/ledger"
 	PathSteer  = "/v1/steer"
 	PathReload = "/v1/reload"
 )
@@ -35,6 +37,8 @@ type Info struct {
 	Providers []string `json:"providers"`
 	// Brokers are the MQTT brokers, as "host:port". There may be none.
 	Brokers []string `json:"brokers"`
+	// LedgerSince is how far back the ledger is kept; zero is for ever.
+	LedgerSince time.Time `json:"ledgerSince,omitzero"`
 }
 
 // Errors are stored errors, oldest first.
@@ -54,6 +58,8 @@ type Hosts struct {
 type Host struct {
 	mqtt.Host
 	Load
+	// Price is per hour, as it was at the launch, or nil where that is not known.
+	Price *float64 `json:"price"`
 	// KeptUntil is set while `rc keep` spares the host from every timer.
 	KeptUntil *time.Time `json:"keptUntil,omitempty"`
 	// Outdated says that its template has changed, or gone, since its launch.

@@ -42,19 +42,36 @@ func (b *Broker) Info(ctx context.Context) (api.Info, error) {
 	for _, c := range v.Clouds {
 		info.Providers = append(info.Providers, c.Name)
 	}
+	if kept := v.Config.Timing.Ledger; kept > 0 {
+		info.LedgerSince = time.Now().Add(-kept).UTC()
+	}
 	return info, nil
 }
 
-// View gives the connector's state.
-func (b *Broker) View(ctx context.Context) (api.View, error) {
+// View gives the sections named of the connector's state, or else all of them.
+func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, error) {
 	v, err := b.current(ctx)
 	if err != nil {
 		return api.View{}, err
 	}
-	return api.View{
-		Paused: v.paused(), Observation: reading(v.Observed),
-		Providers: v.providers(), Templates: v.templates(), Policies: v.policies(), Instances: v.borrowed(),
-	}, nil
+	wants := api.Query{Sections: sections}.Wants
+	state := api.View{Paused: v.paused(), Observation: reading(v.Observed)}
+	if wants(api.Providers) {
+		state.Providers = v.providers()
+	}
+	if wants(api.Templates) {
+		state.Templates = v.templates()
+	}
+	if wants(api.Policies) {
+		state.Policies = v.policies()
+	}
+	if wants(api.Summary) {
+		state.Summary = v.summary()
+	}
+	if wants(api.Instances) {
+		state.Instances = v.borrowed()
+	}
+	return state, nil
 }
 
 // Errors gives the newest errors of each provider.
@@ -131,7 +148,7 @@ func (v *view) templates() (list []api.Template) {
 	for _, s := range v.plan.Standings() {
 		t := api.Template{
 			Provider: s.Template.Provider, TemplateID: s.Template.ID, Priority: s.Template.Priority, MaxNumber: s.Template.MaxNumber,
-			Target: s.Requested + s.Allocated, Requested: s.Requested, Allocated: s.Allocated,
+			Price: s.Template.Price, Target: s.Requested + s.Allocated, Requested: s.Requested, Allocated: s.Allocated,
 			Available: s.Available, AvailableBecause: s.Bound, HeldBecause: s.Closed,
 		}
 		if s.Hold != nil && s.Template.Unusable == "" {
@@ -144,12 +161,56 @@ func (v *view) templates() (list []api.Template) {
 
 func (v *view) policies() (list []api.Policy) {
 	consumers := func(c config.Consumers) api.Consumers { return api.Consumers{Names: c.Names, Each: c.Each} }
+	outlays := v.plan.Outlays()
 	for i, hosts := range v.plan.PolicyHosts() {
 		p := &v.Config.Policies[i]
 		list = append(list, api.Policy{
 			Name: p.Name, Accounts: consumers(p.Accounts), Templates: consumers(p.Templates), Providers: consumers(p.Providers),
 			MaxNumber: p.MaxNumber, StepHosts: p.StepHosts, StepSeconds: p.StepTime.Seconds(), Hosts: hosts,
+			Budget: budgetTerms(p.Budget, outlays[i]),
 		})
+	}
+	return list
+}
+
+func budgetTerms(b config.Budget, o fleet.Outlay) (terms []api.BudgetTerm) {
+	add := func(per string, limit *float64, used float64) {
+		if limit != nil {
+			terms = append(terms, api.BudgetTerm{Per: per, Limit: *limit, Used: used})
+		}
+	}
+	add("hour", b.PerHour, o.Rate)
+	add("day", b.PerDay, o.Today)
+	add("month", b.PerMonth, o.ThisMonth)
+	return terms
+}
+
+func (v *view) summary() (list []api.Census) {
+	places := map[[2]string]int{}
+	of := func(provider, template string) *api.Census {
+		i, listed := places[[2]string{provider, template}]
+		if !listed {
+			i, list = len(list), append(list, api.Census{Provider: provider, TemplateID: template})
+			places[[2]string{provider, template}] = i
+		}
+		return &list[i]
+	}
+	for _, l := range v.Launches {
+		of(l.Provider, l.TemplateID).Launching += l.Hosts
+	}
+	for _, h := range v.Hosts {
+		switch c := of(h.Provider, h.TemplateID); h.State {
+		case fleet.Booting:
+			c.Booting++
+		case fleet.Allocated:
+			c.Allocated++
+		case fleet.Draining:
+			c.Draining++
+		case fleet.Returning:
+			c.Returning++
+		case fleet.Done:
+			c.Done++
+		}
 	}
 	return list
 }
@@ -158,7 +219,7 @@ func (v *view) borrowed() []api.Host {
 	now := time.Now()
 	list := make([]api.Host, 0, len(v.Hosts))
 	for _, h := range v.Hosts {
-		host := api.Host{Host: payload(h.Host), Load: load(h.Entry), Outdated: h.Outdated}
+		host := api.Host{Host: payload(h.Host), Load: load(h.Entry), Price: h.Price, Outdated: h.Outdated}
 		if h.KeepUntil.After(now) {
 			host.KeptUntil = orNil(h.KeepUntil)
 		}

@@ -6,9 +6,12 @@ import (
 	"net"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -18,11 +21,14 @@ type fakeBackend struct {
 	view   api.View
 	errors []mqtt.Error
 	hosts  api.Hosts
+	stints []ledger.Stint
 	// outcome, if set, decides how a call ends.
 	outcome func(context.Context) error
 
 	orders  []api.Steering
 	reloads int
+	// built are the sections of the last view.
+	built atomic.Pointer[[]api.Section]
 }
 
 func (b *fakeBackend) end(ctx context.Context) error {
@@ -33,10 +39,23 @@ func (b *fakeBackend) end(ctx context.Context) error {
 }
 
 func (b *fakeBackend) Info(ctx context.Context) (api.Info, error)   { return b.info, b.end(ctx) }
-func (b *fakeBackend) View(ctx context.Context) (api.View, error)   { return b.view, b.end(ctx) }
 func (b *fakeBackend) Hosts(ctx context.Context) (api.Hosts, error) { return b.hosts, b.end(ctx) }
 
 func (b *fakeBackend) Errors(ctx context.Context) ([]mqtt.Error, error) { return b.errors, b.end(ctx) }
+
+func (b *fakeBackend) View(ctx context.Context, sections ...api.Section) (api.View, error) {
+	b.built.Store(&sections)
+	return b.view, b.end(ctx)
+}
+
+func (b *fakeBackend) Ledger(ctx context.Context, _ time.Time, visit func(ledger.Stint) error) error {
+	for _, s := range b.stints {
+		if err := visit(s); err != nil {
+			return err
+		}
+	}
+	return b.end(ctx)
+}
 
 func (b *fakeBackend) Why(ctx context.Context, _ string) (api.Why, error) {
 	return api.Why{}, b.end(ctx)

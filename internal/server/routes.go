@@ -23,6 +23,8 @@ func routes(backend Backend, access access, log *slog.Logger) http.Handler {
 	mux.Handle("GET "+api.PathErrors, handle(a.errors))
 	mux.Handle("GET "+api.PathHosts, handle(a.hosts))
 	mux.Handle("GET "+api.PathWhy, handle(a.why))
+	mux.Handle("GET "+api.PathCost, handle(a.cost))
+	mux.HandleFunc("GET "+api.PathLedger, a.ledger)
 	mux.Handle("POST "+api.PathSteer, handle(o.steer))
 	mux.Handle("POST "+api.PathReload, handle(o.reload))
 	return mux
@@ -38,18 +40,13 @@ func (a answers) info(ctx context.Context, _ request) (api.Info, error) {
 }
 
 func (a answers) view(ctx context.Context, q request) (view api.View, err error) {
-	all, err := a.backend.View(ctx)
+	if err := a.checkHolder(ctx, q.Provider); err != nil {
+		return view, err
+	}
+	all, err := a.backend.View(ctx, q.Sections...)
 	if err != nil {
 		return view, err
 	}
-	// A provider that has left the configuration may still have hosts.
-	if !slices.ContainsFunc(all.Providers, func(p api.Provider) bool { return p.Name == q.Provider }) &&
-		!slices.ContainsFunc(all.Instances, func(h api.Host) bool { return h.Provider == q.Provider }) {
-		if err := a.checkProvider(ctx, q.Provider); err != nil {
-			return view, err
-		}
-	}
-
 	view = api.View{Time: time.Now().UTC(), Paused: all.Paused, Observation: all.Observation}
 	if q.Wants(api.Providers) {
 		view.Providers = keep(all.Providers, func(p api.Provider) bool { return q.Covers(p.Name) })
@@ -72,10 +69,17 @@ func (a answers) view(ctx context.Context, q request) (view api.View, err error)
 		})
 		for i := range view.Policies {
 			p := &view.Policies[i]
+			p.Budget = list(p.Budget)
 			for _, side := range []*api.Consumers{&p.Accounts, &p.Templates, &p.Providers} {
 				side.Names = list(side.Names)
 			}
 		}
+	}
+	if q.Wants(api.Summary) {
+		view.Summary = keep(all.Summary, func(c api.Census) bool { return q.Covers(c.Provider) })
+		slices.SortFunc(view.Summary, func(a, b api.Census) int {
+			return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.TemplateID, b.TemplateID))
+		})
 	}
 	if q.Wants(api.Instances) {
 		view.Instances = keep(all.Instances, func(h api.Host) bool { return q.Covers(h.Provider) })
@@ -128,6 +132,19 @@ func (a answers) checkProvider(ctx context.Context, name string, others ...strin
 		return refuse(http.StatusNotFound, "there is no provider %q; choose from: %s", name, strings.Join(known, ", "))
 	}
 	return nil
+}
+
+// checkHolder also allows a provider that has left the configuration, and still has hosts.
+func (a answers) checkHolder(ctx context.Context, name string) error {
+	unknown := a.checkProvider(ctx, name)
+	if unknown == nil {
+		return nil
+	}
+	all, err := a.backend.View(ctx, api.Summary)
+	if err != nil || slices.ContainsFunc(all.Summary, func(c api.Census) bool { return c.Provider == name }) {
+		return err
+	}
+	return unknown
 }
 
 func compareHosts(a, b api.Host) int {

@@ -40,7 +40,7 @@ func TestEmptyListsAreNeverNull(t *testing.T) {
 	var b bench
 	for line, want := range map[string]string{
 		"GET /v1/info":       `{"cluster":"","providers":[],"brokers":[]}`,
-		"GET /v1/view":       `"providers":[],"templates":[],"policies":[],"instances":[]}`,
+		"GET /v1/view":       `"providers":[],"templates":[],"policies":[],"summary":[],"instances":[]}`,
 		"GET /v1/errors":     `{"errors":[]}`,
 		"GET /v1/hosts":      `{"hosts":[]}`,
 		"GET /v1/why?job=17": `{"job":"17","reasons":[]}`,
@@ -60,6 +60,7 @@ func TestAViewIsNarrowedAndSortedOnACopy(t *testing.T) {
 			Providers: []api.Provider{{Name: "google"}, {Name: "aws", Strays: []api.Stray{{Owner: "b"}, {Owner: "a"}}}},
 			Templates: []api.Template{{Provider: "aws", TemplateID: "z"}, {Provider: "google"}, {Provider: "aws", TemplateID: "a"}},
 			Policies:  []api.Policy{{Name: "theirs", Providers: api.Consumers{Names: []string{"google"}}}, {Name: "everyone's"}},
+			Summary:   []api.Census{{Provider: "aws", TemplateID: "z"}, {Provider: "google"}, {Provider: "aws", TemplateID: "a"}},
 			Instances: []api.Host{host("aws", "b"), host("google", "c"), host("aws", "a")},
 		}
 	}
@@ -72,13 +73,15 @@ func TestAViewIsNarrowedAndSortedOnACopy(t *testing.T) {
 		Paused:    api.Paused{Returns: true},
 		Providers: []api.Provider{{Name: "aws", Avoided: []api.AvoidedPool{}, Strays: []api.Stray{{Owner: "a"}, {Owner: "b"}}}},
 		Templates: []api.Template{{Provider: "aws", TemplateID: "z"}, {Provider: "aws", TemplateID: "a"}},
-		Policies:  []api.Policy{{Name: "everyone's", Accounts: all, Templates: all, Providers: all}},
+		Policies:  []api.Policy{{Name: "everyone's", Accounts: all, Templates: all, Providers: all, Budget: []api.BudgetTerm{}}},
+		Summary:   []api.Census{{Provider: "aws", TemplateID: "a"}, {Provider: "aws", TemplateID: "z"}},
 		Instances: []api.Host{host("aws", "a"), host("aws", "b")},
 	})
 	same(t, b.view, whole())
 
 	got = get[api.View](t, &b, "/v1/view?section=templates")
 	same(t, got, api.View{Time: got.Time, Paused: api.Paused{Returns: true}, Templates: whole().Templates})
+	same(t, *b.built.Load(), []api.Section{api.Templates})
 }
 
 func TestErrorsAreNarrowedAndOldestFirst(t *testing.T) {
@@ -93,7 +96,7 @@ func TestErrorsAreNarrowedAndOldestFirst(t *testing.T) {
 func TestAMisspeltProviderIsNotAllClear(t *testing.T) {
 	b := bench{fakeBackend: fakeBackend{
 		info: api.Info{Providers: []string{"aws"}},
-		view: api.View{Instances: []api.Host{host("removed", "a")}},
+		view: api.View{Summary: []api.Census{{Provider: "removed"}}, Instances: []api.Host{host("removed", "a")}},
 	}}
 	b.expect(t, "GET /v1/view?provider=asw", "", http.StatusNotFound, "choose from: aws")
 	b.expect(t, "GET /v1/errors?provider=asw", "", http.StatusNotFound, "choose from: aws, scheduler, ebrokerd")

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -33,12 +34,15 @@ const (
 // copies, and takes nil for an empty list. Any local user may see an error's text.
 type Backend interface {
 	Info(ctx context.Context) (api.Info, error)
-	View(ctx context.Context) (api.View, error)
+	// View need build only the sections named. None stands for all.
+	View(ctx context.Context, sections ...api.Section) (api.View, error)
 	// Errors gives the newest LSB_RC_MQTT_ERROR_LIMIT of each provider.
 	Errors(ctx context.Context) ([]mqtt.Error, error)
 	Hosts(ctx context.Context) (api.Hosts, error)
 	// Why fails for a job that is not pending.
 	Why(ctx context.Context, job string) (api.Why, error)
+	// Ledger visits the stints that ended at a time or later, and the open ones.
+	Ledger(ctx context.Context, since time.Time, visit func(ledger.Stint) error) error
 	// Steer is given only what has passed [api.Steering.Check], from a caller
 	// who may steer. It returns once the effect is stored. The server logs it.
 	Steer(ctx context.Context, s api.Steering) (api.Steered, error)

@@ -1,0 +1,79 @@
+package acct
+
+import (
+	"bufio"
+	"io"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+const (
+	// heldRows are measured before any is printed. A wider cell further on
+	// widens its column from there.
+	heldRows = 1000
+	// maxWidth keeps one job with many hosts from spreading all the others.
+	maxWidth = 48
+)
+
+type row [13]string
+
+var headings = row{"JOB", "USER", "QUEUE", "STATUS", "START", "END", "SLOTS", "HOSTS", "INSTANCE_ID", "PROVIDER", "TEMPLATE", "ACCOUNT", "NAME"}
+
+var padding = strings.Repeat(" ", maxWidth+2)
+
+type tableListing struct {
+	out    *bufio.Writer
+	widths [len(row{})]int
+	held   []row
+	rows   int
+}
+
+// NewTable returns a listing in aligned columns, in which an empty cell is "-".
+func NewTable(w io.Writer) Listing {
+	l := &tableListing{out: bufio.NewWriterSize(w, bufferSize)}
+	l.hold(headings)
+	return l
+}
+
+func (l *tableListing) Add(j *Job, hosts []Host) error {
+	id, s := j.ID, summary(hosts)
+	if j.Index != "" {
+		id += "[" + j.Index + "]"
+	}
+	l.hold(row{id, j.User, j.Queue, j.Status, stamp(j.Start), stamp(j.End), strconv.Itoa(j.Slots), s[0], s[1], s[2], s[3], s[4], j.Name})
+	if l.rows++; l.rows < heldRows {
+		return nil
+	}
+	return l.print()
+}
+
+func (l *tableListing) hold(r row) {
+	for i, cell := range r {
+		if r[i] = printable(cell); strings.TrimSpace(cell) == "" {
+			r[i] = "-"
+		}
+		if width := utf8.RuneCountInString(r[i]); width <= maxWidth {
+			l.widths[i] = max(l.widths[i], width)
+		}
+	}
+	l.held = append(l.held, r)
+}
+
+func (l *tableListing) print() (err error) {
+	for _, r := range l.held {
+		line, last := l.out.AvailableBuffer(), len(r)-1
+		for i, cell := range r[:last] {
+			line = append(append(line, cell...), padding[:2+max(l.widths[i]-utf8.RuneCountInString(cell), 0)]...)
+		}
+		_, err = l.out.Write(append(append(line, r[last]...), '\n'))
+	}
+	clear(l.held)
+	l.held = l.held[:0]
+	return err
+}
+
+func (l *tableListing) End() error {
+	_ = l.print() // Flush reports a failure
+	return l.out.Flush()
+}
