@@ -32,8 +32,12 @@ func (l *loader) readSettings() {
 	l.Naming = l.naming()
 	l.Scheduler = l.scheduler()
 	l.Daemon = Daemon{StateDir: l.stateDir(), Socket: l.socket()}
-	l.MQTT = MQTT{Brokers: l.brokers(), ErrorLimit: get("LSB_RC_MQTT_ERROR_LIMIT").number(1, maxCount, 10)}
+	l.MQTT = l.mqtt()
 	l.warnOfIgnored()
+}
+
+func (l *loader) mqtt() MQTT {
+	return MQTT{Brokers: l.brokers(), ErrorLimit: l.settings.get("LSB_RC_MQTT_ERROR_LIMIT").number(1, maxCount, 10)}
 }
 
 // limit is a cap for which 0 is none.

@@ -7,8 +7,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -17,6 +19,9 @@ import (
 type Options struct {
 	// Drivers are the types of provider that can be served.
 	Drivers []providers.Driver
+	// Scripts serves every other type, with a time limit. Where it is nil, no
+	// provider's scripts are run.
+	Scripts func(scriptproto.Site, time.Duration) ScriptSettings
 	// Getenv reads the environment. Nil stands for an empty one.
 	Getenv   func(string) string
 	Override Override
@@ -34,8 +39,9 @@ type Override struct {
 }
 
 // Load reads the site in dir and reports all of its problems. It uses no
-// network and runs nothing. The Config is never nil, but where there are
-// errors it holds only what could be read, and is fit only to be shown.
+// network, and runs only the getAvailableTemplates.sh of a provider that has
+// no templates file. The Config is never nil, but where there are errors it
+// holds only what could be read, and is fit only to be shown.
 func Load(dir string, o Options) (*Config, Problems) {
 	r := &report{}
 	l := newLoader(r, dir, o)

@@ -27,6 +27,7 @@ type providerEntry struct {
 	ScriptPath string `json:"scriptPath"`
 
 	HostTimeout *lenientjson.Value `json:"provHostTimeOut"`
+	Timeout     *lenientjson.Value `json:"scriptTimeOut"`
 	Options     *lenientjson.Value `json:"scriptOptions"`
 	// IBMOptions is the spelling of IBM's README.
 	IBMOptions *lenientjson.Value `json:"scriptOpption"`
@@ -141,6 +142,7 @@ func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults)
 	l.Providers = append(l.Providers, p)
 	driver, ok := l.driver(o, entry)
 	if !ok {
+		l.readScriptProvider(o, entry, p, site)
 		return
 	}
 	p.Type = driver.Type
@@ -173,25 +175,14 @@ func readHooks(o object) Hooks {
 	return h
 }
 
+// driver finds the built-in driver of an entry that asks for no scripts.
 func (l *loader) driver(o object, entry *providerEntry) (providers.Driver, bool) {
-	if (setting{o.key("driver"), "driver", entry.Driver}).keyword(Script) == Script {
-		o.Warnf("driver", "this provider is not used: this version of ebroker does not run provider scripts")
+	i := slices.IndexFunc(l.options.Drivers, func(d providers.Driver) bool { return strings.EqualFold(d.Type, entry.Type) })
+	if (setting{o.key("driver"), "driver", entry.Driver}).keyword(Script) == Script || i < 0 {
 		return providers.Driver{}, false
 	}
-	var types []string
-	for _, d := range l.options.Drivers {
-		if strings.EqualFold(d.Type, entry.Type) {
-			return d, true
-		}
-		types = append(types, d.Type)
-	}
-	served := "the types served are " + strings.Join(types, ", ")
-	if entry.Type == "" {
-		o.Errorf("type", "type is missing; %s", served)
-	} else {
-		o.Warnf("type", "this provider is not used, because no driver serves type %.60q; %s", entry.Type, cmp.Or(didYouMean(entry.Type, types), served))
-	}
-	return providers.Driver{}, false
+	o.scalar("scriptTimeOut").noEffect("type " + l.options.Drivers[i].Type + ` is built in, and runs no scripts without "driver": "script"`)
+	return l.options.Drivers[i], true
 }
 
 // readProviderConfig sets a provider's Settings and Proxy. It returns the

@@ -63,7 +63,7 @@ func TestProblemsOfProviders(t *testing.T) {
 		`{"providers": [{"name": "a"}]}`:        bad + `provider "a": type is missing`,
 		`{"providers": [{"name": "a", "type": "fakeProv"}]}`: bad + `provider "a": there is no templates.json in …/a/conf`,
 		`{"providers": [{"name": "a", "type": "fakePro"}]}`:  odd + `…did you mean "fakeProv"?`,
-		providerWith(`"driver": "script"`):                   odd + "…does not run provider scripts",
+		providerWith(`"driver": "script"`):                   odd + "…there is no requestMachines.sh in",
 		providerWith(`"driver": "other"`):                    bad + `provider "cloud": driver is "other"`,
 		providerWith(`"provHostTimeOut": -1`):                bad + "…is negative",
 		providerWith(`"provHostTimeOut": [1]`):               bad + "…want a single value",

@@ -39,10 +39,12 @@ type templateEntry struct {
 }
 
 func (l *loader) readTemplates(path string, from origin) {
-	root, ok := l.in(path).readObject()
-	if !ok {
-		return
+	if root, ok := l.in(path).readObject(); ok {
+		l.takeTemplates(root, from)
 	}
+}
+
+func (l *loader) takeTemplates(root object, from origin) {
 	var file struct {
 		Templates []*lenientjson.Value `json:"templates"`
 	}
@@ -54,7 +56,7 @@ func (l *loader) readTemplates(path string, from origin) {
 		}
 		if t := l.readTemplate(o, from); o.identifies("templateId", t.ID, seen) {
 			l.Templates = append(l.Templates, t)
-			l.places[t] = Place{strings.TrimPrefix(path, l.Dir+"/"), o.key("templateId").line}
+			l.places[t] = Place{strings.TrimPrefix(root.file, l.Dir+"/"), o.key("templateId").line}
 		}
 	}
 }
@@ -111,6 +113,9 @@ func (l *loader) readTemplate(o object, from origin) *templates.Template {
 	l.attributes = append(l.attributes, attributes...)
 	t.Attributes, t.Shape = attributes.plain(), attributes.shape(o.key("attributes"))
 
+	if prefix := l.Naming.Prefix; prefix != "" && t.BootScript != "" {
+		t.UserData = append(t.UserData, templates.Pair{Key: "EBROKERD_HOST_PREFIX", Value: prefix}) // for the host to name itself
+	}
 	spec.Resolve(t, from.site, o)
 	var err error
 	if t.Spec, err = json.Marshal(spec); err != nil {

@@ -9,16 +9,19 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/scheduler/gridengine"
 	"github.com/ebroker-project/ebroker/internal/scheduler/script"
 	"github.com/ebroker-project/ebroker/internal/scheduler/slurm"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/providers/aws"
 	"github.com/ebroker-project/ebroker/providers/azure"
 	"github.com/ebroker-project/ebroker/providers/google"
+	scripts "github.com/ebroker-project/ebroker/providers/script"
 )
 
 var drivers = []providers.Driver{aws.Driver, google.Driver, azure.Driver}
@@ -40,20 +43,38 @@ type Simulation struct {
 	Adjust    func(*config.Config)
 	Transport http.RoundTripper
 	Scheduler scheduler.Scheduler
+	// RunScripts lets providers' scripts run, though nothing confines them.
+	RunScripts bool
 }
 
 // Load reads the configuration.
 func (s *Site) Load() (*config.Config, config.Problems) {
-	o := config.Options{Drivers: drivers, Getenv: s.Getenv}
-	if s.Simulation != nil {
-		o.Override = s.Simulation.Override
-	}
-	cfg, problems := config.Load(s.Dir, o)
+	cfg, problems := config.Load(s.Dir, s.options())
 	if s.Simulation != nil && s.Simulation.Adjust != nil && !problems.HasErrors() {
 		s.Simulation.Adjust(cfg)
 	}
 	return cfg, problems
 }
+
+// LoadPlugin reads the configuration of one call by IBM's daemon.
+func (s *Site) LoadPlugin(env scriptproto.Site) (config.Plugin, config.Problems) {
+	return config.LoadPlugin(env, s.options())
+}
+
+func (s *Site) options() config.Options {
+	o := config.Options{Drivers: drivers, Getenv: s.Getenv}
+	if s.Simulation != nil {
+		o.Override = s.Simulation.Override
+	}
+	if s.runsScripts() {
+		o.Scripts = func(site scriptproto.Site, timeout time.Duration) config.ScriptSettings {
+			return &scripts.Settings{Site: site, Timeout: timeout}
+		}
+	}
+	return o
+}
+
+func (s *Site) runsScripts() bool { return s.Simulation == nil || s.Simulation.RunScripts }
 
 // ErrInvalid is the failure of a command whose configuration has errors.
 var ErrInvalid = errors.New("the configuration has errors")
@@ -99,10 +120,12 @@ func (s *Site) Provider(cluster string, p *config.Provider) (providers.Provider,
 }
 
 // Settings returns a type's default settings.
-func (*Site) Settings(providerType string) (providers.Settings, error) {
-	i := slices.IndexFunc(drivers, func(d providers.Driver) bool { return d.Type == providerType })
-	if i < 0 {
-		return nil, fmt.Errorf("no driver serves type %q", providerType)
+func (s *Site) Settings(providerType string) (providers.Settings, error) {
+	switch i := slices.IndexFunc(drivers, func(d providers.Driver) bool { return d.Type == providerType }); {
+	case i >= 0:
+		return drivers[i].NewSettings(), nil
+	case s.runsScripts():
+		return &scripts.Settings{}, nil
 	}
-	return drivers[i].NewSettings(), nil
+	return nil, fmt.Errorf("no driver serves type %q", providerType)
 }

@@ -1,0 +1,51 @@
+package script
+
+import (
+	"cmp"
+	"context"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Launch implements [providers.Provider]. Its instances come with later snapshots.
+func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.Launched, error) {
+	var id string
+	var failure *providers.Error
+	err := p.withBook(ctx, func(b *book) {
+		if id, failure = p.order(ctx, l); failure == nil {
+			b.Requests = append(b.Requests, &request{ID: id, Ownership: l.Ownership, At: time.Now()})
+		} else if b.stored == nil && failure.Class == providers.Transient {
+			b.stored = []byte{} // getReturnRequests must be run, so that the plug-in can end what it may have made
+		}
+	})
+	if failure = cmp.Or(err, failure); failure != nil {
+		return providers.Launched{}, failure
+	}
+	return providers.Launched{Pending: true, Handle: id}, nil
+}
+
+func (p *provider) order(ctx context.Context, l providers.Launch) (id string, _ *providers.Error) {
+	const op = scriptproto.RequestMachines
+	receipt, err := call[scriptproto.Receipt](ctx, &p.caller, op, scriptproto.Order{
+		Template: scriptproto.OrderedTemplate{ID: scriptproto.Text(l.Template.ID), Count: scriptproto.Number(l.Count)},
+		Account:  l.Ownership.Account,
+	})
+	switch {
+	case err != nil:
+		return "", err
+	case idOf(receipt) != "":
+		return idOf(receipt), nil
+	case receipt.Message+receipt.Error != "":
+		return "", p.refusal(op, cmp.Or(receipt.Message, receipt.Error))
+	}
+	return "", unreadable(op, "it has no requestId")
+}
+
+func idOf(r scriptproto.Receipt) string {
+	if r.ID == nil {
+		return ""
+	}
+	return string(*r.ID)
+}

@@ -1,0 +1,109 @@
+package script
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// batchSizes are by the returns that a machine has outlived. A plug-in may fail
+// a whole return for one machine, and not say which.
+var batchSizes = []int{1000, 32, 1}
+
+// Terminate implements [providers.Provider].
+func (p *provider) Terminate(ctx context.Context, instances []providers.Instance) (failures []*providers.Error) {
+	fail := func(id string, cause *providers.Error) {
+		e := *cause
+		e.InstanceID = id
+		failures = append(failures, &e)
+	}
+	if len(instances) == 0 {
+		return nil
+	}
+	err := p.withBook(ctx, func(b *book) {
+		began := time.Now()
+		for _, batch := range b.batches(instances) {
+			err := notNow("other hosts are being returned first")
+			if time.Since(began) <= longestWait {
+				err = p.giveBack(ctx, batch)
+			}
+			for i := 0; err != nil && i < len(batch); i++ {
+				fail(batch[i].ID, err)
+			}
+		}
+	})
+	for i := 0; err != nil && i < len(instances); i++ {
+		fail(instances[i].ID, err)
+	}
+	return failures
+}
+
+// batches leaves out the machines that are gone, or on their way.
+func (b *book) batches(instances []providers.Instance) (batches [][]*machine) {
+	groups := make([][]*machine, len(batchSizes))
+	for _, in := range instances {
+		if m := b.enter(in); m.State != providers.Gone && m.Return == "" {
+			n := min(m.Returns, len(groups)-1)
+			groups[n] = append(groups[n], m)
+		}
+	}
+	for n, group := range groups {
+		slices.SortStableFunc(group, func(a, b *machine) int { return cmp.Compare(a.Returns, b.Returns) })
+		batches = slices.AppendSeq(batches, slices.Chunk(group, batchSizes[n]))
+	}
+	return batches
+}
+
+func (p *provider) giveBack(ctx context.Context, batch []*machine) *providers.Error {
+	const op = scriptproto.RequestReturnMachines
+	var hosts scriptproto.Hosts
+	for _, m := range batch {
+		hosts.Machines = append(hosts.Machines, m.host())
+	}
+	receipt, err := call[scriptproto.Receipt](ctx, &p.caller, op, hosts)
+	id := idOf(receipt)
+	if err == nil && id == "" && receipt.Status != scriptproto.Complete {
+		err = p.refusal(op, cmp.Or(receipt.Message, receipt.Error))
+	}
+	if err != nil && (err.Class == providers.Throttle || err.Class == providers.Auth) {
+		return err // no machine is to blame
+	}
+	for _, m := range batch {
+		switch m.Returns++; {
+		case err != nil:
+		case id == "":
+			m.end() // nothing was left to end
+		default:
+			m.Return, m.Since = id, time.Now()
+		}
+	}
+	return err
+}
+
+// followReturn takes what getRequestStatus says of a return. A machine that it
+// has not ended shows as it was before, which has the broker return it again.
+func (p *provider) followReturn(machines []*machine, status scriptproto.Request) {
+	results := map[string]scriptproto.Result{}
+	for _, m := range status.Machines {
+		results[identity(m.Host)] = p.resultOf(m)
+	}
+	over := p.over(status)
+	for _, m := range machines {
+		switch result, told := results[m.ID]; {
+		case result == scriptproto.Succeed:
+			m.end()
+		case result != scriptproto.Fail && !over:
+		case m.Taken && (status.Status == scriptproto.Complete || m.Returns > len(batchSizes)):
+			m.end()
+		case !told && status.Status == scriptproto.Complete && m.Returns > len(batchSizes):
+			p.warn("ReturnUnconfirmed", "%d returns of %s were each said to be complete, and none named it; it is taken to be gone, so look in the cloud", m.Returns, m.ID)
+			m.end()
+		default:
+			m.Return = ""
+		}
+	}
+}
