@@ -54,6 +54,7 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 			return func(f *fleet.Fleet) { f.ConsoleRead(call, text) }
 		})
 	}
+	t.runHooks(ctx, calls)
 
 	s, limit := t.rehearsal.scheduler(t.setup.scheduler), t.setup.cfg.Scheduler.Timeout
 	for _, call := range calls.Act {
