@@ -4,7 +4,7 @@ package aws
 var Permissions = []string{
 	"ec2:CreateFleet",
 	"ec2:CreateLaunchTemplate",
-	"ec2:CreateTags", // for the tags of a launch
+	"ec2:CreateTags", // for the tags of a launch, and of an instance that is taken over
 	"ec2:DescribeImages",
 	"ec2:DescribeInstanceStatus",
 	"ec2:DescribeInstanceTypeOfferings",

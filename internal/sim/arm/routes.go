@@ -20,6 +20,7 @@ const (
 	GetVM        = "VirtualMachines_Get"
 	InstanceView = "VirtualMachines_InstanceView"
 	ListVMs      = "VirtualMachines_ListAll"
+	UpdateVM     = "VirtualMachines_Update"
 
 	getOperation = "Operations_Get"
 )
@@ -46,6 +47,7 @@ const (
 
 var routes = []route{
 	{"PUT " + vmPath, sim.OpLaunch, CreateVM, compute + "virtualMachines/write", (*Server).createVM},
+	{"PATCH " + vmPath, sim.OpOther, UpdateVM, compute + "virtualMachines/write", (*Server).patchVM},
 	{"DELETE " + vmPath, sim.OpTerminate, DeleteVM, compute + "virtualMachines/delete", (*Server).deleteVM},
 	{"GET " + vmPath, sim.OpLookup, GetVM, readVM, (*Server).getVM},
 	{"GET " + vmPath + "/instanceView", sim.OpLookup, InstanceView, compute + "virtualMachines/instanceView/read", (*Server).getInstanceView},

@@ -30,6 +30,7 @@ func model(m sim.Machine) armcompute.VirtualMachine {
 			VMID: &m.ID, ProvisioningState: new(provisioningState(m)), TimeCreated: new(m.LaunchedAt.UTC()),
 			HardwareProfile: sent.HardwareProfile, Priority: sent.Priority, EvictionPolicy: sent.EvictionPolicy,
 			ProximityPlacementGroup: sent.ProximityPlacementGroup, CapacityReservation: sent.CapacityReservation,
+			StorageProfile: sent.StorageProfile,
 			NetworkProfile: &armcompute.NetworkProfile{
 				NetworkInterfaces: []*armcompute.NetworkInterfaceReference{{ID: new(rec.id(interfaceType, *rec.nic().Name))}},
 			},

@@ -62,6 +62,7 @@ var actions = map[string]action{
 	"AssumeRoleWithWebIdentity":      {sim.OpSignIn, (*Server).assumeRole},
 	"CreateFleet":                    {sim.OpLaunch, (*Server).createFleet},
 	"CreateLaunchTemplate":           {sim.OpOther, (*Server).createLaunchTemplate},
+	"CreateTags":                     {sim.OpOther, (*Server).createTags},
 	"DescribeImages":                 {sim.OpOther, (*Server).describeImages},
 	"DescribeInstanceStatus":         {sim.OpHealth, (*Server).describeStatus},
 	"DescribeInstanceTypeOfferings":  {sim.OpAvailability, (*Server).describeOfferings},

@@ -124,6 +124,7 @@ func describe(project string, m sim.Machine) *computepb.Instance {
 		CreationTimestamp:   timestamp(m.LaunchedAt),
 		Description:         new(props.GetDescription()),
 		Labels:              m.Tags,
+		LabelFingerprint:    new(fingerprint(m.Tags)),
 		Metadata:            props.GetMetadata(),
 		Scheduling:          props.GetScheduling(),
 		ReservationAffinity: props.GetReservationAffinity(),

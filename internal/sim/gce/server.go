@@ -77,6 +77,7 @@ func (s *Server) methods() []method {
 		{"instances.aggregatedList", "GET aggregated/instances", sim.OpList, "instances.list", listing, s.listInstances},
 		{"instances.get", "GET " + zone + "instances/{name}", sim.OpLookup, "instances.get", nil, s.getInstance},
 		{"instances.delete", "DELETE " + zone + "instances/{name}", sim.OpTerminate, "instances.delete", []string{"noGracefulShutdown"}, s.deleteInstance},
+		{"instances.setLabels", "POST " + zone + "instances/{name}/setLabels", sim.OpOther, "instances.setLabels", nil, s.setLabels},
 		{"instances.getSerialPortOutput", "GET " + zone + "instances/{name}/serialPort", sim.OpConsole, "instances.getSerialPortOutput", []string{"port", "start"}, s.console},
 
 		{"zoneOperations.get", "GET " + zone + "operations/{name}", sim.OpPoll, "zoneOperations.get", nil, s.getOperation},

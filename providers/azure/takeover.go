@@ -1,0 +1,85 @@
+package azure
+
+import (
+	"context"
+	"maps"
+	"strings"
+	"time"
+
+	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+var _ providers.Tagger = (*provider)(nil)
+
+// Tag implements [providers.Tagger]. It also marks each VM's disks and
+// interfaces to be deleted with it, as a launch does.
+func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []providers.Tagged {
+	tagged := make([]providers.Tagged, len(instances))
+	sent := 0
+	s, err := p.connect(ctx)
+	if err == nil {
+		sent, err = p.creates.send(ctx, time.Now().Add(patience), len(instances), func(i int) error {
+			found, err := s.takeOver(ctx, instances[i])
+			found.Ownership = instances[i].Ownership
+			if tagged[i] = (providers.Tagged{Instance: found, Err: classify(err)}); err != nil && p.creates.heed(tagged[i].Err) {
+				return err
+			}
+			return nil
+		})
+	}
+	for i := sent; i < len(tagged); i++ {
+		tagged[i].Err = classify(err)
+	}
+	return tagged
+}
+
+func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (providers.Instance, error) {
+	id, err := s.locate(wanted)
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	got, err := s.vms.Get(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
+	vm := &got.VirtualMachine
+	if isNotFound(err) || (err == nil && wanted.ID != "" && !strings.EqualFold(vmID(vm), wanted.ID)) {
+		return providers.Instance{ID: wanted.ID, Ref: wanted.Ref, State: providers.Gone}, nil
+	}
+	if err != nil {
+		return providers.Instance{}, err
+	}
+	found := describe(vm, readCondition(value(vm.Properties).InstanceView))
+	if found.State == providers.Ending {
+		return found, nil
+	}
+
+	// The tags of an update replace all that the VM has.
+	update := armcompute.VirtualMachineUpdate{Tags: map[string]*string{}, Properties: deletedWith(value(vm.Properties))}
+	maps.Copy(update.Tags, vm.Tags)
+	for _, tag := range wanted.Ownership.Tags() {
+		update.Tags[tag.Key] = &tag.Value
+	}
+	_, err = s.vms.BeginUpdate(ctx, id.ResourceGroupName, id.Name, update, nil)
+	return found, err
+}
+
+// deletedWith leaves out a disk that was attached, which is older than the VM.
+func deletedWith(vm armcompute.VirtualMachineProperties) *armcompute.VirtualMachineProperties {
+	storage := value(vm.StorageProfile)
+	for disk := range present(storage.DataDisks) {
+		if value(disk.CreateOption) != armcompute.DiskCreateOptionTypesAttach {
+			disk.DeleteOption = new(armcompute.DiskDeleteOptionTypesDelete)
+		}
+	}
+	if disk := storage.OSDisk; disk != nil && value(disk.CreateOption) != armcompute.DiskCreateOptionTypesAttach {
+		disk.DeleteOption = new(armcompute.DiskDeleteOptionTypesDelete)
+	}
+	nics := value(vm.NetworkProfile).NetworkInterfaces
+	for nic := range present(nics) {
+		nic.Properties = &armcompute.NetworkInterfaceReferenceProperties{Primary: value(nic.Properties).Primary, DeleteOption: new(armcompute.DeleteOptionsDelete)}
+	}
+	return &armcompute.VirtualMachineProperties{
+		StorageProfile: &armcompute.StorageProfile{OSDisk: storage.OSDisk, DataDisks: storage.DataDisks},
+		NetworkProfile: &armcompute.NetworkProfile{NetworkInterfaces: nics},
+	}
+}

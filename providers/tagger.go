@@ -1,0 +1,20 @@
+package providers
+
+import "context"
+
+// Tagger is a Provider that can take over instances which another program launched.
+type Tagger interface {
+	// Tag finds each instance by its ID or its Ref, and gives it the tags of its
+	// Ownership beside those that it has. It may be repeated. The result is
+	// parallel to instances.
+	Tag(ctx context.Context, instances []Instance) []Tagged
+}
+
+// Tagged is what came of tagging one instance.
+type Tagged struct {
+	// Instance is as it was found, with the Ownership asked for. It is valid
+	// beside an error, and may lack its addresses. Its State is Gone if the
+	// cloud does not know it, and empty if the cloud could not be asked.
+	Instance
+	Err *Error
+}
