@@ -8,12 +8,13 @@ import (
 // constraint reads --constraint. Same names the attributes that brackets say
 // all of the job's hosts must share.
 func (c *catalog) constraint(text string) (wanted condition, same string, err error) {
-	const longest = 4096
+	// These keep the expression within what the broker reads.
+	const longest, mostAlternatives = 4096, 32
 	if text == "" {
 		return condition{}, "", nil
 	}
 	p := constraintParser{catalog: c, rest: text}
-	if len(text) <= longest {
+	if len(text) <= longest && strings.Count(text, "|") <= mostAlternatives {
 		wanted = p.expression(false)
 	}
 	switch {

@@ -41,7 +41,11 @@ SchedulerParameters=sched_interval=1,batch_sched_delay=0
 PartitionName=cloud Nodes=ALL Default=YES
 `
 
-const jobRecords = lab.Logs + "/jobcomp"
+const (
+	jobRecords = lab.Logs + "/jobcomp"
+	// resumed has the time of each call of the program resume, which can be ResumeProgram.
+	resumed = lab.Shared + "/resumed"
+)
 
 // realSlurm is Debian's, in a lab.
 type realSlurm struct {
@@ -70,6 +74,7 @@ func startSlurm(t testing.TB, lines ...string) *realSlurm {
 	if err := install(s.Head); err != nil {
 		t.Fatal(err)
 	}
+	s.Program("resume", "#!/bin/sh\n/bin/date +%s%N >>"+resumed+"\n")
 	s.Head.Run("slurmctld", "-c")
 	s.Wait("slurmctld answers", func() bool {
 		said, _ := s.Head.Try("scontrol", "ping")

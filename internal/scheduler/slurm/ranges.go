@@ -2,6 +2,8 @@ package slurm
 
 import (
 	"fmt"
+	"math"
+	"strconv"
 	"strings"
 )
 
@@ -28,12 +30,12 @@ func expandNodes(list string) ([]string, error) {
 		var longer []string
 		for text := range strings.SplitSeq(ranges, ",") {
 			s, err := parseSpan(text)
-			if err != nil || len(all)+len(longer)+len(stems)*s.size() > maxNodes {
+			if err != nil || len(all)+len(longer)+len(stems)*s.size > maxNodes {
 				return nil, fmt.Errorf("%.60q is not a list of nodes", list)
 			}
 			for _, stem := range stems {
-				for n := s.first; n <= s.last; n += s.step {
-					longer = append(longer, fmt.Sprintf("%s%0*d", stem, s.width, n))
+				for i := range s.size {
+					longer = append(longer, fmt.Sprintf("%s%0*d", stem, s.width, s.first+uint64(i*s.step)))
 				}
 			}
 		}
@@ -56,13 +58,16 @@ func countElements(text string) (elements, throttle int, err error) {
 		if err != nil {
 			return 0, 0, err
 		}
-		elements += s.size()
+		elements += s.size
 	}
 	return elements, throttle, nil
 }
 
 // span is "7", "01-12" or "1-99:2". Its numbers have at least width digits.
-type span struct{ first, last, step, width int }
+type span struct {
+	first             uint64
+	size, step, width int
+}
 
 func parseSpan(text string) (span, error) {
 	bounds, stepText, stepped := strings.Cut(text, ":")
@@ -73,13 +78,12 @@ func parseSpan(text string) (span, error) {
 	if !stepped {
 		stepText = "1"
 	}
-	first, firstErr := count(firstText)
-	last, lastErr := count(lastText)
+	// A cloud may end a host's name in many digits.
+	first, firstErr := strconv.ParseUint(firstText, 10, 64)
+	last, lastErr := strconv.ParseUint(lastText, 10, 64)
 	step, _ := count(stepText)
-	if firstErr != nil || lastErr != nil || last < first || step == 0 {
+	if firstErr != nil || lastErr != nil || last < first || last-first > math.MaxInt32 || step == 0 {
 		return span{}, fmt.Errorf("%.40q is not a range", text)
 	}
-	return span{first, last, step, len(firstText)}, nil
+	return span{first: first, size: int(last-first)/step + 1, step: step, width: len(firstText)}, nil
 }
-
-func (s span) size() int { return (s.last-s.first)/s.step + 1 }

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"encoding/json"
 	"fmt"
 	"os"
 	"slices"
@@ -121,7 +122,15 @@ func TestRealSlurmRunsAJobOverTwoHosts(t *testing.T) {
 	s.finish(2, []string{job})
 	lines := strings.Split(s.Read(lab.Logs+"/job"+job), "\n")
 	if len(hosts) != 2 || !slices.Contains(lines, hosts[0].Name) || !slices.Contains(lines, hosts[1].Name) {
-		t.Errorf("the job had the hosts %+v, and printed %q", hosts, lines)
+		t.Fatalf("the job had the hosts %+v, and printed %q", hosts, lines)
+	}
+
+	var records struct {
+		Jobs []struct{ Hosts []struct{ InstanceID string } }
+	}
+	s.broker.Ask(&records, "acct", jobRecords)
+	if got, want := fmt.Sprint(records.Jobs), fmt.Sprintf("[{[{%s} {%s}]}]", hosts[0].InstanceID, hosts[1].InstanceID); got != want {
+		t.Errorf("acct gives the instances %s, want %s", got, want)
 	}
 }
 
@@ -178,7 +187,7 @@ func TestRealSlurmRequeuesTheJobOfAVanishedHost(t *testing.T) {
 	if next := s.hostsOf(job)[0]; next.InstanceID == lost.InstanceID {
 		t.Errorf("the job is still on %s", lost.InstanceID)
 	}
-	s.finish(2, []string{job}, "InstanceLost")
+	s.finish(2, []string{job}, "HostLost")
 }
 
 func TestRealSlurmKeepsAReturnedHostUntilItsJobEnds(t *testing.T) {
@@ -219,4 +228,27 @@ func TestRealSlurmHostWaitsForItsNamesakeToBeRemoved(t *testing.T) {
 
 	s.Head.Run("scontrol", "delete", "NodeName="+name)
 	s.Wait("it has joined as itself", func() bool { return slices.Contains(s.node(name).list("AvailableFeatures"), idFeature+made[0].ID) })
+}
+
+func TestRealSlurmIsOnlyWatchedByChecksAndPlans(t *testing.T) {
+	t.Parallel()
+	s := startSlurm(t)
+	s.Configure(lab.Site{Scheduler: "slurm", Templates: siteTemplates})
+	s.submit("--array=1-3", gated)
+
+	if said := s.Head.Run("ebrokerd", "check", "--conf", lab.Conf, "--live"); !strings.Contains(said, "slurmctld lets this user change nodes") {
+		t.Errorf("check --live says:\n%s", said)
+	}
+	var plan struct {
+		Launch []struct {
+			TemplateID string
+			Count      int
+		}
+	}
+	if err := json.Unmarshal([]byte(s.Head.Run("ebrokerd", "plan", "--conf", lab.Conf, "--json")), &plan); err != nil || fmt.Sprint(plan.Launch) != "[{small 2}]" {
+		t.Errorf("the plan is %+v: %v", plan, err)
+	}
+	if nodes := s.Head.Run("scontrol", "--future", "show", "node"); strings.Contains(nodes, "NodeName=") || s.Cloud.Created() > 0 {
+		t.Errorf("%d instances were made, and these nodes:\n%s", s.Cloud.Created(), nodes)
+	}
 }

@@ -189,12 +189,14 @@ func parseLicences(list string) (all []licence, err error) {
 				return nil, fmt.Errorf("Licenses: %w", err)
 			}
 		}
-		l.lacking = fmt.Errorf("it needs %d of licence %.40s, and those are in use or go to jobs ahead of it", l.count, l.name)
 		if i := slices.IndexFunc(all, func(o licence) bool { return o.name == l.name }); i >= 0 {
 			all[i].count += l.count
 		} else if l.count > 0 {
 			all = append(all, l)
 		}
+	}
+	for i, l := range all {
+		all[i].lacking = fmt.Errorf("it needs %d of licence %.40s, and those are in use or go to jobs ahead of it", l.count, l.name)
 	}
 	return all, nil
 }

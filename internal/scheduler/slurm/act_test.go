@@ -1,0 +1,131 @@
+package slurm
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+func target(name string) scheduler.Target {
+	return scheduler.Target{Name: name, Address: "10.0.0.4", InstanceID: "i-" + name}
+}
+
+func (f *fake) changed() (lines []string) {
+	for _, cmd := range f.changes {
+		lines = append(lines, strings.TrimPrefix(lineOf(cmd), "scontrol "))
+	}
+	return lines
+}
+
+func TestEachVerbIsDoneWhereItIsDue(t *testing.T) {
+	const closed, lost = " State=DRAIN " + closedReason, " State=DOWN " + lostReason
+	for verb, want := range map[scheduler.Verb][]string{
+		scheduler.Admit:   {"update NodeName=ours,theirs,down Weight=1000"},
+		scheduler.Close:   {"update NodeName=open,down" + closed},
+		scheduler.Open:    {"update NodeName=ours State=UNDRAIN"},
+		scheduler.Requeue: {"update NodeName=open" + closed, "update NodeName=open,ours,theirs" + lost},
+		scheduler.Remove:  {"update NodeName=open,ours,theirs,down" + lost, "delete NodeName=open,ours,theirs,down"},
+	} {
+		f, c := newFake()
+		f.prints["node"] = nodeLine("open", "IDLE+DYNAMIC_NORM", "Weight=1000") +
+			nodeLine("ours", "IDLE+DRAIN+DYNAMIC_NORM "+closedReason, "") +
+			nodeLine("theirs", "IDLE+DRAIN+DYNAMIC_NORM Reason=not ebroker: mine", "") +
+			nodeLine("down", "DOWN+DYNAMIC_NORM Reason=Not responding", "") +
+			nodeLine("reused", "IDLE+DYNAMIC_NORM", "AvailableFeatures=iid_i-another")
+		act(t, c, verb, target("open"), target("ours"), target("theirs"), target("down"), target("reused"), target("ALL"), target("$(reboot)"))
+		if got := f.changed(); !slices.Equal(got, want) {
+			t.Errorf("%s ran %q, want %q", verb, got, want)
+		}
+	}
+}
+
+func TestANodeWithNoIDIsOursOnlyIfItRegisteredFromOurAddress(t *testing.T) {
+	for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Remove} {
+		f, c := newFake()
+		f.prints["node"] = nodeLine("joined", "IDLE+DYNAMIC_NORM", "AvailableFeatures=(null)") +
+			nodeLine("static", "IDLE", "AvailableFeatures=(null)") +
+			nodeLine("elsewhere", "IDLE+DYNAMIC_NORM", "AvailableFeatures=(null) NodeAddr=10.9.9.9")
+		err := c.Act(t.Context(), verb, []scheduler.Target{target("joined"), target("static"), target("elsewhere")})
+
+		var failed, want []string
+		if partial, ok := errors.AsType[*scheduler.PartialError](err); ok {
+			failed = partial.InstanceIDs
+		}
+		if verb == scheduler.Close {
+			want = []string{"i-static", "i-elsewhere"}
+		}
+		if !slices.Equal(failed, want) || len(f.changes) == 0 {
+			t.Errorf("%s ran %q, and failed for %q, want %q", verb, f.changed(), failed, want)
+		}
+		for _, cmd := range f.changes {
+			if cmd.Args[1] != "NodeName=joined" {
+				t.Errorf("%s ran %q", verb, lineOf(cmd))
+			}
+		}
+	}
+}
+
+func TestAFailureNamesTheHostsThatAreLeft(t *testing.T) {
+	f, c := newFake()
+	reserved := nodeLine("b", "DOWN+DYNAMIC_NORM", "")
+	f.prints["node"] = nodeLine("a", "DOWN+DYNAMIC_NORM", "") + reserved
+	busy := errors.New("Requested nodes are busy")
+	f.refuse = func(line string) error {
+		if !strings.Contains(line, "delete") {
+			return nil
+		}
+		f.prints["node"] = reserved
+		return busy
+	}
+	err := c.Act(t.Context(), scheduler.Remove, []scheduler.Target{target("a"), target("b")})
+	if partial, ok := errors.AsType[*scheduler.PartialError](err); !ok || !slices.Equal(partial.InstanceIDs, []string{"i-b"}) || !errors.Is(err, busy) {
+		t.Errorf("the error is %#v, want one for i-b alone", err)
+	}
+}
+
+func TestAThousandHostsAreClosedInTwoCommands(t *testing.T) {
+	f, c := newFake()
+	var nodes strings.Builder
+	var targets []scheduler.Target
+	for i := range 1000 {
+		name := fmt.Sprintf("ip-10-0-%d-%d", i/250, i%250)
+		nodes.WriteString(nodeLine(name, "IDLE+DYNAMIC_NORM", ""))
+		targets = append(targets, target(name))
+	}
+	f.prints["node"] = nodes.String()
+	act(t, c, scheduler.Close, targets...)
+	if len(f.reads) != 1 || len(f.changes) != 1 || strings.Count(f.changes[0].Args[1], "ip-") != 1000 {
+		t.Fatalf("it took %d readings and %d changes", len(f.reads), len(f.changes))
+	}
+	if read, change := f.reads[0].Timeout, f.changes[0].Timeout; read != c.cfg.Scheduler.Timeout || change != c.cfg.Scheduler.SlurmTimeout {
+		t.Errorf("a reading may take %s and a change %s", read, change)
+	}
+}
+
+func TestAReopenedNodeHasTimeToAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f, c := newFake()
+		f.prints["node"] = nodeLine("a", "IDLE+DRAIN+DYNAMIC_NORM "+closedReason, "")
+		act(t, c, scheduler.Open, target("a"))
+		f.prints["node"] = nodeLine("a", "IDLE+DYNAMIC_NORM+NOT_RESPONDING", "")
+		for _, want := range []scheduler.Status{scheduler.OK, scheduler.Unavailable} {
+			if got := observe(t, c).Hosts[0].Status; got != want {
+				t.Errorf("the node is %s, want %s", got, want)
+			}
+			time.Sleep(answerTime + time.Second)
+		}
+	})
+}
+
+func TestPlaceholdersThatDoNotAppearAreAnError(t *testing.T) {
+	_, c := newFake()
+	if err := c.Tend(t.Context()); err == nil || !strings.Contains(err.Error(), "(12 missing, 0 left over); MaxNodeCount is 64") {
+		t.Errorf("the error is %v", err)
+	}
+}
