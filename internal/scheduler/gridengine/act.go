@@ -236,27 +236,44 @@ func (c *cluster) remove(ctx context.Context, hosts []*host) error {
 	for _, h := range hosts {
 		names = append(names, h.name)
 	}
+	var files scratch
+	defer files.remove()
+	for _, q := range s.queues {
+		// qconf -purge would do, but takes only one host in a run.
+		if lines, changed := q.without(names); changed {
+			options = append(options, "-Mq", files.write(lines...))
+		}
+	}
 	for _, group := range slices.Sorted(maps.Keys(s.groups)) {
 		members, _ := partition(names, s.groups[group])
 		options = append(options, listOptions("-dattr", "hostgroup", "hostlist", members, " ", group)...)
 	}
-	for _, q := range s.queues {
-		members, _ := partition(names, q.hosts)
-		options = append(options, listOptions("-dattr", "queue", "hostlist", members, " ", q.name)...)
-		overridden, _ := partition(names, q.overridden())
-		for _, name := range overridden {
-			options = append(options, "-purge", "queue", "*", q.name+"@"+name)
-		}
+	if files.err != nil {
+		return files.err
 	}
 	return errors.Join(cause, c.change(ctx, "qconf", slices.Concat(options, forEach("-ds", names), forEach("-de", names))...))
 }
 
-// overridden lists the hosts and groups for which the queue has settings of their own.
-func (q *queue) overridden() (names []string) {
-	for _, f := range q.fields {
-		for _, o := range f.overrides {
-			names = append(names, o.where)
-		}
+// without prints the queue with no mention of some hosts.
+func (q *queue) without(hosts []string) (lines []string, changed bool) {
+	gone := map[string]bool{}
+	for _, name := range hosts {
+		gone[label(name)] = true
 	}
-	return names
+	for _, key := range slices.Sorted(maps.Keys(q.fields)) {
+		values := []string{q.fields[key].usual}
+		if key == "hostlist" {
+			_, kept := partition(q.hosts, hosts)
+			values[0], changed = cmp.Or(strings.Join(kept, " "), "NONE"), changed || len(kept) < len(q.hosts)
+		}
+		for _, o := range q.fields[key].overrides {
+			if gone[label(o.where)] {
+				changed = true
+			} else {
+				values = append(values, "["+o.where+"="+o.value+"]")
+			}
+		}
+		lines = append(lines, key+" "+strings.Join(values, ","))
+	}
+	return lines, changed
 }

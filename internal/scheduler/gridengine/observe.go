@@ -105,7 +105,7 @@ func (b *backlog) add(j *entry, n *need) {
 // limit blocks, or cuts down, the jobs that something other than hosts holds back.
 func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 	future := map[string]bool{}
-	if err := c.readJobs(ctx, func(j *entry) { future[j.number] = true }, "-s", "hj"); err != nil {
+	if err := c.readJobs(ctx, func(j *entry) { future[j.number] = true }, "-s", "ha"); err != nil {
 		return err
 	}
 	numbers := b.arrays

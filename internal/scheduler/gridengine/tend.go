@@ -23,6 +23,11 @@ var placeholderNames = []string{"localhost", placeholderID}
 func (c *cluster) Tend(ctx context.Context) error {
 	c.editing.Lock()
 	defer c.editing.Unlock()
+	if limit := c.cfg.Scheduler.Timeout; limit > 0 { // admissions wait for it
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, limit)
+		defer cancel()
+	}
 	l, hosts, err := c.readLayout(ctx)
 	if err != nil {
 		return err

@@ -1,0 +1,212 @@
+package gridengine
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+)
+
+const awsTemplates = `{"templates": [
+  {"templateId": "small", "priority": 2, "maxNumber": 6, "vmType": "m6i.large", "imageId": "ami-1", "subnetId": "subnet-1",
+   "attributes": {"ncpus": ["Numeric", "2"], "mem": ["Numeric", "4000"]}},
+  {"templateId": "gpu", "priority": 1, "maxNumber": 1, "vmType": "g4dn.xlarge", "imageId": "ami-1", "subnetId": "subnet-1",
+   "attributes": {"ncpus": ["Numeric", "4"], "mem": ["Numeric", "15000"], "ngpus": ["Numeric", "1"], "intelhosts": ["Boolean", "1"]}}
+]}`
+
+// burst is a cell that the built daemon serves.
+type burst struct {
+	*cell
+	broker *lab.Broker
+}
+
+// startBurst starts the daemon once the cell has its queues.
+func (c *cell) startBurst(settings string) *burst {
+	c.t.Helper()
+	gpu := pcitest.Sysfs(c.t, "00:1e.0 0302 10de:1eb8")
+	if err := os.Rename(gpu, c.Path(lab.Shared+"/sysfs")); err != nil {
+		c.t.Fatal(err)
+	}
+	c.OnBoot(func(h *lab.Host, m sim.Machine) error {
+		if h.Env = append(h.Env, cellEnv...); m.Pool.Type == "g4dn.xlarge" {
+			h.Env = append(h.Env, "EBNODE_SYSFS="+lab.Shared+"/sysfs")
+		}
+		_, err := h.Try("mkdir", "-p", "/run/gridengine/execd")
+		return err
+	})
+	b := &burst{c, c.StartBroker(lab.Site{Scheduler: "gridengine", Templates: awsTemplates, Settings: settings})}
+	c.Wait("the queues have a placeholder", func() bool {
+		instances, _ := c.Head.Try("qselect")
+		return instances != ""
+	})
+	return b
+}
+
+// staying is a job that notes its host under a name, and runs until it is let go.
+func staying(name string) string {
+	return fmt.Sprintf("hostname >>%[1]s/%[2]s; until [ -e %[1]s/go ]; do sleep 0.2; done", lab.Shared, name)
+}
+
+func (b *burst) letGo() { b.Head.Write(lab.Shared+"/go", "") }
+
+// hostsOf waits until so many jobs have noted their hosts under a name.
+func (b *burst) hostsOf(name string, jobs int) (hosts []string) {
+	b.t.Helper()
+	b.Wait(fmt.Sprintf("%d of %s have started", jobs, name), func() bool {
+		hosts = strings.Fields(b.Read(lab.Shared + "/" + name))
+		return len(hosts) >= jobs
+	})
+	return hosts
+}
+
+// host is the borrowed host that has a name now.
+func (b *burst) host(name string) (found api.Host) {
+	b.t.Helper()
+	for _, h := range b.broker.Hosts() {
+		if label(h.Name) == name && h.State != "done" {
+			found = h
+		}
+	}
+	return found
+}
+
+// finish waits until nothing is left, in the cluster or the cloud, of all that was borrowed.
+func (b *burst) finish(launched int) {
+	b.t.Helper()
+	b.letGo()
+	b.Wait("every job has ended", func() bool { return b.Head.Run("qstat", "-u", "*") == "" })
+	b.Wait("every host is terminated and removed", func() bool {
+		return len(b.Cloud.Live()) == 0 && b.Head.Run("qconf", "-sel") == "localhost"
+	})
+	expect(b.t, "instances launched", b.Cloud.Created(), launched)
+	if left := b.Head.Run("qconf", "-sq", "*", "-ss", "-shgrp", ourGroup); strings.Contains(left, "-10-0-0-") {
+		b.t.Errorf("a host is left in the settings:\n%s", left)
+	}
+}
+
+func (b *burst) expectErrors(codes ...string) {
+	b.t.Helper()
+	var reply struct {
+		Errors []struct{ Code, Message string }
+	}
+	b.broker.Ask(&reply, "rc", "error")
+	for _, e := range reply.Errors {
+		if !slices.Contains(codes, e.Code) {
+			b.t.Errorf("the daemon reports %s: %s", e.Code, e.Message)
+		}
+	}
+}
+
+func TestRealGridEngineRunsAnArrayAndAGPUJob(t *testing.T) {
+	t.Parallel()
+	c := newCell(t)
+	c.addGroup("@intelhosts", "NONE")
+	c.addCappedProject("slots=1")
+	c.addQueue("cloud.q")
+	b := c.startBurst("")
+	if said := b.Head.Run("ebrokerd", "check", "--live", "--conf", lab.Conf); !strings.Contains(said, "takes hosts of aws/small, aws/gpu") {
+		t.Errorf("check --live says:\n%s", said)
+	}
+
+	held := b.submit("-h", "true")
+	b.submit("-t 1-6 -tc 4 -l mem_req=2000M", staying("array"))
+	hosts := b.hostsOf("array", 4)
+	expect(t, "hosts for four tasks of half a host", len(slices.Compact(slices.Sorted(slices.Values(hosts)))), 2)
+
+	b.submit("-P capped -l gpu=1 -q *@@intelhosts", staying("gpu"))
+	gpuHost := b.host(b.hostsOf("gpu", 1)[0])
+	expect(t, "the GPU job's template", gpuHost.TemplateID, "gpu")
+	if entry := b.Head.Run("qconf", "-se", gpuHost.Name); !strings.Contains(entry, "instance_id="+gpuHost.InstanceID) {
+		t.Errorf("instance %s has the entry\n%s", gpuHost.InstanceID, entry)
+	}
+	overQuota := b.submit("-P capped -l gpu=1", "true")
+	for number, reason := range map[string]string{held: "it is held", overQuota: "the resource quota projects/1"} {
+		b.Wait("rc why says that "+reason, func() bool {
+			why, _ := b.Head.Try("ebadmin", "rc", "why", number) // it fails until the job has been observed
+			return strings.Contains(why, reason)
+		})
+	}
+
+	b.Head.Run("qdel", held, overQuota)
+	b.letGo()
+	b.hostsOf("array", 6)
+	b.finish(3)
+	b.expectErrors()
+}
+
+func TestRealGridEngineRunsAJobOverTwoNamedHosts(t *testing.T) {
+	t.Parallel()
+	c := newCell(t)
+	c.addEnvironment("mpi", "2", 100)
+	c.addQueue("cloud.q", "pe_list mpi")
+	// There is no name server: all hosts share the file that the daemon keeps.
+	const hosts = lab.Shared + "/hosts"
+	c.Head.Write(hosts, "127.0.0.1 localhost\n"+lab.HeadAddress+" "+lab.HeadName+"\n")
+	c.Head.Run("ln", "-sf", hosts, "/etc/hosts")
+	c.OnBoot(func(h *lab.Host, _ sim.Machine) error {
+		h.Env = append(h.Env, "EBROKERD_HOST_PREFIX=burst")
+		_, err := h.Try("ln", "-sf", hosts, "/etc/hosts")
+		return err
+	})
+	b := c.startBurst("EBROKERD_HOSTS_FILE=" + hosts + "\nEBROKERD_HOST_PREFIX=burst\n")
+
+	b.submit("-pe mpi 4", `cut -d' ' -f1,2 "$PE_HOSTFILE" | sort >`+lab.Shared+"/granted")
+	b.hostsOf("granted", 4)
+	expect(t, "the job's hosts", b.Read(lab.Shared+"/granted"), "burst-10-0-0-4 2\nburst-10-0-0-5 2\n")
+	b.finish(2)
+	b.expectErrors()
+}
+
+func TestRealGridEngineGivesExclusiveJobsTheirOwnHosts(t *testing.T) {
+	t.Parallel()
+	c := newCell(t)
+	c.addQueue("cloud.q")
+	c.addSoleQueue("cloud.q")
+	b := c.startBurst("")
+
+	b.submit("-l exclusive", staying("sole"))
+	b.submit("-l alone -t 1-2", staying("sole"))
+	b.submit("-t 1-2", staying("small"))
+	sole, small := b.hostsOf("sole", 3), b.hostsOf("small", 2)
+	all := slices.Compact(slices.Sorted(slices.Values(slices.Concat(sole, small))))
+	if len(all) != 4 || small[0] != small[1] {
+		t.Errorf("exclusive jobs ran on %v and small ones on %v; want a host each, and one between them", sole, small)
+	}
+	b.finish(4)
+	b.expectErrors()
+}
+
+func TestRealGridEngineRerunsAJobWhoseHostVanishes(t *testing.T) {
+	t.Parallel()
+	c := newCell(t)
+	c.addQueue("cloud.q")
+	b := c.startBurst("")
+
+	b.submit("", staying("job"))
+	lost := b.host(b.hostsOf("job", 1)[0])
+	b.Cloud.Terminate(lost.InstanceID)
+	if again := b.host(b.hostsOf("job", 2)[1]); again.InstanceID == lost.InstanceID {
+		t.Errorf("the job ran again on instance %s, which is gone", lost.InstanceID)
+	}
+	b.finish(2)
+	expect(t, "runs of the job", len(b.hostsOf("job", 2)), 2)
+}
+
+func TestRealGridEngineRerunsAParallelJobThatLosesItsSecondHost(t *testing.T) {
+	t.Parallel()
+	c := newCell(t)
+	c.addEnvironment("mpi", "$fill_up", 100)
+	c.addQueue("cloud.q", "pe_list mpi")
+	b := c.startBurst("")
+
+	b.submit("-pe mpi 4", `hostname() { sed -n '2s/[. ].*//p' "$PE_HOSTFILE"; }; `+staying("second"))
+	b.Cloud.Terminate(b.host(b.hostsOf("second", 1)[0]).InstanceID)
+	b.hostsOf("second", 2)
+	b.finish(3)
+}
