@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/ebroker-project/ebroker/internal/resreq"
@@ -10,6 +11,11 @@ import (
 // lookAhead is how many needs after the current one are counted on to fill a
 // host, when its size is chosen.
 const lookAhead = 64
+
+// leastDiscount is how much cheaper by the slot a larger host must be for it to
+// count. A host is paid for until its last job ends, so the rounding of a price
+// list must not be what makes the hosts large.
+const leastDiscount = 0.01
 
 // chooser is scratch space for choosing a template.
 type chooser struct {
@@ -63,14 +69,18 @@ func (r *round) cheapest(options resreq.Set, tier tier, stock *rack) int {
 	c := &r.chooser
 	c.lots = c.lots[:0]
 	// A template is worth a look only if it holds more than every cheaper one.
-	roomiest := 0
+	roomiest, rate := 0, math.Inf(1)
 	for _, t := range r.market.byPrice(tier) {
 		if !options.Has(t) {
 			continue
 		}
 		if slots := r.usable(spaceOf(r.menu.templates[t].Shape)); slots > roomiest && slots >= min(r.grain(), r.lacking()) {
-			roomiest = slots
-			c.lots = append(c.lots, lot{template: t, price: *r.market.prices[t], most: r.obtainable(t, stock)})
+			price := *r.market.prices[t]
+			if own := price / float64(slots); own < rate*(1-leastDiscount) {
+				rate = own
+			}
+			roomiest, price = slots, max(price, rate*float64(slots))
+			c.lots = append(c.lots, lot{template: t, price: price, most: r.obtainable(t, stock)})
 		}
 	}
 	switch len(c.lots) {
