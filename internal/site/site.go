@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/scheduler/gridengine"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf"
 	"github.com/ebroker-project/ebroker/internal/scheduler/script"
 	"github.com/ebroker-project/ebroker/internal/scheduler/slurm"
 	"github.com/ebroker-project/ebroker/internal/scriptproto"
@@ -97,6 +98,8 @@ func (s *Site) Scheduler(cfg *config.Config) (scheduler.Scheduler, error) {
 		return s.Simulation.Scheduler, nil
 	}
 	switch cfg.Scheduler.Kind {
+	case config.LSF:
+		return lsf.New(cfg), nil
 	case config.GridEngine:
 		return gridengine.New(cfg), nil
 	case config.Slurm:

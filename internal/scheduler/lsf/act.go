@@ -1,0 +1,226 @@
+package lsf
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// These go into LSF's log, and bhosts -l shows the latest. Each is one word,
+// which no wrapping or quoting can hide.
+const (
+	closeMark = "ebroker:draining"
+	openMark  = "ebroker:reopened"
+)
+
+// perCommand is the most names on one command line.
+const perCommand = 1000
+
+// action is one call of Act.
+type action struct {
+	*cluster
+	// failed holds the first failure of each instance.
+	failed map[string]error
+}
+
+// subject is a borrowed host, with its entry in the cluster.
+type subject struct {
+	scheduler.Target
+	entry scheduler.Host
+}
+
+// Act looks before it acts, because one unknown name makes a command fail for
+// all, and afterwards, because an exit status does not say what was done.
+func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
+	if len(targets) == 0 {
+		return nil
+	}
+	hosts, err := c.hosts(ctx)
+	if err != nil {
+		return err
+	}
+	a := &action{cluster: c, failed: map[string]error{}}
+	listed, unlisted := a.identify(verb, targets, hosts)
+	switch verb {
+	case scheduler.Admit:
+		err = a.admit(ctx, listed, unlisted)
+	case scheduler.Close:
+		err = a.close(ctx, listed)
+	case scheduler.Open:
+		err = a.open(ctx, listed)
+	case scheduler.Requeue:
+		err = a.requeue(ctx, listed)
+	case scheduler.Remove:
+		err = a.remove(ctx, listed, unlisted)
+	default:
+		err = fmt.Errorf("unknown action %q", verb)
+	}
+	if err != nil || len(a.failed) == 0 {
+		return err
+	}
+	partial := &scheduler.PartialError{}
+	for _, t := range targets {
+		if err := a.failed[t.InstanceID]; err != nil {
+			partial.InstanceIDs = append(partial.InstanceIDs, t.InstanceID)
+			partial.Err = cmp.Or(partial.Err, err)
+		}
+	}
+	return partial
+}
+
+func (a *action) fail(t scheduler.Target, err error) {
+	if a.failed[t.InstanceID] == nil {
+		a.failed[t.InstanceID] = fmt.Errorf("host %.100q: %w", t.Name, err)
+	}
+}
+
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+
+// isHostName reports whether LSF's commands take a name for that of one host.
+func isHostName(name string) bool {
+	return plainName.MatchString(name) && !slices.Contains([]string{"all", "others", "myhostname", "lost_and_found"}, key(name))
+}
+
+// identify finds each target's entry. One whose name has passed to another
+// instance is left out: whatever has that name now is not ours to touch.
+func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts []scheduler.Host) (listed []subject, unlisted []scheduler.Target) {
+	byName, byLabel := map[string]*scheduler.Host{}, map[string]*scheduler.Host{}
+	for i := range hosts {
+		label, _, _ := strings.Cut(key(hosts[i].Name), ".")
+		byName[key(hosts[i].Name)], byLabel[label] = &hosts[i], &hosts[i]
+	}
+	for _, t := range targets {
+		e := byName[key(t.Name)]
+		if label, _, _ := strings.Cut(key(t.Name), "."); e == nil && verb == scheduler.Admit {
+			// Until it has joined, LSF may know it with or without its domain.
+			e = cmp.Or(byName[label], byLabel[key(t.Name)])
+		}
+		switch {
+		case !isHostName(t.Name) || (e != nil && !isHostName(e.Name)):
+			if e != nil || verb == scheduler.Admit {
+				a.fail(t, errors.New("LSF's commands would not take this for the name of one host"))
+			}
+		case e == nil:
+			unlisted = append(unlisted, t)
+		case e.InstanceID == "" || sameInstance(e.InstanceID, t.InstanceID):
+			listed = append(listed, subject{t, *e})
+		case verb == scheduler.Admit && e.Status == scheduler.Unavailable:
+			listed = append(listed, subject{t, *e}) // what its predecessor left behind
+		case verb == scheduler.Admit && e.Status == scheduler.Closed:
+			a.fail(t, fmt.Errorf("LSF still has instance %s under this name", e.InstanceID))
+		}
+	}
+	return listed, unlisted
+}
+
+// sameInstance gives a resource path the benefit of the doubt. A host may
+// report its path in place of its ID, and the broker has then matched the two.
+func sameInstance(reported, id string) bool {
+	return strings.EqualFold(reported, id) || strings.Contains(reported, "/")
+}
+
+func (s subject) closed() bool      { return strings.EqualFold(s.entry.Detail, "closed_Adm") }
+func (s subject) unavailable() bool { return s.entry.Status == scheduler.Unavailable }
+
+// close leaves a closure that is already there, and so its comment, alone.
+func (a *action) close(ctx context.Context, hosts []subject) error {
+	return a.control(ctx, "hclose", closeMark, slices.DeleteFunc(hosts, subject.closed), true)
+}
+
+func (a *action) open(ctx context.Context, hosts []subject) error {
+	ours, err := a.marked(ctx, hosts)
+	if err != nil {
+		return err
+	}
+	return a.control(ctx, "hopen", openMark, ours, false)
+}
+
+// control runs badmin, and sees that each host ends up closed, or not.
+func (a *action) control(ctx context.Context, operation, comment string, hosts []subject, closed bool) error {
+	if len(hosts) == 0 {
+		return nil // with no name, badmin would act on this host
+	}
+	var failure error
+	for chunk := range slices.Chunk(namesOf(hosts), perCommand) {
+		failure = cmp.Or(failure, a.command("badmin", append([]string{operation, "-C", comment}, chunk...)...).Run(ctx))
+	}
+	now, err := a.batchHosts(ctx)
+	if err != nil {
+		return cmp.Or(failure, err)
+	}
+	after := map[string]scheduler.Host{}
+	for _, h := range now {
+		after[h.Name] = h
+	}
+	var doubtful []subject
+	for _, s := range hosts {
+		var listed bool
+		switch s.entry, listed = after[s.entry.Name]; {
+		case !listed:
+		case s.unavailable() && !s.closed():
+			doubtful = append(doubtful, s) // this status hides a closure
+		case s.closed() != closed:
+			a.fail(s.Target, cmp.Or(failure, fmt.Errorf("it is %s after badmin %s", s.entry.Detail, operation)))
+		}
+	}
+	if failure == nil {
+		return nil
+	}
+	marked, err := a.marked(ctx, doubtful)
+	for _, s := range doubtful {
+		if slices.ContainsFunc(marked, func(m subject) bool { return m.InstanceID == s.InstanceID }) != closed {
+			a.fail(s.Target, failure)
+		}
+	}
+	return err
+}
+
+func namesOf(hosts []subject) []string {
+	names := make([]string, len(hosts))
+	for i, s := range hosts {
+		names[i] = s.entry.Name
+	}
+	return names
+}
+
+// marked picks the hosts that carry a closure of ours.
+func (a *action) marked(ctx context.Context, hosts []subject) ([]subject, error) {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(s subject) bool { return !s.closed() && !s.unavailable() })
+	marks := map[string]bool{}
+	for chunk := range slices.Chunk(namesOf(hosts), perCommand) {
+		read := func(r *bufio.Reader) error { return readMarks(r, marks) }
+		if err := a.list(ctx, nil, read, "bhosts", append([]string{"-l"}, chunk...)...); err != nil {
+			return nil, err
+		}
+		for _, name := range chunk {
+			if _, shown := marks[key(name)]; !shown {
+				return nil, fmt.Errorf("bhosts -l does not show %s: %w", name, errCut)
+			}
+		}
+	}
+	return slices.DeleteFunc(hosts, func(s subject) bool { return !marks[key(s.entry.Name)] }), nil
+}
+
+// readMarks notes, for each host that bhosts -l shows, whether it has our mark.
+func readMarks(r *bufio.Reader, marks map[string]bool) error {
+	var host string
+	return eachLine(r, func(line string) error {
+		switch fields := strings.Fields(line); {
+		case strings.HasPrefix(line, "HOST ") && len(fields) == 2:
+			host = key(fields[1])
+			marks[host] = false
+		case host == "":
+			return unexpectedError{line}
+		case slices.ContainsFunc(fields, func(f string) bool { return strings.Trim(f, `"`) == closeMark }):
+			marks[host] = true
+		}
+		return nil
+	})
+}

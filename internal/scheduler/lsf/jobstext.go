@@ -1,0 +1,208 @@
+package lsf
+
+import (
+	"bufio"
+	"fmt"
+	"regexp"
+	"strings"
+)
+
+// continuation begins the rest of a line that bjobs -l has wrapped.
+const continuation = "                     "
+
+// longForm reads the output of bjobs -UF and bjobs -l.
+type longForm struct {
+	yield func(*job)
+	job   job
+	// open says that a job has begun, and whole that nothing of it is missing.
+	open, whole bool
+	// detailed says that this bjobs prints each job's combined requirement.
+	detailed bool
+	// section is the last heading, such as "PENDING REASONS:".
+	section string
+}
+
+func readJobsText(r *bufio.Reader, yield func(*job)) error {
+	f := longForm{yield: yield}
+	var line string
+	var rest []string
+	started := false
+	err := eachLine(r, func(next string) (err error) {
+		if more, wrapped := strings.CutPrefix(next, continuation); wrapped && line != "" {
+			rest = append(rest, more)
+			return nil
+		}
+		if !started && !isHeader(next) {
+			return unexpectedError{next}
+		}
+		err = f.line(line + strings.Join(rest, ""))
+		line, rest, started = next, rest[:0], true
+		return err
+	})
+	switch {
+	case err != nil:
+		return err
+	case line != "" || !f.open:
+		return errCut // a listing ends with a blank line
+	}
+	return f.finish()
+}
+
+func isHeader(line string) bool {
+	return strings.HasPrefix(line, "Job <") || strings.HasPrefix(line, "Job Id <")
+}
+
+func (f *longForm) line(line string) error {
+	text := strings.TrimSpace(line)
+	switch {
+	case isHeader(line):
+		if err := f.finish(); err != nil {
+			return err
+		}
+		return f.header(line)
+	case strings.HasPrefix(line, "-----"):
+		return f.finish()
+	case text == "":
+		f.section = ""
+	case line[0] != ' ':
+		f.event(line)
+	case strings.HasSuffix(text, ":"):
+		f.section = text
+		f.detailed = f.detailed || text == requirementHeading
+		f.whole = f.whole && text != requirementHeading
+	default:
+		f.detail(text)
+	}
+	return nil
+}
+
+func (f *longForm) finish() error {
+	if !f.open {
+		return nil
+	}
+	if !f.whole {
+		return fmt.Errorf("job %s: %w", name(f.job.id, f.job.index), errCut)
+	}
+	f.yield(&f.job)
+	f.open = false
+	return nil
+}
+
+// header reads `Job <1>, Job Name <a>, User <u>, ..., Status <PEND>, Queue <q>, Command <c>`.
+// Nothing in it is escaped, so a name or a command can pass for any field.
+func (f *longForm) header(line string) error {
+	f.job, f.open, f.whole, f.section = job{request: request{classic: true}}, true, false, ""
+	j := &f.job
+	if !j.identify(field(line, "")) {
+		return fmt.Errorf("%.60q has no job ID", line)
+	}
+	const queueMark = ">, Queue <"
+	var before string
+	for at := 0; ; {
+		n := strings.Index(line[at:], ", Status <")
+		if n < 0 {
+			break
+		}
+		at += n + len(", Status <")
+		status, _, _ := strings.Cut(line[at:], ">")
+		after, paired := strings.CutPrefix(line[at+len(status):], queueMark)
+		queue, _, _ := strings.Cut(after, ">")
+		switch {
+		case !paired:
+		case j.status == "":
+			j.status, j.queue, before = status, queue, line[:at]
+		case status != j.status || queue != j.queue:
+			j.flaw = "its name or command hides its status and queue"
+		}
+	}
+	if j.status == "" {
+		j.status, j.flaw = "PEND", "bjobs shows no status and queue for it"
+	}
+	j.user, j.project, j.application = lastField(before, ", User "), lastField(before, ", Project "), lastField(before, ", Application ")
+	j.account = field(line, ", RC Account ")
+	return nil
+}
+
+// field is the value in the first "label<value>".
+func field(line, label string) string {
+	_, after, _ := strings.Cut(line, label+"<")
+	text, _, _ := strings.Cut(after, ">")
+	return text
+}
+
+func lastField(line, label string) string {
+	return field(line[max(strings.LastIndex(line, label+"<"), 0):], label)
+}
+
+// listField reads "label<a>, <b>" or "label <a> <b>" from the start of its text.
+func listField(text string) (values []string) {
+	for {
+		rest, more := strings.CutPrefix(strings.TrimLeft(text, ", "), "<")
+		if !more {
+			return values
+		}
+		var one string
+		one, text, _ = strings.Cut(rest, ">")
+		values = append(values, one)
+	}
+}
+
+var (
+	// requirementEnd finds the end of a requirement, which has ">" in it.
+	requirementEnd = regexp.MustCompile(`>(, [A-Z]|;\s*$|$)`)
+	dispatch       = regexp.MustCompile(`^ *(?:\[\d+\] )?(?i:started|dispatched)[^<]*`)
+)
+
+// event reads a line such as `Fri Dec 25 10:59:18: Submitted from host <a>, ...`.
+func (f *longForm) event(line string) {
+	j := &f.job
+	when, what, _ := strings.Cut(line, ": ")
+	if strings.HasPrefix(what, "Submitted from ") {
+		j.submitted = when
+		j.submission(what)
+	} else if strings.Contains(what, "orwarded to cluster <") {
+		j.forwardedTo = field(what, "to cluster ")
+	} else if opening := dispatch.FindString(what); opening != "" {
+		j.hosts = listField(what[len(opening):])
+	}
+}
+
+func (j *job) submission(line string) {
+	j.notBefore = field(line, ", Specified Start Time ")
+	j.exclusive = strings.Contains(line, ", Exclusive Execution")
+	j.dependent = strings.Contains(line, ", Dependency Condition <")
+	for _, unit := range []string{" Task(s)", " Processors Requested"} {
+		if before, _, found := strings.Cut(line, unit); found {
+			j.slots, _, _ = strings.Cut(before[strings.LastIndexByte(before, ' ')+1:], "-")
+		}
+	}
+	if _, after, found := strings.Cut(line, ", Specified Hosts "); found {
+		j.askedHosts = strings.Join(listField(after), " ")
+	}
+	if _, after, found := strings.Cut(line, ", Requested Resources <"); found {
+		if end := requirementEnd.FindStringIndex(after); end != nil {
+			after = after[:end[0]]
+		}
+		j.asked = after
+	}
+}
+
+const requirementHeading = "RESOURCE REQUIREMENT DETAILS:"
+
+func (f *longForm) detail(text string) {
+	j := &f.job
+	combined, isCombined := strings.CutPrefix(text, "Combined:")
+	switch {
+	case f.section == "PENDING REASONS:":
+		j.reasons += text
+	case strings.HasPrefix(text, "loadStop"):
+		f.whole = f.whole || !f.detailed
+	case f.section == requirementHeading && isCombined:
+		j.combined = value(combined)
+	case f.section == requirementHeading && strings.HasPrefix(text, "Effective:"):
+		f.whole = true
+	case f.section == "GPU REQUIREMENT DETAILS:" && isCombined:
+		_, after, _ := strings.Cut(combined, "num=")
+		j.gpus, _, _ = strings.Cut(after, ":")
+	}
+}

@@ -1,0 +1,107 @@
+// Package lsf serves IBM Spectrum LSF, OpenLava and volclava through their
+// commands. It reads JSON where they print it, and the classic text otherwise.
+package lsf
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/resreq"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// New returns the cluster that the LSF commands on PATH talk to. It is also a
+// [scheduler.Prover].
+func New(cfg *config.Config) scheduler.Scheduler {
+	c := &cluster{cfg: cfg, policy: newPolicy(cfg), evictees: evictees{jobs: map[string]*evictee{}}, pause: time.Second}
+	// Without LSB_NTRIES a command waits for ever for a daemon that is down.
+	c.env = []string{"LC_ALL=C", "LSB_NTRIES=1"}
+	if _, err := os.Stat(filepath.Join(cfg.Dir, "lsf.conf")); err == nil && os.Getenv("LSF_ENVDIR") == "" {
+		c.env = append(c.env, "LSF_ENVDIR="+cfg.Dir)
+	}
+	return c
+}
+
+type cluster struct {
+	cfg    *config.Config
+	policy *policy
+	env    []string
+	// refused holds the options and fields that the commands have turned down,
+	// and that are not tried again.
+	refused  sync.Map
+	evictees evictees
+	// pause is the time between two looks at jobs that are leaving a host.
+	pause time.Duration
+}
+
+// policy is the part of the configuration by which jobs are read.
+type policy struct {
+	*config.Config
+	queues       map[string]*config.Queue
+	applications map[string]*config.Application
+	index        *resreq.Index
+}
+
+func newPolicy(cfg *config.Config) *policy {
+	p := &policy{
+		Config: cfg, index: resreq.NewIndex(cfg.Templates),
+		queues: map[string]*config.Queue{}, applications: map[string]*config.Application{},
+	}
+	for i := range cfg.Queues {
+		p.queues[cfg.Queues[i].Name] = &cfg.Queues[i]
+	}
+	for i := range cfg.Applications {
+		p.applications[cfg.Applications[i].Name] = &cfg.Applications[i]
+	}
+	return p
+}
+
+func (p *policy) queue(name string) config.Queue {
+	if q := p.queues[name]; q != nil {
+		return *q
+	}
+	if p.OtherQueues != nil {
+		return *p.OtherQueues
+	}
+	return config.Queue{}
+}
+
+func (p *policy) application(name string) config.Application {
+	if a := p.applications[name]; a != nil {
+		return *a
+	}
+	return config.Application{}
+}
+
+// Observe runs eight commands at most. Running jobs are read too, since they
+// say what is left of each host and of each limit.
+func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
+	hosts, err := c.hosts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	machines, err := c.machines(ctx)
+	if err != nil {
+		return nil, err
+	}
+	jobs := newCensus(c.policy, time.Now())
+	if err := c.jobs(ctx, jobs.add); err != nil {
+		return nil, err
+	}
+	limits, err := c.limits(ctx, jobs)
+	if err != nil {
+		return nil, err
+	}
+	for i := range hosts {
+		h := &hosts[i]
+		if mem := machines[key(h.Name)].memMB; mem > 0 {
+			h.MemMB = &mem
+		}
+		jobs.occupy(h)
+	}
+	return &scheduler.Observation{Hosts: hosts, Jobs: jobs.demand(limits, hosts)}, nil
+}

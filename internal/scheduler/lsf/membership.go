@@ -1,0 +1,111 @@
+package lsf
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// joinsByHand reports whether hosts must be added and removed by command, as in
+// OpenLava and volclava. IBM's dynamic hosts join, and expire, by themselves.
+func (c *cluster) joinsByHand() bool {
+	_, err := exec.LookPath("lsaddhost")
+	return err == nil && c.lacks(jsonOutput)
+}
+
+// admit also lifts a closure that an earlier host of the same name has left.
+// LSF may refuse that until the new host answers, so it fails until then.
+func (a *action) admit(ctx context.Context, listed []subject, unlisted []scheduler.Target) error {
+	if err := a.open(ctx, listed); err != nil || len(unlisted) == 0 || !a.joinsByHand() {
+		return err
+	}
+	machines, err := a.machines(ctx)
+	if err != nil {
+		return err
+	}
+	usual := usualMachine(machines)
+	for _, t := range unlisted {
+		if _, known := machines[key(t.Name)]; known {
+			continue
+		}
+		err := a.command("lsaddhost", append(describe(t.Template, usual), t.Name)...).Run(ctx)
+		if err != nil && !strings.Contains(err.Error(), "already known") {
+			a.fail(t, err)
+		}
+	}
+	return nil
+}
+
+// usualMachine is the first of the cluster's hosts that has a type.
+func usualMachine(machines map[string]machine) machine {
+	for _, name := range slices.Sorted(maps.Keys(machines)) {
+		if !strings.HasPrefix(machines[name].hostType, "UNKNOWN") {
+			return machines[name]
+		}
+	}
+	return machine{}
+}
+
+// describe gives lsaddhost's options for a host of a template.
+func describe(t *templates.Template, usual machine) (args []string) {
+	if t == nil {
+		t = new(templates.Template)
+	}
+	option := func(flag, text string) {
+		if text != "" {
+			args = append(args, flag, text)
+		}
+	}
+	hostType, _ := t.Attribute("type")
+	model, _ := t.Attribute("model")
+	option("-t", cmp.Or(hostType.Text, usual.hostType))
+	option("-m", cmp.Or(model.Text, usual.model))
+	var flags []string
+	for _, a := range t.Attributes {
+		if a.Kind == templates.Boolean && a.Number != 0 {
+			flags = append(flags, a.Name)
+		}
+	}
+	option("-R", strings.Join(flags, " "))
+	return args
+}
+
+// remove first rescues any job that is still on a host, since to remove the
+// host would end it.
+func (a *action) remove(ctx context.Context, listed []subject, unlisted []scheduler.Target) error {
+	var gone []subject
+	for _, s := range listed {
+		if s.entry.Status == scheduler.OK || (s.entry.Busy() && !s.unavailable()) {
+			a.fail(s.Target, fmt.Errorf("LSF has not yet seen it go, and shows it as %s", s.entry.Detail))
+		} else {
+			gone = append(gone, s)
+		}
+	}
+	if err := a.requeue(ctx, gone); err != nil || !a.joinsByHand() {
+		return err
+	}
+	machines, err := a.machines(ctx)
+	if err != nil {
+		return err
+	}
+	for _, s := range gone {
+		unlisted = append(unlisted, s.Target)
+	}
+	for _, t := range unlisted {
+		if _, known := machines[key(t.Name)]; !known || a.failed[t.InstanceID] != nil {
+			continue
+		}
+		// LIM refuses, with these words, to remove a host that its files list.
+		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !strings.Contains(err.Error(), "Bad arguments") {
+			a.fail(t, err)
+		}
+	}
+	return nil
+}

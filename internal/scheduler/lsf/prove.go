@@ -1,0 +1,195 @@
+package lsf
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// verdict makes a finding that lacks only its subject.
+func verdict(v providers.Verdict, format string, args ...any) providers.Finding {
+	return providers.Finding{Verdict: v, Detail: fmt.Sprintf(format, args...)}
+}
+
+// Prove only reads. Even to open a host that is open could undo a closure that
+// an administrator had just made, so the right to close is read from the files.
+func (c *cluster) Prove(ctx context.Context) []providers.Finding {
+	var findings []providers.Finding
+	add := func(subject string, f providers.Finding) {
+		f.Subject = subject
+		findings = append(findings, f)
+	}
+	var name string
+	var hosts []scheduler.Host
+	var queues map[string]queueRow
+	me, err := user.Current()
+	if err == nil {
+		err = c.list(ctx, nil, into(&name, readClusterName), "lsid")
+	}
+	if err == nil {
+		hosts, err = c.batchHosts(ctx)
+	}
+	if err == nil {
+		queues, err = c.queues(ctx)
+	}
+	if err != nil {
+		add("commands", verdict(providers.Refuted, "%v", err))
+		return findings
+	}
+	add("cluster", c.proveName(name))
+	add("queues", c.proveQueues(queues))
+	add("view of all jobs", c.proveView(ctx, me.Username, queues))
+	add("right to close hosts", c.proveRight(me, clusterFile+name))
+	add("lack of another connector", proveAlone(hosts))
+	if !c.lacks(jsonOutput) {
+		add("dynamic hosts", c.proveDynamic(clusterFile+name))
+	}
+	if missing := slices.DeleteFunc(append(slices.Clone(otherFields), accountField), func(f string) bool { return !c.lacks(f) }); len(missing) > 0 {
+		add("reading of jobs", verdict(providers.Unproved, "bjobs -o lacks %s, so jobs are read without", strings.Join(missing, ", ")))
+	}
+	return findings
+}
+
+func readClusterName(r *bufio.Reader) (name string, err error) {
+	var first string
+	err = eachLine(r, func(line string) error {
+		if rest, found := strings.CutPrefix(line, "My cluster name is "); found {
+			name = strings.TrimSpace(rest)
+		}
+		first = cmp.Or(first, line)
+		return nil
+	})
+	if err == nil && name == "" {
+		err = unexpectedError{first}
+	}
+	return name, err
+}
+
+func (c *cluster) proveName(name string) providers.Finding {
+	form := "JSON"
+	if c.lacks(jsonOutput) {
+		form = "classic text"
+	}
+	if name != c.cfg.Cluster {
+		return verdict(providers.Unproved, "the commands talk to cluster %q, and the configuration is for %q; check PATH and LSF_ENVDIR", name, c.cfg.Cluster)
+	}
+	return verdict(providers.Proved, "%s, read as %s", name, form)
+}
+
+func (c *cluster) proveQueues(queues map[string]queueRow) providers.Finding {
+	for _, q := range c.cfg.Queues {
+		if _, known := queues[q.Name]; !known && len(q.Hosts) > 0 {
+			return verdict(providers.Refuted, "queue %q borrows, and bqueues does not list it; check its name, or run badmin reconfig", q.Name)
+		}
+	}
+	return verdict(providers.Proved, "LSF has every queue that borrows")
+}
+
+// proveView holds bjobs against bqueues, whose counts no setting hides. It asks
+// bqueues before and after, since jobs come and go.
+func (c *cluster) proveView(ctx context.Context, me string, before map[string]queueRow) providers.Finding {
+	seen, others := map[string]bool{}, false
+	err := c.jobs(ctx, func(j *job) {
+		seen[j.queue], others = true, others || (j.user != me && j.user != "")
+	})
+	var after map[string]queueRow
+	if err == nil {
+		after, err = c.queues(ctx)
+	}
+	if err != nil {
+		return verdict(providers.Refuted, "%v", err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if before[name].jobs > 0 && after[name].jobs > 0 && !seen[name] {
+			return verdict(providers.Refuted, "queue %s has jobs, and bjobs -u all shows none; run as an LSF administrator, "+
+				"or see SECURE_JOB_INFO_LEVEL and LSB_SECURE_JOBINFO_USERS", name)
+		}
+	}
+	if !others {
+		return verdict(providers.Unproved, "no other user's job is to be seen; check again when there is one")
+	}
+	return verdict(providers.Proved, "bjobs shows other users' jobs")
+}
+
+const clusterFile = "lsf.cluster."
+
+// sections reads one of LSF's files. One that cannot be read has none.
+func (c *cluster) sections(file, name string) []*lsfconf.Section {
+	data, _ := os.ReadFile(filepath.Join(c.cfg.Dir, filepath.Base(file)))
+	sections, _ := lsfconf.ParseSections(data)
+	return slices.DeleteFunc(sections, func(s *lsfconf.Section) bool { return !s.Is(name) })
+}
+
+func (c *cluster) setting(file, section, key string) string {
+	for _, s := range c.sections(file, section) {
+		if found, ok := s.Settings.Get(key); ok {
+			return found.Value
+		}
+	}
+	return ""
+}
+
+func (c *cluster) proveRight(me *user.User, file string) providers.Finding {
+	admins := lsfconf.List(c.setting(file, "ClusterAdmins", "ADMINISTRATORS"))
+	names := []string{me.Username}
+	groups, _ := me.GroupIds() // without them, only the user's own name can match
+	for _, id := range groups {
+		if group, err := user.LookupGroupId(id); err == nil {
+			names = append(names, group.Name)
+		}
+	}
+	switch {
+	case slices.ContainsFunc(names, func(name string) bool { return slices.Contains(admins, name) }):
+		return verdict(providers.Proved, "%s is an administrator in %s", me.Username, file)
+	case me.Uid == "0" && c.lacks(jsonOutput):
+		return verdict(providers.Proved, "root may close hosts")
+	case me.Uid == "0":
+		return verdict(providers.Unproved, "LSF may refuse root; run as one of the Administrators in %s", file)
+	case len(admins) == 0:
+		return verdict(providers.Unproved, "the configuration folder has no %s that names the administrators", file)
+	}
+	return verdict(providers.Refuted, "%s is not among the Administrators in %s; run as one of them", me.Username, file)
+}
+
+func proveAlone(hosts []scheduler.Host) providers.Finding {
+	for _, h := range hosts {
+		if strings.EqualFold(h.Detail, "closed_RC") {
+			return verdict(providers.Refuted, "%s is closed_RC, so IBM's own connector is on; remove LSB_RC_EXTERNAL_HOST_FLAG and schmod_demand, and run badmin mbdrestart", h.Name)
+		}
+	}
+	return verdict(providers.Proved, "no host is closed_RC")
+}
+
+func (c *cluster) proveDynamic(file string) providers.Finding {
+	data, _ := os.ReadFile(filepath.Join(c.cfg.Dir, "lsf.conf")) // without it, all is found missing
+	settings, _ := lsfconf.ParseSettings(data)
+	var missing []string
+	for _, key := range []string{"LSF_DYNAMIC_HOST_WAIT_TIME", "LSF_DYNAMIC_HOST_TIMEOUT"} {
+		if s, _ := settings.Get(key); s.Value == "" {
+			missing = append(missing, key+" in lsf.conf")
+		}
+	}
+	if c.setting(file, "Parameters", "LSF_HOST_ADDR_RANGE") == "" {
+		missing = append(missing, "LSF_HOST_ADDR_RANGE in "+file)
+	}
+	if !slices.ContainsFunc(c.sections("lsf.shared", "Resource"), func(s *lsfconf.Section) bool {
+		return slices.ContainsFunc(s.Rows, func(r lsfconf.Row) bool { return strings.EqualFold(r.Fields[0], "instanceID") })
+	}) {
+		missing = append(missing, "the String resource instanceID in lsf.shared")
+	}
+	if len(missing) > 0 {
+		return verdict(providers.Unproved, "for borrowed hosts to join, be told apart and expire, set %s", strings.Join(missing, ", "))
+	}
+	return verdict(providers.Proved, "they may join, report their instance IDs, and expire")
+}

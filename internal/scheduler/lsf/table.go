@@ -1,0 +1,116 @@
+package lsf
+
+import (
+	"bufio"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// readTable yields the named columns of each row. A value may hold spaces only
+// beyond the last of them.
+func readTable(r *bufio.Reader, columns []string, yield func(values []string) error) error {
+	var places []int
+	values := make([]string, len(columns))
+	return eachLine(r, func(line string) error {
+		fields := strings.Fields(line)
+		if places == nil {
+			for _, name := range columns {
+				places = append(places, slices.Index(fields, name))
+			}
+			if slices.Contains(places, -1) {
+				return unexpectedError{line}
+			}
+			return nil
+		}
+		if len(fields) == 0 {
+			return nil
+		}
+		for i, place := range places {
+			if place >= len(fields) {
+				return fmt.Errorf("%.100q has no %s", line, columns[i])
+			}
+			values[i] = fields[place]
+		}
+		return yield(values)
+	})
+}
+
+// errNoRecords has the caller ask what else the command said, since one that
+// fails may still print an empty list.
+var errNoRecords = errors.New("listed nothing")
+
+// readRecords yields the records of {"COMMAND":..., total: N, "RECORDS":[...]}
+// one by one. Beside each is the reason why some of it could not be read, if any.
+func readRecords[T any](r *bufio.Reader, total string, yield func(record *T, flaw error) error) error {
+	if head, _ := r.Peek(256); !strings.HasPrefix(strings.TrimSpace(string(head)), "{") {
+		line, _, _ := strings.Cut(string(head), "\n")
+		return unexpectedError{line}
+	}
+	d := json.NewDecoder(r)
+	promised, found := -1, -1
+	_, err := d.Token()
+	for err == nil && d.More() {
+		var name json.Token
+		switch name, err = d.Token(); name {
+		case total:
+			err = d.Decode(&promised)
+		case "RECORDS":
+			found, err = decodeEach(d, yield)
+		case nil:
+		default:
+			err = d.Decode(new(json.RawMessage))
+		}
+	}
+	if err == nil {
+		_, err = d.Token()
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("the JSON is cut off or damaged near byte %d: %w", d.InputOffset(), err)
+	case found != promised || found < 0:
+		return fmt.Errorf("%s is %d, and there are %d RECORDS", total, promised, found)
+	case found == 0:
+		return errNoRecords
+	}
+	return nil
+}
+
+func decodeEach[T any](d *json.Decoder, yield func(*T, error) error) (n int, err error) {
+	if open, err := d.Token(); err != nil || open != json.Delim('[') {
+		return 0, errors.Join(errors.New("RECORDS is not a list"), err)
+	}
+	var record, blank T
+	for ; d.More(); n++ {
+		record = blank
+		flaw := d.Decode(&record)
+		if _, mistyped := errors.AsType[*json.UnmarshalTypeError](flaw); flaw != nil && !mistyped {
+			return n, flaw
+		}
+		if err := yield(&record, flaw); err != nil {
+			return n, fmt.Errorf("record %d: %w", n+1, err)
+		}
+	}
+	_, err = d.Token()
+	return n, err
+}
+
+// count reads a number that is not negative.
+func count(text string) (n int, ok bool) {
+	u, err := strconv.ParseUint(text, 10, 31)
+	if err != nil {
+		return 0, false
+	}
+	return int(u), true
+}
+
+// value is a field, or "" where LSF shows that it is not set.
+func value(field string) string {
+	if field = strings.TrimSpace(field); field != "-" {
+		return field
+	}
+	return ""
+}
