@@ -79,6 +79,8 @@ type Snapshot struct {
 	// OffersErr says why some figure could not be read. The figure is then
 	// left out, and the rest of the snapshot stands.
 	OffersErr *Error
+	// Warnings are faults that the provider got past. They are published, and change nothing.
+	Warnings []*Error
 }
 
 // Finished is the end of a launch that was Pending.

@@ -51,6 +51,8 @@ type Broker struct {
 
 	// requests come from administrators, and outlive a failed commit.
 	requests chan request
+	// pings are taken by the loop whenever it is between steps.
+	pings chan struct{}
 	// These let one reload, and one writer of the hosts file, through at a time.
 	reloading    sync.Mutex
 	writingHosts sync.Mutex
@@ -69,7 +71,7 @@ type Broker struct {
 
 // New returns a broker that does nothing until it is run.
 func New(o Options) (*Broker, error) {
-	b := &Broker{options: o, log: o.Log, requests: make(chan request), ready: make(chan struct{})}
+	b := &Broker{options: o, log: o.Log, requests: make(chan request), pings: make(chan struct{}), ready: make(chan struct{})}
 	b.feed = newFeed(o)
 	if o.DryRun {
 		b.rehearsal = &rehearsal{log: o.Log}
@@ -99,11 +101,26 @@ func (b *Broker) Run(ctx context.Context) error {
 			wait = firstWait
 		}
 		b.storeFailed(err, wait)
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(wait):
+		for again := time.After(wait); again != nil; {
+			select {
+			case <-ctx.Done():
+				return nil
+			case <-b.pings:
+			case <-again:
+				again = nil
+			}
 		}
+	}
+}
+
+// Ping returns once the loop has shown that it is not stuck. It may be waiting
+// for a store that does not work, which a restart would not mend.
+func (b *Broker) Ping(ctx context.Context) error {
+	select {
+	case b.pings <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("the daemon's loop does not answer: %w", ctx.Err())
 	}
 }
 

@@ -113,15 +113,20 @@ func (t *term) gather(ctx context.Context) (events []core.Event, waiting []reque
 		due = time.After(time.Until(deadline))
 	}
 	take := func(r request) { events, waiting = append(events, r.event), append(waiting, r) }
-	select {
-	case <-ctx.Done():
-	case <-due:
-	case <-t.feed.acknowledged:
-		events = append(events, t.feed.delivered)
-	case e := <-t.answers:
-		events = append(events, e)
-	case r := <-t.requests:
-		take(r)
+	for woken := false; !woken; {
+		woken = true
+		select {
+		case <-t.pings:
+			woken = false
+		case <-ctx.Done():
+		case <-due:
+		case <-t.feed.acknowledged:
+			events = append(events, t.feed.delivered)
+		case e := <-t.answers:
+			events = append(events, e)
+		case r := <-t.requests:
+			take(r)
+		}
 	}
 	for {
 		select {

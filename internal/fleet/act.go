@@ -68,11 +68,11 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 			return scheduler.Open
 		}
 		return ""
-	case h.displaced || !h.joined():
+	case h.displaced || (!h.joined() && h.entry == nil):
 		return "" // whatever has its name is not this host
 	case f.cluster.read == 0:
 		return "" // after a restart, it is not yet known whose its name is
-	case h.State == Returning && (h.entry == nil || h.entry.Status != scheduler.OK):
+	case h.State == Returning && !h.open():
 		return ""
 	case !h.closed && (h.Closure || h.entry == nil || h.entry.Status != scheduler.Closed):
 		return scheduler.Close
@@ -80,6 +80,11 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 		return scheduler.Requeue
 	}
 	return ""
+}
+
+// open says that a job could start on it: now, or as soon as it can be reached.
+func (h *host) open() bool {
+	return h.entry != nil && (h.entry.Status == scheduler.OK || (h.entry.Status == scheduler.Unavailable && !h.closed && !h.Terminated))
 }
 
 // contested reports whether the jobs of a host's entry could be those of a

@@ -46,6 +46,10 @@ type Error struct {
 	mqtt.Error
 	// LastTime is when it last happened.
 	LastTime time.Time `json:"lastTime"`
+	// Since is the start of its streak, and Pool its scope. Both are zero for an
+	// error whose repeats are not counted.
+	Since time.Time      `json:"since,omitzero"`
+	Pool  templates.Pool `json:"pool,omitzero"`
 }
 
 // Key is unique among errors, and sorts as they happened.
@@ -53,7 +57,8 @@ func (e *Error) Key() string { return fmt.Sprintf("%020d", e.Seq) }
 
 type errorLog struct {
 	entries []*Error
-	streaks map[errorKey]*streak
+	// streaks has the newest entry of each error that keeps happening.
+	streaks map[errorKey]*Error
 	// shown is what the last view had, until an error or the limit changes.
 	shown []mqtt.Error
 }
@@ -66,23 +71,25 @@ type errorKey struct {
 	pool                                   templates.Pool
 }
 
-// streak is an error that keeps happening.
-type streak struct {
-	since time.Time
-	entry *Error
-}
-
 func newErrorLog(stored []Error) errorLog {
-	log := errorLog{streaks: map[errorKey]*streak{}}
+	log := errorLog{streaks: map[errorKey]*Error{}}
 	for _, e := range stored {
 		log.entries = append(log.entries, &e)
 	}
 	slices.SortFunc(log.entries, func(a, b *Error) int { return cmp.Compare(a.Seq, b.Seq) })
+	for _, e := range log.entries {
+		if !e.Since.IsZero() {
+			log.streaks[errorKey{e.Provider, e.TemplateID, e.InstanceID, e.Code, e.Class, e.Pool}] = e
+		}
+	}
 	return log
 }
 
 // Report records an error of the daemon's own.
 func (f *Fleet) Report(e *providers.Error) { f.record(SourceDaemon, "", e, time.Time{}) }
+
+// ReportOn records an error of a provider's that no call of the fleet met.
+func (f *Fleet) ReportOn(provider string, e *providers.Error) { f.report(provider, "", e, time.Time{}) }
 
 // report records an error, or counts it if it has just been recorded. One that
 // goes on is recorded anew each time that its streak has doubled in length.
@@ -93,25 +100,24 @@ func (f *Fleet) report(provider, templateID string, e *providers.Error, retryAt 
 	log := &f.errors
 	key := errorKey{provider, templateID, e.InstanceID, e.Code, e.Class, e.Pool}
 	silence := 2 * max(f.delay(), 5*time.Minute)
-	over := func(_ errorKey, s *streak) bool {
-		return f.now.Sub(s.entry.LastTime) > silence || s.entry.Seq < log.entries[0].Seq
+	over := func(_ errorKey, last *Error) bool {
+		return f.now.Sub(last.LastTime) > silence || last.Seq < log.entries[0].Seq
 	}
-	s := log.streaks[key]
-	if s == nil || over(key, s) {
-		if len(log.streaks) > 2*keptErrors {
-			maps.DeleteFunc(log.streaks, over)
+	since := f.now
+	if last := log.streaks[key]; last != nil && !over(key, last) {
+		if since = last.Since; f.now.Sub(last.Time) < min(max(last.Time.Sub(since), time.Minute), 24*time.Hour) {
+			last.Count++
+			last.LastTime, last.RetryAt = f.now, orNil(retryAt)
+			if !slices.Contains(f.journal.errors, last) {
+				f.journal.errors = append(f.journal.errors, last)
+			}
+			return
 		}
-		s = &streak{since: f.now}
-		log.streaks[key] = s
-	} else if quiet := min(max(s.entry.Time.Sub(s.since), time.Minute), 24*time.Hour); f.now.Sub(s.entry.Time) < quiet {
-		s.entry.Count++
-		s.entry.LastTime, s.entry.RetryAt = f.now, orNil(retryAt)
-		if !slices.Contains(f.journal.errors, s.entry) {
-			f.journal.errors = append(f.journal.errors, s.entry)
-		}
-		return
+	} else if len(log.streaks) > 2*keptErrors {
+		maps.DeleteFunc(log.streaks, over)
 	}
-	s.entry = f.record(provider, templateID, e, retryAt)
+	entry := f.record(provider, templateID, e, retryAt)
+	entry.Since, entry.Pool, log.streaks[key] = since, e.Pool, entry
 }
 
 func (f *Fleet) record(provider, templateID string, e *providers.Error, retryAt time.Time) *Error {

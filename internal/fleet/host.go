@@ -96,6 +96,8 @@ type Host struct {
 	// Closure says that we have closed it, or are about to. On an Allocated
 	// host it means that the closure is still to be undone.
 	Closure bool `json:"closure,omitempty"`
+	// Terminated says that the cloud has accepted its end, and not shown otherwise since.
+	Terminated bool `json:"terminated,omitempty"`
 	// Autopsy says that its console is to be read, and its time-out reported.
 	Autopsy  bool `json:"autopsy,omitempty"`
 	Admitted bool `json:"admitted,omitempty"`
@@ -128,9 +130,8 @@ type host struct {
 	listedIn, absences int
 	terminate          attempt
 	// terminatedIn is the snapshot under way when the cloud accepted a
-	// terminate. It counts only if terminated is set.
+	// terminate. It counts only if Terminated is set.
 	terminatedIn int
-	terminated   bool
 	autopsy      bool // the console is being read
 	hooking      bool // a hook is being run
 

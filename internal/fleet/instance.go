@@ -111,8 +111,9 @@ func (f *Fleet) follow(h *host, in providers.Instance) {
 	case h.State == Returning && (in.State != providers.Stopped || !h.waitsForJobs()):
 		if in.State == providers.Ending {
 			f.markTerminated(h)
-		} else if h.terminated && h.cloud.read > h.terminatedIn {
-			h.terminated = false // the cloud said yes and did nothing
+		} else if h.Terminated && h.cloud.read > h.terminatedIn {
+			h.Terminated = false // the cloud said yes and did nothing
+			f.touch(h)
 		}
 	case in.State == providers.Ending:
 		f.lose(h, in.Fault, "is being ended, and not by us")
@@ -128,7 +129,7 @@ func (f *Fleet) follow(h *host, in providers.Instance) {
 }
 
 // waitsForJobs says of a returning host that it joined late, and got work.
-func (h *host) waitsForJobs() bool { return h.busy() && h.Cause != Lost && !h.terminated }
+func (h *host) waitsForJobs() bool { return h.busy() && h.Cause != Lost && !h.Terminated }
 
 func (f *Fleet) reclaim(h *host) {
 	if h.Cause == Reclaimed {
@@ -162,6 +163,8 @@ func (f *Fleet) lose(h *host, fault *providers.Error, what string) {
 		late.InstanceID = ""
 		f.refuse(h.template, []templates.Pool{h.Instance.Pool}, h.LaunchedAt, &late)
 		return
+	case fault != nil && h.joined():
+		f.reportHost(h, providers.Reclaimed, cmp.Or(fault.Code, "HostLost"), what)
 	case fault != nil:
 		f.reportHost(h, fault.Class, fault.Code, what)
 	default:
@@ -185,13 +188,14 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 		h.Instance.State, h.Instance.Status = providers.Gone, "deleted"
 	}
 	f.lookAgain(h)
+	h.Requeued = false // whatever the scheduler still shows on it must run again
 	f.setState(h, Done)
 	f.book(h)
 }
 
 // revive takes back a done host that the cloud lists after all.
 func (f *Fleet) revive(h *host, in providers.Instance) {
-	h.terminated, h.Released = false, false
+	h.Terminated, h.Released = false, false
 	if h.Cause != Lost || in.State == providers.Stopped {
 		h.Removed = false
 		f.setState(h, Returning)

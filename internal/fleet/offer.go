@@ -59,7 +59,7 @@ func (f *Fleet) takeOffers(c *cloud, s providers.Snapshot) {
 		c.offersErr = hold.Because
 		unknown := *e
 		unknown.Message = "availability is unknown, and launches go on without it: " + e.Message
-		f.record(c.Name, "", &unknown, hold.Until)
+		f.report(c.Name, "", &unknown, hold.Until)
 	}
 }
 

@@ -37,7 +37,7 @@ func (f *Fleet) callSnapshots(calls *Calls) {
 
 // moving says that the cloud is expected to have news of the host.
 func (h *host) moving() bool {
-	return (h.State == Returning && h.terminated) || (h.live() && h.absences > 0) ||
+	return (h.State == Returning && h.Terminated) || (h.live() && h.absences > 0) ||
 		(h.State == Booting && (h.Instance.State != providers.Running || h.Instance.Address == ""))
 }
 
@@ -64,7 +64,7 @@ func (f *Fleet) nextSnapshot(c *cloud, moving bool) time.Time {
 func (f *Fleet) query(c *cloud) providers.Query {
 	q := providers.Query{Launches: f.pending(c), Templates: f.survey(c)}
 	for _, h := range f.hosts {
-		if h.cloud == c && h.live() && !h.terminated && (h.Seen || !f.young(h)) {
+		if h.cloud == c && h.live() && !h.Terminated && (h.Seen || !f.young(h)) {
 			q.Expected = append(q.Expected, h.Instance)
 		}
 	}
@@ -103,6 +103,9 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 		case f.unclaimed(c, in):
 			strays = append(strays, in)
 		}
+	}
+	for _, w := range s.Warnings {
+		f.ReportOn(c.Name, w)
 	}
 	f.reportStrays(c, strays)
 	f.countAbsences(c, s.Missing)
@@ -166,12 +169,13 @@ func ended(in providers.Instance) bool {
 }
 
 func (f *Fleet) reportStrays(c *cloud, strays []providers.Instance) {
-	known, counts := map[string]bool{}, map[string]int{}
+	known, counts, samples := map[string]bool{}, map[string]int{}, map[string]string{}
 	for _, in := range c.strays {
 		known[in.Ownership.Owner] = true
 	}
 	for _, in := range strays {
 		counts[in.Ownership.Owner]++
+		samples[in.Ownership.Owner] = min(in.ID, cmp.Or(samples[in.Ownership.Owner], in.ID))
 	}
 	c.strays = strays
 	for owner, n := range inOrder(counts) {
@@ -179,7 +183,7 @@ func (f *Fleet) reportStrays(c *cloud, strays []providers.Instance) {
 			continue
 		}
 		f.cluster.soon = true // the scheduler may vouch for them
-		f.record(c.Name, "", &providers.Error{Class: ClassStray, Code: "StrayInstances", Message: fmt.Sprintf(
+		f.report(c.Name, "", &providers.Error{Class: ClassStray, Code: "StrayInstances", InstanceID: samples[owner], Message: fmt.Sprintf(
 			"%d instances are tagged for cluster %s with owner %q, not ours; they are left alone. If they are ours, run: ebadmin rc adopt %s",
 			n, f.cfg.Cluster, owner, owner)}, time.Time{})
 	}
@@ -203,7 +207,7 @@ func (f *Fleet) countAbsences(c *cloud, missing []string) {
 		switch {
 		case !h.Seen && f.young(h):
 			continue
-		case h.terminated && c.read > h.terminatedIn:
+		case h.Terminated && c.read > h.terminatedIn:
 		case !denied[h]:
 			continue
 		case suspect && h.joined() && !f.id.Unscheduled && (h.reachable() || !f.cluster.healthy):
@@ -211,7 +215,7 @@ func (f *Fleet) countAbsences(c *cloud, missing []string) {
 				"our instances, yet the scheduler has not lost them; check that the credentials are for the right account"}, time.Time{})
 			continue
 		}
-		if h.absences++; h.absences >= absencesToGo {
+		if h.absences++; h.absences >= absencesToGo || (f.id.Unscheduled && h.Terminated) {
 			f.gone(h, nil, "has gone from the cloud")
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -21,7 +20,7 @@ func (f *Fleet) callTerminate(calls *Calls) {
 				h.autopsy = true
 				calls.Console = append(calls.Console, ConsoleCall{Provider: h.Provider, Instance: h.Instance})
 			}
-		case h.State == Returning && !h.terminated && !h.terminate.inFlight && f.mayEnd(h) && f.due(h.terminate.retryAt):
+		case h.State == Returning && !h.Terminated && !h.terminate.inFlight && f.mayEnd(h) && f.due(h.terminate.retryAt):
 			h.terminate.inFlight = true
 			batches[h.cloud] = append(batches[h.cloud], h.Instance)
 		}
@@ -49,13 +48,15 @@ func (f *Fleet) mayEnd(h *host) bool {
 	case f.control.ReturnsPaused || h.doubted:
 		return false
 	default:
-		return f.confirmed(h) && !h.busy() && (h.entry == nil || h.entry.Status != scheduler.OK)
+		// A scheduler may refuse to close a host that it has never heard from.
+		return f.confirmed(h) && !h.busy() && (!h.open() || (!h.joined() && h.act.failures >= triesBeforeEviction))
 	}
 }
 
 func (f *Fleet) markTerminated(h *host) {
-	if !h.terminated {
-		h.terminated, h.terminatedIn = true, h.cloud.begun
+	if !h.Terminated {
+		h.Terminated, h.terminatedIn = true, h.cloud.begun
+		f.touch(h)
 	}
 }
 

@@ -111,7 +111,11 @@ func (f *Fleet) overdue(h *host) bool {
 
 func (f *Fleet) giveUpGang(h *host) {
 	f.drain(h, Incomplete, "was bought for a job whose other hosts cannot be had")
-	f.convict(h, "they gave only some of the hosts that a job needs")
+	why := "they gave only some of the hosts that a job needs"
+	if h.launch != nil && h.launch.CutShort != "" {
+		why += ", for " + h.launch.CutShort
+	}
+	f.convict(h, why)
 }
 
 func (f *Fleet) reviewIdle(h *host) {

@@ -65,24 +65,19 @@ type siteKey struct {
 type inventory struct {
 	// near are in the cluster, and coming are the rest.
 	near, coming floor
-	sites        []*site
-	siteByKey    map[siteKey]*site
+	sites        map[siteKey]*site
+	// located are the sites that have a location, and adrift the templates of the rest.
+	located []*site
+	adrift  resreq.Set
 }
 
 // floor keeps bins that are in use apart from empty ones, which are the only
 // ones for an exclusive job and the last resort for any other.
 type floor struct{ used, empty rack }
 
-// rack has a shelf for each template.
-type rack struct {
-	shelves []*shelf
-	// stocked are the templates whose shelves have a free slot.
-	stocked resreq.Set
-}
-
 func newInventory(m *menu) inventory {
-	newRack := func() rack { return rack{make([]*shelf, len(m.templates)), m.index.NewSet()} }
-	return inventory{near: floor{newRack(), newRack()}, coming: floor{newRack(), newRack()}, siteByKey: map[siteKey]*site{}}
+	newRack := func() rack { return rack{shelves: make([]*shelf, len(m.templates)), stocked: m.index.NewSet()} }
+	return inventory{near: floor{newRack(), newRack()}, coming: floor{newRack(), newRack()}, sites: map[siteKey]*site{}, adrift: m.index.NewSet()}
 }
 
 // site finds where a template's host at a location is.
@@ -91,10 +86,14 @@ func (v *inventory) site(m *menu, template int, location string) *site {
 	if location == "" {
 		key.template = template
 	}
-	s := v.siteByKey[key]
+	s := v.sites[key]
 	if s == nil {
-		s = &site{siteKey: key, bit: 1 << (len(v.sites) % 64), stocked: m.index.NewSet()}
-		v.sites, v.siteByKey[key] = append(v.sites, s), s
+		s = &site{siteKey: key, bit: 1, stocked: m.index.NewSet()}
+		if v.sites[key] = s; location == "" {
+			v.adrift.Add(template)
+		} else {
+			s.bit, v.located = 2<<(len(v.located)%63), append(v.located, s)
+		}
 	}
 	return s
 }
@@ -121,6 +120,7 @@ func (v *inventory) add(b *bin) {
 	s.push(b)
 	b.site.stocked.Add(b.template)
 	k.restock(b.template)
+	k.allowFor(b)
 }
 
 // withdraw undoes the last add of a bin's shelf.
@@ -135,14 +135,7 @@ func (v *inventory) show(b *bin, s summary) {
 	k := v.rackOf(b)
 	k.shelves[b.template].set(b.at, s)
 	k.restock(b.template)
-}
-
-func (k *rack) restock(template int) {
-	if k.shelves[template].stocked > 0 {
-		k.stocked.Add(template)
-	} else {
-		k.stocked.Remove(template)
-	}
+	k.allowFor(b)
 }
 
 // unpack makes the bins of the rooms of accounts that have demand.

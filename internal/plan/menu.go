@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math/bits"
 	"slices"
 	"strings"
 
@@ -169,6 +170,13 @@ func subset(a, of resreq.Set) bool {
 		}
 	}
 	return true
+}
+
+func size(s resreq.Set) (n int) {
+	for _, w := range s {
+		n += bits.OnesCount64(w)
+	}
+	return n
 }
 
 // first is the best template of a set, or -1.

@@ -166,6 +166,7 @@ func TestAJobOfSeveralHosts(t *testing.T) {
 		"shares them with its like":     {zoned, jobs{{Count: 3, Slots: 4, SlotsPerHost: 2}}, nil, "4 a@north(min 2)"},
 		"completes what is there":       {zoned, wide(3), in("south", "north", "south"), "1 a@south(min 1)"},
 		"takes hosts that are there":    {zoned, wide(2), in("south", "north", "south"), ""},
+		"even when no more can be had":  {zoned[:1], wide(3), in("south", "north", "south", "north", "south"), ""},
 		"skips a zone that is sold out": {zoned, wide(2), func(s site) { s.Holds = []fleet.Hold{{Provider: "aws", Pool: templates.Pool{Location: "north"}}} }, "2 a@south(min 2)"},
 		"spreads over any sizes":        {mixed, jobs{{Slots: 15}}, nil, "1 a(min 1), 2 b(min 2)"},
 		"unless they must be the same":  {mixed, jobs{{Slots: 15, Same: "mem"}}, nil, "4 b(min 4)"},

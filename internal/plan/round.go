@@ -115,10 +115,8 @@ func (r *round) find(among resreq.Set, want *search) *bin {
 
 func (r *round) findOn(f *floor, among resreq.Set, want *search) *bin {
 	if !r.Exclusive && intersect(r.matched, among, f.used.stocked) {
-		for t := range r.matched.All() {
-			if b := f.used.shelves[t].find(want, 1); b != nil {
-				return b
-			}
+		for b := range f.used.firsts(r.matched, want) {
+			return b
 		}
 	}
 	if !intersect(r.matched, among, f.empty.stocked) {
@@ -127,11 +125,7 @@ func (r *round) findOn(f *floor, among resreq.Set, want *search) *bin {
 	// Of the empty bins that will be ready soonest, take the one that would be bought.
 	var soonest *bin
 	ties := 0
-	for t := range r.matched.All() {
-		b := f.empty.shelves[t].find(want, 1)
-		if b == nil {
-			continue
-		}
+	for b := range f.empty.firsts(r.matched, want) {
 		order := -1
 		if soonest != nil {
 			order = cmp.Or(cmp.Compare(b.stage, soonest.stage), b.since.Compare(soonest.since))
@@ -141,7 +135,7 @@ func (r *round) findOn(f *floor, among resreq.Set, want *search) *bin {
 			clear(r.tied)
 		}
 		if order <= 0 {
-			r.tied.Add(t)
+			r.tied.Add(b.template)
 			ties++
 		}
 	}

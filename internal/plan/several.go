@@ -73,19 +73,23 @@ func (n *need) noEasierThan(o *need) bool {
 func (r *round) fromStock() bool {
 	t := &r.trials
 	t.venues = t.venues[:0]
+	stocks := func(v venue) bool {
+		v.stocked = r.survey(v)
+		t.venues = append(t.venues, v)
+		return v.stocked >= r.Slots && r.try(v, false) == r.Slots
+	}
 	// Hosts bought for such jobs have a location; leave the others to lone jobs.
-	for _, located := range []bool{true, false} {
-		for _, s := range r.account.sites {
-			if (s.location != "") != located {
-				continue
+	for _, s := range r.account.located {
+		for intersect(t.untried, r.eligible, s.stocked); !t.untried.Empty(); t.untried.AndNot(t.members) {
+			if stocks(venue{site: s, like: first(t.untried)}) {
+				return true
 			}
-			for intersect(t.untried, r.eligible, s.stocked); !t.untried.Empty(); t.untried.AndNot(t.members) {
-				v := venue{site: s, like: first(t.untried)}
-				if v.stocked = r.try(v, false); v.stocked == r.Slots {
-					return true
-				}
-				t.venues = append(t.venues, v)
-			}
+		}
+	}
+	r.unlocated(t.untried)
+	for template := range t.untried.All() {
+		if stocks(venue{site: r.account.site(r.menu, template, ""), like: template}) {
+			return true
 		}
 	}
 	slices.SortStableFunc(t.venues, func(a, b venue) int { return cmp.Compare(b.stocked, a.stocked) })
@@ -96,6 +100,9 @@ func (r *round) fromStock() bool {
 // the best template is sold: a stray free slot must not outweigh priority.
 func (r *round) byBuying() bool {
 	t := &r.trials
+	if !r.forSale(r.eligible, &search{space: r.space(r.least())}) {
+		return false
+	}
 	shop := func(v *venue) bool {
 		if v.shopped {
 			return false

@@ -58,8 +58,9 @@ type search struct {
 	space
 	// site is nil where any will do.
 	site *site
-	// trial leaves out the bins that this trial has used; 0 is none.
-	trial int
+	// trial leaves out the bins that this trial has used, and passed says that it has.
+	trial  int
+	passed bool
 }
 
 func (s *shelf) push(b *bin) {
@@ -106,7 +107,11 @@ func (s *shelf) find(want *search, node int) *bin {
 	}
 	if leaves := len(s.tree) / 2; node >= leaves {
 		b := s.bins[node-leaves]
-		if want.site != nil && (b.site != want.site || b.trial == want.trial) {
+		if want.site != nil && b.site != want.site {
+			return nil
+		}
+		if want.trial != 0 && b.trial == want.trial {
+			want.passed = true
 			return nil
 		}
 		return b
@@ -115,4 +120,16 @@ func (s *shelf) find(want *search, node int) *bin {
 		return b
 	}
 	return s.find(want, 2*node+1)
+}
+
+// next gives the first bin after b that will do, or nil.
+func (s *shelf) next(want *search, b *bin) *bin {
+	for node := len(s.tree)/2 + b.at; node > 1; node /= 2 {
+		if node%2 == 0 {
+			if found := s.find(want, node+1); found != nil {
+				return found
+			}
+		}
+	}
+	return nil
 }

@@ -152,7 +152,8 @@ type examiner struct {
 
 // summaryKey is all that the summary of an ordinary need depends on.
 type summaryKey struct {
-	account, more, slots int
+	account, able, slots int
+	several              bool
 	named                [3]int
 }
 
@@ -253,29 +254,28 @@ func (e *examiner) summary(n *need) string {
 	if r, ok := e.examine(n); ok {
 		return r.Text
 	}
-	key := summaryKey{account: int(n.account), slots: n.Slots * (1 - 2*rank(n.several()))}
-	able := 0
+	key := summaryKey{account: int(n.account), slots: n.Slots, several: n.several()}
 	intersect(e.selected, n.eligible, e.fitting)
-	for t := range e.selected.All() {
-		if t < len(e.menu.configured()) {
-			if able < len(key.named) {
-				key.named[able] = t + 1
-			}
-			able++
-		}
+	for t := len(e.menu.configured()); t < len(e.menu.templates); t++ {
+		e.selected.Remove(t)
+	}
+	able := size(e.selected)
+	for i := range min(able, len(key.named)) {
+		key.named[i] = first(e.selected)
+		e.selected.Remove(key.named[i])
 	}
 	if able == 0 {
 		return e.unable(n)
 	}
-	key.more = max(able-len(key.named), 0)
+	key.able = able
 	text, known := e.summaries[key]
 	if !known {
 		var parts []string
-		for _, t := range key.named[:able-key.more] {
-			parts = append(parts, e.reason(n, t-1).String())
+		for _, t := range key.named[:min(able, len(key.named))] {
+			parts = append(parts, e.reason(n, t).String())
 		}
-		if text = strings.Join(parts, "; "); key.more > 0 {
-			text += "; and " + count(key.more, "more template")
+		if text = strings.Join(parts, "; "); able > len(parts) {
+			text += "; and " + count(able-len(parts), "more template")
 		}
 		e.summaries[key] = text
 	}

@@ -1,0 +1,213 @@
+package fleet
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// longestPending is how long a cloud may say that a launch is still under way.
+const longestPending = time.Hour
+
+// callLaunches makes the first call of each new launch, and repeats those that
+// were throttled or left in doubt.
+func (f *Fleet) callLaunches(calls *Calls) {
+	for _, l := range f.launches {
+		if l.Phase == Asked && !l.calling && (l.calls == 0 || f.mayRepeat(l)) {
+			l.calling = true
+			l.calls++
+			if l.waitingSince.IsZero() {
+				l.waitingSince = f.now
+			}
+			calls.Launch = append(calls.Launch, l.request())
+		}
+		if l.Phase != Settled && !l.Abandoned && !l.waitingSince.IsZero() {
+			f.due(l.waitingSince.Add(l.cloud.patience()))
+		}
+	}
+}
+
+func (f *Fleet) mayRepeat(l *launch) bool {
+	if l.Abandoned || f.control.LaunchesPaused || !f.due(l.retryAt) {
+		return false
+	}
+	if l.Request == "" && (!f.cluster.healthy || l.wanted == 0) {
+		return false
+	}
+	if !l.doubt {
+		return true
+	}
+	// Look for its tag first: that settles it without trusting the token.
+	c := l.cloud
+	return c.traits.Repeatable && c.read > 0 && (c.read > l.calledIn || !c.healthy) && f.holdOn(c, providers.Auth) == nil
+}
+
+// Launched takes the answer to a launch call.
+func (f *Fleet) Launched(token string, result providers.Launched, err error) {
+	l := f.byToken[token]
+	if l == nil {
+		return
+	}
+	before := len(l.hosts)
+	l.calling, l.calledAt, l.calledIn = false, f.now, l.cloud.begun
+	l.cloud.changedAt = f.now
+	if result.Handle != "" && result.Handle != l.Handle {
+		l.Handle = result.Handle
+		f.touchLaunch(l)
+	}
+	for _, in := range result.Instances {
+		f.receive(l, in)
+	}
+	if l.failures++; len(l.hosts) > before {
+		l.failures = 0
+	}
+	e := providers.AsError(err)
+	if e == nil && (result.Pending || len(result.Instances) > 0) {
+		f.clearStrikes(l.Provider, "")
+	}
+	f.shortfall(l, result.Errors, e != nil || result.Pending)
+
+	switch {
+	case e != nil && (e.Class == providers.Throttle || e.Class == providers.Transient):
+		f.postpone(l, e)
+	case e != nil && e.Class == providers.Auth && l.doubt:
+		// This refusal says nothing about the call that went before it.
+		f.refuseLaunch(l, e)
+		l.Abandoned = true
+		f.touchLaunch(l)
+	case e != nil:
+		f.refuseLaunch(l, e)
+		f.settle(l)
+	case result.Pending && l.Phase == Asked:
+		l.Phase, l.doubt = Pending, false
+		f.touchLaunch(l)
+	default:
+		f.settle(l)
+	}
+}
+
+// shortfall acts on the reasons for which a launch made too few instances. If
+// it made none, and no reason stops it from being made again, its template is
+// held, unless more is yet to be heard.
+func (f *Fleet) shortfall(l *launch, reasons []*providers.Error, more bool) {
+	refused := false
+	for _, e := range reasons {
+		if e.Class == providers.Throttle || e.Class == providers.Transient {
+			f.report(l.Provider, l.TemplateID, e, time.Time{})
+			continue
+		}
+		refused = true
+		f.refuseLaunch(l, e)
+	}
+	if more || refused || len(l.hosts) > 0 {
+		return
+	}
+	if len(reasons) > 0 {
+		// A passing fault: pause only long enough not to spin.
+		f.hold(Hold{
+			Provider: l.Provider, TemplateID: l.TemplateID, Version: l.Version, Class: providers.Transient,
+			Because: because(reasons[0]), Until: f.now.Add(min(f.delay(), max(reasons[0].RetryAfter, 10*time.Second))),
+		})
+		return
+	}
+	f.refuse(l.template, l.Pools, l.CreatedAt, &providers.Error{
+		Class: providers.Capacity, Code: "NothingLaunched", Message: "the cloud accepted the launch, made no instance and gave no reason",
+	})
+}
+
+func (f *Fleet) refuseLaunch(l *launch, e *providers.Error) {
+	l.CutShort = strings.TrimSuffix(string(e.Class)+": "+e.Code, ": ")
+	f.touchLaunch(l)
+	f.refuse(l.template, l.Pools, l.CreatedAt, e)
+}
+
+// postpone arranges for the same call to be made again.
+func (f *Fleet) postpone(l *launch, e *providers.Error) {
+	wait := e.RetryAfter
+	if wait <= 0 {
+		wait = backoff(l.failures, 250*time.Millisecond, 30*time.Second)
+	}
+	l.retryAt = f.now.Add(wait)
+	if e.Class == providers.Transient {
+		l.doubt, l.cloud.soon = true, true
+	} else if !l.doubt {
+		l.waitingSince = time.Time{}
+	}
+	f.report(l.Provider, l.TemplateID, e, l.retryAt)
+	f.stale = true
+}
+
+// expireLaunch keeps a launch that is going nowhere from covering its demand.
+func (f *Fleet) expireLaunch(l *launch) {
+	switch {
+	case l.Phase == Settled || l.Abandoned:
+	case l.throttled():
+		if f.held(l) || !f.templates.isCurrent(l.template) {
+			f.settle(l)
+		}
+	case !l.waitingSince.IsZero() && f.now.Sub(l.waitingSince) >= l.cloud.patience():
+		l.Abandoned = true
+		f.touchLaunch(l)
+		if l.wanted > 0 || l.calling {
+			f.refuse(l.template, nil, l.CreatedAt, &providers.Error{
+				Class: providers.Transient, Code: "LaunchUnanswered",
+				Message: fmt.Sprintf("launch %s has had no outcome for %s; its jobs are served elsewhere, and it counts against limits until it is settled",
+					l.Token, l.cloud.patience()),
+			})
+		}
+	}
+}
+
+// throttled says that the rest of the launch is known not to have been made,
+// so that it can be dropped.
+func (l *launch) throttled() bool { return l.Phase == Asked && l.calls > 0 && !l.calling && !l.doubt }
+
+// dropUnwanted settles the throttled launches that are due and have lost some
+// of their demand. What is left of it is planned afresh.
+func (f *Fleet) dropUnwanted() {
+	for _, l := range f.launches {
+		if l.throttled() && l.Request == "" && l.wanted < l.coming() && !f.now.Before(l.retryAt) {
+			f.settle(l)
+		}
+	}
+}
+
+// settleBySnapshot closes the launches on which a snapshot has the last word.
+func (f *Fleet) settleBySnapshot(c *cloud, finished []providers.Finished) {
+	for _, end := range finished {
+		if l := f.byToken[end.Token]; l != nil && l.Phase == Pending {
+			l.Phase, l.Expect, l.calledAt = Awaited, end.Made*l.template.unit(), f.now
+			f.touchLaunch(l)
+			f.shortfall(l, end.Errors, end.Made > 0)
+		}
+	}
+	for _, l := range f.launches {
+		if l.cloud != c || l.Phase == Settled || l.calling || l.calls == 0 {
+			continue
+		}
+		silence := c.readAt.Sub(l.calledAt)
+		switch {
+		case l.Phase == Pending:
+			// Instances that are listed may yet be rolled back, so wait for the verdict.
+			if silence >= longestPending {
+				f.settle(l)
+			}
+		case l.outstanding() == 0:
+			f.settle(l)
+		case silence >= providers.VisibilityLag && !l.throttled():
+			f.settle(l)
+		}
+	}
+}
+
+// pending are a provider's launches that a snapshot is to ask about.
+func (f *Fleet) pending(c *cloud) (list []providers.Launch) {
+	for _, l := range f.launches {
+		if l.cloud == c && l.Phase == Pending {
+			list = append(list, l.request())
+		}
+	}
+	return list
+}
