@@ -19,7 +19,7 @@ func (c *catalog) constraint(text string) (wanted condition, same string, err er
 	}
 	switch {
 	case p.failed || p.rest != "":
-		return condition{}, "", fmt.Errorf("Feature: %.60q is not a constraint", text)
+		return condition{}, "", fmt.Errorf("%.60q is not a constraint", text)
 	case p.counts > 1:
 		wanted = condition{never: "its constraint counts nodes of several kinds, and a job's borrowed hosts are all alike"}
 	}

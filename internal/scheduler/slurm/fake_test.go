@@ -38,7 +38,7 @@ func newFake(jobs ...job) (*fake, *cluster) {
 	return f, c
 }
 
-func (f *fake) run(cmd command.Command, _ context.Context, read func(io.Reader) error) error {
+func (f *fake) run(_ context.Context, cmd command.Command, read func(io.Reader) error) error {
 	if read == nil {
 		if f.changes = append(f.changes, cmd); f.refuse != nil {
 			return f.refuse(lineOf(cmd))

@@ -115,7 +115,7 @@ func (s *realSlurm) node(name string) entry {
 // host, after those of as.
 func (s *realSlurm) adapter(cfg *config.Config, as ...string) *cluster {
 	c := New(cfg).(*cluster)
-	c.run = func(cmd command.Command, _ context.Context, read func(io.Reader) error) error {
+	c.run = func(_ context.Context, cmd command.Command, read func(io.Reader) error) error {
 		stdout, err := s.Head.Try(slices.Concat(cmd.Env, as, []string{cmd.Path}, cmd.Args)...)
 		if err != nil {
 			return &command.Error{Command: cmd.Path, Err: errors.New("failed"), Stderr: err.Error()}

@@ -47,14 +47,14 @@ func TestAJobIsReadAndTheNextIsServed(t *testing.T) {
 		{job{"Feature": "[small*1&big*2]"}, "its constraint counts nodes of several kinds, and a job's borrowed hosts are all alike"},
 		{job{"Licenses": "vcs:6,vcs:5"}, "it needs 11 of licence vcs, and those are in use or go to jobs ahead of it"},
 
-		{job{"Feature": "small&(big"}, unread + `Feature: "small&(big" is not a constraint`},
+		{job{"Feature": "small&(big"}, unread + `"small&(big" is not a constraint`},
 		{job{"Feature": "a" + fieldEnd + "b"}, unread + "it has the wrong number of fields"},
-		{job{"Feature": "$(reboot)\n"}, unread + `Feature: "$(reboot)\n" is not a constraint`},
+		{job{"Feature": "$(reboot)\n"}, unread + `"$(reboot)\n" is not a constraint`},
 		{job{"MinMemory": "lots"}, unread + `MinMemory: "lots" is not a size`},
 		{job{"tres-alloc": "cpu=-1"}, unread + `tres-alloc: "-1" is not a count`},
 		{job{"ArrayTaskID": "1-3,..."}, unread + `ArrayTaskID: "..." is not a range`},
 		{job{"SubmitTime": "noon"}, unread + `SubmitTime: "noon" is not a time`},
-		{job{"Licenses": "vcs:x"}, unread + `Licenses: "x" is not a count`},
+		{job{"Licenses": "vcs:x"}, unread + `licence "vcs": "x" is not a count`},
 	} {
 		_, c := newFake(tc.job, job{"JobID": "2"})
 		jobs := observe(t, c).Jobs

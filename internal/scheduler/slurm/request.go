@@ -186,7 +186,7 @@ func parseLicences(list string) (all []licence, err error) {
 		if i := strings.IndexAny(item, ":="); i >= 0 {
 			l.name = item[:i]
 			if l.count, err = count(item[i+1:]); err != nil {
-				return nil, fmt.Errorf("Licenses: %w", err)
+				return nil, fmt.Errorf("licence %.40q: %w", l.name, err)
 			}
 		}
 		if i := slices.IndexFunc(all, func(o licence) bool { return o.name == l.name }); i >= 0 {

@@ -24,7 +24,7 @@ type cluster struct {
 	cfg     *config.Config
 	catalog *catalog
 	// run runs a command, and hands its stdout to read unless that is nil.
-	run func(c command.Command, ctx context.Context, read func(io.Reader) error) error
+	run func(ctx context.Context, cmd command.Command, read func(io.Reader) error) error
 
 	mu         sync.Mutex
 	settings   settings
@@ -38,7 +38,7 @@ type cluster struct {
 // New returns the cluster that Slurm's commands on PATH reach.
 func New(cfg *config.Config) scheduler.Scheduler {
 	return &cluster{
-		cfg: cfg, catalog: newCatalog(cfg.Templates), run: command.Command.Stream,
+		cfg: cfg, catalog: newCatalog(cfg.Templates), run: stream,
 		unweighted: map[string]scheduler.Target{}, reopened: map[string]time.Time{},
 	}
 }
@@ -77,18 +77,22 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	return &scheduler.Observation{Jobs: q.demand(free), Hosts: c.hosts(nodes)}, nil
 }
 
+func stream(ctx context.Context, cmd command.Command, read func(io.Reader) error) error {
+	return cmd.Stream(ctx, read)
+}
+
 // read runs a command that changes nothing.
 func (c *cluster) read(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
 	cmd := invocation(program, args)
 	cmd.Timeout, cmd.MaxOutput = c.cfg.Scheduler.Timeout, math.MaxInt64
-	return c.run(cmd, ctx, read)
+	return c.run(ctx, cmd, read)
 }
 
 // change runs a command that changes Slurm.
 func (c *cluster) change(ctx context.Context, program string, args ...string) error {
 	cmd := invocation(program, args)
 	cmd.Timeout = c.cfg.Scheduler.SlurmTimeout
-	return c.run(cmd, ctx, nil)
+	return c.run(ctx, cmd, nil)
 }
 
 // invocation keeps the daemon's environment from changing what a command shows.

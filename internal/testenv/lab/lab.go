@@ -33,8 +33,9 @@ const (
 	// Logs is the folder in it whose files are shown when the test fails.
 	Logs = Shared + "/log"
 
-	// HeadName and HeadAddress are the management host's.
-	HeadName    = "head"
+	// HeadName is the management host's name.
+	HeadName = "head"
+	// HeadAddress is its address.
 	HeadAddress = "10.0.0.1"
 
 	// patience is generous, because other tests may be using every core.
