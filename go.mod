@@ -15,7 +15,13 @@ require (
 	go.etcd.io/bbolt v1.5.0
 )
 
-require github.com/aymanbagabas/go-udiff v0.4.2 // indirect
+require (
+	github.com/aymanbagabas/go-udiff v0.4.2 // indirect
+	github.com/coreos/go-systemd/v22 v22.7.0 // indirect
+	github.com/cpuguy83/go-md2man/v2 v2.0.2 // indirect
+	github.com/russross/blackfriday/v2 v2.1.0 // indirect
+	github.com/urfave/cli-docs/v3 v3.2.0 // indirect
+)
 
 require (
 	cloud.google.com/go/auth v0.24.1-0.20261001053825-dbc26066f70a // indirect
