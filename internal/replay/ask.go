@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,10 +11,14 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
+// bareSize finds the amounts of memory that are in LSF_UNIT_FOR_LIMITS.
+var bareSize = regexp.MustCompile(`(?i)(\b(?:max)?mem\s*[<>=!]+\s*[\d.]+)([^\w.]|$)`)
+
 // pending is how a site's scheduler would show a job that asked for this. The
 // simulated queue knows nothing of queues, so what they imply is spelt out.
 func (a ask) pending(s Setup) (scheduler.Job, error) {
-	need, err := resreq.Parse(a.requirement)
+	cfg := s.Config
+	need, err := resreq.Parse(bareSize.ReplaceAllString(a.requirement, "${1}"+cfg.Reservations.Unit+"${2}"))
 	if err != nil {
 		return scheduler.Job{}, err
 	}
@@ -26,10 +31,9 @@ func (a ask) pending(s Setup) (scheduler.Job, error) {
 	}
 	if j.GPUs > 0 && need.GPUs.Per == resreq.PerTask {
 		j.SlotsPerHost = max(j.SlotsPerHost, 1)
-		j.GPUs *= j.SlotsPerHost
+		j.GPUs = min(j.GPUs, mostAmount) * j.SlotsPerHost
 	}
-	cfg := s.Config
-	switch mem := need.Mem.Whole(); {
+	switch mem := min(need.Mem.Whole(), mostAmount); {
 	case mem == 0:
 	case need.Mem.Per == resreq.PerTask || (need.Mem.Per == resreq.PerDefault && cfg.Reservations.PerTask):
 		j.MemMB = mem

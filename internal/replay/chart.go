@@ -39,10 +39,10 @@ type scale struct {
 	from, to        int
 }
 
-// newScale covers some values with about five steps, each the first of some
-// round ones that is large enough.
+// newScale covers some values with a few steps. round gives the least round
+// step that is large enough.
 func newScale(low, high float64, round func(float64) float64, from, to int) scale {
-	step := round((high - low) / 5)
+	step := round((high - low) / 6)
 	s := scale{low: math.Floor(low/step) * step, step: step, from: from, to: to}
 	s.high = max(math.Ceil(high/step)*step, s.low+step)
 	return s

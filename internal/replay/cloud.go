@@ -100,5 +100,5 @@ func (c *cloud) settle(end time.Time) []*Host {
 	for _, host := range c.running {
 		host.To = end
 	}
-	return slices.DeleteFunc(c.hosts, func(h *Host) bool { return !h.From.Before(end) })
+	return slices.DeleteFunc(c.hosts, func(h *Host) bool { return h.From.After(end) })
 }

@@ -26,6 +26,7 @@ const (
 	longestRun = 5 * year
 	latestDate = 1 << 32 // in seconds since 1970
 	mostSlots  = 1 << 24
+	mostAmount = 1 << 30
 
 	incredible = "a time or size beyond belief"
 )

@@ -19,10 +19,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 )
 
-// patience is how long a replay goes on once no job runs or is to come. It
-// outlasts a monthly budget.
-const patience = 35 * 24 * time.Hour
-
 // Setup is one way to serve a history.
 type Setup struct {
 	// Name tells it from those that it is compared with.
@@ -83,6 +79,8 @@ type replay struct {
 	// lastActive is when a job last came, started or finished.
 	lastActive time.Time
 	runs       []jobRun
+	// patience is how long to go on from then, if no job runs or is to come.
+	patience time.Duration
 
 	// These are for tests: everyPoll skips none, and commit is told of the changes.
 	everyPoll bool
@@ -107,6 +105,7 @@ func newReplay(h *History, s Setup) *replay {
 		Setup: s, notes: notes, history: h, screen: newScreen(h, s), now: h.time(h.jobs[0].submitted),
 		core: core.New(fleet.Identity{Owner: "replay"}, fleet.Records{}), cloud: newCloud(),
 		interval: s.Config.Timing.Update, commit: func(fleet.Changes) {},
+		patience: 35 * 24 * time.Hour, // a monthly budget has begun anew by then
 	}
 	r.arrivals, r.lastActive = r.screen.admit(h.jobs), r.now
 	r.queue = queue.NewCore(queue.Options{Watch: r.watch})
@@ -139,8 +138,8 @@ func (r *replay) run(ctx context.Context, progress Progress) (*Result, error) {
 			return nil, err
 		}
 		progress.tell("replaying "+r.Name, len(r.runs), total)
-		next := r.nextStep()
-		if _, running := r.queue.Next(); next.IsZero() || (!running && len(r.arrivals)+len(r.booting) == 0 && !r.unobserved && next.Sub(r.lastActive) > patience) {
+		next, working := r.nextStep(), len(r.arrivals)+r.queue.Counts().Running > 0
+		if next.IsZero() || (!working && next.Sub(r.lastActive) > r.patience) {
 			return r.result(), nil
 		}
 		r.now = next
@@ -186,7 +185,7 @@ func (r *replay) nextEvent() time.Time {
 // the later ones fall exactly where they would have.
 func (r *replay) nextStep() time.Time {
 	deadline := r.core.NextDeadline()
-	if r.unobserved || r.cloud.unseen > 0 {
+	if r.unobserved || r.cloud.unseen > 0 || r.everyPoll {
 		return deadline
 	}
 	pollBy := func(t time.Time) time.Time { return t.Add(-(t.Sub(r.observedAt) % r.interval)) }
@@ -197,7 +196,7 @@ func (r *replay) nextStep() time.Time {
 	if event := r.nextEvent(); !event.IsZero() {
 		next = fleet.Sooner(next, pollBy(event.Add(r.interval-1)))
 	}
-	if !next.IsZero() && (r.everyPoll || next.Before(deadline)) {
+	if !next.IsZero() && next.Before(deadline) {
 		return deadline
 	}
 	return next

@@ -5,12 +5,10 @@ import (
 	_ "embed" // for the page
 	"fmt"
 	"html/template"
-	"image"
 	"io"
 	"path/filepath"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/ebroker-project/ebroker/internal/table"
 )
@@ -38,10 +36,12 @@ type pageRun struct {
 	Name string
 	figures
 	// Chosen says that it is the advice, and Open that its details are unfolded.
-	Chosen, Open             bool
-	Expense                  string
-	Bar                      []segment
-	Templates                []templateRow
+	Chosen, Open bool
+	Expense      string
+	Bar          []segment
+	Templates    []templateRow
+	// Step is the time that a step of its charts stands for.
+	Step                     string
 	HostsChart, PendingChart course
 }
 
@@ -106,6 +106,7 @@ func (c *Comparison) page() page {
 	for _, r := range c.Runs {
 		run := pageRun{Name: r.Name, figures: r.figures(), Chosen: r == c.choice && len(c.Runs) > 1, Open: r == cmp.Or(c.choice, c.Runs[0])}
 		run.Expense, run.Bar = c.amount(c.expense(r)), c.bar(r, swatches)
+		run.Step = wait(max(r.timeline.Length().Seconds()/periods, 1))
 		run.HostsChart, run.PendingChart = c.courses(r, swatches)
 		for _, s := range r.Templates {
 			share := func(slotHours float64) string { return percent(slotHours / max(s.PaidSlotHours, 1e-9)) }
@@ -189,11 +190,10 @@ func (c *Comparison) courses(r *Result, swatches map[string]swatch) (hosts, pend
 		k.X, k.Y, k.Peak = calendar(r.timeline.Span), y.ticks(y.decimal), outline(&of(&r.timeline).peak, y)
 		return k, y
 	}
-	pending, y := frame(130, func(t *timeline) *levels { return &t.pending })
-	pending.Means = []area{{Path: outline(&r.timeline.pending.mean, y)}}
+	pending, _ = frame(130, func(t *timeline) *levels { return &t.pending })
 
 	// Each area includes those below it, and is drawn before them.
-	hosts, y = frame(220, func(t *timeline) *levels { return &t.hosts })
+	hosts, y := frame(220, func(t *timeline) *levels { return &t.hosts })
 	var stack [periods]float64
 	for colour := range colours + 1 {
 		var top *swatch
@@ -210,68 +210,4 @@ func (c *Comparison) courses(r *Result, swatches map[string]swatch) (hosts, pend
 		}
 	}
 	return hosts, pending
-}
-
-// tradeoff is the chart of cost against wait.
-type tradeoff struct {
-	chart
-	Points []point
-	// BandTop and BandHeight place the costs within the margin.
-	BandTop, BandHeight int
-}
-
-type point struct {
-	image.Point
-	Name, Detail string
-	Label        image.Point
-	Chosen       bool
-}
-
-func (c *Comparison) tradeoff() (t tradeoff) {
-	if c.choice == nil {
-		return t
-	}
-	runs := slices.DeleteFunc(slices.Clone(c.Runs), func(r *Result) bool { return r.JobsLeft == r.Jobs })
-	low, high, longest := c.expense(c.cheapest), c.ceiling(), 0.0
-	for _, r := range runs {
-		low, high, longest = min(low, c.expense(r)), max(high, c.expense(r)), max(longest, r.MeanWaitSeconds)
-	}
-	t.chart = newChart(300)
-	spare := max(high-low, low/100) / 12
-	x, y := newScale(0, 1.02*longest, roundSeconds, t.Left, t.Right), newScale(max(low-spare, 0), high+spare, roundAmount, t.Bottom, t.Top)
-	t.X, t.Y = x.ticks(wait), y.ticks(y.decimal)
-	if len(c.Runs) > 1 {
-		t.BandTop, t.BandHeight = y.at(c.ceiling()), max(y.at(c.expense(c.cheapest))-y.at(c.ceiling()), 1)
-	}
-	for _, r := range runs {
-		t.Points = append(t.Points, point{
-			Point: image.Pt(x.at(r.MeanWaitSeconds), y.at(c.expense(r))), Chosen: r == c.choice,
-			Name: r.Name, Detail: c.amount(c.expense(r)) + ", " + wait(r.MeanWaitSeconds),
-		})
-	}
-	t.placeLabels()
-	return t
-}
-
-// placeLabels puts each name at the nearest place beside its point where it
-// covers nothing.
-func (t *tradeoff) placeLabels() {
-	const letter, line, gap = 8, 16, 9
-	var taken []image.Rectangle
-	for _, p := range t.Points {
-		taken = append(taken, image.Rectangle{p.Point, p.Point}.Inset(-gap+3))
-	}
-	frame := image.Rect(t.Left, 0, t.Right+plotTop, t.Bottom)
-	for i := range t.Points {
-		p := &t.Points[i]
-		width := letter * utf8.RuneCountInString(p.Name)
-		var places []image.Rectangle
-		for _, lines := range []int{0, -1, 1, -2, 2, -3, 3, -4, -5, -6} {
-			for _, dx := range []int{gap, -gap - width, -width / 2} {
-				places = append(places, image.Rect(0, 0, width, line).Add(p.Add(image.Pt(dx, lines*line-line/2))))
-			}
-		}
-		box := places[max(slices.IndexFunc(places, func(r image.Rectangle) bool { return r.In(frame) && !slices.ContainsFunc(taken, r.Overlaps) }), 0)]
-		p.Label, taken = image.Pt(box.Min.X+width/2, box.Min.Y+line/2), append(taken, box)
-	}
 }

@@ -103,8 +103,12 @@ func (l *leftovers) commonest() []Left {
 }
 
 func (r *replay) result() *Result {
+	reasons := map[string]string{}
 	for u := range r.core.Plan().Unplaced() {
-		r.screen.left.add(u.Job.ID, u.Reason)
+		reasons[u.Job.ID] = u.Reason
+	}
+	for _, j := range r.queue.Observe(r.now).Jobs {
+		r.screen.left.add(j.ID, cmp.Or(reasons[j.ID], "no host that was bought for it started it"))
 	}
 	res := &Result{
 		Name: r.Name, Jobs: len(r.history.jobs), JobsLeft: len(r.history.jobs) - r.queue.Counts().Finished,

@@ -92,7 +92,7 @@ func (h *History) addSWF(fields []string, start float64) (cause string) {
 		return "no run time"
 	case v[swfProcessors] < 1:
 		return "no processors"
-	case start+v[swfSubmitted] > latestDate || v[swfRunTime] > longestRun.Seconds() || v[swfProcessors] > mostSlots || v[swfMemory] > 1<<40:
+	case start+v[swfSubmitted] > latestDate || v[swfRunTime] > longestRun.Seconds() || v[swfProcessors] > mostSlots || v[swfMemory] > 1024*mostAmount:
 		return incredible
 	}
 	a := ask{slots: int(math.Ceil(v[swfProcessors])), memMB: int(math.Ceil(max(v[swfMemory], 0) / 1024))}
