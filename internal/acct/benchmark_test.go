@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -117,17 +118,20 @@ func BenchmarkAMillionRecords(b *testing.B) {
 			acct := func(file string) []string {
 				return slices.Concat([]string{ebadmin, "acct", file, "--socket", socket}, form.flags)
 			}
-			var ours, theirs float64
+			// Each has its best of some turns, since a busy machine only ever adds.
+			ours, theirs := math.Inf(1), math.Inf(1)
 			for b.Loop() {
-				theirs += run(b, nil, awk, "{n+=NF}", large)
-				ours += run(b, nil, acct(large)...)
+				for range 3 {
+					theirs = min(theirs, run(b, nil, awk, "{n+=NF}", large))
+					ours = min(ours, run(b, nil, acct(large)...))
+				}
 			}
 			var few, many peak
 			run(b, func(cmd *exec.Cmd) io.Writer { few.cmd = cmd; return &few }, acct(small)...)
 			run(b, func(cmd *exec.Cmd) io.Writer { many.cmd = cmd; return &many }, acct(large)...)
 
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(ours/float64(b.N), "s")
+			b.ReportMetric(ours, "s")
 			b.ReportMetric(ours/theirs, "x-awk")
 			b.ReportMetric(float64(many.kilobytes)/1024, "MiB")
 			b.ReportMetric(float64(few.kilobytes)/1024, "MiB-at-a-tenth")

@@ -75,7 +75,7 @@ func whole(name, text string) (int, error) {
 
 // distinct drops repeats, in place, and keeps the order.
 func distinct(names []string) []string {
-	if len(names) < 2 {
+	if len(names) < 2 || (len(names) == 2 && names[0] != names[1]) {
 		return names
 	}
 	kept, seen := names[:0], map[string]bool{}

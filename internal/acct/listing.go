@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -28,14 +29,15 @@ func summary(hosts []Host) (cells [5]string) {
 	if len(hosts) == 1 {
 		return fields(hosts[0])
 	}
+	values := make([]string, 0, len(hosts))
 	for i := range cells {
-		var values []string
+		values = values[:0]
 		for _, h := range hosts {
 			if value := fields(h)[i]; value != "" {
 				values = append(values, value)
 			}
 		}
-		cells[i] = strings.Join(distinct(values), ",")
+		cells[i] = strings.Join(distinct(slices.Compact(values)), ",")
 	}
 	return cells
 }

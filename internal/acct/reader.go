@@ -161,13 +161,23 @@ func plainText(file io.Reader) (text io.Reader, head string, err error) {
 		}
 		buffer = bufio.NewReaderSize(unzipped, sample)
 	}
-	buffer = bufio.NewReaderSize(transform.NewReader(buffer, unicode.BOMOverride(transform.Nop)), sample)
+	if first, _ := buffer.Peek(1); len(first) > 0 && first[0] > '~' { // most files are spared the copying
+		buffer = bufio.NewReaderSize(transform.NewReader(buffer, unicode.BOMOverride(transform.Nop)), sample)
+	}
 	start, err := buffer.Peek(sample)
-	if len(start) == 0 && !errors.Is(err, io.EOF) {
+	switch {
+	case err == nil || errors.Is(err, io.EOF):
+		return buffer, string(start), nil
+	case len(start) == 0:
 		return nil, "", err
 	}
-	return buffer, string(start), nil
+	// Peek has used the error up, and it belongs after what could be read.
+	return io.MultiReader(bytes.NewReader(start), failure{err}), string(start), nil
 }
+
+type failure struct{ err error }
+
+func (f failure) Read([]byte) (int, error) { return 0, f.err }
 
 // recognise goes by the first line that has a known look, since a file may
 // begin with a damaged one.

@@ -171,7 +171,7 @@ func (r *Roster) Hosts(j *Job) []Host {
 // key or their form, so any likely ones are taken.
 func (j *Job) instanceIDs() (ids []string) {
 	for _, p := range j.Pairs {
-		if key := strings.ToLower(p.Key); !strings.Contains(key, "instanceid") && !strings.Contains(key, "instance_id") {
+		if !isIDKey(p.Key) {
 			continue
 		}
 		// As a copy is annotated: a place for each host, empty if it has no ID.
@@ -181,4 +181,14 @@ func (j *Job) instanceIDs() (ids []string) {
 		ids = append(ids, strings.FieldsFunc(p.Value, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) })...)
 	}
 	return distinct(ids)
+}
+
+func isIDKey(key string) bool {
+	key = strings.TrimRight(key, "sS")
+	for _, ending := range []string{"instanceid", "instance_id"} {
+		if strings.EqualFold(key[max(len(key)-len(ending), 0):], ending) {
+			return true
+		}
+	}
+	return false
 }
