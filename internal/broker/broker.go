@@ -34,8 +34,10 @@ type Site interface {
 type Options struct {
 	Config *config.Config
 	Site   Site
-	Store  *store.Store
-	Log    *slog.Logger
+	// Store is nil where an Election gives it.
+	Store    *store.Store
+	Election Election
+	Log      *slog.Logger
 	// DryRun has it say what it would do to clouds and the scheduler, and publish nothing.
 	DryRun bool
 	// Errors are recorded at the start.
@@ -58,8 +60,10 @@ type Broker struct {
 	writingHosts sync.Mutex
 
 	view atomic.Pointer[view]
-	// ready is closed once there is a view.
-	ready chan struct{}
+	// ready is closed by beReady, once there is a view or the broker stands by.
+	ready   chan struct{}
+	beReady func()
+	standby atomic.Bool
 	// outage is why the store cannot be written, while that is so.
 	outage atomic.Pointer[mqtt.Error]
 
@@ -72,7 +76,7 @@ type Broker struct {
 // New returns a broker that does nothing until it is run.
 func New(o Options) (*Broker, error) {
 	b := &Broker{options: o, log: o.Log, requests: make(chan request), pings: make(chan struct{}), ready: make(chan struct{})}
-	b.feed = newFeed(o)
+	b.beReady = sync.OnceFunc(func() { close(b.ready) })
 	if o.DryRun {
 		b.rehearsal = &rehearsal{log: o.Log}
 	}
@@ -81,36 +85,62 @@ func New(o Options) (*Broker, error) {
 	return b, err
 }
 
-// Ready is closed once the broker has loaded its store and can be questioned.
+// Ready is closed once the broker has loaded its store, or stands by, and can be questioned.
 func (b *Broker) Ready() <-chan struct{} { return b.ready }
 
 // Run serves the cluster until ctx ends, and leaves its hosts running. It
 // fails only if it cannot start.
 func (b *Broker) Run(ctx context.Context) error {
-	defer b.feed.stop()
+	if b.options.Election != nil {
+		return b.takeTurns(ctx)
+	}
+	return b.lead(ctx, b.options.Store)
+}
+
+// lead works from a store until ctx ends, or the store is no longer its own.
+func (b *Broker) lead(ctx context.Context, s *store.Store) error {
+	b.feed = newFeed(b.options)
+	defer b.outage.Store(nil)
+	defer b.await(b.feed.stop)
 	const firstWait, longestWait = time.Second, 30 * time.Second
 	for wait := firstWait; ; wait = min(2*wait, longestWait) {
 		began := time.Now()
-		err := b.serve(ctx)
-		switch {
+		err := b.serve(ctx, s)
+		switch v := b.view.Load(); {
 		case ctx.Err() != nil:
 			return nil
-		case b.view.Load() == nil:
+		case v == nil || v.store != s:
 			return err
 		case time.Since(began) > 2*longestWait:
 			wait = firstWait
 		}
-		b.storeFailed(err, wait)
-		for again := time.After(wait); again != nil; {
-			select {
-			case <-ctx.Done():
-				return nil
-			case <-b.pings:
-			case <-again:
-				again = nil
-			}
+		if b.storeFailed(err, wait); s.Deposed() != nil {
+			return err
+		}
+		b.rest(ctx, wait)
+	}
+}
+
+// await does something slow, and answers pings meanwhile.
+func (b *Broker) await(do func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		do()
+	}()
+	for {
+		select {
+		case <-b.pings:
+		case <-done:
+			return
 		}
 	}
+}
+
+func (b *Broker) rest(ctx context.Context, d time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, d)
+	defer cancel()
+	b.await(func() { <-ctx.Done() })
 }
 
 // Ping returns once the loop has shown that it is not stuck. It may be waiting
@@ -134,7 +164,7 @@ func (b *Broker) storeFailed(err error, wait time.Duration) {
 	e := &mqtt.Error{
 		ID: fmt.Sprintf("store-%d", now.UnixNano()), Time: now, Cluster: b.setup.cfg.Cluster,
 		Provider: fleet.SourceDaemon, Class: fleet.ClassStore, Code: "StoreFailed", RetryAt: new(now.Add(wait)), Count: 1,
-		Message: "no host is launched or returned until the store works: " + err.Error(),
+		Message: "this daemon launches and returns no host until the store works: " + err.Error(),
 	}
 	b.outage.Store(e)
 	b.feed.error(*e)

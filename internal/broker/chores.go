@@ -38,7 +38,7 @@ func (t *term) startChores(ctx context.Context) {
 		})
 	}
 	if kept := cfg.Timing.Ledger; kept > 0 {
-		prune := func(ctx context.Context) error { return t.options.Store.Prune(ctx, time.Now().Add(-kept)) }
+		prune := func(ctx context.Context) error { return t.store.Prune(ctx, time.Now().Add(-kept)) }
 		t.workers.Go(func() {
 			t.repeat(ctx, chore{do: prune, every: time.Hour, failure: providers.Error{
 				Class: fleet.ClassStore, Code: "PruneFailed", Message: "cannot delete the ledger's old entries",

@@ -16,7 +16,7 @@ func (b *Broker) Ledger(ctx context.Context, since time.Time, visit func(ledger.
 		return err
 	}
 	// What ends during the scan is still open in the view.
-	if err := b.options.Store.Ledger(ctx, ledger.Span{From: since, To: v.At.Add(1)}, visit); err != nil {
+	if err := v.store.Ledger(ctx, ledger.Span{From: since, To: v.At.Add(1)}, visit); err != nil {
 		return err
 	}
 	now := time.Now()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -18,6 +19,7 @@ import (
 // end with their term.
 type term struct {
 	*Broker
+	store   *store.Store
 	core    *core.Core
 	answers chan core.Event
 	workers sync.WaitGroup
@@ -34,26 +36,35 @@ type request struct {
 	stored chan<- error
 }
 
-func (b *Broker) serve(ctx context.Context) error {
-	records, err := b.options.Store.Load(ctx)
-	if err != nil {
+func (b *Broker) serve(ctx context.Context, s *store.Store) error {
+	records, err := s.Load(ctx)
+	if errors.Is(err, store.ErrDamaged) {
+		return fmt.Errorf("%w: %w", ErrUnfit, err)
+	} else if err != nil {
 		return err
 	}
 	if err := b.setup.admit(records); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
 	b.recall(records.Providers)
 	t := &term{
-		Broker: b, answers: make(chan core.Event), endChores: func() {}, hostsChanged: make(chan struct{}, 1),
-		core: core.New(fleet.Identity{Owner: b.options.Store.Owner(), Seed: rand.Text()}, records),
+		Broker: b, store: s, answers: make(chan core.Event), endChores: func() {}, hostsChanged: make(chan struct{}, 1),
+		core: core.New(fleet.Identity{Owner: s.Owner(), Seed: rand.Text()}, records),
 	}
 	t.core.DryRun = b.options.DryRun
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	defer t.workers.Wait()
-	defer cancel()
+	defer cancel(nil)
+	t.workers.Go(func() {
+		select {
+		case <-s.Deposed():
+			cancel(store.ErrDeposed)
+		case <-ctx.Done():
+		}
+	})
 
 	for events, waiting := []core.Event{t.start}, []request(nil); ; events, waiting = t.gather(ctx) {
-		err := ctx.Err()
+		err := context.Cause(ctx)
 		if err == nil {
 			err = t.step(ctx, events)
 		}
@@ -86,13 +97,17 @@ func (b *Broker) configure(f *fleet.Fleet) {
 
 func (t *term) step(ctx context.Context, events []core.Event) error {
 	changes, calls := t.core.Step(time.Now(), events...)
-	if err := t.options.Store.Commit(ctx, changes); err != nil {
+	err := t.store.Commit(ctx, changes)
+	if changes.Empty() && !calls.Harmless() {
+		err = t.store.Confirm(ctx)
+	}
+	if err != nil {
 		return fmt.Errorf("the store cannot be written: %w", err)
 	}
-	v := &view{View: t.core.View(), plan: t.core.Plan()}
-	if t.view.Swap(v) == nil {
-		close(t.ready)
-	}
+	v := &view{View: t.core.View(), plan: t.core.Plan(), store: t.store}
+	t.view.Store(v)
+	t.standby.Store(false)
+	t.beReady()
 	t.dispatch(ctx, calls)
 	t.startChores(ctx)
 	if len(changes.Put.Hosts) > 0 {
@@ -142,6 +157,9 @@ func (t *term) gather(ctx context.Context) (events []core.Event, waiting []reque
 
 // ask has the loop take an event, and waits until its effects are stored.
 func (b *Broker) ask(ctx context.Context, event core.Event) error {
+	if b.standby.Load() {
+		return b.standingBy(ctx)
+	}
 	if e := b.outage.Load(); e != nil {
 		return errors.New(e.Message)
 	}

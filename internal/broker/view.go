@@ -13,6 +13,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/fleet"
 	"github.com/ebroker-project/ebroker/internal/plan"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -20,12 +21,16 @@ import (
 // view is all that readers see: the state after one committed step.
 type view struct {
 	*fleet.View
-	plan *plan.Plan
+	plan  *plan.Plan
+	store *store.Store
 }
 
 func (b *Broker) current(ctx context.Context) (*view, error) {
 	select {
 	case <-b.ready:
+		if b.standby.Load() {
+			return nil, b.standingBy(ctx)
+		}
 		return b.view.Load(), nil
 	case <-ctx.Done():
 		return nil, fmt.Errorf("the daemon is still starting: %w", ctx.Err())
@@ -54,6 +59,13 @@ func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, e
 	if err != nil {
 		return api.View{}, err
 	}
+	return v.describe(sections), nil
+}
+
+// Describe gives the whole state of a core that another program drives.
+func Describe(v *fleet.View, p *plan.Plan) api.View { return (&view{View: v, plan: p}).describe(nil) }
+
+func (v *view) describe(sections []api.Section) api.View {
 	wants := api.Query{Sections: sections}.Wants
 	state := api.View{Paused: v.paused(), Observation: reading(v.Observed)}
 	if wants(api.Providers) {
@@ -71,7 +83,7 @@ func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, e
 	if wants(api.Instances) {
 		state.Instances = v.borrowed()
 	}
-	return state, nil
+	return state
 }
 
 // Errors gives the newest errors of each provider.

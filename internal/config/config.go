@@ -42,6 +42,7 @@ type Config struct {
 	Naming    Naming
 	Scheduler Scheduler
 	Daemon    Daemon
+	Etcd      Etcd
 	MQTT      MQTT
 
 	places map[*templates.Template]Place

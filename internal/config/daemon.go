@@ -33,6 +33,7 @@ func (l *loader) readSettings() {
 	l.Scheduler = l.scheduler()
 	l.Daemon = Daemon{StateDir: l.stateDir(), Socket: l.socket()}
 	l.MQTT = l.mqtt()
+	l.Etcd = l.etcd()
 	l.warnOfIgnored()
 }
 
@@ -186,7 +187,6 @@ func (l *loader) warnOfIgnored() {
 		{"LSB_RLA_PORT", "ebroker runs Slurm's own commands, and has no allocation adapter to listen for"},
 		{"LSF_ENABLE_EXTSCHEDULER", "the scheduler places jobs itself, and ebroker only adds and removes hosts"},
 		{"EBROKERD_LISTEN", notYet},
-		{"EBROKERD_ETCD_ENDPOINTS", notYet + ", so run one daemon only"},
 	} {
 		get(ignored.key).noEffect(ignored.why)
 	}

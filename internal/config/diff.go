@@ -45,6 +45,8 @@ func (c *Config) fixed() []shown {
 		{"the cluster's name", c.Cluster},
 		{"the store's folder", c.Daemon.StateDir},
 		{"EBROKERD_SOCKET", c.Daemon.Socket},
+		{"EBROKERD_ETCD_ENDPOINTS", c.Etcd.Endpoints},
+		{"the sign-in to etcd", strings.Fields(fmt.Sprintln(c.Etcd.CAFile, c.Etcd.CertFile, c.Etcd.KeyFile, c.Etcd.User, c.Etcd.PasswordFile))},
 		{"EBROKERD_SCHEDULER", c.Scheduler.Kind},
 	}
 }

@@ -58,7 +58,7 @@ func TestDiffMissesNoSetting(t *testing.T) {
 			if len(changes) != 1 {
 				t.Fatalf("%s.%s gives %q", group.Name, field.Name, changes)
 			}
-			fixed := group.Name == "Daemon" || field.Name == "Kind"
+			fixed := group.Name == "Daemon" || group.Name == "Etcd" || field.Name == "Kind"
 			if strings.Contains(changes[0], "restart") != fixed {
 				t.Errorf("%q; it needs a restart: %v", changes[0], fixed)
 			}

@@ -26,6 +26,9 @@ type Calls struct {
 	Observe bool
 }
 
+// Harmless reports whether the calls only read.
+func (c *Calls) Harmless() bool { return len(c.Launch)+len(c.Terminate)+len(c.Act)+len(c.Hook) == 0 }
+
 // SnapshotCall asks a provider for a snapshot.
 type SnapshotCall struct {
 	Provider string

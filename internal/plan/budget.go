@@ -30,7 +30,7 @@ func (l *limits) budget(key policyKey) []charge {
 		if amount == nil {
 			return
 		}
-		hours := min(commitment, period.To.Sub(l.now)).Hours()
+		hours := commitment.Hours()
 		charges = append(charges, charge{&limit{left: *amount - spent - hours*o.Rate, eases: period.To, reached: func() string {
 			return fmt.Sprintf("would pass the budget of %.2f for %s in %s, of which %.2f is spent", *amount, name, p.Label(key.Consumer), spent)
 		}}, hours})

@@ -1,7 +1,6 @@
 package site
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -10,11 +9,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/fleet"
 	"github.com/ebroker-project/ebroker/internal/server"
-	"github.com/ebroker-project/ebroker/internal/store"
-	"github.com/ebroker-project/ebroker/internal/store/bolt"
-	"github.com/ebroker-project/ebroker/providers"
 )
 
 // RunOptions vary the daemon.
@@ -34,9 +29,13 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 	}
 	options := broker.Options{Config: cfg, Site: s, Log: s.Log, DryRun: o.DryRun}
 	if err := openStore(ctx, &options); err != nil {
-		return fmt.Errorf("EBROKERD_STATE_DIR %s: %w", cfg.Daemon.StateDir, err)
+		return err
 	}
-	defer options.Store.Close()
+	log := s.Log
+	if options.Store != nil {
+		defer options.Store.Close()
+		log = log.With("owner", options.Store.Owner())
+	}
 	b, err := broker.New(options)
 	if err != nil {
 		return err
@@ -58,8 +57,8 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 			return nil
 		case <-b.Ready():
 		}
-		s.Log.Info("ebrokerd is running", "cluster", cfg.Cluster, "scheduler", cfg.Scheduler.Kind,
-			"owner", options.Store.Owner(), "socket", cfg.Daemon.Socket, "dryRun", o.DryRun)
+		log.Info("ebrokerd is running", "cluster", cfg.Cluster, "scheduler", cfg.Scheduler.Kind,
+			"socket", cfg.Daemon.Socket, "dryRun", o.DryRun)
 		if o.Started != nil {
 			o.Started(b)
 		}
@@ -81,24 +80,4 @@ func (s *Site) reloadOn(ctx context.Context, signals <-chan os.Signal, b *broker
 			}
 		}
 	}
-}
-
-func openStore(ctx context.Context, o *broker.Options) (err error) {
-	dir := o.Config.Daemon.StateDir
-	if o.DryRun {
-		o.Store, err = store.Open(ctx, &store.Memory{}, ownerOf(o.Config))
-		return err
-	}
-	o.Store, err = bolt.Open(ctx, dir, bolt.Options{Damaged: func(cause error, keptAs string) {
-		o.Errors = append(o.Errors, &providers.Error{Class: fleet.ClassStore, Code: "StoreDamaged", Message: fmt.Sprintf(
-			"%v; it is kept as %s, and hosts are found again by their tags. Holds, pauses and past errors are lost", cause, keptAs)})
-	}})
-	return err
-}
-
-// ownerOf is the ID by which a command that only looks knows the daemon's
-// instances. Where it cannot be read, those that have joined are known all the same.
-func ownerOf(cfg *config.Config) string {
-	owner, _ := store.ReadOwner(cfg.Daemon.StateDir)
-	return cmp.Or(owner, store.NewOwner())
 }

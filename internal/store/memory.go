@@ -29,6 +29,24 @@ func (m *Memory) Scan(_ context.Context, kind, from string, visit func(key strin
 	return nil
 }
 
+// Dump implements [Backend].
+func (m *Memory) Dump(_ context.Context, visit func(Entry) error) error {
+	var all []Entry
+	m.mu.Lock()
+	for _, kind := range slices.Sorted(maps.Keys(m.kinds)) {
+		for _, key := range slices.Sorted(maps.Keys(m.kinds[kind])) {
+			all = append(all, Entry{kind, key, m.kinds[kind][key]})
+		}
+	}
+	m.mu.Unlock()
+	for _, e := range all {
+		if err := visit(e); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Write implements [Backend].
 func (m *Memory) Write(_ context.Context, entries []Entry) error {
 	m.mu.Lock()

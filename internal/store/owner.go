@@ -13,16 +13,16 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// ownerFile holds the owner ID, so that our instances are still known for ours
+// OwnerFile holds the owner ID, so that our instances are still known for ours
 // when the store beside it is lost.
-const ownerFile = "owner"
+const OwnerFile = "owner"
 
 // validOwner is what every cloud takes as the value of a tag.
 var validOwner = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
 
 // ReadOwner gives the owner ID kept in a state folder, or "" if there is none.
 func ReadOwner(dir string) (string, error) {
-	path := filepath.Join(dir, ownerFile)
+	path := filepath.Join(dir, OwnerFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
@@ -36,7 +36,7 @@ func ReadOwner(dir string) (string, error) {
 
 // WriteOwner keeps an owner ID in a state folder.
 func WriteOwner(dir, owner string) error {
-	return renameio.WriteFile(filepath.Join(dir, ownerFile), []byte(owner+"\n"), 0o644)
+	return renameio.WriteFile(filepath.Join(dir, OwnerFile), []byte(owner+"\n"), 0o644)
 }
 
 // NewOwner makes up an owner ID.

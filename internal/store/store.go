@@ -19,10 +19,21 @@ type Backend interface {
 	// Scan visits a kind's entries in order of key, from a key on. A value is
 	// valid only during its visit.
 	Scan(ctx context.Context, kind, from string, visit func(key string, value []byte) error) error
+	// Dump visits every entry as it is at one moment. A value is valid only
+	// during its visit.
+	Dump(ctx context.Context, visit func(Entry) error) error
 	// Write applies entries in order, and returns once they are durable. After
 	// an error, any prefix of them may have been applied.
 	Write(ctx context.Context, entries []Entry) error
 	Close() error
+}
+
+// Shared is a back end that another process may take over.
+type Shared interface {
+	// Confirm fails unless it is still this one's.
+	Confirm(ctx context.Context) error
+	// Deposed is closed once it may not be.
+	Deposed() <-chan struct{}
 }
 
 // Entry is a record to write or, with a nil Value, to delete.
@@ -31,8 +42,15 @@ type Entry struct {
 	Value     []byte
 }
 
-// ErrDamaged is wrapped by the error of a store that can never be read whole.
-var ErrDamaged = errors.New("the store is damaged")
+// What a store's errors may wrap.
+var (
+	// ErrDamaged is for one that can never be read whole.
+	ErrDamaged = errors.New("the store is damaged")
+	// ErrNewer is for one that a later program wrote.
+	ErrNewer = errors.New("run the newer ebrokerd that wrote it")
+	// ErrDeposed is for a shared one that may be another's by now.
+	ErrDeposed = errors.New("this daemon no longer leads")
+)
 
 // The store's own records.
 const (
@@ -50,11 +68,7 @@ type Store struct {
 // Open checks a back end's format, and gives an empty one its format and owner
 // ID. One that it refuses is left untouched, and open.
 func Open(ctx context.Context, backend Backend, owner string) (*Store, error) {
-	meta := map[string]string{}
-	err := backend.Scan(ctx, metaKind, "", func(key string, value []byte) error {
-		meta[key] = string(value)
-		return nil
-	})
+	meta, err := readMeta(ctx, backend)
 	if err != nil {
 		return nil, err
 	}
@@ -68,11 +82,27 @@ func Open(ctx context.Context, backend Backend, owner string) (*Store, error) {
 	case err != nil || format < 1:
 		return nil, fmt.Errorf("%w: its format is %q", ErrDamaged, meta[formatKey])
 	case format > Format:
-		return nil, fmt.Errorf("the store has format %d, and this ebrokerd reads up to format %d; run the newer ebrokerd that wrote it", format, Format)
+		return nil, fmt.Errorf("the store has format %d, and this ebrokerd reads up to format %d; %w", format, Format, ErrNewer)
+	case format < Format:
+		return nil, fmt.Errorf("the store has format %d, and the daemon must upgrade it first", format)
 	case meta[ownerKey] == "":
 		return nil, fmt.Errorf("%w: it has no owner ID", ErrDamaged)
 	}
 	return &Store{backend, meta[ownerKey]}, nil
+}
+
+func readMeta(ctx context.Context, backend Backend) (map[string]string, error) {
+	meta := map[string]string{}
+	return meta, backend.Scan(ctx, metaKind, "", func(key string, value []byte) error {
+		meta[key] = string(value)
+		return nil
+	})
+}
+
+// OwnerIn is the owner ID that a back end holds, whatever its format.
+func OwnerIn(ctx context.Context, backend Backend) (string, error) {
+	meta, err := readMeta(ctx, backend)
+	return meta[ownerKey], err
 }
 
 // Owner is the ID with which the instances of this store are tagged.
@@ -109,6 +139,24 @@ func (s *Store) Commit(ctx context.Context, c fleet.Changes) error {
 		return err
 	}
 	return s.backend.Write(ctx, entries)
+}
+
+// Confirm fails if the store may be another process's. A commit that has
+// changes says as much.
+func (s *Store) Confirm(ctx context.Context) error {
+	if shared, ok := s.backend.(Shared); ok {
+		return shared.Confirm(ctx)
+	}
+	return nil
+}
+
+// Deposed is closed once the store may be another process's. It is nil where
+// that cannot happen.
+func (s *Store) Deposed() <-chan struct{} {
+	if shared, ok := s.backend.(Shared); ok {
+		return shared.Deposed()
+	}
+	return nil
 }
 
 // Close closes the back end.

@@ -87,7 +87,11 @@ func openWhole(ctx context.Context, path, owner string) (*store.Store, *Backend,
 	if err != nil {
 		return nil, nil, err
 	}
-	s, err := store.Open(ctx, backend, owner)
+	var s *store.Store
+	err = store.Upgrade(ctx, backend, func(format int) error { return KeepFormat(ctx, backend, filepath.Dir(path), format) })
+	if err == nil {
+		s, err = store.Open(ctx, backend, owner)
+	}
 	if err == nil {
 		_, err = s.Load(ctx)
 	}

@@ -1,0 +1,87 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/store"
+)
+
+// Election decides which of several brokers has the store.
+type Election interface {
+	// Campaign waits until this one leads. Closing the store resigns. An error
+	// that wraps [ErrUnfit] is not worth another try.
+	Campaign(ctx context.Context) (*store.Store, error)
+	// Leader describes the one that leads, or is "" if none does.
+	Leader(ctx context.Context) (string, error)
+}
+
+// ErrUnfit says that a broker could never use the shared store.
+var ErrUnfit = errors.New("this daemon cannot use the store")
+
+// ErrStandby is wrapped by the answer of a broker that does not lead.
+var ErrStandby = errors.New("this ebrokerd is a standby")
+
+// Leading reports whether the broker is the one that acts.
+func (b *Broker) Leading() bool { return !b.standby.Load() }
+
+// takeTurns leads whenever it is elected, until ctx ends.
+func (b *Broker) takeTurns(ctx context.Context) error {
+	b.standby.Store(true)
+	b.beReady()
+	for said := ""; ctx.Err() == nil; {
+		var s *store.Store
+		var err error
+		b.await(func() { s, err = b.options.Election.Campaign(ctx) })
+		if err == nil {
+			b.log.Info("this daemon now leads")
+			b.refresh()
+			err = b.lead(ctx, s)
+			b.standby.Store(true)
+			_ = s.Close() // else its lease lapses
+			said = ""
+		}
+		if errors.Is(err, ErrUnfit) {
+			return err
+		}
+		if err != nil && ctx.Err() == nil {
+			if err.Error() != said {
+				said = err.Error()
+				b.log.Error("this daemon stands by: " + said)
+			}
+			b.rest(ctx, time.Second/2)
+		}
+	}
+	return nil
+}
+
+// refresh reads the configuration again, which may have changed since this
+// daemon last did. Where it cannot be used, the old one serves.
+func (b *Broker) refresh() {
+	cfg, problems := b.options.Site.Load()
+	next, err := b.setup, error(nil)
+	if problems.HasErrors() {
+		err = errors.New("it has errors; see `ebrokerd check`")
+	} else {
+		next, err = b.reopen(b.setup.cfg, cfg)
+	}
+	if err != nil {
+		b.log.Error("the configuration was not read again, and the old one stays: " + err.Error())
+		return
+	}
+	b.setup = next
+}
+
+// standingBy is the answer to every question while another broker leads.
+func (b *Broker) standingBy(ctx context.Context) error {
+	switch leader, err := b.options.Election.Leader(ctx); {
+	case err != nil:
+		return fmt.Errorf("%w, and cannot tell which leads: %w", ErrStandby, err)
+	case leader == "":
+		return fmt.Errorf("%w, and none leads at the moment; ask again in a few seconds", ErrStandby)
+	default:
+		return fmt.Errorf("%w; the leader is %s", ErrStandby, leader)
+	}
+}

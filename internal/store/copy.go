@@ -1,0 +1,65 @@
+package store
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+)
+
+// ErrOccupied is the error of a copy onto a store that has been used.
+var ErrOccupied = errors.New("there is a store there already")
+
+// batch is how many entries a copy writes at a time.
+const batch = 5000
+
+// Copy makes one back end hold just what another does, and returns how many
+// records that is. Unless replace is set, it must never have held a store. The
+// format is written last, so that a copy which was cut short can be repeated.
+func Copy(ctx context.Context, from, to Backend, replace bool) (records int, err error) {
+	source, err := readMeta(ctx, from)
+	if err != nil {
+		return 0, err
+	}
+	if source[formatKey] == "" {
+		return 0, errors.New("there is no store to copy")
+	}
+	if target, err := readMeta(ctx, to); err != nil {
+		return 0, err
+	} else if target[formatKey] != "" && !replace {
+		return 0, ErrOccupied
+	}
+
+	stale := []Entry{{Kind: metaKind, Key: formatKey}}
+	err = to.Dump(ctx, func(e Entry) error {
+		stale = append(stale, Entry{Kind: e.Kind, Key: e.Key})
+		return nil
+	})
+	if err == nil {
+		err = to.Write(ctx, stale)
+	}
+	if err != nil {
+		return 0, err
+	}
+
+	var entries []Entry
+	err = from.Dump(ctx, func(e Entry) (err error) {
+		if e.Kind == metaKind && e.Key == formatKey {
+			return nil
+		}
+		records++
+		if entries = append(entries, Entry{e.Kind, e.Key, bytes.Clone(e.Value)}); len(entries) == batch {
+			err, entries = to.Write(ctx, entries), nil
+		}
+		return err
+	})
+	if err != nil {
+		return 0, fmt.Errorf("copying: %w", err)
+	}
+	return records, to.Write(ctx, append(entries, Entry{metaKind, formatKey, []byte(source[formatKey])}))
+}
+
+// CopyTo makes an empty back end hold the store as it is at one moment.
+func (s *Store) CopyTo(ctx context.Context, to Backend) (records int, err error) {
+	return Copy(ctx, s.backend, to, false)
+}

@@ -1,0 +1,37 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+)
+
+// migration brings a back end from one format to the next. It may be cut short
+// at any write, and must then do no harm when it is run again.
+type migration func(ctx context.Context, b Backend) error
+
+// migrations has one for each format before the current, oldest first.
+var migrations = [Format - 1]migration{}
+
+// Upgrade brings a back end of an earlier format to the current one. keep is
+// told first, to make a copy. Any other back end is left for [Open] to judge.
+func Upgrade(ctx context.Context, b Backend, keep func(format int) error) error {
+	return upgrade(ctx, b, migrations[:], keep)
+}
+
+func upgrade(ctx context.Context, b Backend, steps []migration, keep func(format int) error) error {
+	meta, err := readMeta(ctx, b)
+	format, _ := strconv.Atoi(meta[formatKey]) // Open refuses what is no number
+	if err != nil || format < 1 || format > len(steps) {
+		return err
+	}
+	if err := keep(format); err != nil {
+		return fmt.Errorf("the store was not upgraded, since no copy of it could be kept: %w", err)
+	}
+	for ; format <= len(steps) && err == nil; format++ {
+		if err = steps[format-1](ctx, b); err == nil {
+			err = b.Write(ctx, []Entry{{metaKind, formatKey, []byte(strconv.Itoa(format + 1))}})
+		}
+	}
+	return err
+}
