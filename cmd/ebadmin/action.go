@@ -34,11 +34,11 @@ func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 			// The default socket may be another cluster's.
 			return fmt.Errorf("%w\nmend that, or name the socket with --socket", doubt)
 		}
-		err = do(ctx, admin.Console{
+		console := admin.Console{
 			Daemon: api.NewClient(socket), Stdout: os.Stdout, Stderr: os.Stderr, JSON: cmd.Bool("json"), CSV: cmd.Bool("csv"),
-		})
-		if errors.Is(err, api.ErrNoDaemon) {
-			return errors.Join(err, doubt)
+		}
+		if err = do(ctx, console); errors.Is(err, api.ErrNoDaemon) {
+			return askPlugin(ctx, cmd, do, console, errors.Join(err, doubt))
 		}
 		return err
 	}

@@ -42,18 +42,27 @@ func (b *Broker) open(cfg *config.Config) (*setup, error) {
 		if p.Settings == nil {
 			continue
 		}
-		record := fleet.Provider{
-			Name: p.Name, Type: p.Type, HostTimeout: p.HostTimeout, BillingPeriod: p.BillingPeriod, Hooks: p.Hooks, Proxy: withoutPasswords(p.Proxy),
-		}
-		if record.Settings, err = json.Marshal(p.Settings); err != nil {
-			return nil, fmt.Errorf("provider %s: %w", p.Name, err)
-		}
-		if settings, ok := p.Settings.(scoped); ok {
-			record.Scope = settings.Scope()
+		record, err := Record(p)
+		if err != nil {
+			return nil, err
 		}
 		s.clouds[p.Name] = cloud{record, b.openProvider(cfg.Cluster, p)}
 	}
 	return s, nil
+}
+
+// Record is what the store keeps of a provider.
+func Record(p *config.Provider) (record fleet.Provider, err error) {
+	record = fleet.Provider{
+		Name: p.Name, Type: p.Type, HostTimeout: p.HostTimeout, BillingPeriod: p.BillingPeriod, Hooks: p.Hooks, Proxy: withoutPasswords(p.Proxy),
+	}
+	if record.Settings, err = json.Marshal(p.Settings); err != nil {
+		return record, fmt.Errorf("provider %s: %w", p.Name, err)
+	}
+	if settings, ok := p.Settings.(scoped); ok {
+		record.Scope = settings.Scope()
+	}
+	return record, nil
 }
 
 // openProvider never fails, so that one provider's fault leaves the others working.

@@ -134,6 +134,10 @@ type Machine struct {
 	Cores      Number `json:"ncores"`
 	Threads    Number `json:"nthreads"`
 	LifeCycle  string `json:"lifeCycleType"`
+
+	// Request is the ID of the request that made it, and Return of the one that ends it.
+	Request Text `json:"reqId"`
+	Return  Text `json:"retId"`
 }
 
 // Reclaims is the reply of getReturnRequests.

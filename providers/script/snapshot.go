@@ -35,10 +35,7 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	if failure = cmp.Or(err, failure); failure != nil {
 		return providers.Snapshot{}, failure
 	}
-	if len(q.Templates) > 0 && s.OffersErr == nil {
-		for _, s.OffersErr = range p.takeWarnings() {
-		}
-	}
+	s.Warnings = p.takeWarnings()
 	return s, nil
 }
 

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"github.com/urfave/cli/v3"
+
+	"github.com/ebroker-project/ebroker/internal/cmdline"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/plugin"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+)
+
+func pluginCommand() *cli.Command {
+	commands := []*cli.Command{
+		{
+			Name: "install", Usage: "write the five provider scripts to DIR/scripts, and keep those that they replace", ArgsUsage: "DIR",
+			Action: onScripts(func(_ context.Context, _ *cli.Command, dir string) (*plugin.Changes, error) {
+				program, err := os.Executable()
+				if err != nil {
+					return nil, err
+				}
+				return plugin.Install(dir, program)
+			}),
+		},
+		{
+			Name: "uninstall", Usage: "put the earlier scripts back, unless hosts live that they would not know", ArgsUsage: "DIR",
+			Flags: []cli.Flag{confFlag()},
+			Action: onScripts(func(ctx context.Context, cmd *cli.Command, dir string) (*plugin.Changes, error) {
+				return plugin.Uninstall(ctx, dir, config.PluginFolders(cmd.String("conf"), os.Getenv))
+			}),
+		},
+	}
+	for _, op := range scriptproto.Operations {
+		commands = append(commands, operationCommand(op))
+	}
+	return &cli.Command{Name: "plugin", Usage: "serve a provider for IBM's own daemon", Commands: commands}
+}
+
+func onScripts(do func(ctx context.Context, cmd *cli.Command, dir string) (*plugin.Changes, error)) cli.ActionFunc {
+	return func(ctx context.Context, cmd *cli.Command) error {
+		if err := cmdline.ExpectArgs(cmd, 1, 1); err != nil {
+			return cmdline.Misuse(cmd, err)
+		}
+		changes, err := do(ctx, cmd, cmd.Args().First())
+		if changes == nil {
+			return err
+		}
+		return errors.Join(show(cmd, changes), err)
+	}
+}
+
+func operationCommand(op scriptproto.Operation) *cli.Command {
+	return &cli.Command{
+		Name: string(op), Usage: "answer " + op.Script(),
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "f", Usage: "the request, in `FILE`"},
+			&cli.StringFlag{Name: "scripts", Usage: "the `DIR` that holds the scripts and user_data.sh"},
+		},
+		Action: func(ctx context.Context, cmd *cli.Command) error {
+			call := plugin.Call{Operation: op, Input: cmd.String("f"), ScriptDir: cmd.String("scripts"), Getenv: os.Getenv, Stdout: os.Stdout}
+			if call.Serve(ctx) != nil {
+				os.Exit(1) // The reason is on stdout, and LSF may read stderr with it.
+			}
+			return nil
+		},
+	}
+}

@@ -1,0 +1,135 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// heir is a session's part in taking over the hosts of IBM's plug-in.
+type heir struct {
+	// polled are the request IDs in LSF's input that are not ours.
+	polled map[scriptproto.Text]bool
+	legacy []legacyMachine
+	// found are the instances to adopt, by ID, and vanished the machine IDs of those that are gone.
+	found    map[string]providers.Instance
+	vanished map[scriptproto.Text]bool
+	// unread is why some may have been missed.
+	unread error
+}
+
+// inherit tags the hosts of IBM's plug-in: at the first call those of this
+// provider's own file and templates, and from then on any that LSF asks about.
+func (s *session) inherit(ctx context.Context) {
+	if s.found != nil {
+		return
+	}
+	s.found, s.vanished = map[string]providers.Instance{}, map[scriptproto.Text]bool{}
+	first := !s.notes.MovedIn && s.faults == nil
+	if first || len(s.named)+len(s.polled) > 0 {
+		if s.legacy, s.unread = readLegacy(s.env); s.unread != nil {
+			s.report(fleet.ClassConfig, "TakeoverFailed", "the hosts of IBM's plug-in cannot be read: %v", s.unread)
+		}
+		s.notes.MovedIn = s.notes.MovedIn || (first && s.unread == nil)
+	}
+	wanted := map[string]bool{}
+	for _, in := range s.notes.Untagged {
+		wanted[identity(in)], wanted[string(legacyID(in))] = true, true
+	}
+	owner := providers.Ownership{Cluster: s.cfg.Cluster, Provider: s.env.Name, Owner: s.store.Owner()}
+	for _, m := range s.legacy {
+		asked := s.named[fold(m.ID)] || s.polled[m.Request] || s.polled[m.Return]
+		if in := m.instance(owner); (asked || (first && !m.shared && s.template(string(m.Template)) != nil)) && s.host(m.ID) == nil && !wanted[identity(in)] {
+			in.LaunchedAt = time.Unix(int64(m.LaunchTime), 0).UTC()
+			s.notes.Untagged, wanted[identity(in)] = append(s.notes.Untagged, in), true
+		}
+	}
+	if tagger, ok := s.provider.(providers.Tagger); ok && len(s.notes.Untagged) > 0 {
+		s.tag(ctx, tagger)
+	}
+}
+
+// tag has the next snapshot adopt every instance that exists, tagged or not.
+func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
+	limited, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	wanted := s.notes.Untagged
+	s.notes.Untagged = nil
+	var gone []providers.Instance
+	var failure *providers.Error
+	for i, t := range tagger.Tag(limited, wanted) {
+		switch {
+		case t.State == "" || (t.State == providers.Gone && time.Since(wanted[i].LaunchedAt) < providers.VisibilityLag && t.Status == ""):
+			s.notes.Untagged = append(s.notes.Untagged, wanted[i])
+			s.unread = cmp.Or(s.unread, fmt.Errorf("the cloud has not shown %s yet", identity(wanted[i])))
+		case t.State == providers.Gone || t.State == providers.Ending:
+			gone = append(gone, wanted[i])
+		default:
+			if s.found[t.ID] = t.Instance; t.Err != nil {
+				s.notes.Untagged = append(s.notes.Untagged, wanted[i])
+			}
+		}
+		if t.Err != nil && !t.Err.Paced {
+			failure = t.Err
+		}
+	}
+	s.log.Info("taking over the hosts of IBM's plug-in", "found", len(s.found), "gone", len(gone), "untagged", len(s.notes.Untagged))
+	if failure != nil {
+		s.report(failure.Class, failure.Code, "cannot tag %d hosts of IBM's plug-in, and will try again: %s", len(s.notes.Untagged), failure.Message)
+	}
+	if len(gone) > 0 {
+		unreached := s.unreached(ctx, gone)
+		for _, in := range gone {
+			s.vanished[fold(scriptproto.Text(identity(in)))] = unreached[identity(in)]
+		}
+	}
+}
+
+// legacyProgress answers for a request that IBM's plug-in had accepted. That
+// LSF asks about a return is its word that those hosts are to go.
+func (s *session) legacyProgress(ctx context.Context, id scriptproto.Text) scriptproto.Request {
+	r := scriptproto.Request{Status: scriptproto.Complete, Message: "the request was made to IBM's plug-in"}
+	var returned []scriptproto.Host
+	unsure := false
+	for _, old := range s.legacy {
+		if old.Request != id && old.Return != id {
+			continue
+		}
+		m, h := old.Machine, s.host(old.ID)
+		switch m.Result, m.Message = scriptproto.Executing, "the instance has not been found yet"; {
+		case h != nil:
+			m = s.arrival(h)
+			m.ID, m.Request = old.ID, old.Request
+		case s.vanished[fold(old.ID)]:
+			m.Result, m.Message = scriptproto.Fail, "the instance is gone"
+		default:
+			unsure = true
+		}
+		if r.Machines = append(r.Machines, m); old.Return == id {
+			returned = append(returned, old.Host)
+		}
+	}
+	has := func(result scriptproto.Result) bool {
+		return slices.ContainsFunc(r.Machines, func(m scriptproto.Machine) bool { return m.Result == result })
+	}
+	switch {
+	case returned != nil:
+		if s.end(ctx, returned); unsure {
+			return scriptproto.Request{Status: scriptproto.Running, Message: r.Message}
+		}
+		return s.refundProgress(&refund{ID: string(id), Hosts: returned})
+	case r.Machines == nil:
+		r.Status, r.Message = scriptproto.CompleteWithError, fmt.Sprintf("there is no request %.80s", id)
+	case has(scriptproto.Executing):
+		r.Status = scriptproto.Running
+	case has(scriptproto.Fail):
+		r.Status = scriptproto.CompleteWithError
+	}
+	return r
+}

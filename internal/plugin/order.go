@@ -1,0 +1,172 @@
+package plugin
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+func checkOrder(o scriptproto.Order) error {
+	switch {
+	case o.Template.ID == "":
+		return errors.New("it has no template with a templateId")
+	case o.Template.Count < 1 || o.Template.Count > math.MaxInt32:
+		return fmt.Errorf("machineCount is %d, and must be from 1 to %d", o.Template.Count, math.MaxInt32)
+	}
+	return nil
+}
+
+// order answers requestMachines. It succeeds if any host is there or may come.
+func (s *session) order(ctx context.Context, input scriptproto.Order) (receipt scriptproto.Receipt, err error) {
+	if s.faults != nil {
+		return receipt, s.refusal()
+	}
+	t := s.template(string(input.Template.ID))
+	if t == nil {
+		return receipt, fmt.Errorf("provider %s has no template %.80q", s.env.Name, input.Template.ID)
+	}
+	if s.look(ctx); s.blind != nil {
+		e := *providers.AsError(s.blind)
+		e.Message = "nothing is launched while instances cannot be listed: " + e.Message
+		return receipt, &e
+	}
+
+	count := int(input.Template.Count)
+	if t.Weighted {
+		count = (count + t.Shape.Slots - 1) / t.Shape.Slots
+	}
+	o := s.place(ctx, fleet.Consumer{Provider: t.Provider, TemplateID: t.ID, Account: cmp.Or(input.Account, config.DefaultAccount)}, count)
+	if s.unsettled {
+		s.look(ctx) // some refusals are a matter of moments
+	}
+	if f := s.fulfilment(o); f.coming+f.alive() == 0 {
+		o.Closed = true
+		s.step(ctx)
+		return receipt, s.whyShort(o, f)
+	}
+	s.placed = o
+	s.log.Info("accepted", "request", o.ID, "template", t.ID, "account", o.Account, "count", input.Template.Count)
+	return scriptproto.Receipt{ID: new(scriptproto.Text(o.ID)), Outcome: scriptproto.Outcome{
+		Message: fmt.Sprintf("requested %d of template %s", input.Template.Count, t.ID),
+	}}, nil
+}
+
+func (s *session) template(id string) *templates.Template {
+	if i := slices.IndexFunc(s.cfg.Templates, func(t *templates.Template) bool { return t.ID == id }); i >= 0 {
+		return s.cfg.Templates[i]
+	}
+	return nil
+}
+
+// place asks the fleet for hosts. LSF asks again when a call has died, so an
+// order that was never answered is taken up, with what it has bought.
+func (s *session) place(ctx context.Context, c fleet.Consumer, count int) *order {
+	i := slices.IndexFunc(s.notes.Orders, func(o *order) bool { return !o.Answered && !o.Closed && o.Consumer == c })
+	if i < 0 {
+		i, s.notes.Orders = len(s.notes.Orders), append(s.notes.Orders, &order{ID: string(newID("req")), Consumer: c})
+	}
+	o := s.notes.Orders[i]
+	o.Count, o.At, o.Shortage = count, time.Now(), nil
+	o.Placings++
+	f := s.fulfilment(o)
+	lacking, request := count-f.alive()-f.coming, fmt.Sprintf("%s/%d", o.ID, o.Placings)
+	s.step(ctx, func(f *fleet.Fleet) {
+		if lacking > 0 {
+			f.RequestOnce(request, c, lacking)
+		}
+	})
+	return o
+}
+
+// fulfilment is how far an order has got.
+type fulfilment struct {
+	// ready run, starting do not yet, and failed are ending or gone.
+	ready, starting, failed []*fleet.Host
+	// coming are launched or being launched, and not yet shown by the cloud.
+	coming int
+	// unit is the slots of a weighted template's own shape, or else 0.
+	unit int
+}
+
+// fulfilment leaves out the hosts beyond an order's count, which a call that died may have bought.
+func (s *session) fulfilment(o *order) (f fulfilment) {
+	if t := s.template(o.TemplateID); t != nil && t.Weighted {
+		f.unit = t.Shape.Slots
+	}
+	wanted := o.Count - len(o.Known)
+	for _, h := range s.view.Hosts {
+		switch known := o.knows(h.Instance.ID); {
+		case orderID(h.Request) != o.ID:
+		case h.State == fleet.Returning || h.State == fleet.Done:
+			f.failed = append(f.failed, h.Host)
+		case !known && wanted <= 0 && f.unit == 0:
+		default:
+			if !known {
+				wanted--
+			}
+			if h.State == fleet.Booting {
+				f.starting = append(f.starting, h.Host)
+			} else {
+				f.ready = append(f.ready, h.Host)
+			}
+		}
+	}
+	for _, l := range s.view.Launches {
+		if orderID(l.Request) == o.ID && time.Since(l.Since) < s.patience() && (wanted > 0 || f.unit > 0) {
+			f.coming += l.Hosts
+		}
+	}
+	return f
+}
+
+// alive counts the hosts that run or are starting, as an order counts them.
+func (f fulfilment) alive() int {
+	if f.unit == 0 {
+		return len(f.ready) + len(f.starting)
+	}
+	slots := 0
+	for _, h := range slices.Concat(f.ready, f.starting) {
+		slots += h.Shape.Slots
+	}
+	return (slots + f.unit - 1) / f.unit
+}
+
+// whyShort prefers the cloud's own words to the hold that they led to.
+func (s *session) whyShort(o *order, f fulfilment) *providers.Error {
+	e := &providers.Error{Class: providers.Transient, Message: "the cloud gave no reason"}
+	if len(f.failed) > 0 {
+		e.Message = "a host " + f.failed[0].Reason
+	}
+	for _, standing := range s.core.Plan().Standings() {
+		switch {
+		case standing.Template.ID != o.TemplateID:
+		case standing.Hold != nil:
+			e = &providers.Error{Class: standing.Hold.Class, Message: "it " + standing.Closed}
+			if code := standing.Hold.Because; isCode(code) {
+				e.Code = code
+			}
+		case standing.Closed != "":
+			e.Message = "it " + standing.Closed
+		case standing.Available != nil && *standing.Available == 0 && len(f.failed) == 0:
+			e.Message = "it is at its " + standing.Bound
+		}
+	}
+	if why := o.Shortage; why != nil && (why.Class != providers.Transient || e.Code == "") {
+		e = &providers.Error{Class: why.Class, Code: why.Code, Message: why.Message}
+	}
+	e.Message = fmt.Sprintf("template %s gave %d of %d: %s", o.TemplateID, f.alive(), o.Count, e.Message)
+	return e
+}
+
+// isCode tells a cloud's code from a few words.
+func isCode(because string) bool { return !slices.Contains([]byte(because), ' ') }

@@ -1,0 +1,82 @@
+package plugin
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/plugin/status"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/mqtt"
+)
+
+// publishLimit is all that LSF is kept waiting for MQTT. Errors that are left
+// wait in the store for the next call.
+const publishLimit = 2 * time.Second
+
+// publish tells MQTT and ebadmin what the call has changed. Neither can fail it.
+func (s *session) publish(ctx context.Context) {
+	if len(s.events) > 0 {
+		s.step(ctx)
+	}
+	if len(s.cfg.MQTT.Brokers) > 0 {
+		s.sendErrors(ctx)
+	}
+	if s.broken != nil {
+		return
+	}
+	dir := s.cfg.Daemon.StateDir
+	now := status.Status{
+		Info: api.Info{Cluster: s.cfg.Cluster, Providers: []string{s.env.Name}, Brokers: s.cfg.MQTT.Brokers},
+		View: broker.Describe(s.view, s.core.Plan()), Errors: s.view.Errors, At: time.Now(),
+	}
+	// What this call did not ask the cloud stays as an earlier one found it.
+	if s.Operation != scriptproto.GetAvailableTemplates {
+		before, _ := status.Read(dir) // with none, there is nothing to keep
+		if !s.looked {
+			now.View.Providers = before.View.Providers
+		}
+		for i := range now.View.Templates {
+			s.carryOver(&now.View.Templates[i], before.View.Templates)
+		}
+	}
+	if err := now.Write(dir); err != nil {
+		s.log.Warn("ebadmin will not see this call", "error", err)
+	}
+}
+
+func (s *session) carryOver(t *api.Template, before []api.Template) {
+	var old api.Template
+	if i := slices.IndexFunc(before, func(b api.Template) bool { return b.TemplateID == t.TemplateID }); i >= 0 {
+		old = before[i]
+	}
+	if !s.looked {
+		t.HeldUntil, t.HeldBecause = old.HeldUntil, old.HeldBecause
+	}
+	if t.Available == nil && old.Target == t.Target && old.MaxNumber == t.MaxNumber {
+		t.Available, t.AvailableBecause = old.Available, old.AvailableBecause
+	}
+}
+
+func (s *session) sendErrors(ctx context.Context) {
+	var waiting []mqtt.Error
+	s.step(ctx, func(f *fleet.Fleet) {
+		for _, e := range f.Undelivered() {
+			waiting = append(waiting, e.Error)
+		}
+	})
+	if waiting == nil {
+		return
+	}
+	limited, cancel := context.WithTimeout(ctx, publishLimit)
+	defer cancel()
+	var taken string
+	options := mqtt.Options{Brokers: s.cfg.MQTT.Brokers, Cluster: s.cfg.Cluster, Delivered: func(id string) { taken = id }}
+	if err := mqtt.Send(limited, options, waiting); err != nil {
+		s.log.Warn("errors wait for the MQTT broker", "error", err)
+	}
+	s.step(ctx, func(f *fleet.Fleet) { f.Delivered(taken) })
+}

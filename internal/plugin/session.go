@@ -1,0 +1,238 @@
+package plugin
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
+	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/store/bolt"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+const (
+	// lockWait is how long a call waits for those before it.
+	lockWait = 3 * time.Minute
+	// callLimit bounds each thing that is asked of the cloud. A later call takes
+	// up a launch or a return that it has cut off.
+	callLimit = time.Minute
+)
+
+// keeper is the store.
+type keeper interface {
+	Owner() string
+	Load(context.Context) (fleet.Records, error)
+	Notes(context.Context) ([]byte, error)
+	Commit(context.Context, fleet.Changes) error
+	CommitNoted(ctx context.Context, notes []byte, c fleet.Changes) error
+	Close() error
+}
+
+// session is the work of one call.
+type session struct {
+	Call
+	env  scriptproto.Site
+	log  *slog.Logger
+	site *site.Site
+	cfg  config.Plugin
+	// faults are the configuration's errors. With any, hosts are looked after
+	// with the stored settings, and none is launched.
+	faults   []string
+	provider providers.Provider
+
+	store keeper
+	notes notes
+	// noted is the notes as they are stored.
+	noted []byte
+	// broken is why the store could not be written. Nothing is done after that.
+	broken error
+
+	core *core.Core
+	// events wait for the next step.
+	events []core.Event
+	view   *fleet.View
+	byID   map[scriptproto.Text]*fleet.Host
+	// logged is the last error in the log.
+	logged uint64
+
+	looker
+	heir
+	// unsettled says that the cloud has accepted a launch, and not yet said how it went.
+	unsettled bool
+	// placed is the order that this call is to answer.
+	placed  *order
+	printed bool
+}
+
+func (s *session) open(ctx context.Context) (err error) {
+	for key, value := range map[string]string{"PROVIDER_NAME": s.env.Name, "PRO_CONF_DIR": s.env.ConfDir, "PRO_DATA_DIR": s.env.DataDir} {
+		if value == "" {
+			return fmt.Errorf("%s is not set; LSF gives a provider's scripts PROVIDER_NAME, PRO_CONF_DIR and PRO_DATA_DIR", key)
+		}
+	}
+	s.site = &site.Site{Dir: s.env.EnvDir, Getenv: s.Getenv, Log: s.log, Simulation: s.simulation}
+	var problems config.Problems
+	s.cfg, problems = s.site.LoadPlugin(s.env)
+
+	dir := s.cfg.Daemon.StateDir
+	opened, err := bolt.Open(ctx, dir, bolt.Options{Wait: lockWait, Damaged: func(cause error, keptAs string) {
+		s.report(fleet.ClassStore, "StoreDamaged", "%v; it is kept as %s, and hosts are found again by their tags. Requests under way are lost", cause, keptAs)
+	}})
+	if err != nil {
+		return fmt.Errorf("the state folder %s: %w", dir, err)
+	}
+	if s.store = opened; s.tap != nil {
+		s.store = s.tap(opened)
+	}
+	if err := s.resume(ctx, problems); err != nil {
+		return errors.Join(err, s.store.Close())
+	}
+	return nil
+}
+
+// resume takes up where the last call left off.
+func (s *session) resume(ctx context.Context, problems config.Problems) error {
+	records, err := s.store.Load(ctx)
+	if err != nil {
+		return err
+	}
+	if s.noted, err = s.store.Notes(ctx); err != nil {
+		return err
+	}
+	if s.noted != nil && (json.Unmarshal(s.noted, &s.notes) != nil || slices.Contains(s.notes.Orders, nil) || slices.Contains(s.notes.Returns, nil)) {
+		s.notes = notes{}
+		s.report(fleet.ClassStore, "StoreDamaged", "the record of LSF's requests cannot be read; every host is kept until LSF returns it")
+	}
+	s.notes.prune(records, time.Now())
+	s.notes.Site = s.env
+	record, err := s.connect(records, problems)
+	if err != nil {
+		return err
+	}
+	if c := records.Control; c != nil {
+		// What is bought now for a request that LSF has stopped asking about would be of no use.
+		c.Requests = slices.DeleteFunc(c.Requests, func(r fleet.Request) bool {
+			o := s.notes.order(orderID(r.ID))
+			return o == nil || o.Closed || time.Since(o.At) > s.patience()
+		})
+	}
+	for _, e := range records.Errors {
+		s.logged = max(s.logged, e.Seq)
+	}
+	s.core = core.New(fleet.Identity{Owner: s.store.Owner(), Seed: rand.Text(), Unscheduled: true}, records)
+	opened := []fleet.Opened{{Provider: record, Traits: s.provider.Traits()}}
+	s.events = slices.Insert(s.events, 0, func(f *fleet.Fleet) { f.Configure(s.cfg.Config, opened) })
+	s.step(ctx)
+	return s.broken
+}
+
+// patience is how long a host may take to reach LSF.
+func (s *session) patience() time.Duration {
+	return cmp.Or(s.cfg.Providers[0].HostTimeout, time.Hour)
+}
+
+// report has the next step record an error of the provider's.
+func (s *session) report(class providers.Class, code, format string, args ...any) {
+	e := &providers.Error{Class: class, Code: code, Message: fmt.Sprintf(format, args...)}
+	s.events = append(s.events, func(f *fleet.Fleet) { f.ReportOn(s.env.Name, e) })
+}
+
+// step gives the fleet some events, or none, and makes the launches and returns
+// that follow. A snapshot is taken only when the operation asks for one.
+func (s *session) step(ctx context.Context, events ...core.Event) {
+	events, s.events = append(s.events, events...), nil
+	for s.broken == nil {
+		changes, calls := s.core.Step(time.Now(), events...)
+		s.heed(changes.Put.Errors)
+		if err := s.commit(context.WithoutCancel(ctx), changes); err != nil {
+			s.broken = fmt.Errorf("the store in %s cannot be written: %w", s.cfg.Daemon.StateDir, err)
+			return
+		}
+		if len(calls.Snapshot) > 0 {
+			s.due = &calls.Snapshot[0].Query
+		}
+		if events = s.perform(ctx, calls); len(events) == 0 {
+			s.view, s.byID = s.core.View(), nil
+			return
+		}
+	}
+}
+
+func (s *session) commit(ctx context.Context, changes fleet.Changes) error {
+	changes.Ledger = nil // only a daemon reports on spending
+	noted, err := json.Marshal(&s.notes)
+	if err != nil || bytes.Equal(noted, s.noted) {
+		return cmp.Or(err, s.store.Commit(ctx, changes))
+	}
+	s.noted = noted
+	return s.store.CommitNoted(ctx, noted, changes)
+}
+
+// perform makes a step's calls side by side, and gives their answers.
+func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	answers := make([]core.Event, len(calls.Launch)+len(calls.Terminate))
+	var workers sync.WaitGroup
+	for i, l := range calls.Launch {
+		s.log.Info("launching", "template", l.Ownership.Template, "account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)
+		workers.Go(func() {
+			result, err := s.provider.Launch(ctx, l)
+			answers[i] = func(f *fleet.Fleet) {
+				s.unsettled = s.unsettled || result.Pending
+				f.Launched(l.Ownership.Launch, result, err)
+			}
+		})
+	}
+	for i, call := range calls.Terminate {
+		s.log.Info("terminating", "count", len(call.Instances), "first", call.Instances[0].ID)
+		workers.Go(func() {
+			failures := s.provider.Terminate(ctx, call.Instances)
+			answers[len(calls.Launch)+i] = func(f *fleet.Fleet) { f.Terminated(call, failures) }
+		})
+	}
+	workers.Wait()
+	return answers
+}
+
+// heed logs a step's errors, and tells each open order of those that bear on it.
+func (s *session) heed(errs []fleet.Error) {
+	for _, e := range errs {
+		if e.Seq > s.logged {
+			s.logged = e.Seq
+			s.log.Error(e.Message, "class", e.Class, "code", e.Code, "template", e.TemplateID, "instance", e.InstanceID)
+		}
+		for _, o := range s.notes.Orders {
+			if !o.Closed && o.TemplateID == e.TemplateID && e.InstanceID == "" && (o.Shortage == nil || scarce(e.Class) || !scarce(o.Shortage.Class)) {
+				o.Shortage = &shortage{e.Class, e.Code, e.Message}
+			}
+		}
+	}
+}
+
+func scarce(c providers.Class) bool { return c == providers.Capacity || c == providers.OverQuota }
+
+// host finds a host by the ID under which LSF knows it.
+func (s *session) host(id scriptproto.Text) *fleet.Host {
+	if s.byID == nil {
+		s.byID = make(map[scriptproto.Text]*fleet.Host, len(s.view.Hosts))
+		for _, h := range s.view.Hosts {
+			// Two VMs can have had one name, and the later counts.
+			s.byID[legacyID(h.Instance)], s.byID[fold(scriptproto.Text(h.Instance.ID))] = h.Host, h.Host
+		}
+		delete(s.byID, "")
+	}
+	return s.byID[fold(id)]
+}

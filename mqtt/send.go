@@ -1,0 +1,45 @@
+package mqtt
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	paho "github.com/eclipse/paho.mqtt.golang"
+)
+
+// Send publishes errors in order, through the first broker that answers, for a
+// process too brief to run a [Publisher]. It leaves the cluster's status and
+// hosts alone, and calls Delivered from the caller's goroutine.
+func Send(ctx context.Context, o Options, errs []Error) error {
+	d := dialer{dial: o.Dial, clientID: "ebrokerd" + rand.Text()[:14]}
+	var failures []error
+	for _, broker := range o.Brokers {
+		conn, err := d.connect(ctx, broker, func(*connection, paho.Message) {})
+		if err == nil {
+			defer conn.close()
+			defer context.AfterFunc(ctx, func() { conn.fail(context.Cause(ctx)) })()
+			return conn.send(o, errs)
+		}
+		failures = append(failures, fmt.Errorf("%s: %w", broker, err))
+	}
+	return errors.Join(failures...)
+}
+
+func (c *connection) send(o Options, errs []Error) error {
+	for _, e := range errs {
+		payload, err := json.Marshal(e)
+		if err == nil {
+			err = c.await(c.client.Publish(errorTopic(o.Cluster, e.Provider), atLeastOnce, false, payload))
+		}
+		if err != nil {
+			return err
+		}
+		if o.Delivered != nil {
+			o.Delivered(e.ID)
+		}
+	}
+	return nil
+}
