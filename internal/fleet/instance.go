@@ -188,8 +188,14 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 		h.Instance.State, h.Instance.Status = providers.Gone, "deleted"
 	}
 	f.lookAgain(h)
-	h.Requeued = false // whatever the scheduler still shows on it must run again
 	f.setState(h, Done)
+	// Whatever the scheduler still shows under its name must run again.
+	for _, o := range append(f.namesakes(h), h) {
+		if o.State == Done && o.Requeued {
+			o.Requeued = false
+			f.touch(o)
+		}
+	}
 	f.book(h)
 }
 
