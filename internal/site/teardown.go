@@ -62,8 +62,8 @@ func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptio
 		return nil, errors.New("the cluster has no name; set EBROKERD_CLUSTER")
 	}
 	listings := s.list(ctx, cfg, false)
-	report := &TornDown{Instances: found(listings, cfg.Cluster, o.Owner)}
-	var err error
+	report := &TornDown{Instances: found(listings, cfg.Cluster)}
+	err := report.narrow(o.Owner)
 	if len(report.Instances) > 0 {
 		s.countJobs(ctx, cfg, report.Instances)
 		if o.Yes {
@@ -87,7 +87,9 @@ func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptio
 	return report, err
 }
 
-func found(listings []listing, cluster, owner string) []Found {
+// found includes instances that seem to be ending, since one that is only
+// stopping can look the same.
+func found(listings []listing, cluster string) []Found {
 	list := []Found{}
 	// Two providers may list one account and region.
 	seen := map[[2]string]bool{}
@@ -95,7 +97,7 @@ func found(listings []listing, cluster, owner string) []Found {
 		for _, l := range listings {
 			for _, in := range l.Instances {
 				key, tags := [2]string{in.ID, in.Ownership.Launch}, in.Ownership
-				if ending(in) || seen[key] || (own && tags.Provider != l.name) || tags.Cluster != cluster || (owner != "" && tags.Owner != owner) {
+				if in.State == providers.Gone || seen[key] || (own && tags.Provider != l.name) || tags.Cluster != cluster {
 					continue
 				}
 				seen[key] = true
@@ -112,8 +114,23 @@ func found(listings []listing, cluster, owner string) []Found {
 	return list
 }
 
-func ending(in providers.Instance) bool {
-	return in.State == providers.Ending || in.State == providers.Gone
+// narrow keeps one owner's instances, if one is named. A misspelt ID must not
+// pass for an owner with nothing left.
+func (t *TornDown) narrow(owner string) error {
+	all := owners(t.Instances)
+	t.Instances = slices.DeleteFunc(t.Instances, func(f Found) bool { return owner != "" && f.Owner != owner })
+	if len(t.Instances) == 0 && len(all) > 0 {
+		return fmt.Errorf("no instance has owner %q; those of this cluster belong to %s", owner, strings.Join(all, ", "))
+	}
+	return nil
+}
+
+// owners are those of a sorted list.
+func owners(list []Found) (ids []string) {
+	for _, f := range list {
+		ids = append(ids, f.Owner)
+	}
+	return slices.Compact(ids)
 }
 
 // countJobs errs on the side of finding jobs: a name or an address is enough.
@@ -147,17 +164,15 @@ func (s *Site) countJobs(ctx context.Context, cfg *config.Config, list []Found) 
 }
 
 func mayEnd(ctx context.Context, cfg *config.Config, list []Found, o TeardownOptions) error {
-	var owners []string
 	busy := 0
 	for _, f := range list {
-		owners = append(owners, f.Owner)
 		if f.Jobs != nil && *f.Jobs > 0 {
 			busy++
 		}
 	}
 	var objections []error
-	if owners = slices.Compact(owners); len(owners) > 1 {
-		objections = append(objections, fmt.Errorf("they have %d owners (%s); choose one with --owner", len(owners), strings.Join(owners, ", ")))
+	if ids := owners(list); len(ids) > 1 {
+		objections = append(objections, fmt.Errorf("they have %d owners (%s); choose one with --owner", len(ids), strings.Join(ids, ", ")))
 	}
 	if !o.Force {
 		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
@@ -176,33 +191,27 @@ func mayEnd(ctx context.Context, cfg *config.Config, list []Found, o TeardownOpt
 	return nil
 }
 
-// end terminates a provider's share of the instances until a listing shows
-// each ending or gone. It leaves any failure in l.err.
+// end terminates a provider's share of the instances, until the cloud has both
+// accepted that and stopped showing each as alive. It leaves any failure in l.err.
 func (l *listing) end(ctx context.Context, list []Found) {
 	ctx, cancel := context.WithTimeout(ctx, endLimit)
 	defer cancel()
 	const patience = 8
+	accepted := map[string]bool{}
 	for stalls, before := 0, -1; ; stalls++ {
-		live := map[string]bool{}
-		for _, in := range l.Instances {
-			live[in.ID] = !ending(in)
-		}
-		var left []providers.Instance
-		for i := range list {
-			if f := &list[i]; f.Provider == l.name {
-				if f.Ended = !live[f.InstanceID]; !f.Ended {
-					left = append(left, f.instance)
-				}
-			}
-		}
+		left := l.remaining(list, accepted)
 		if len(left) == 0 {
 			return
 		}
 		if len(left) != before {
 			stalls, before = 0, len(left)
 		}
+		for _, in := range left {
+			accepted[in.ID] = true
+		}
 		wait, failure := time.Duration(stalls)*time.Second, errors.New("the cloud accepts their termination, and still shows them running")
 		for _, e := range l.provider.Terminate(ctx, left) {
+			delete(accepted, e.InstanceID)
 			if wait, failure = max(wait, e.RetryAfter), e; e.Class == providers.Throttle {
 				stalls = 0
 			} else if e.Class == providers.Auth {
@@ -217,6 +226,22 @@ func (l *listing) end(ctx context.Context, list []Found) {
 			return
 		}
 	}
+}
+
+// remaining marks those of the provider's instances that are ended, and gives the rest.
+func (l *listing) remaining(list []Found, accepted map[string]bool) (left []providers.Instance) {
+	alive := map[string]bool{}
+	for _, in := range l.Instances {
+		alive[in.ID] = in.State != providers.Ending && in.State != providers.Gone
+	}
+	for i := range list {
+		if f := &list[i]; f.Provider == l.name {
+			if f.Ended = accepted[f.InstanceID] && !alive[f.InstanceID]; !f.Ended {
+				left = append(left, f.instance)
+			}
+		}
+	}
+	return left
 }
 
 // Write prints the report.
