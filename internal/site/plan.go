@@ -69,7 +69,7 @@ func (s *Site) Plan(ctx context.Context, cfg *config.Config) (*Planned, error) {
 	listings := s.list(ctx, cfg, true)
 	for _, l := range listings {
 		if l.err != nil {
-			s.Log.Warn("cannot list instances, so the plan counts none: "+l.err.Error(), "provider", l.name)
+			s.Log.Warn("cannot list instances, so the plan neither counts nor launches any: "+l.err.Error(), "provider", l.name)
 		}
 	}
 	return planOnce(cfg, o, listings), nil
@@ -87,10 +87,10 @@ func planOnce(cfg *config.Config, o *scheduler.Observation, listings []listing) 
 	c.Step(now, func(f *fleet.Fleet) {
 		for _, call := range calls.Snapshot {
 			var l listing
-			if i := slices.IndexFunc(listings, func(l listing) bool { return l.name == call.Provider && l.err == nil }); i >= 0 {
+			if i := slices.IndexFunc(listings, func(l listing) bool { return l.name == call.Provider }); i >= 0 {
 				l = listings[i]
 			}
-			f.Snapshotted(call.Provider, l.Snapshot, nil)
+			f.Snapshotted(call.Provider, l.Snapshot, l.err)
 		}
 		f.Observed(o, nil)
 	})
