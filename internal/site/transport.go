@@ -83,24 +83,33 @@ func trust(file string) (*x509.CertPool, error) {
 	return roots, nil
 }
 
-var awsMetadata = netip.MustParsePrefix("fd00:ec2::/32")
-
 // route chooses each request's proxy. A metadata service answers for the
 // machine that asks, so it is never asked through a proxy.
 func route(p config.Proxy) func(*http.Request) (*url.URL, error) {
 	choose := (&httpproxy.Config{HTTPSProxy: p.HTTPS, HTTPProxy: p.HTTP, NoProxy: p.NoProxy}).ProxyFunc()
+	always := (&httpproxy.Config{HTTPSProxy: p.HTTPS, HTTPProxy: p.HTTP}).ProxyFunc()
 	return func(r *http.Request) (*url.URL, error) {
-		host := r.URL.Hostname()
+		host := strings.TrimSuffix(strings.ToLower(r.URL.Hostname()), ".")
 		address, _ := netip.ParseAddr(host) // a name is no kind of address
 		switch {
-		case address.IsLinkLocalUnicast() || host == "metadata.google.internal" || awsMetadata.Contains(address):
+		case isMetadata(host, address):
 			return nil, nil
 		case p.Own && (address.IsLoopback() || host == "localhost") && !exempt(p.NoProxy, r.URL):
 			// A proxy that is named for one provider is meant for its endpoint, wherever that is.
-			return choose(&url.URL{Scheme: r.URL.Scheme, Host: "endpoint.invalid"})
+			return always(&url.URL{Scheme: r.URL.Scheme, Host: "endpoint.invalid"})
 		}
 		return choose(r.URL)
 	}
+}
+
+// The metadata services over IPv6. Over IPv4, all are link-local.
+var (
+	awsMetadata    = netip.MustParsePrefix("fd00:ec2::/32")
+	googleMetadata = netip.MustParseAddr("fd20:ce::254")
+)
+
+func isMetadata(host string, address netip.Addr) bool {
+	return address.IsLinkLocalUnicast() || awsMetadata.Contains(address) || address == googleMetadata || host == "metadata.google.internal"
 }
 
 // exempt reports whether NO_PROXY names a loopback endpoint, which httpproxy
@@ -109,6 +118,6 @@ func exempt(noProxy string, u *url.URL) bool {
 	address, _ := netip.ParseAddr(u.Hostname())
 	return slices.ContainsFunc(strings.Split(noProxy, ","), func(entry string) bool {
 		prefix, _ := netip.ParsePrefix(entry) // one that is not valid contains nothing
-		return entry == u.Host || entry == u.Hostname() || prefix.Contains(address)
+		return entry == "*" || strings.EqualFold(entry, u.Host) || strings.EqualFold(entry, u.Hostname()) || prefix.Contains(address)
 	})
 }
