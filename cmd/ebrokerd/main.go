@@ -22,7 +22,7 @@ func newRoot() *cli.Command {
 		Name:     "ebrokerd",
 		Usage:    "borrow cloud hosts for a batch cluster's pending jobs",
 		Flags:    []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print one JSON value, and all else on stderr"}},
-		Commands: []*cli.Command{runCommand(), checkCommand(), planCommand(), sandboxCommand(), replayCommand(), teardownCommand(), pluginCommand(), renderCommand()},
+		Commands: []*cli.Command{runCommand(), checkCommand(), planCommand(), sandboxCommand(), replayCommand(), teardownCommand(), storeCommand(), pluginCommand(), renderCommand()},
 	}
 }
 

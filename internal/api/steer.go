@@ -22,6 +22,7 @@ const (
 	Resume  Verb = "resume"
 	Adopt   Verb = "adopt" // Owner
 	Poll    Verb = "poll"
+	Backup  Verb = "backup"
 )
 
 // Steering is an administrator's order.
@@ -65,7 +66,7 @@ func (s Steering) Check() error {
 		heeded.Pause = s.Pause
 	case Adopt:
 		heeded.Owner = s.Owner
-	case Resume, Poll:
+	case Resume, Poll, Backup:
 	default:
 		return fmt.Errorf("there is no order %q", s.Verb)
 	}
@@ -109,6 +110,8 @@ type Steered struct {
 	Template string `json:"template,omitempty"`
 	// Count is the hosts requested, returned or adopted, or the holds released.
 	Count int `json:"count"`
+	// File is the copy of the store that backup has made, and Count its records.
+	File string `json:"file,omitempty"`
 	// KeptUntil is set after keep.
 	KeptUntil *time.Time `json:"keptUntil,omitempty"`
 	// Paused is the state after any order, since it can put the effect off.

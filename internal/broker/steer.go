@@ -13,6 +13,9 @@ import (
 
 // Steer carries out an administrator's order, and returns once that is stored.
 func (b *Broker) Steer(ctx context.Context, s api.Steering) (api.Steered, error) {
+	if s.Verb == api.Backup {
+		return b.backUp(ctx)
+	}
 	var done api.Steered
 	var refusal error
 	if err := b.ask(ctx, func(f *fleet.Fleet) { done, refusal = steer(f, s) }); err != nil {

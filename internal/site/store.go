@@ -93,27 +93,28 @@ const (
 	InEtcd = "etcd"
 )
 
-// CopyStore copies the state from one place to another, and returns how many
-// records it had. No daemon may be using the place that is written, or bbolt.
-func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace bool) (records int, err error) {
+// CopyStore copies the state from one place to another. No daemon may be
+// using bbolt, if that is either place, or etcd, if that is written.
+func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace bool) (copied Copied, err error) {
+	copied.To = fileOf(cfg, to)
 	if from == to {
-		return 0, fmt.Errorf("%s cannot be copied onto itself", from)
+		return copied, fmt.Errorf("%s cannot be copied onto itself", from)
 	}
 	if from == InBolt || to == InBolt {
 		var unlock func() error
 		if unlock, err = bolt.Lock(ctx, cfg.Daemon.StateDir); err != nil {
-			return 0, inStateDir(cfg, err)
+			return copied, inStateDir(cfg, err)
 		}
 		defer func() { err = errors.Join(err, unlock()) }()
 	}
 	source, err := openSource(cfg, from)
 	if err != nil {
-		return 0, err
+		return copied, err
 	}
 	defer source.Close()
 	var owner string
 	fill := func(target store.Backend) error {
-		if records, err = store.Copy(ctx, source, target, replace); err == nil && to == InBolt {
+		if copied.Records, err = store.Copy(ctx, source, target, replace); err == nil && to == InBolt {
 			owner, err = store.OwnerIn(ctx, target)
 		}
 		return err
@@ -128,7 +129,7 @@ func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace
 	if errors.Is(err, store.ErrOccupied) {
 		err = fmt.Errorf("%s: %w; add --force to replace it", fileOf(cfg, to), err)
 	}
-	return records, err
+	return copied, err
 }
 
 func fileOf(cfg *config.Config, place string) string {

@@ -1,0 +1,129 @@
+package ebroker_test
+
+import (
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/ebroker-project/ebroker/"
+
+// layers lists every package, or the folder that holds it. A package imports
+// only those of an earlier line, and those of its own folder.
+var layers = [][]string{
+	{"."},
+	{"internal/lsfconf", "internal/lenientjson", "internal/command", "internal/table", "internal/hostsfile", "internal/ledger", "internal/notify"},
+	{"internal/cmdline", "templates"},
+	{"providers", "internal/resreq"},
+	{"internal/scriptproto"},
+	{"providers/aws", "providers/google", "providers/azure", "providers/script", "mqtt"},
+	{"internal/config"},
+	{"internal/scheduler"},
+	{"internal/fleet"},
+	{"internal/plan"},
+	{"internal/core"},
+	{"internal/api", "internal/store"},
+	{"internal/broker"},
+	{"internal/server", "internal/plugin/status", "internal/acct", "internal/render", "internal/node", "internal/sim"},
+	{"internal/admin", "internal/replay", "internal/providertest", "internal/testenv"},
+	{"internal/site"},
+	{"internal/plugin", "internal/sandbox"},
+	{"cmd", "packaging"},
+}
+
+// layerOf finds the longest entry that is, or holds, a package.
+func layerOf(pkg string) (layer int, folder string) {
+	for folder = pkg; ; folder = path.Dir(folder) {
+		layer = slices.IndexFunc(layers, func(line []string) bool { return slices.Contains(line, folder) })
+		if layer >= 0 || !strings.Contains(folder, "/") {
+			return layer, folder
+		}
+	}
+}
+
+// imports gives those of each package, its tests apart.
+func imports(t *testing.T) map[string][]string {
+	all := map[string][]string{}
+	err := filepath.WalkDir(".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == "testdata" || entry.Name() == ".git"):
+			return filepath.SkipDir
+		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
+		if err != nil {
+			return err
+		}
+		pkg := filepath.ToSlash(filepath.Dir(name))
+		for _, spec := range file.Imports {
+			imported, _ := strconv.Unquote(spec.Path.Value)
+			all[pkg] = append(all[pkg], imported)
+		}
+		return nil
+	})
+	if err != nil || len(all["internal/core"]) == 0 {
+		t.Fatalf("read %d packages: %v", len(all), err)
+	}
+	return all
+}
+
+func TestAPackageImportsOnlyThoseBeforeIt(t *testing.T) {
+	for pkg, list := range imports(t) {
+		layer, folder := layerOf(pkg)
+		if layer < 0 {
+			t.Errorf("%s is in no layer", pkg)
+			continue
+		}
+		for _, imported := range list {
+			if name, ours := strings.CutPrefix(imported, module); ours {
+				if other, otherFolder := layerOf(name); other >= layer && otherFolder != folder {
+					t.Errorf("%s imports %s, which does not come before it", pkg, name)
+				}
+			}
+		}
+	}
+}
+
+func TestOnlyItsOwnPackagesImportACloud(t *testing.T) {
+	allowed := map[string][]string{
+		"github.com/aws/":           {"providers/aws", "internal/sim/ec2"},
+		"cloud.google.com/":         {"providers/google", "internal/sim/gce"},
+		"google.golang.org/api":     {"providers/google", "internal/sim/gce"},
+		"github.com/Azure/":         {"providers/azure", "internal/sim/arm"},
+		module + "providers/aws":    {"internal/site"},
+		module + "providers/google": {"internal/site"},
+		module + "providers/azure":  {"internal/site"},
+		"github.com/nats-io/":       {"internal/sandbox"},
+		"go.etcd.io/etcd/client/v3": {"internal/store/etcd"},
+	}
+	for pkg, list := range imports(t) {
+		for _, imported := range list {
+			for prefix, packages := range allowed {
+				if strings.HasPrefix(imported, prefix) && !slices.Contains(packages, pkg) {
+					t.Errorf("%s imports %s, which only %s may", pkg, imported, strings.Join(packages, " and "))
+				}
+			}
+		}
+	}
+}
+
+func TestTheCoreImportsNothingImpure(t *testing.T) {
+	impure := []string{"os", "io", "net", "net/http", "sync", "context", "log/slog", "math/rand", "math/rand/v2", "crypto/rand"}
+	all := imports(t)
+	for _, pkg := range []string{"internal/fleet", "internal/plan", "internal/core", "internal/ledger"} {
+		for _, imported := range all[pkg] {
+			if slices.Contains(impure, imported) {
+				t.Errorf("%s imports %s", pkg, imported)
+			}
+		}
+	}
+}
