@@ -1,5 +1,6 @@
-// Package cmdline gives the commands one way to report failure: the message on
-// stderr, and exit status 1, or 2 for wrong usage.
+// Package cmdline gives the commands what they share: --version, shell
+// completion, a man page, and one way to report failure, which is the message
+// on stderr and exit status 1, or 2 for wrong usage.
 package cmdline
 
 import (
@@ -8,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"strings"
 	"syscall"
 
@@ -22,9 +24,17 @@ const (
 	misused = 2
 )
 
+// instead, if a build tag has set it, takes the place of every command line.
+var instead func(root *cli.Command) error
+
 // Run runs a command line. Its context ends at the first SIGINT or SIGTERM, and
 // a second one ends the process.
 func Run(root *cli.Command, args []string) error {
+	if instead != nil {
+		return instead(root)
+	}
+	build, _ := debug.ReadBuildInfo()
+	root.Version, root.EnableShellCompletion = version(build), true
 	root.ExitErrHandler = func(context.Context, *cli.Command, error) {} // Exit reports it
 	_ = root.Walk(func(cmd *cli.Command) error {                        // this visitor never fails
 		cmd.OnUsageError = func(_ context.Context, cmd *cli.Command, err error, _ bool) error { return Misuse(cmd, err) }
