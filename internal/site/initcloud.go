@@ -1,0 +1,102 @@
+package site
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/providers/aws"
+	"github.com/ebroker-project/ebroker/providers/azure"
+	"github.com/ebroker-project/ebroker/providers/google"
+)
+
+// cloudStart is what [Init] knows of a cloud.
+type cloudStart struct {
+	driver providers.Driver
+	// permissions gives the document that create takes, by a path after it.
+	permissions func(cluster string) ([]byte, error)
+	create      string
+	blanks      []Blank
+}
+
+var starts = map[string]cloudStart{
+	"aws": {
+		driver: aws.Driver, permissions: awsPolicy,
+		create: "aws iam create-policy --policy-name ebroker --policy-document file://",
+		blanks: []Blank{
+			{"aws/awsprov_config.json", "AWS_REGION", "your region; add AWS_CREDENTIAL_FILE unless this machine has a role"},
+			{"aws/awsprov_templates.json", "imageId", "your image"},
+			{"aws/awsprov_templates.json", "subnetId, securityGroupIds", "a network that reaches the cluster"},
+			{"aws/permissions.json", "ebroker-cluster", "the same name as EBROKERD_CLUSTER, or no host can be returned"},
+			{"aws/permissions.json", "role/ebroker-host", "the role of the hosts' instanceProfile, if they get one"},
+		},
+	},
+	"google": {
+		driver: google.Driver, permissions: googleRole,
+		create: "gcloud iam roles create ebroker --project PROJECT --file ",
+		blanks: []Blank{
+			{"google/googleprov_config.json", "GCLOUD_PROJECT_ID", "your project; add GCLOUD_CREDENTIAL_FILE unless default credentials serve"},
+			{"google/googleprov_templates.json", "imageId", "your image"},
+			{"google/googleprov_templates.json", "zone, vpc, subnetId", "a network that reaches the cluster"},
+		},
+	},
+	"azure": {
+		driver: azure.Driver, permissions: azureRole,
+		create: "az role definition create --role-definition @",
+		blanks: []Blank{
+			{"azure/azureprov_config.json", "AZURE_REGION", "your region"},
+			{"azure/azureprov_config.json", "AZURE_MANAGED_IDENTITY", "N, and add AZURE_CREDENTIAL_FILE, unless this machine has an identity"},
+			{"azure/azureprov_templates.json", "resourceGroup, imageName", "your group, and the image in it"},
+			{"azure/azureprov_templates.json", "virtualNetwork, subnet", "a network that reaches the cluster"},
+			{"azure/login.pub", "", "an SSH public key, which Azure requires"},
+			{"azure/permissions.json", "AssignableScopes", "your subscription"},
+		},
+	},
+}
+
+type awsStatement struct {
+	Sid, Effect string
+	Action      []string
+	Resource    string
+	Condition   *awsCondition `json:",omitempty"`
+}
+
+type awsCondition struct{ StringEquals map[string][]string }
+
+// awsPolicy narrows the actions that could harm, or borrow the rights of, what
+// is not the cluster's.
+func awsPolicy(cluster string) ([]byte, error) {
+	where := func(key string, values ...string) *awsCondition {
+		return &awsCondition{map[string][]string{key: values}}
+	}
+	narrow := []awsStatement{
+		{"TagAtLaunch", "Allow", []string{"ec2:CreateTags"}, "*", where("ec2:CreateAction", "RunInstances", "CreateFleet")},
+		{"OwnInstances", "Allow", []string{"ec2:GetConsoleOutput", "ec2:TerminateInstances"}, "*", where("aws:ResourceTag/ebroker-cluster", cluster)},
+		{"InstanceProfile", "Allow", []string{"iam:PassRole"}, "arn:aws:iam::*:role/ebroker-host", nil},
+	}
+	rest := slices.DeleteFunc(slices.Clone(aws.Permissions), func(action string) bool {
+		return slices.ContainsFunc(narrow, func(s awsStatement) bool { return slices.Contains(s.Action, action) })
+	})
+	return json.MarshalIndent(struct {
+		Version   string
+		Statement []awsStatement
+	}{"2012-10-17", append(narrow, awsStatement{"ReadAndLaunch", "Allow", rest, "*", nil})}, "", "  ")
+}
+
+const roleDescription = "Borrows and returns hosts for a batch cluster"
+
+func googleRole(string) ([]byte, error) {
+	return json.MarshalIndent(struct {
+		Title       string   `json:"title"`
+		Description string   `json:"description"`
+		Stage       string   `json:"stage"`
+		Permissions []string `json:"includedPermissions"`
+	}{"ebroker", roleDescription, "GA", google.Permissions}, "", "  ")
+}
+
+func azureRole(string) ([]byte, error) {
+	return json.MarshalIndent(struct {
+		Name, Description         string
+		Actions, AssignableScopes []string
+	}{"ebroker", roleDescription, azure.Permissions, []string{"/subscriptions/00000000-0000-0000-0000-000000000000"}}, "", "  ")
+}
