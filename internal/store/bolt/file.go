@@ -17,7 +17,7 @@ func Read(path string) (*Backend, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
-	if err := checkLength(path); err != nil {
+	if err := verify(path); err != nil {
 		return nil, err
 	}
 	return openFile(path, true)

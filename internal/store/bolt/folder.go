@@ -54,7 +54,14 @@ func Open(ctx context.Context, dir string, o Options) (_ *store.Store, err error
 		return nil, err
 	}
 	path, owner := filepath.Join(dir, File), cmp.Or(kept, store.NewOwner())
-	s, backend, err := openWhole(ctx, path, owner)
+	var s *store.Store
+	var backend *Backend
+	// The owner's file is written after the store, which therefore was not always empty.
+	if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 && kept != "" {
+		err = fmt.Errorf("%w: it has been emptied", store.ErrDamaged)
+	} else {
+		s, backend, err = openWhole(ctx, path, owner)
+	}
 	if errors.Is(err, store.ErrDamaged) && o.Damaged != nil {
 		aside := path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000000000Z")
 		if err := os.Rename(path, aside); err != nil {
@@ -80,7 +87,7 @@ func Open(ctx context.Context, dir string, o Options) (_ *store.Store, err error
 
 // openWhole opens a file, and reads it through so that damage shows now.
 func openWhole(ctx context.Context, path, owner string) (*store.Store, *Backend, error) {
-	if err := checkLength(path); err != nil {
+	if err := verify(path); err != nil {
 		return nil, nil, err
 	}
 	backend, err := openFile(path, false)
