@@ -267,7 +267,7 @@ func (m *model) recover() {
 
 // skip passes over a stretch in which nothing can happen, and reports whether it has an end.
 func (m *model) skip(view *fleet.View) bool {
-	if len(view.Launches) > 0 || view.Observation != m.queue.Observe(m.now) || slices.ContainsFunc(view.Hosts, func(h fleet.Seen) bool {
+	if len(view.Launches) > 0 || view.Observed.Failure != "" || view.Observation != m.queue.Observe(m.now) || slices.ContainsFunc(view.Hosts, func(h fleet.Seen) bool {
 		return h.State == fleet.Booting || h.State == fleet.Returning || m.machine(h.Instance.ID) == nil || !m.machine(h.Instance.ID).runs()
 	}) {
 		return true
