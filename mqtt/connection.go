@@ -39,6 +39,7 @@ type DialFunc func(ctx context.Context, network, address string) (net.Conn, erro
 // dialer says how to connect.
 type dialer struct {
 	dial     DialFunc
+	security Security
 	clientID string
 	// will is the topic that turns offline when the connection breaks, if any.
 	will string
@@ -63,7 +64,15 @@ func (d dialer) connect(ctx context.Context, broker string, receive func(*connec
 	if dial == nil {
 		dial = new(net.Dialer).DialContext
 	}
+	tlsConfig, password, err := d.security.load()
+	if err != nil {
+		return nil, err
+	}
 	socket, err := dial(ctx, "tcp", broker)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := encrypt(ctx, socket, broker, tlsConfig)
 	if err != nil {
 		return nil, err
 	}
@@ -75,11 +84,13 @@ func (d dialer) connect(ctx context.Context, broker string, receive func(*connec
 
 	options := paho.NewClientOptions().
 		SetClientID(d.clientID).
+		SetUsername(d.security.User).
+		SetPassword(password).
 		SetProtocolVersion(mqtt311).
 		SetAutoReconnect(false).
 		SetKeepAlive(keepAlive).
 		SetWriteTimeout(writeLimit).
-		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return socket, nil }).
+		SetCustomOpenConnectionFn(func(*url.URL, paho.ClientOptions) (net.Conn, error) { return stream, nil }).
 		SetConnectionLostHandler(func(_ paho.Client, err error) { c.fail(err) }).
 		SetDefaultPublishHandler(func(_ paho.Client, m paho.Message) { receive(c, m) })
 	options.Servers = []*url.URL{{Scheme: "tcp", Host: broker}}
@@ -96,7 +107,7 @@ func (d dialer) connect(ctx context.Context, broker string, receive func(*connec
 	}
 	if err := c.await(handshake); err != nil {
 		c.close()
-		return nil, err
+		return nil, explainRefusal(err)
 	}
 	return c, nil
 }

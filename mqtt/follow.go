@@ -19,8 +19,9 @@ const followerRetry = subscriberGrace / 2
 // FollowOptions say which errors to follow, and where.
 type FollowOptions struct {
 	// Brokers are "host:port". All are followed, because the publisher may be on any.
-	Brokers []string
-	Cluster string
+	Brokers  []string
+	Security Security
+	Cluster  string
 	// Provider is empty for all.
 	Provider string
 	// Log may be nil.
@@ -38,6 +39,9 @@ type FollowOptions struct {
 func Follow(ctx context.Context, options FollowOptions, handle func(Error) error) error {
 	if len(options.Brokers) == 0 {
 		return errors.New("there is no MQTT broker to follow")
+	}
+	if err := options.Security.Check(); err != nil {
+		return err
 	}
 	f := follower{
 		options: options,
@@ -90,7 +94,7 @@ func (f follower) listen(ctx context.Context, broker string) error {
 	// A broker may send messages before it acknowledges the subscription.
 	inbox := make(chan *Error, window)
 	inbox <- nil
-	d := dialer{dial: f.options.Dial, clientID: "ebfollow" + rand.Text()[:15]}
+	d := dialer{dial: f.options.Dial, security: f.options.Security, clientID: "ebfollow" + rand.Text()[:15]}
 	conn, err := d.connect(ctx, broker, func(conn *connection, m paho.Message) {
 		e := new(Error)
 		if err := json.Unmarshal(m.Payload(), e); err != nil || e.ID == "" {

@@ -23,8 +23,9 @@ const (
 // Options configure a [Publisher].
 type Options struct {
 	// Brokers are "host:port", in the order tried. With none, nothing is published.
-	Brokers []string
-	Cluster string
+	Brokers  []string
+	Security Security
+	Cluster  string
 	// Log may be nil.
 	Log *slog.Logger
 	// Delivered, if set, is told the ID of each error that a broker has
@@ -111,7 +112,7 @@ func (p *Publisher) Run(ctx context.Context) {
 // connect takes the first broker that answers.
 func (p *Publisher) connect(ctx context.Context) (conn *connection, broker string, err error) {
 	d := dialer{
-		dial: p.options.Dial,
+		dial: p.options.Dial, security: p.options.Security,
 		// With a fixed ID the broker ends our half-dead earlier connection now.
 		// Otherwise its will would later replace "online".
 		clientID: fmt.Sprintf("ebrokerd%.7x", sha256.Sum256([]byte(p.options.Cluster))),

@@ -14,7 +14,7 @@ import (
 // process too brief to run a [Publisher]. It leaves the cluster's status and
 // hosts alone, and calls Delivered from the caller's goroutine.
 func Send(ctx context.Context, o Options, errs []Error) error {
-	d := dialer{dial: o.Dial, clientID: "ebrokerd" + rand.Text()[:14]}
+	d := dialer{dial: o.Dial, security: o.Security, clientID: "ebrokerd" + rand.Text()[:14]}
 	var failures []error
 	for _, broker := range o.Brokers {
 		conn, err := d.connect(ctx, broker, func(*connection, paho.Message) {})

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/urfave/cli/v3"
@@ -73,7 +74,8 @@ func parseError(cmd *cli.Command) (task, error) {
 	}
 	return func(ctx context.Context, c admin.Console) error {
 		if cmd.Bool("follow") {
-			return c.FollowErrors(ctx, q)
+			client, _ := config.LoadClient(confDir(cmd), os.Getenv) // what is amiss shows on connecting
+			return c.FollowErrors(ctx, q, client.MQTTSecurity)
 		}
 		return c.Errors(ctx, q)
 	}, cmdline.ExpectArgs(cmd, 0, 0)

@@ -37,6 +37,8 @@ type Info struct {
 	Providers []string `json:"providers"`
 	// Brokers are the MQTT brokers, as "host:port". There may be none.
 	Brokers []string `json:"brokers"`
+	// BrokersTLS says that they speak TLS. A subscriber brings its own credentials.
+	BrokersTLS bool `json:"brokersTLS,omitempty"`
 	// LedgerSince is how far back the ledger is kept; zero is for ever.
 	LedgerSince time.Time `json:"ledgerSince,omitzero"`
 }

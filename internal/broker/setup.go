@@ -34,7 +34,10 @@ type scoped interface{ Scope() string }
 
 func (b *Broker) open(cfg *config.Config) (*setup, error) {
 	s := &setup{cfg: cfg, clouds: map[string]cloud{}}
-	var err error
+	err := cfg.MQTTSecurity.Check()
+	if err != nil && !b.options.DryRun {
+		return nil, err
+	}
 	if s.scheduler, err = b.options.Site.Scheduler(cfg); err != nil {
 		return nil, err
 	}

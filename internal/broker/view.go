@@ -43,7 +43,7 @@ func (b *Broker) Info(ctx context.Context) (api.Info, error) {
 	if err != nil {
 		return api.Info{}, err
 	}
-	info := api.Info{Cluster: v.Config.Cluster, Brokers: v.Config.MQTT.Brokers}
+	info := api.Info{Cluster: v.Config.Cluster, Brokers: v.Config.MQTT.Brokers, BrokersTLS: v.Config.MQTTSecurity.TLS}
 	for _, c := range v.Clouds {
 		info.Providers = append(info.Providers, c.Name)
 	}

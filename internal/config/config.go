@@ -4,6 +4,7 @@ package config
 import (
 	"time"
 
+	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -44,6 +45,8 @@ type Config struct {
 	Daemon    Daemon
 	Etcd      Etcd
 	MQTT      MQTT
+	// MQTTSecurity is the settings that begin EBROKERD_MQTT_.
+	MQTTSecurity mqtt.Security
 
 	places map[*templates.Template]Place
 }
@@ -211,8 +214,11 @@ const (
 
 // Daemon holds the settings that only a restart can change.
 type Daemon struct {
-	StateDir string // EBROKERD_STATE_DIR
-	Socket   string // EBROKERD_SOCKET
+	StateDir      string // EBROKERD_STATE_DIR
+	Socket        string // EBROKERD_SOCKET
+	AdminGroup    string // EBROKERD_ADMIN_GROUP
+	Listen        string // EBROKERD_LISTEN
+	WebConfigFile string // EBROKERD_WEB_CONFIG_FILE
 }
 
 // MQTT says where errors and hosts are published.

@@ -31,13 +31,14 @@ func (l *loader) readSettings() {
 	l.Reservations = l.reservations()
 	l.Naming = l.naming()
 	l.Scheduler = l.scheduler()
-	l.Daemon = Daemon{StateDir: l.stateDir(), Socket: l.socket()}
+	l.Daemon = l.daemon()
 	l.MQTT = l.mqtt()
 	l.Etcd = l.etcd()
 	l.warnOfIgnored()
 }
 
 func (l *loader) mqtt() MQTT {
+	l.MQTTSecurity = l.mqttSecurity() // it decides the default port
 	return MQTT{Brokers: l.brokers(), ErrorLimit: l.settings.get("LSB_RC_MQTT_ERROR_LIMIT").number(1, maxCount, 10)}
 }
 
@@ -157,7 +158,7 @@ func isHost(host string) bool {
 
 // brokers prefers the site's own broker to those that LSF starts.
 func (l *loader) brokers() []string {
-	port := l.settings.get("MQTT_BROKER_PORT").number(1, 65535, 1883)
+	port := l.settings.get("MQTT_BROKER_PORT").number(1, 65535, l.mqttPort())
 	hosts, lsfs := l.settings.get("MQTT_BROKER_HOST"), l.settings.get("LSF_MQ_BROKER_HOSTS")
 	if !hosts.set() {
 		hosts = lsfs
@@ -186,7 +187,6 @@ func (l *loader) warnOfIgnored() {
 		{"LSB_START_EBROKERD", "it is for IBM's daemon"},
 		{"LSB_RLA_PORT", "ebroker runs Slurm's own commands, and has no allocation adapter to listen for"},
 		{"LSF_ENABLE_EXTSCHEDULER", "the scheduler places jobs itself, and ebroker only adds and removes hosts"},
-		{"EBROKERD_LISTEN", notYet},
 	} {
 		get(ignored.key).noEffect(ignored.why)
 	}

@@ -45,6 +45,9 @@ func (c *Config) fixed() []shown {
 		{"the cluster's name", c.Cluster},
 		{"the store's folder", c.Daemon.StateDir},
 		{"EBROKERD_SOCKET", c.Daemon.Socket},
+		{"EBROKERD_ADMIN_GROUP", c.Daemon.AdminGroup},
+		{"EBROKERD_LISTEN", c.Daemon.Listen},
+		{"EBROKERD_WEB_CONFIG_FILE", c.Daemon.WebConfigFile},
 		{"EBROKERD_ETCD_ENDPOINTS", c.Etcd.Endpoints},
 		{"the sign-in to etcd", strings.Fields(fmt.Sprintln(c.Etcd.CAFile, c.Etcd.CertFile, c.Etcd.KeyFile, c.Etcd.User, c.Etcd.PasswordFile))},
 		{"EBROKERD_SCHEDULER", c.Scheduler.Kind},
@@ -52,9 +55,11 @@ func (c *Config) fixed() []shown {
 }
 
 func (c *Config) live() []shown {
-	t := c.Timing
+	t, m := c.Timing, c.MQTTSecurity
 	return []shown{
 		{"the list of MQTT brokers", c.MQTT.Brokers},
+		{"EBROKERD_MQTT_TLS", m.TLS},
+		{"the sign-in to MQTT", strings.Fields(fmt.Sprintln(m.CAFile, m.CertFile, m.KeyFile, m.User, m.PasswordFile))},
 		{"LSB_RC_QUERY_INTERVAL", t.Query},
 		{"LSB_RC_UPDATE_INTERVAL", unlessZero(t.Update)},
 		{"LSB_RC_EXTERNAL_HOST_IDLE_TIME", t.Idle},

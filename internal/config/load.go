@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -143,8 +144,9 @@ func (c *Config) Runnable() error {
 type Client struct {
 	Socket string
 	// Cluster may be empty, and so may Brokers.
-	Cluster string
-	Brokers []string
+	Cluster      string
+	Brokers      []string
+	MQTTSecurity mqtt.Security
 }
 
 // LoadClient reads a Client from dir, which may be empty or unreadable, and
@@ -159,7 +161,8 @@ func LoadClient(dir string, getenv func(string) string) (Client, Problems) {
 	client := Client{Socket: l.socket()}
 	ofSocket := len(r.problems)
 	l.readCluster()
-	client.Cluster, client.Brokers = l.Cluster, l.brokers()
+	client.Cluster, client.Brokers = l.Cluster, l.mqtt().Brokers
+	client.MQTTSecurity = l.MQTTSecurity
 	for i := ofSocket; i < len(r.problems); i++ {
 		r.problems[i].Severity = Warning
 	}

@@ -120,9 +120,6 @@ func (s setting) noEffect(why string) {
 	}
 }
 
-// notYet is the reason for a setting that is reserved for a later version.
-const notYet = "this version of ebroker does not support it"
-
 // keywords are the KEY=value lines of a file or a section. The keys that we
 // know are those that have been asked for, so there is no list to keep up.
 type keywords struct {

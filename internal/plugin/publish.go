@@ -30,7 +30,7 @@ func (s *session) publish(ctx context.Context) {
 	}
 	dir := s.cfg.Daemon.StateDir
 	now := status.Status{
-		Info: api.Info{Cluster: s.cfg.Cluster, Providers: []string{s.env.Name}, Brokers: s.cfg.MQTT.Brokers},
+		Info: api.Info{Cluster: s.cfg.Cluster, Providers: []string{s.env.Name}, Brokers: s.cfg.MQTT.Brokers, BrokersTLS: s.cfg.MQTTSecurity.TLS},
 		View: broker.Describe(s.view, s.core.Plan()), Errors: s.view.Errors, At: time.Now(),
 	}
 	// What this call did not ask the cloud stays as an earlier one found it.
@@ -74,7 +74,7 @@ func (s *session) sendErrors(ctx context.Context) {
 	limited, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()
 	var taken string
-	options := mqtt.Options{Brokers: s.cfg.MQTT.Brokers, Cluster: s.cfg.Cluster, Delivered: func(id string) { taken = id }}
+	options := mqtt.Options{Brokers: s.cfg.MQTT.Brokers, Security: s.cfg.MQTTSecurity, Cluster: s.cfg.Cluster, Delivered: func(id string) { taken = id }}
 	if err := mqtt.Send(limited, options, waiting); err != nil {
 		s.log.Warn("errors wait for the MQTT broker", "error", err)
 	}

@@ -3,29 +3,50 @@ package server
 import (
 	"errors"
 	"net"
-	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/ebroker-project/ebroker/internal/api"
 )
 
-func identify(conn net.Conn) (api.Caller, error) {
+func identify(conn net.Conn) (peer, error) {
 	socket, ok := conn.(*net.UnixConn)
 	if !ok {
-		return api.Caller{}, errors.New("this is not a Unix socket")
+		return peer{}, errors.New("this is not a Unix socket")
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {
-		return api.Caller{}, err
+		return peer{}, err
 	}
 	var (
-		peer    *syscall.Ucred
+		who     *unix.Ucred
+		groups  []int
 		peerErr error
 	)
 	err = raw.Control(func(fd uintptr) {
-		peer, peerErr = syscall.GetsockoptUcred(int(fd), syscall.SOL_SOCKET, syscall.SO_PEERCRED)
+		who, peerErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		groups = supplementaryGroups(fd)
 	})
 	if err := errors.Join(err, peerErr); err != nil {
-		return api.Caller{}, err
+		return peer{}, err
 	}
-	return api.Caller{UID: int(peer.Uid), PID: int(peer.Pid)}, nil
+	return peer{api.Caller{UID: int(who.Uid), PID: int(who.Pid)}, append(groups, int(who.Gid))}, nil
+}
+
+// supplementaryGroups asks the socket, since the peer's entry in /proc may by
+// now be another process's. Before Linux 4.13 it finds none.
+func supplementaryGroups(fd uintptr) (groups []int) {
+	const mostGroups, idSize = 1 << 16, 4
+	ids := make([]uint32, mostGroups)
+	size := uint32(mostGroups * idSize)
+	_, _, errno := unix.Syscall6(unix.SYS_GETSOCKOPT, fd, unix.SOL_SOCKET, unix.SO_PEERGROUPS,
+		uintptr(unsafe.Pointer(&ids[0])), uintptr(unsafe.Pointer(&size)), 0)
+	if errno != 0 {
+		return nil
+	}
+	for _, id := range ids[:size/idSize] {
+		groups = append(groups, int(id))
+	}
+	return groups
 }

@@ -5,10 +5,8 @@ package server
 import (
 	"errors"
 	"net"
-
-	"github.com/ebroker-project/ebroker/internal/api"
 )
 
-func identify(net.Conn) (api.Caller, error) {
-	return api.Caller{}, errors.New("that takes Linux; to reload, send the daemon SIGHUP")
+func identify(net.Conn) (peer, error) {
+	return peer{}, errors.New("that takes Linux; to reload, send the daemon SIGHUP")
 }

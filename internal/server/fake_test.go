@@ -85,8 +85,8 @@ type bench struct {
 
 // call takes a line such as "GET /v1/info".
 func (b *bench) call(line, body string) (status int, reply string) {
-	identify := func(net.Conn) (api.Caller, error) { return b.caller, b.unknown }
-	handler := routes(&b.fakeBackend, access{daemonUID, identify}, slog.New(slog.NewTextHandler(&b.logged, nil)))
+	identify := func(net.Conn) (peer, error) { return peer{Caller: b.caller}, b.unknown }
+	handler := routes(&b.fakeBackend, access{daemonUID, nil, identify}, slog.New(slog.NewTextHandler(&b.logged, nil)))
 	method, target, _ := strings.Cut(line, " ")
 	w := httptest.NewRecorder()
 	handler.ServeHTTP(w, httptest.NewRequest(method, target, strings.NewReader(body)))

@@ -51,9 +51,10 @@ type Backend interface {
 }
 
 // Serve answers requests until ctx ends, and then returns nil. It closes the listener.
-func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slog.Logger) error {
+// Root, the daemon's user and members of the admins may steer.
+func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slog.Logger, admins ...Group) error {
 	server := &http.Server{
-		Handler:        routes(backend, access{os.Geteuid(), identify}, log),
+		Handler:        routes(backend, access{os.Geteuid(), admins, identify}, log),
 		MaxHeaderBytes: maxHeaderBytes,
 		ReadTimeout:    readLimit,
 		WriteTimeout:   writeLimit,
