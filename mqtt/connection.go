@@ -107,7 +107,7 @@ func (d dialer) connect(ctx context.Context, broker string, receive func(*connec
 	}
 	if err := c.await(handshake); err != nil {
 		c.close()
-		return nil, explainRefusal(err)
+		return nil, d.security.explain(err)
 	}
 	return c, nil
 }

@@ -111,9 +111,12 @@ func encrypt(ctx context.Context, socket net.Conn, broker string, config *tls.Co
 	return secured, nil
 }
 
-// explainRefusal adds what to do where a broker has turned down the sign-in.
-func explainRefusal(err error) error {
-	if errors.Is(err, packets.ErrorRefusedNotAuthorised) || errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword) {
+// explain adds what to do where a broker has turned a connection away.
+func (s Security) explain(err error) error {
+	switch {
+	case errors.Is(err, packets.ErrorNetworkError) && !s.TLS:
+		return fmt.Errorf("%w; if that port speaks TLS, set EBROKERD_MQTT_TLS", err)
+	case errors.Is(err, packets.ErrorRefusedNotAuthorised), errors.Is(err, packets.ErrorRefusedBadUsernameOrPassword):
 		return fmt.Errorf("the broker refused the sign-in (%w); check EBROKERD_MQTT_USER and EBROKERD_MQTT_PASSWORD_FILE", err)
 	}
 	return err
