@@ -71,6 +71,7 @@ type Broker struct {
 	setup     *setup
 	feed      *feed
 	rehearsal *rehearsal // nil unless this is a dry run
+	watch     *watch     // nil unless it is watched
 }
 
 // New returns a broker that does nothing until it is run.
@@ -157,6 +158,7 @@ func (b *Broker) Ping(ctx context.Context) error {
 // storeFailed says that nothing is being done. The error cannot go the usual
 // way, through the store, until the store works again.
 func (b *Broker) storeFailed(err error, wait time.Duration) {
+	b.watch.storeFailed()
 	if b.outage.Load() != nil {
 		return
 	}

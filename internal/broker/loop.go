@@ -47,6 +47,7 @@ func (b *Broker) serve(ctx context.Context, s *store.Store) error {
 		return fmt.Errorf("%w: %w", ErrUnfit, err)
 	}
 	b.recall(records.Providers)
+	b.watch.loaded(records)
 	t := &term{
 		Broker: b, store: s, answers: make(chan core.Event), endChores: func() {}, hostsChanged: make(chan struct{}, 1),
 		core: core.New(fleet.Identity{Owner: s.Owner(), Seed: rand.Text()}, records),
@@ -105,6 +106,7 @@ func (t *term) step(ctx context.Context, events []core.Event) error {
 		return fmt.Errorf("the store cannot be written: %w", err)
 	}
 	v := &view{View: t.core.View(), plan: t.core.Plan(), store: t.store}
+	t.watch.stepped(changes, v, t.feed.hosts)
 	t.view.Store(v)
 	t.standby.Store(false)
 	t.beReady()

@@ -56,7 +56,7 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 	}
 	t.runHooks(ctx, calls)
 
-	s, limit := t.rehearsal.scheduler(t.setup.scheduler), t.setup.cfg.Scheduler.Timeout
+	s, limit := t.rehearsal.scheduler(t.watch.scheduler(t.setup.scheduler)), t.setup.cfg.Scheduler.Timeout
 	for _, call := range calls.Act {
 		t.work(ctx, limit, func(ctx context.Context) core.Event {
 			var err error
@@ -106,7 +106,7 @@ func (t *term) answer(ctx context.Context, e core.Event) {
 
 func (t *term) provider(name string) providers.Provider {
 	if c, ok := t.setup.clouds[name]; ok {
-		return t.rehearsal.provider(c.provider)
+		return t.rehearsal.provider(t.watch.provider(name, c.provider))
 	}
 	return unopened{errNoRecord}
 }
