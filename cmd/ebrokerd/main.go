@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/systemd"
 	"github.com/ebroker-project/ebroker/internal/table"
 )
 
@@ -19,10 +21,13 @@ func main() { cmdline.Exit("ebrokerd", cmdline.Run(newRoot(), os.Args[1:])) }
 
 func newRoot() *cli.Command {
 	return &cli.Command{
-		Name:     "ebrokerd",
-		Usage:    "borrow cloud hosts for a batch cluster's pending jobs",
-		Flags:    []cli.Flag{&cli.BoolFlag{Name: "json", Usage: "print one JSON value, and all else on stderr"}},
-		Commands: []*cli.Command{runCommand(), checkCommand(), planCommand(), sandboxCommand(), replayCommand(), teardownCommand(), storeCommand(), pluginCommand(), renderCommand()},
+		Name:  "ebrokerd",
+		Usage: "borrow cloud hosts for a batch cluster's pending jobs",
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "json", Usage: "print one JSON value, and all else on stderr; log in JSON"},
+			&cli.StringFlag{Name: "log-level", Usage: "log from this `LEVEL` up: debug, info, warn or error", Value: "info"},
+		},
+		Commands: []*cli.Command{runCommand(), initCommand(), checkCommand(), planCommand(), sandboxCommand(), replayCommand(), teardownCommand(), storeCommand(), pluginCommand(), renderCommand()},
 	}
 }
 
@@ -36,7 +41,11 @@ func onSite(do func(context.Context, *cli.Command, *site.Site) error) cli.Action
 		if err := cmdline.ExpectArgs(cmd, 0, 0); err != nil {
 			return cmdline.Misuse(cmd, err)
 		}
-		return do(ctx, cmd, &site.Site{Dir: cmd.String("conf"), Getenv: os.Getenv, Log: slog.New(slog.NewTextHandler(os.Stderr, nil))})
+		var level slog.Level
+		if name := cmd.String("log-level"); level.UnmarshalText([]byte(name)) != nil {
+			return cmdline.Misuse(cmd, fmt.Errorf("--log-level is %q; choose from debug, info, warn, error", name))
+		}
+		return do(ctx, cmd, &site.Site{Dir: cmd.String("conf"), Getenv: os.Getenv, Log: systemd.Logger(level, cmd.Bool("json"))})
 	}
 }
 

@@ -4,31 +4,53 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/sandbox"
 	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/systemd"
 )
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "run",
-		Usage: "run the daemon; SIGHUP reloads, and SIGTERM stops it and leaves hosts running",
-		Flags: []cli.Flag{confFlag(), &cli.BoolFlag{Name: "dry-run", Usage: "say what it would do, and change nothing"}},
-		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
-			reload := make(chan os.Signal, 1)
-			signal.Notify(reload, syscall.SIGHUP)
-			cfg, err := s.Valid(os.Stderr)
-			if err != nil {
-				return err
-			}
-			return s.Run(ctx, cfg, site.RunOptions{DryRun: cmd.Bool("dry-run"), Reload: reload})
-		}),
+		Name:   "run",
+		Usage:  "run the daemon; SIGHUP reloads, and SIGTERM stops it and leaves hosts running",
+		Flags:  []cli.Flag{confFlag(), &cli.BoolFlag{Name: "dry-run", Usage: "say what it would do, and change nothing"}},
+		Action: onSite(runDaemon),
 	}
+}
+
+func runDaemon(ctx context.Context, cmd *cli.Command, s *site.Site) error {
+	slog.SetDefault(s.Log) // for libraries that use package log
+	reload := make(chan os.Signal, 1)
+	signal.Notify(reload, syscall.SIGHUP)
+	cfg, problems := s.Load()
+	for _, p := range problems {
+		if p.Severity == config.Error {
+			fmt.Fprintln(os.Stderr, p) // as plainly as any other cause of a failure to start
+		} else {
+			s.Log.Warn(p.String())
+		}
+	}
+	if problems.HasErrors() {
+		return site.ErrInvalid
+	}
+
+	var service sync.WaitGroup
+	defer service.Wait()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	return s.Run(ctx, cfg, site.RunOptions{DryRun: cmd.Bool("dry-run"), Started: func(b *broker.Broker) {
+		service.Go(func() { systemd.Serve(ctx, b, reload, s.Log) })
+	}})
 }
 
 func sandboxCommand() *cli.Command {
