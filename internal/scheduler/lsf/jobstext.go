@@ -32,6 +32,9 @@ func readJobsText(r *bufio.Reader, yield func(*job)) error {
 			rest = append(rest, more)
 			return nil
 		}
+		if !started && next == "" {
+			return nil
+		}
 		if !started && !isHeader(next) {
 			return unexpectedError{next}
 		}

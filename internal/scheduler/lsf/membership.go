@@ -35,13 +35,20 @@ func (a *action) admit(ctx context.Context, listed []subject, unlisted []schedul
 		if _, known := machines[key(t.Name)]; known {
 			continue
 		}
-		err := a.command("lsaddhost", append(describe(t.Template, usual), t.Name)...).Run(ctx)
-		if err != nil && !strings.Contains(err.Error(), "already known") {
+		switch err := a.command("lsaddhost", append(describe(t.Template, usual), t.Name)...).Run(ctx); {
+		case err == nil || said(err, "already known"):
+		case said(err, "Bad arguments"):
+			a.fail(t, fmt.Errorf("%w; lsf.shared must declare the template's type, model and Boolean attributes", err))
+		case said(err, "invalid hostname"):
+			a.fail(t, fmt.Errorf("%w; its name must resolve here, by DNS or through EBROKERD_HOSTS_FILE", err))
+		default:
 			a.fail(t, err)
 		}
 	}
 	return nil
 }
+
+func said(err error, words string) bool { return strings.Contains(err.Error(), words) }
 
 // usualMachine is the first of the cluster's hosts that has a type.
 func usualMachine(machines map[string]machine) machine {
@@ -103,7 +110,7 @@ func (a *action) remove(ctx context.Context, listed []subject, unlisted []schedu
 			continue
 		}
 		// LIM refuses, with these words, to remove a host that its files list.
-		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !strings.Contains(err.Error(), "Bad arguments") {
+		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !said(err, "Bad arguments") {
 			a.fail(t, err)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -21,12 +22,15 @@ const requeueLooks = 15
 // to have finished by itself.
 const revivals = 3
 
+// beyondRevival is what brequeue -e says of a job that succeeded, or is forgotten.
+var beyondRevival = regexp.MustCompile(`(?i)no matching job|> is not found|already finished|exception action`)
+
 // evictee is a job that must leave a host.
 type evictee struct {
 	from scheduler.Target
 	// terminate is RC_RECLAIM_ACTION=TERMINATE.
 	terminate bool
-	// signalled, forced and revived count what has been tried.
+	// These say what has been tried.
 	signalled, forced bool
 	revived           int
 }
@@ -127,7 +131,6 @@ func (a *action) push(ctx context.Context, open map[string]*evictee, statuses ma
 	for _, id := range slices.Sorted(maps.Keys(open)) {
 		switch e, status := open[id], statuses[id]; {
 		case status == "":
-			e.revived++
 			revive = append(revive, id)
 		case status == "UNKWN" || status == "ZOMBI":
 			if !e.forced {
@@ -148,6 +151,15 @@ func (a *action) push(ctx context.Context, open map[string]*evictee, statuses ma
 	run(requeue, "brequeue")
 	run(kill, "bkill")
 	run(force, "bkill", "-r")
-	run(revive, "brequeue", "-e")
+	for chunk := range slices.Chunk(revive, perCommand) {
+		err := a.command("brequeue", slices.Concat([]string{"-e"}, chunk)...).Run(ctx)
+		if err != nil && !beyondRevival.MatchString(err.Error()) {
+			failure = cmp.Or(failure, err)
+			continue
+		}
+		for _, id := range chunk {
+			open[id].revived++
+		}
+	}
 	return failure
 }

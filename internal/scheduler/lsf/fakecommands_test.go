@@ -1,0 +1,265 @@
+package lsf
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// submitTime is when every fake job was submitted.
+var submitTime = time.Now().Add(-time.Hour).Truncate(time.Minute)
+
+func (f *fake) answer(argv []string) reply {
+	f.calls = append(f.calls, argv)
+	line := strings.Join(argv, " ")
+	for start, r := range f.canned {
+		if strings.HasPrefix(line, start) {
+			return r
+		}
+	}
+	f.schedule()
+	switch {
+	case argv[0] == "badmin":
+		return f.badmin(argv[1], argv[3], argv[4:])
+	case argv[0] == "bkill" || argv[0] == "brequeue":
+		return f.signal(argv)
+	case argv[0] == "lsaddhost":
+		f.hosts = append(f.hosts, &fakeHost{name: argv[len(argv)-1], status: "unavail"})
+		return reply{}
+	case argv[0] == "lsrmhost":
+		f.hosts = slices.DeleteFunc(f.hosts, func(h *fakeHost) bool { return h.name == argv[1] })
+		return reply{}
+	case f.classic && slices.Contains(argv, "-X"):
+		return refusal(argv[0] + ": invalid option -- 'X'\nUsage:")
+	case strings.HasPrefix(line, "bhosts -l "):
+		return f.longHosts(argv[2:])
+	case strings.HasPrefix(line, "bhosts -X -o "):
+		return asJSON("bhosts", "HOSTS", argv[3], f.hosts, f.hostFields)
+	case strings.HasPrefix(line, "bjobs -u all -X -o "):
+		return asJSON("bjobs", "JOBS", argv[5], f.unfinished(), (*fakeJob).fields)
+	}
+	return f.listing(line)
+}
+
+func (f *fake) listing(line string) reply {
+	var out strings.Builder
+	table := func(heading, rows string, none reply) reply {
+		if rows == "" {
+			return none
+		}
+		return reply{Stdout: heading + "\n" + rows + "\n"}
+	}
+	switch line {
+	case "lsid":
+		out.WriteString("A fake\n\nMy cluster name is lab\nMy master name is head\n")
+	case "bhosts -w":
+		out.WriteString("HOST_NAME STATUS JL/U MAX NJOBS RUN SSUSP USUSP RSV\n")
+		for _, h := range f.hosts {
+			fmt.Fprintf(&out, "%s %s - %d %d %[4]d 0 0 0\n", h.name, f.status(h), h.slots, f.used(h))
+		}
+	case "lshosts -w":
+		out.WriteString("HOST_NAME type model cpuf ncpus maxmem maxswp server RESOURCES\n")
+		for _, h := range f.hosts {
+			fmt.Fprintf(&out, "%s linux IntelI5 1.0 %d 15.5G - Dyn ()\n", h.name, h.slots)
+		}
+	case "lshosts -s":
+		for _, h := range f.hosts {
+			if h.id != "" {
+				fmt.Fprintf(&out, "instanceID %s\n%52s%s \n", h.id, "", h.name)
+			}
+		}
+		return table("RESOURCE VALUE LOCATION", out.String(), refusal("ls_sharedresourceinfo: No resource defined"))
+	case "bhosts -s":
+		return table("RESOURCE TOTAL RESERVED LOCATION", f.pools, refusal("lsb_sharedresourceinfo: No resource defined"))
+	case "bqueues -w":
+		return table("QUEUE_NAME PRIO STATUS MAX JL/U JL/P JL/H NJOBS PEND RUN SUSP", cmp.Or(f.queues, "normal 30 Open:Active - - - - 0 0 0 0"), reply{})
+	case "busers -w all":
+		return table("USER/GROUP JL/P MAX NJOBS PEND RUN SSUSP USUSP RSV", cmp.Or(f.users, "default - - - - - - - -"), reply{})
+	case "bjobs -u all -A -w":
+		return table("JOBID ARRAY_SPEC OWNER NJOBS PEND DONE RUN EXIT SSUSP USUSP PSUSP", f.arrays, refusal("Job array is not found"))
+	case "bjobs -u all -UF":
+		var records []string
+		for _, j := range f.unfinished() {
+			records = append(records, j.long())
+		}
+		if records == nil {
+			return reply{Stderr: "No unfinished job found\n", Exit: 254}
+		}
+		out.WriteString(strings.Join(records, separator) + "\n")
+	default:
+		return refusal("the fake does not know " + line)
+	}
+	return reply{Stdout: out.String()}
+}
+
+var separator = strings.Repeat("-", 78) + "\n"
+
+func asJSON[T any](program, total, fields string, items []T, fieldsOf func(T) map[string]string) reply {
+	records := make([]map[string]string, len(items))
+	for i, item := range items {
+		records[i] = map[string]string{}
+		all := fieldsOf(item)
+		for field := range strings.FieldsSeq(strings.ToUpper(fields)) {
+			records[i][field] = all[field]
+		}
+	}
+	text, _ := json.MarshalIndent(records, "", "  ") // strings always marshal
+	return reply{Stdout: fmt.Sprintf("{\n%q:%q,\n%q:%d,\n%q:%s\n}\n", "COMMAND", program, total, len(items), "RECORDS", text)}
+}
+
+func (f *fake) host(name string) *fakeHost {
+	if i := slices.IndexFunc(f.hosts, func(h *fakeHost) bool { return h.name == name }); i >= 0 {
+		return f.hosts[i]
+	}
+	return nil
+}
+
+func (f *fake) used(h *fakeHost) (slots int) {
+	for _, j := range f.unfinished() {
+		if j.host == h.name {
+			slots += j.slots
+		}
+	}
+	return slots
+}
+
+func (f *fake) status(h *fakeHost) string {
+	switch {
+	case h.closed && h.status != "unavail":
+		return "closed_Adm"
+	case h.status != "":
+		return h.status
+	case f.used(h) >= h.slots:
+		return "closed_Full"
+	}
+	return "ok"
+}
+
+func (f *fake) hostFields(h *fakeHost) map[string]string {
+	return map[string]string{"HOST_NAME": h.name, "STATUS": f.status(h), "MAX": strconv.Itoa(h.slots), "NJOBS": strconv.Itoa(f.used(h)), "RSV": "0"}
+}
+
+var badHost = refusal("Bad host name, host group name or cluster name")
+
+func (f *fake) longHosts(names []string) (r reply) {
+	for _, name := range names {
+		h := f.host(name)
+		if h == nil {
+			return badHost
+		}
+		r.Stdout += fmt.Sprintf("HOST  %s\nSTATUS CPUF\n%s 1.00\n\nADMIN ACTION COMMENT:  %s\n\n", name, f.status(h), h.comment)
+	}
+	return r
+}
+
+func (f *fake) badmin(operation, comment string, names []string) (r reply) {
+	if slices.ContainsFunc(names, func(name string) bool { return f.host(name) == nil }) {
+		return badHost
+	}
+	for _, name := range names {
+		if h := f.host(name); operation == "hopen" && h.status == "unavail" {
+			r = refusal("Open <" + name + "> ...... Host control failed.: Slave batch daemon internal error")
+		} else {
+			h.closed, h.comment = operation == "hclose", comment
+		}
+	}
+	return r
+}
+
+// signal is bkill and brequeue. A job on a dead host takes no signal: it can
+// only be removed, and brequeue then ends it.
+func (f *fake) signal(argv []string) (r reply) {
+	option := argv[1]
+	for _, j := range f.jobs {
+		if !slices.Contains(argv, name(strconv.Itoa(j.id), j.index)) {
+			continue
+		}
+		h := f.host(j.host)
+		switch {
+		case option == "-e" && j.status == "EXIT":
+			j.status, j.host = "PEND", ""
+		case option == "-e" || h == nil:
+			r = refusal("No matching job found")
+		case j.status == "UNKWN" && option != "-r":
+		case argv[0] == "bkill" || h.dead:
+			j.status, j.host = "EXIT", ""
+		default:
+			j.status, j.host = "PEND", ""
+		}
+	}
+	return r
+}
+
+func (f *fake) schedule() {
+	for _, j := range f.jobs {
+		for _, h := range f.hosts {
+			if f.dispatch && j.status == "PEND" && j.reason == "" && f.status(h) == "ok" && f.used(h)+j.slots <= h.slots {
+				j.status, j.host = "RUN", h.name
+				j.starts++
+			}
+		}
+	}
+}
+
+func (f *fake) unfinished() []*fakeJob {
+	return slices.DeleteFunc(slices.Clone(f.jobs), func(j *fakeJob) bool { return j.status == "DONE" || j.status == "EXIT" })
+}
+
+func (j *fakeJob) fillIn(id int) {
+	status := "PEND"
+	if j.host != "" {
+		status = "RUN"
+	}
+	j.id, j.status, j.slots = cmp.Or(j.id, id), cmp.Or(j.status, status), cmp.Or(j.slots, 1)
+	j.user, j.queue, j.project = cmp.Or(j.user, "alice"), cmp.Or(j.queue, "normal"), cmp.Or(j.project, "default")
+}
+
+func (j *fakeJob) reasons() string {
+	if j.host != "" {
+		return ""
+	}
+	return cmp.Or(j.reason, "Job slot limit reached: 1 host") + ";"
+}
+
+// when gives the text only if the condition holds.
+func when(condition bool, text string) string {
+	if condition {
+		return text
+	}
+	return ""
+}
+
+func (j *fakeJob) fields() map[string]string {
+	return map[string]string{
+		"JOBID": strconv.Itoa(j.id), "JOBINDEX": strconv.Itoa(j.index), "STAT": j.status, "QUEUE": j.queue, "USER": j.user,
+		"APPLICATION": j.app, "PROJ_NAME": j.project, "RC_ACCOUNT": j.account, "MIN_REQ_PROC": strconv.Itoa(j.slots),
+		"EXCLUSIVE": cmp.Or(when(j.exclusive, "Y"), "N"), "GPU_NUM": j.gpus, "COMBINED_RESREQ": j.resreq, "ASK_HOSTS": j.askedHosts,
+		"DEPENDENCY": j.dependency, "FORWARD_CLUSTER": j.forwardedTo, "PEND_REASON": j.reasons(),
+		"EXEC_HOST":            when(j.host != "", when(j.slots > 1, strconv.Itoa(j.slots)+"*")+j.host),
+		"SUBMIT_TIME":          submitTime.Format("Jan _2 15:04"),
+		"SPECIFIED_START_TIME": when(!j.notBefore.IsZero(), j.notBefore.Format("Jan _2 15:04")),
+	}
+}
+
+func (j *fakeJob) long() string {
+	const layout = "Mon Jan _2 15:04:05"
+	labelled := func(label, text string) string { return when(text != "", ", "+label+" <"+text+">") }
+	at := submitTime.Format(layout)
+	return "\nJob <" + name(strconv.Itoa(j.id), j.index) + ">" + labelled("User", j.user) + labelled("Project", j.project) +
+		labelled("Application", j.app) + labelled("RC Account", j.account) + labelled("Status", j.status) + labelled("Queue", j.queue) +
+		", Command <sleep 9 > out>\n" + at + ": Submitted from host <head>" +
+		labelled("Specified Start Time", when(!j.notBefore.IsZero(), j.notBefore.Format(layout))) + ", CWD <$HOME>" +
+		when(j.exclusive, ", Exclusive Execution") + when(j.slots > 1, ", "+strconv.Itoa(j.slots)+" Task(s)") +
+		labelled("Requested Resources", j.resreq) + labelled("Dependency Condition", j.dependency) +
+		labelled("Specified Hosts", strings.ReplaceAll(j.askedHosts, " ", ">, <")) + ";\n" +
+		when(j.forwardedTo != "", at+": Job <1> forwarded to cluster <"+j.forwardedTo+"> as Job <7>;\n") +
+		when(j.host != "", at+": Started "+strconv.Itoa(j.slots)+" Task(s) on Host(s)"+strings.Repeat(" <"+j.host+">", j.slots)+", Execution Home </>;\n") +
+		when(j.host == "", " PENDING REASONS:\n "+j.reasons()+"\n") +
+		"\n SCHEDULING PARAMETERS:\n           r15s\n loadSched   -\n loadStop    -\n" +
+		"\n RESOURCE REQUIREMENT DETAILS:\n Combined: " + cmp.Or(j.resreq, "-") + "\n Effective: -\n" +
+		when(j.gpus != "", "\n GPU REQUIREMENT DETAILS:\n Combined: num="+j.gpus+":mode=shared\n Effective: -\n")
+}
