@@ -26,6 +26,9 @@ type document struct {
 	strict bool
 }
 
+// firstHeadings are those of the tables that get rows.
+var firstHeadings = map[string]string{"cluster": "CLUSTERNAME", "resource": "RESOURCENAME", "host": "HOSTNAME"}
+
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // parse gives a template the line ends that LSF needs, and no byte order mark.
@@ -37,6 +40,14 @@ func (r *renderer) parse(source file) *document {
 		r.failf("%s: %v", d.name, err)
 	}
 	d.lines = strings.SplitAfter(lineEnds.Replace(string(data)), "\n")
+	if len(data) == 0 && !isBatch(source.path) {
+		r.warnf("%s is empty", d.name)
+	}
+	for i, line := range d.lines {
+		if code, _, _ := strings.Cut(line, "#"); strings.ContainsAny(code, "\u00a0\u200b\u202f") {
+			r.warnf("%s:%d: this line has a space that is not ASCII, as from a web page; type a plain one", d.name, i+1)
+		}
+	}
 
 	var problems []lsfconf.Problem
 	if isConf(source.path) {
@@ -52,6 +63,12 @@ func (r *renderer) parse(source file) *document {
 			r.failf("%s:%d: %s", d.name, p.Line, p.Message)
 		case !p.Warning || !batch:
 			r.warnf("%s:%d: %s", d.name, p.Line, p.Message)
+		}
+	}
+	for _, s := range d.sections {
+		first := firstHeadings[strings.ToLower(s.Name)]
+		if d.strict && first != "" && len(s.Settings)+len(s.Columns) > 0 && slices.Index(s.Columns, first) != 0 {
+			r.failf("%s:%d: this section has to start with its line of headings, from %s on", d.name, s.Line, first)
 		}
 	}
 	return d

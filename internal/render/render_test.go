@@ -70,6 +70,15 @@ func TestTheTemplatesMayNameTheClusterAndItsManagers(t *testing.T) {
 	mentions(t, s.render()["lsf.cluster.west"], "\nm1  ", "\nm2  ")
 }
 
+func TestWhatLSFWouldMisreadIsWarnedOf(t *testing.T) {
+	s := newSite(t, map[string]string{
+		"default.lsf.conf": "# a\u00a0b\nA=\u00a01\n", "default.lsf.shared": "", "default.lsf.cluster": "Begin Host\nHOSTNAME\nother\nEnd Host\n",
+	})
+	s.render()
+	mentions(t, strings.Join(s.warnings, "\n"), "default.lsf.conf:2: this line has a space that is not ASCII", "default.lsf.shared is empty", "has no row for head")
+	equal(t, len(s.warnings), 3)
+}
+
 func attributes(list ...templates.Attribute) []*templates.Template {
 	return []*templates.Template{{Attributes: list}}
 }
@@ -139,6 +148,10 @@ func TestFaultsAreAllToldAndNothingIsWritten(t *testing.T) {
 		"syntax": {
 			files: map[string]string{"default.lsf.conf": "A=1\nB\n", "default.lsf.cluster": "\n\nBegin Host\n"},
 			want:  []string{"default.lsf.conf:2: this line is not KEY=value", `default.lsf.cluster:3: this section has no "End Host"`},
+		},
+		"no headings": {
+			files: map[string]string{"default.lsf.shared": "Begin Resource\n#RESOURCENAME TYPE\nmg Boolean\nEnd Resource\n"},
+			want:  []string{"default.lsf.shared:1: this section has to start with its line of headings"},
 		},
 		"no templates": {files: map[string]string{"lsf.conf": ""}, want: []string{"has none of default.lsf.conf"}},
 		"other role":   {files: map[string]string{"default.lsf.conf.slave": ""}, want: []string{"neither default.lsf.conf.master nor default.lsf.conf"}},
