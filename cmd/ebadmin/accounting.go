@@ -48,7 +48,7 @@ func costCommand() *cli.Command {
 }
 
 func parseAcct(cmd *cli.Command) (task, error) {
-	a := admin.Accounting{File: cmd.Args().First(), Copy: cmd.String("annotate"), StateDir: func() string { return findStore(cmd) }}
+	a := admin.Accounting{File: cmd.Args().First(), Copy: cmd.String("annotate"), StateDir: func() (string, error) { return findStore(cmd) }}
 	if cmd.IsSet("annotate") && (a.Copy == "" || cmd.Bool("csv")) {
 		return nil, errors.New("--annotate needs a name for the copy, and cannot go with --csv")
 	}
@@ -56,10 +56,13 @@ func parseAcct(cmd *cli.Command) (task, error) {
 }
 
 // findStore gives the daemon's state folder.
-func findStore(cmd *cli.Command) string {
+func findStore(cmd *cli.Command) (string, error) {
 	// With no drivers there are errors, and none of them bears on the folder.
 	cfg, _ := config.Load(confDir(cmd), config.Options{Getenv: os.Getenv})
-	return cmp.Or(cfg.Daemon.StateDir, os.Getenv("EBROKERD_STATE_DIR"), "/var/lib/ebroker")
+	if len(cfg.Etcd.Endpoints) > 0 || os.Getenv("EBROKERD_ETCD_ENDPOINTS") != "" {
+		return "", errors.New("it is in etcd")
+	}
+	return cmp.Or(cfg.Daemon.StateDir, os.Getenv("EBROKERD_STATE_DIR"), "/var/lib/ebroker"), nil
 }
 
 func parseCost(cmd *cli.Command) (task, error) {

@@ -182,6 +182,9 @@ func (f failure) Read([]byte) (int, error) { return 0, f.err }
 // recognise goes by the first line that has a known look, since a file may
 // begin with a damaged one.
 func recognise(head string, zone *time.Location) (Format, parser, error) {
+	if text := strings.TrimSpace(head); strings.Contains(text, "\r") && !strings.Contains(head, "\n") {
+		return "", nil, errors.New("its lines end in bare carriage returns; save it with Unix line ends")
+	}
 	var unknown error
 	for line := range strings.Lines(head) {
 		switch line = strings.TrimSpace(line); {

@@ -36,13 +36,14 @@ func readAll(t *testing.T, text string) (jobs []acct.Job, damage []string) {
 	t.Helper()
 	for r := open(t, text); ; {
 		job, err := r.Read()
-		if _, damaged := errors.AsType[*acct.Damage](err); damaged {
+		switch _, damaged := errors.AsType[*acct.Damage](err); {
+		case damaged:
 			damage = append(damage, err.Error())
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return jobs, damage
-		} else if err != nil {
+		case err != nil:
 			t.Fatal(err)
-		} else {
+		default:
 			jobs = append(jobs, job)
 		}
 	}
@@ -83,6 +84,7 @@ func TestOtherFilesAreRefused(t *testing.T) {
 		"1 0 5 100 4\n":                 "it is none of lsb.acct",
 		"\x1f\x8bnot gzip at all":       "cannot be unzipped",
 		"JobID|JobName|State\n1|a|DONE": "it has no NodeList column; run `sacct",
+		"JobID|Start|NodeList\r1|5|c":   "bare carriage returns",
 		"JobID     JobName\n":           "padded columns",
 	} {
 		if _, err := acct.NewReader(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {

@@ -27,7 +27,7 @@ type Accounting struct {
 	// Copy, if set, is where an annotated copy goes. No jobs are then listed.
 	Copy string
 	// StateDir gives the folder of the store, which is read if no daemon runs.
-	StateDir func() string
+	StateDir func() (string, error)
 }
 
 // Acct gives each finished job the instances that ran it.
@@ -75,8 +75,11 @@ func (c Console) roster(ctx context.Context, a Accounting) (*acct.Roster, error)
 	if err := c.Daemon.Ledger(ctx, time.Time{}, add); !errors.Is(err, api.ErrNoDaemon) {
 		return roster, err
 	}
-	dir := a.StateDir()
-	if err := storedLedger(ctx, dir, add); err != nil {
+	dir, err := a.StateDir()
+	if err == nil {
+		err = storedLedger(ctx, dir, add)
+	}
+	if err != nil {
 		c.remark("ebrokerd is not running, and its store cannot be read: %v. Only the IDs in the records themselves are given.", err)
 		return acct.NewRoster(), ctx.Err()
 	}
