@@ -154,7 +154,7 @@ func (f *Fleet) markConfusions(o *scheduler.Observation, entries map[*host]*sche
 	}
 	// A holder that is dying may be hiding its successor, which has its address.
 	for h, e := range entries {
-		if e.Busy() && e.InstanceID == "" && len(f.index.labelled(h.Instance.Address)) > 1 {
+		if (e.Busy() || e.Status == scheduler.OK) && e.InstanceID == "" && len(f.index.labelled(h.Instance.Address)) > 1 {
 			for _, other := range f.fitting(e) {
 				other.doubted = entries[other] == nil
 			}
