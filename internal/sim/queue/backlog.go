@@ -21,15 +21,15 @@ type entry struct {
 
 // need is all that decides where a job can run.
 type need struct {
-	account, selection, same string
-	slots, slotsPerHost      int
-	memMB, hostMemMB, gpus   int
-	exclusive, blocked       bool
+	queue, account, selection, same string
+	slots, slotsPerHost             int
+	memMB, hostMemMB, gpus          int
+	exclusive, blocked              bool
 }
 
 func (j *Job) need() need {
 	return need{
-		account: cmp.Or(j.Account, defaultAccount), selection: j.Select, same: j.Same,
+		queue: j.Queue, account: cmp.Or(j.Account, defaultAccount), selection: j.Select, same: j.Same,
 		slots: j.Slots, slotsPerHost: min(j.SlotsPerHost, j.Slots),
 		memMB: j.MemMB, hostMemMB: j.HostMemMB, gpus: j.GPUs,
 		exclusive: j.Exclusive, blocked: j.Blocked != "",
@@ -41,6 +41,8 @@ func (j *Job) need() need {
 type line struct {
 	need
 	entries ordered[*entry]
+	// pending counts the elements of them all.
+	pending int
 	// untried says that it has not been held against all of the hosts.
 	untried bool
 }
@@ -51,30 +53,36 @@ type backlog struct {
 	lines  ordered[*line]
 	byNeed map[need]*line
 	// untried are the lines made since the last dispatch.
-	untried []*line
+	untried   []*line
+	mostAlike int
 }
 
-func newBacklog() backlog { return backlog{byNeed: map[need]*line{}} }
+func newBacklog(mostAlike int) backlog {
+	return backlog{byNeed: map[need]*line{}, mostAlike: mostAlike}
+}
 
 func (e *entry) order() int { return e.serial }
 func (l *line) order() int  { return l.entries[0].serial }
 
 func (b *backlog) add(e *entry, n int, since time.Time) {
-	if e.pending += n; e.pending > n {
-		return
-	}
-	e.since = since
 	l := b.byNeed[e.need()]
 	if l == nil {
 		l = &line{need: e.need(), untried: true}
 		b.byNeed[l.need], b.untried = l, append(b.untried, l)
 	}
+	l.pending += n
+	if e.pending += n; e.pending > n {
+		return
+	}
+	e.since = since
 	b.edit(l, func(entries *ordered[*entry]) { entries.insert(e) })
 }
 
 func (b *backlog) take(e *entry, n int) {
+	l := b.byNeed[e.need()]
+	l.pending -= n
 	if e.pending -= n; e.pending == 0 {
-		b.edit(b.byNeed[e.need()], func(entries *ordered[*entry]) { entries.remove(e) })
+		b.edit(l, func(entries *ordered[*entry]) { entries.remove(e) })
 	}
 }
 
@@ -90,18 +98,28 @@ func (b *backlog) edit(l *line, change func(*ordered[*entry])) {
 	}
 }
 
-// entries are in order of submission.
-func (b *backlog) entries() []*entry {
+// entries are in order of submission. Unless most is 0, only so many of each
+// line are given, and the last stands for the rest too.
+func (b *backlog) entries(most int) []*entry {
 	var all []*entry
 	for _, l := range b.lines {
-		all = append(all, l.entries...)
+		listed := l.entries
+		if most > 0 && len(listed) > most {
+			last := *listed[most-1]
+			last.pending = l.pending
+			for _, e := range listed[:most-1] {
+				last.pending -= e.pending
+			}
+			listed = append(listed[:most-1:most-1], &last)
+		}
+		all = append(all, listed...)
 	}
 	slices.SortFunc(all, func(x, y *entry) int { return x.serial - y.serial })
 	return all
 }
 
 func (b *backlog) observe() []scheduler.Job {
-	entries := b.entries()
+	entries := b.entries(b.mostAlike)
 	jobs := make([]scheduler.Job, len(entries))
 	for i, e := range entries {
 		jobs[i] = e.Job.Job

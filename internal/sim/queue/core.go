@@ -31,6 +31,9 @@ type Options struct {
 	// HideIDs leaves instance IDs out of observations, and has actions find
 	// their hosts by name.
 	HideIDs bool
+	// MostAlike, unless it is 0, keeps a long backlog cheap to observe: only so
+	// many jobs of one kind are listed, and the last counts the rest as its elements.
+	MostAlike int
 	// Watch is told of each event, in order of time. It must not use the queue.
 	Watch func(Event)
 }
@@ -88,7 +91,7 @@ type Core struct {
 
 // NewCore returns a cluster with no hosts and no jobs.
 func NewCore(o Options) *Core {
-	return &Core{options: o, backlog: newBacklog(), cluster: newCluster()}
+	return &Core{options: o, backlog: newBacklog(o.MostAlike), cluster: newCluster()}
 }
 
 // Counts says what has happened up to the last time given.
@@ -145,7 +148,7 @@ func (c *Core) Submit(now time.Time, jobs ...Job) error {
 // Withdraw takes the pending elements of a job out of the queue. They count as left.
 func (c *Core) Withdraw(now time.Time, id string) {
 	c.Advance(now)
-	for _, e := range c.backlog.entries() {
+	for _, e := range c.backlog.entries(0) {
 		if e.ID == id {
 			c.dequeue(e, e.pending)
 		}

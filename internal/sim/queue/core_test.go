@@ -224,3 +224,20 @@ func TestBadInput(t *testing.T) {
 	s.submit(1, good.Job)
 	s.want(5, Counts{Submitted: 1, Running: 1}, "5 started good h")
 }
+
+func TestTheLastListedOfItsKindCountsTheRest(t *testing.T) {
+	c := NewCore(Options{MostAlike: 2})
+	for i, slots := range []int{1, 1, 2, 1, 1} {
+		if err := c.Submit(epoch, Job{Job: scheduler.Job{ID: fmt.Sprint(i), Count: 2, Slots: slots}, RunTime: time.Hour}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.Join(epoch, scheduler.Target{Name: "h", InstanceID: "h", Shape: templates.Shape{Slots: 1}})
+	var got []string
+	for _, j := range c.Observe(epoch).Jobs {
+		got = append(got, fmt.Sprintf("%s x%d", j.ID, j.Count))
+	}
+	if diff := cmp.Diff([]string{"0 x1", "1 x6", "2 x2"}, got); diff != "" {
+		t.Error(diff)
+	}
+}
