@@ -62,7 +62,7 @@ func findStore(cmd *cli.Command) (string, error) {
 	if len(cfg.Etcd.Endpoints) > 0 || os.Getenv("EBROKERD_ETCD_ENDPOINTS") != "" {
 		return "", errors.New("it is in etcd")
 	}
-	return cmp.Or(cfg.Daemon.StateDir, os.Getenv("EBROKERD_STATE_DIR"), "/var/lib/ebroker"), nil
+	return cmp.Or(cfg.Daemon.StateDir, os.Getenv("EBROKERD_STATE_DIR"), config.DefaultStateDir), nil
 }
 
 func parseCost(cmd *cli.Command) (task, error) {

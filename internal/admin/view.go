@@ -91,12 +91,10 @@ func policyTable(policies []api.Policy) *table.Table {
 }
 
 func budgetTable(policies []api.Policy) *table.Table {
-	t := table.New("POLICY", "PER", "LIMIT", "USED", "SHARE")
+	t := table.New("POLICY", "PER", "LIMIT", "USED", "SHARE", "FOR")
 	for _, p := range policies {
-		each := p.Accounts.Each || p.Templates.Each || p.Providers.Each
 		for _, b := range p.Budget {
-			t.Add(p.Name, b.Per, figure(b.Limit)+when(each, " each"), figure(b.Used)+when(each, " in all"),
-				when(!each && b.Limit > 0, fmt.Sprintf("%.0f%%", 100*b.Used/b.Limit)))
+			t.Add(p.Name, b.Per, figure(b.Limit), figure(b.Used), when(b.Limit > 0, fmt.Sprintf("%.0f%%", 100*b.Used/b.Limit)), b.For)
 		}
 	}
 	return t

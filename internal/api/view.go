@@ -115,12 +115,13 @@ type Policy struct {
 
 // BudgetTerm is one cap on a policy's spending, and its use.
 type BudgetTerm struct {
+	// For says whose allowance it is, where the policy gives each name its own.
+	For string `json:"for,omitempty"`
 	// Per is hour, day or month.
-	Per string `json:"per"`
-	// Limit holds for each name of a side that has Each.
+	Per   string  `json:"per"`
 	Limit float64 `json:"limit"`
-	// Used is over all of the policy's consumers: their rate now for an hour,
-	// and otherwise what they have spent in the calendar's day or month.
+	// Used is the rate now for an hour, and otherwise what has been spent in
+	// the calendar's day or month.
 	Used float64 `json:"used"`
 }
 

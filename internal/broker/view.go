@@ -160,7 +160,7 @@ func (v *view) templates() (list []api.Template) {
 	for _, s := range v.plan.Standings() {
 		t := api.Template{
 			Provider: s.Template.Provider, TemplateID: s.Template.ID, Priority: s.Template.Priority, MaxNumber: s.Template.MaxNumber,
-			Price: s.Template.Price, Target: s.Requested + s.Allocated, Requested: s.Requested, Allocated: s.Allocated,
+			Price: s.Price, Target: s.Requested + s.Allocated, Requested: s.Requested, Allocated: s.Allocated,
 			Available: s.Available, AvailableBecause: s.Bound, HeldBecause: s.Closed,
 		}
 		if s.Hold != nil && s.Template.Unusable == "" {
@@ -185,15 +185,21 @@ func (v *view) policies() (list []api.Policy) {
 	return list
 }
 
-func budgetTerms(b config.Budget, o fleet.Outlay) (terms []api.BudgetTerm) {
-	add := func(per string, limit *float64, used float64) {
-		if limit != nil {
-			terms = append(terms, api.BudgetTerm{Per: per, Limit: *limit, Used: used})
-		}
+func budgetTerms(b config.Budget, shares map[fleet.Consumer]fleet.Outlay) (terms []api.BudgetTerm) {
+	if len(shares) == 0 {
+		shares = map[fleet.Consumer]fleet.Outlay{{}: {}}
 	}
-	add("hour", b.PerHour, o.Rate)
-	add("day", b.PerDay, o.Today)
-	add("month", b.PerMonth, o.ThisMonth)
+	for share, o := range shares {
+		add := func(per string, limit *float64, used float64) {
+			if limit != nil {
+				terms = append(terms, api.BudgetTerm{For: share.Names(), Per: per, Limit: *limit, Used: used})
+			}
+		}
+		add("hour", b.PerHour, o.Rate)
+		add("day", b.PerDay, o.Today)
+		add("month", b.PerMonth, o.ThisMonth)
+	}
+	slices.SortStableFunc(terms, func(a, b api.BudgetTerm) int { return cmp.Compare(a.For, b.For) })
 	return terms
 }
 

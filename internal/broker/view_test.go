@@ -39,9 +39,15 @@ func TestASummaryIsBuiltWithoutTheOtherSections(t *testing.T) {
 }
 
 func TestEachCapOfABudgetIsShownWithItsOwnUse(t *testing.T) {
-	got := budgetTerms(config.Budget{PerHour: new(10.0), PerDay: new(0.0), PerMonth: new(900.0)}, fleet.Outlay{Rate: 1, Today: 2, ThisMonth: 3})
-	want := []api.BudgetTerm{{Per: "hour", Limit: 10, Used: 1}, {Per: "day", Used: 2}, {Per: "month", Limit: 900, Used: 3}}
-	if diff := cmp.Diff(want, got); diff != "" || budgetTerms(config.Budget{}, fleet.Outlay{Rate: 1}) != nil {
+	shares := map[fleet.Consumer]fleet.Outlay{{Account: "b"}: {Rate: 1, ThisMonth: 3}, {Account: "a"}: {Today: 2}}
+	got := budgetTerms(config.Budget{PerHour: new(10.0), PerDay: new(0.0)}, shares)
+	want := []api.BudgetTerm{
+		{For: "account a", Per: "hour", Limit: 10},
+		{For: "account a", Per: "day", Used: 2},
+		{For: "account b", Per: "hour", Limit: 10, Used: 1},
+		{For: "account b", Per: "day"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" || budgetTerms(config.Budget{}, shares) != nil {
 		t.Error("the terms are wrong", diff)
 	}
 }

@@ -106,11 +106,6 @@ func (l *loader) clusterOfFiles() string {
 	return ""
 }
 
-// builtInResources need no line in lsf.shared.
-var builtInResources = strings.Fields(`type model status hname cpuf server rexpri ncpus nprocs ncores nthreads ndisks
-	mem maxmem swp swap maxswp tmp maxtmp slots maxslots r15s r1m r15m ut pg io ls it
-	ngpus ngpus_physical gpuextend nnumas gbrand gmodel gmem nvlink`)
-
 // checkResources holds the templates' attributes against lsf.shared, since LSF
 // refuses a job that asks for a resource which is not declared there.
 func (l *loader) checkResources() {
@@ -121,7 +116,7 @@ func (l *loader) checkResources() {
 	checked := map[templates.Attribute]bool{}
 	for _, a := range l.attributes {
 		id := templates.Attribute{Name: strings.ToLower(a.Name), Kind: a.Kind}
-		if checked[id] || slices.Contains(builtInResources, id.Name) {
+		if checked[id] || id.Name == "ngpus" || lsfconf.BuiltIn(id.Name) {
 			continue
 		}
 		checked[id] = true

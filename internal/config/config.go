@@ -12,6 +12,9 @@ import (
 // DefaultAccount is the account of a job that names none.
 const DefaultAccount = "default"
 
+// DefaultStateDir is the state folder where no setting names one.
+const DefaultStateDir = "/var/lib/ebroker"
+
 // Config is a site's whole configuration. It is not changed once loaded.
 type Config struct {
 	// Dir is the absolute path of the --conf folder.

@@ -1,6 +1,9 @@
 package config
 
-import "slices"
+import (
+	"slices"
+	"strings"
+)
 
 // Consumer is who holds hosts, in the terms of a policy.
 type Consumer struct {
@@ -18,13 +21,21 @@ func (p *Policy) Share(c Consumer) (share Consumer, covered bool) {
 
 // Label names one of the policy's allowances, as in "policy gpu for account cad".
 func (p *Policy) Label(share Consumer) string {
-	label, joint := "policy "+p.Name, " for "
-	for _, side := range [][2]string{{"provider ", share.Provider}, {"template ", share.TemplateID}, {"account ", share.Account}} {
+	if share == (Consumer{}) {
+		return "policy " + p.Name
+	}
+	return "policy " + p.Name + " for " + share.Names()
+}
+
+// Names gives the fields that are set, as in "provider aws and account cad".
+func (c Consumer) Names() string {
+	var parts []string
+	for _, side := range [][2]string{{"provider ", c.Provider}, {"template ", c.TemplateID}, {"account ", c.Account}} {
 		if side[1] != "" {
-			label, joint = label+joint+side[0]+side[1], " and "
+			parts = append(parts, side[0]+side[1])
 		}
 	}
-	return label
+	return strings.Join(parts, " and ")
 }
 
 func (c Consumers) include(name string) bool {

@@ -138,7 +138,7 @@ func (l *loader) stateDir() string {
 	if !work.set() && l.Scheduler.Kind == Slurm && l.Cluster != "" && share.filled().set() {
 		work = share.part(filepath.Join(share.value, l.Cluster, "rla_workdir"))
 	}
-	dir := cmp.Or(work.path(), "/var/lib/ebroker")
+	dir := cmp.Or(work.path(), DefaultStateDir)
 	if strings.HasPrefix(dir+"/", "/tmp/") || strings.HasPrefix(dir+"/", "/var/tmp/") {
 		work.warnf("%s puts the store in %s, which the system may empty; set EBROKERD_STATE_DIR to a lasting folder", work.key, dir)
 	}

@@ -50,16 +50,20 @@ func (l *limits) outlay(key policyKey) (sum fleet.Outlay) {
 	return sum
 }
 
-// Outlays gives what the consumers of each policy spend together, in the order
-// configured. They are zero unless some policy has a budget.
-func (p *Plan) Outlays() []fleet.Outlay {
-	sums := make([]fleet.Outlay, len(p.menu.cfg.Policies))
-	for consumer, o := range p.stock.Outlays {
-		for i := range sums {
-			if _, covered := p.menu.cfg.Policies[i].Share(consumer); covered {
-				sums[i].Add(*o)
+// Outlays gives, for each policy in the order configured, what each of its
+// shares spends. A policy with no budget, or no spending, has none.
+func (p *Plan) Outlays() []map[fleet.Consumer]fleet.Outlay {
+	all := make([]map[fleet.Consumer]fleet.Outlay, len(p.menu.cfg.Policies))
+	for i := range all {
+		all[i] = map[fleet.Consumer]fleet.Outlay{}
+		policy := &p.menu.cfg.Policies[i]
+		for consumer, o := range p.stock.Outlays {
+			if share, covered := policy.Share(consumer); covered && policy.Budget.Set() {
+				sum := all[i][share]
+				sum.Add(*o)
+				all[i][share] = sum
 			}
 		}
 	}
-	return sums
+	return all
 }

@@ -11,6 +11,8 @@ import (
 // are carried out.
 type Standing struct {
 	Template *templates.Template
+	// Price is the cloud's current one, else the template's, or nil.
+	Price *float64
 	// Requested are launching or booting, Allocated are in the cluster, and
 	// Leaving are on their way back.
 	Requested, Allocated, Leaving int
@@ -30,7 +32,7 @@ func (p *Plan) Standings() []Standing {
 	for t, template := range p.menu.configured() {
 		held := p.market.held[t]
 		s := Standing{Template: template, Requested: held.Coming, Allocated: held.Hosts - held.Coming - held.Leaving, Leaving: held.Leaving}
-		s.Hold = p.market.hold(t)
+		s.Price, s.Hold = p.market.prices[t], p.market.hold(t)
 		s.Closed, _ = p.market.closure(t)
 		s.Available, s.Bound = p.market.available(t)
 		list[t] = s

@@ -31,11 +31,6 @@ var nodeResources = []resource{
 	{"gpu_topology", templates.String, true, "GPUs on each NUMA node"},
 }
 
-// builtIn are known to LSF, or to its resource connector, and must not be declared.
-var builtIn = strings.Fields(`type model status hname cpuf server rexpri ncpus nprocs ncores nthreads ndisks
-	mem maxmem swp swap maxswp tmp maxtmp slots maxslots r15s r1m r15m ut pg io ls it
-	ngpus_physical gpuextend nnumas gbrand gmodel gmem nvlink`)
-
 var (
 	resourceName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
 	localResource = regexp.MustCompile(`(?i)\[\s*(?:resource\s+|resourcemap\s+([^\]]*)\*\s*)([^\s\]*]+)\s*\]`)
@@ -53,7 +48,7 @@ func (r *renderer) declare(shared *document) {
 	for _, res := range r.resources() {
 		kind, known := declared[res.name]
 		switch {
-		case warned[res.name], slices.Contains(builtIn, strings.ToLower(res.name)):
+		case warned[res.name], lsfconf.BuiltIn(res.name):
 		case !resourceName.MatchString(res.name):
 			warned[res.name] = true
 			r.warnf("%.60q (%s) cannot be the name of one of LSF's resources, and is not declared", res.name, res.description)
