@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -110,6 +111,9 @@ func readReplayFlags(cmd *cli.Command) (o replayFlags, err error) {
 		if !slices.Contains(o.idleTimes, idle) {
 			o.idleTimes = append(o.idleTimes, idle)
 		}
+	}
+	if _, err := os.Stat(filepath.Dir(o.report)); err != nil {
+		return o, fmt.Errorf("--report: %w", err)
 	}
 	for i, trace := range o.traces {
 		if sameFile(trace, o.report) {

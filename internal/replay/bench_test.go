@@ -6,6 +6,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
 )
 
 func reportFigures(b *testing.B, h *History) (paid, wait float64) {
@@ -31,7 +33,7 @@ func BenchmarkHPC2N(b *testing.B) {
 func BenchmarkOtherWorkloads(b *testing.B) {
 	for _, w := range workloads {
 		b.Run(w.name, func(b *testing.B) {
-			h := historyOf(w.jobs(2000, 1)...)
+			h := historyOf(w.jobs(2000)...)
 			paid, wait := reportFigures(b, h)
 			if wait > 0.85 {
 				b.Errorf("wait/boot is %.4f; want 0.85 at most", wait)
@@ -55,11 +57,11 @@ func cpuTime(b *testing.B) time.Duration {
 }
 
 // slowdown is the median of how many times as long one history takes as another.
-func slowdown(b *testing.B, base, other []submit) float64 {
+func slowdown(b *testing.B, s Setup, base, other []submit) float64 {
 	replay := func(h *History) float64 {
 		runtime.GC()
 		start := cpuTime(b)
-		mustRun(b, h, siteOf(4, 8, 16, 32))
+		mustRun(b, h, s)
 		return float64(cpuTime(b) - start)
 	}
 	var ratios []float64
@@ -85,15 +87,26 @@ func repeated(jobs []submit, rounds int, pause time.Duration) (all []submit) {
 }
 
 func BenchmarkTenTimesTheJobs(b *testing.B) {
-	jobs := workloads[2].jobs(2000, 1)
-	if times := slowdown(b, jobs, repeated(jobs, 10, 0)); times > 12 {
+	jobs := workloads[2].jobs(2000)
+	if times := slowdown(b, siteOf(4, 8, 16, 32), jobs, repeated(jobs, 10, 0)); times > 12 {
 		b.Errorf("ten times the jobs take %.1f times as long; want 12 at most", times)
 	}
 }
 
+func BenchmarkTenTimesTheBacklog(b *testing.B) {
+	s, jobs := siteOf(4, 8, 16, 32), make([]submit, 2000)
+	s.Config.Policies = []config.Policy{{Budget: config.Budget{PerDay: new(5.0)}}}
+	for i := range jobs {
+		jobs[i] = submit{time.Duration(i) * second, hour + time.Duration(i%97)*11*second, slots(1)}
+	}
+	if times := slowdown(b, s, jobs, repeated(jobs, 10, 0)); times > 12 {
+		b.Errorf("starved by a budget, ten times the jobs take %.1f times as long; want 12 at most", times)
+	}
+}
+
 func BenchmarkQuietTime(b *testing.B) {
-	jobs := workloads[2].jobs(200, 1)
-	if times := slowdown(b, repeated(jobs, 20, 48*hour), repeated(jobs, 20, year)); times > 1.2 {
+	jobs := workloads[2].jobs(200)
+	if times := slowdown(b, siteOf(4, 8, 16, 32), repeated(jobs, 20, 48*hour), repeated(jobs, 20, year)); times > 1.2 {
 		b.Errorf("with pauses of a year, and not two days, it takes %.2f times as long; want 1.2 at most", times)
 	}
 }

@@ -24,7 +24,7 @@ func WithIdleTimes(setups []Setup, idleTimes []time.Duration) []Setup {
 			s, cfg := site, *site.Config
 			cfg.Timing.Idle = idle
 			if s.Config, s.Name = &cfg, "idle "+idleName(idle); len(setups) > 1 {
-				s.Name = site.Name + ", " + s.Name
+				s.Name = site.Name + " with " + s.Name
 			}
 			all = append(all, s)
 		}
@@ -113,9 +113,6 @@ func (c *Comparison) advice() []string {
 	lines := []string{"Choose " + c.choice.Name + "."}
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	contenders := c.contenders()
-	if len(contenders) < len(c.Runs) {
-		say("Runs that leave more jobs unserved are out of the question.")
-	}
 	if c.choice == c.cheapest {
 		say("It is the cheapest, and jobs wait %s on average.", wait(c.choice.MeanWaitSeconds))
 	} else {
@@ -127,6 +124,9 @@ func (c *Comparison) advice() []string {
 		say("The next step, %s, would bring that to %s for %s.", next.Name, wait(next.MeanWaitSeconds), more(next, c.choice))
 	} else {
 		say("No other is noticeably quicker.")
+	}
+	if len(contenders) < len(c.Runs) {
+		say("Runs that leave more jobs unserved were not considered.")
 	}
 	if !c.priced() {
 		say("Some prices are unknown, so slot-hours stand for cost.")
@@ -159,7 +159,7 @@ func (c *Comparison) Warnings() []string {
 	}
 	for i, text := range texts {
 		if len(runs[text]) < len(c.Runs) {
-			texts[i] = "with " + strings.Join(runs[text], " or ") + ": " + text
+			texts[i] = "in " + strings.Join(runs[text], " or ") + ": " + text
 		}
 	}
 	return texts

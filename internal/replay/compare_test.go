@@ -41,7 +41,7 @@ func TestAdvice(t *testing.T) {
 			run("d", 200, 5, 0), run("c", 120, 30, 0), run("b", 101.5, 60, 0), run("a", 100, 120, 0),
 		},
 		"Choose a. It is the cheapest, and jobs wait 2m on average. No other is noticeably quicker.": {run("b", 101, 119, 0), run("a", 100, 120, 0)},
-		"Choose b. Runs that leave more jobs unserved are out of the question. It is the cheapest, and jobs wait 2m on average. No other is noticeably quicker.": {
+		"Choose b. It is the cheapest, and jobs wait 2m on average. No other is noticeably quicker. Runs that leave more jobs unserved were not considered.": {
 			run("a", 10, 1, 5), run("b", 100, 120, 1),
 		},
 		"Choose b. It is the cheapest, and jobs wait 1m on average. No other is noticeably quicker. Some prices are unknown, so slot-hours stand for cost.": {
@@ -106,7 +106,7 @@ func TestJSON(t *testing.T) {
 
 func TestAWarningNamesItsRunsUnlessItIsTrueOfAll(t *testing.T) {
 	c := &Comparison{Runs: []*Result{{Name: "a", Notes: []string{"x"}}, {Name: "b", Notes: []string{"x"}, Left: []Left{{1, "why", []string{"7"}}}}}}
-	if diff := cmp.Diff([]string{"x", "with b: 1 job never ran (7): why"}, c.Warnings()); diff != "" {
+	if diff := cmp.Diff([]string{"x", "in b: 1 job never ran (7): why"}, c.Warnings()); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -140,7 +140,7 @@ func TestTheReportKeepsTextAsText(t *testing.T) {
 }
 
 func TestTheReportOfYearsIsSmall(t *testing.T) {
-	jobs := workloads[2].jobs(1500, 1)
+	jobs := workloads[2].jobs(1500)
 	for i := range jobs {
 		jobs[i].at, jobs[i].runs = 1000*jobs[i].at, 1000*jobs[i].runs
 	}

@@ -112,13 +112,14 @@ func (h *History) readFile(ctx context.Context, path string, progress Progress) 
 		return err
 	}
 	source := &meter{ctx: ctx, Reader: file, tell: func(done int) { progress.tell("reading "+path, done, int(info.Size())) }}
-	if err := h.read(path, source); err != nil {
-		if errors.Is(err, io.ErrUnexpectedEOF) {
-			return fmt.Errorf("%s is cut short: its gzip stream has no end", path)
-		}
-		return fmt.Errorf("%s: %w", path, err)
+	err = h.read(path, source)
+	if _, named := errors.AsType[*os.PathError](err); err == nil || named {
+		return err
 	}
-	return nil
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		return fmt.Errorf("%s is cut short: its gzip stream has no end", path)
+	}
+	return fmt.Errorf("%s: %w", path, err)
 }
 
 // read tells the formats apart by their content, since rotated files have any name.
@@ -190,7 +191,7 @@ type meter struct {
 }
 
 func (m *meter) Read(p []byte) (int, error) {
-	if err := m.ctx.Err(); err != nil {
+	if err := context.Cause(m.ctx); err != nil {
 		return 0, err
 	}
 	n, err := m.Reader.Read(p)

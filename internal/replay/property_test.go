@@ -98,7 +98,7 @@ func TestQuietTimeTakesNoSteps(t *testing.T) {
 }
 
 func TestTheSumsAgreeWithTheCoresLedger(t *testing.T) {
-	r := newReplay(historyOf(workloads[2].jobs(500, 1)...), siteOf(4, 8, 16, 32))
+	r := newReplay(historyOf(workloads[2].jobs(500)...), siteOf(4, 8, 16, 32))
 	booked, cost := map[string]ledger.Split{}, 0.0
 	r.commit = func(c fleet.Changes) {
 		for _, s := range c.Ledger {

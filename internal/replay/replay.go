@@ -19,6 +19,10 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 )
 
+// mostAlike is how many pending jobs of one kind are shown one by one. The rest
+// are shown as an array, or a backlog's cost would grow with its square.
+const mostAlike = 100
+
 // Setup is one way to serve a history.
 type Setup struct {
 	// Name tells it from those that it is compared with.
@@ -108,7 +112,7 @@ func newReplay(h *History, s Setup) *replay {
 		patience: 35 * 24 * time.Hour, // a monthly budget has begun anew by then
 	}
 	r.arrivals, r.lastActive = r.screen.admit(h.jobs), r.now
-	r.queue = queue.NewCore(queue.Options{Watch: r.watch})
+	r.queue = queue.NewCore(queue.Options{MostAlike: mostAlike, Watch: r.watch})
 	return r
 }
 
@@ -134,7 +138,7 @@ func (r *replay) run(ctx context.Context, progress Progress) (*Result, error) {
 	}
 	events := []core.Event{func(f *fleet.Fleet) { f.Configure(r.Config, opened) }}
 	for total := len(r.arrivals); ; events = nil {
-		if err := cmp.Or(ctx.Err(), r.advance(), r.step(events)); err != nil {
+		if err := cmp.Or(context.Cause(ctx), r.advance(), r.step(events)); err != nil {
 			return nil, err
 		}
 		progress.tell("replaying "+r.Name, len(r.runs), total)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -215,6 +216,18 @@ func TestAJobThatCannotRunIsReportedAndStallsNothing(t *testing.T) {
 	}
 }
 
+func TestALongBacklogCountsInFull(t *testing.T) {
+	const jobs = 4 * mostAlike
+	h, s := historyOf(slices.Repeat([]submit{{0, hour, slots(1)}}, jobs)...), siteOf(4)
+	if r := mustRun(t, h, s); r.HostsLaunched != jobs/4 || r.P95WaitSeconds != 120 {
+		t.Errorf("it launched %d hosts, and jobs waited %vs", r.HostsLaunched, r.P95WaitSeconds)
+	}
+	s.Config.OtherQueues.Thresholds = []config.Threshold{{Jobs: jobs + 1}}
+	if r := mustRun(t, h, s); r.JobsLeft != jobs || r.Left[0].Count != jobs || r.timeline.pending.peak[0] != jobs {
+		t.Errorf("%d are left, as %v", r.JobsLeft, r.Left)
+	}
+}
+
 func TestHostsThatNeverJoinArePaidForUntilTheirTemplateIsHeld(t *testing.T) {
 	s := siteOf(4, 8)
 	s.Config.Providers = append(s.Config.Providers, &config.Provider{Name: "hasty", HostTimeout: minute})
@@ -231,7 +244,7 @@ func TestHostsThatNeverJoinArePaidForUntilTheirTemplateIsHeld(t *testing.T) {
 
 func TestLaunchesDoNotDependOnWhatIsStillToHappen(t *testing.T) {
 	const cut = 3 * hour
-	known := workloads[2].jobs(400, 1)
+	known := workloads[2].jobs(400)
 	var other []submit
 	for _, j := range known {
 		if j.at+j.runs > cut {
@@ -258,7 +271,7 @@ func TestLaunchesDoNotDependOnWhatIsStillToHappen(t *testing.T) {
 func TestAReplayCanBeInterrupted(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	_, err := Run(ctx, historyOf(workloads[2].jobs(100, 1)...), siteOf(32), func(_ string, done, total int) {
+	_, err := Run(ctx, historyOf(workloads[2].jobs(100)...), siteOf(32), func(_ string, done, total int) {
 		if 2*done > total {
 			cancel()
 		}

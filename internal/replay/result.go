@@ -72,7 +72,8 @@ type leftovers struct {
 	places map[string]int
 }
 
-func (l *leftovers) add(id, reason string) {
+// add counts a job, or several that go by the ID of the first.
+func (l *leftovers) add(id string, jobs int, reason string) {
 	i, known := l.places[reason]
 	if !known {
 		if l.places == nil {
@@ -82,7 +83,7 @@ func (l *leftovers) add(id, reason string) {
 		l.places[reason], l.list = i, append(l.list, Left{Reason: reason})
 	}
 	left := &l.list[i]
-	if left.Count++; left.Count <= examples {
+	if left.Count += jobs; len(left.Jobs) < examples {
 		left.Jobs = append(left.Jobs, id)
 	}
 }
@@ -108,7 +109,7 @@ func (r *replay) result() *Result {
 		reasons[u.Job.ID] = u.Reason
 	}
 	for _, j := range r.queue.Observe(r.now).Jobs {
-		r.screen.left.add(j.ID, cmp.Or(reasons[j.ID], "no host that was bought for it started it"))
+		r.screen.left.add(j.ID, j.Count, cmp.Or(reasons[j.ID], "no host that was bought for it started it"))
 	}
 	res := &Result{
 		Name: r.Name, Jobs: len(r.history.jobs), JobsLeft: len(r.history.jobs) - r.queue.Counts().Finished,

@@ -20,7 +20,7 @@ type screen struct {
 	left     leftovers
 }
 
-// newScreen plans each kind of job alone, against an empty fleet.
+// newScreen plans each kind of job alone, against an empty fleet and unspent budgets.
 func newScreen(h *History, s Setup) *screen {
 	stock := fleet.Stock{
 		Config: atBest(s.Config), Templates: s.Config.Templates,
@@ -59,13 +59,7 @@ func atBest(site *config.Config) *config.Config {
 		cfg.OtherQueues = &config.Queue{Hosts: q.Hosts, Account: q.Account, ResReq: q.ResReq}
 	}
 	for i := range cfg.Policies {
-		p := &cfg.Policies[i]
-		p.StepTime = 0
-		for _, amount := range []**float64{&p.Budget.PerDay, &p.Budget.PerMonth} {
-			if *amount != nil && **amount > 0 {
-				*amount = nil
-			}
-		}
+		cfg.Policies[i].StepTime = 0
 	}
 	return &cfg
 }
@@ -78,7 +72,7 @@ func (s *screen) admit(jobs []job) []job {
 	var admitted []job
 	for _, j := range jobs {
 		if why := s.refusals[j.ask]; why != "" {
-			s.left.add(j.id, why)
+			s.left.add(j.id, 1, why)
 		} else {
 			admitted = append(admitted, j)
 		}

@@ -93,8 +93,8 @@ var workloads = []workload{
 	{"odd-sizes", 10 * time.Minute, 6, time.Hour, func(r *rand.Rand) ask { return slots(1 + r.IntN(1+r.IntN(70))) }},
 }
 
-func (w workload) jobs(n int, seed uint64) []submit {
-	r := rand.New(rand.NewPCG(seed, 0))
+func (w workload) jobs(n int) []submit {
+	r := rand.New(rand.NewPCG(1, 0))
 	// Run times are log-normal, and differ less within a burst than between two.
 	around := func(d time.Duration, sigma float64) time.Duration {
 		return time.Duration(float64(d) * math.Exp(sigma*r.NormFloat64())).Round(time.Second)

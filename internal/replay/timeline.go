@@ -45,7 +45,7 @@ func (r *replay) timeline(res *Result) timeline {
 		waits[i] = run.waited
 	}
 	for _, j := range r.queue.Observe(r.now).Jobs {
-		waits = append(waits, ledger.Span{From: j.PendingSince, To: t.To})
+		waits = append(waits, slices.Repeat([]ledger.Span{{From: j.PendingSince, To: t.To}}, j.Count)...)
 	}
 	t.pending = t.levels(waits)
 	return t

@@ -75,9 +75,11 @@ func (t *tradeoff) placeLabels() {
 		p := &t.Points[i]
 		width := letter * utf8.RuneCountInString(p.Name)
 		var places []image.Rectangle
-		for _, lines := range []int{-1, 1, 0, -2, 2, -3, 3, -4, -5, -6} {
-			for _, dx := range []int{gap, -gap - width, -width / 2} {
-				places = append(places, image.Rect(0, 0, width, line).Add(p.Add(image.Pt(dx, lines*line-line/2))))
+		for lines := range 5 {
+			for _, dx := range []int{-width / 2, gap, -gap - width} {
+				for _, dy := range []int{-(lines + 1) * line, (lines + 1) * line} {
+					places = append(places, image.Rect(0, 0, width, line).Add(p.Add(image.Pt(dx, dy-line/2))))
+				}
 			}
 		}
 		box := places[max(slices.IndexFunc(places, func(r image.Rectangle) bool { return r.In(frame) && !slices.ContainsFunc(taken, r.Overlaps) }), 0)]
