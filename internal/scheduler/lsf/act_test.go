@@ -139,6 +139,13 @@ func TestClassicHostsAreAddedAndRemovedByCommand(t *testing.T) {
 	})
 }
 
+func TestAHostIsAddedAgainWhileBhostsStillShowsTheLast(t *testing.T) {
+	f := newFake(t, true)
+	f.can("bhosts -w", reply{Stdout: "HOST_NAME STATUS MAX NJOBS RSV\na ok 1 0 0\n"})
+	check(t, open(testConfig()).Act(t.Context(), scheduler.Admit, targets("a")))
+	equal(t, f.changes(), []string{"lsaddhost -t linux -m IntelI5 a"})
+}
+
 func TestRemovalLosesNoJob(t *testing.T) {
 	f := newFake(t, true)
 	f.addHosts(&fakeHost{name: "alive", slots: 1}, &fakeHost{name: "busy", closed: true}, &fakeHost{name: "gone", status: "unavail"})

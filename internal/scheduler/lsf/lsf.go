@@ -98,10 +98,14 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	}
 	for i := range hosts {
 		h := &hosts[i]
-		if mem := machines[key(h.Name)].memMB; mem > 0 {
-			h.MemMB = &mem
-		}
 		jobs.occupy(h)
+		switch m, known := machines[key(h.Name)]; {
+		case m.memMB > 0:
+			h.MemMB = &m.memMB
+		case known && h.Status == scheduler.OK && !h.Busy():
+			// A host that has just been added is "ok" before it has ever answered.
+			h.Status = scheduler.Unavailable
+		}
 	}
 	return &scheduler.Observation{Hosts: hosts, Jobs: jobs.demand(limits, hosts)}, nil
 }

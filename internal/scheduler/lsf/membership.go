@@ -23,15 +23,31 @@ func (c *cluster) joinsByHand() bool {
 // admit also lifts a closure that an earlier host of the same name has left.
 // LSF may refuse that until the new host answers, so it fails until then.
 func (a *action) admit(ctx context.Context, listed []subject, unlisted []scheduler.Target) error {
-	if err := a.open(ctx, listed); err != nil || len(unlisted) == 0 || !a.joinsByHand() {
-		return err
+	if a.joinsByHand() {
+		if err := a.add(ctx, withUnlisted(listed, unlisted)); err != nil {
+			return err
+		}
 	}
+	return a.open(ctx, listed)
+}
+
+// withUnlisted gives all the hosts, under the names that LSF has for them. LIM
+// must be asked about each, since bhosts follows it only after some seconds.
+func withUnlisted(listed []subject, unlisted []scheduler.Target) []scheduler.Target {
+	for _, s := range listed {
+		s.Name = s.entry.Name
+		unlisted = append(unlisted, s.Target)
+	}
+	return unlisted
+}
+
+func (a *action) add(ctx context.Context, hosts []scheduler.Target) error {
 	machines, err := a.machines(ctx)
 	if err != nil {
 		return err
 	}
 	usual := usualMachine(machines)
-	for _, t := range unlisted {
+	for _, t := range hosts {
 		if _, known := machines[key(t.Name)]; known {
 			continue
 		}
@@ -102,10 +118,7 @@ func (a *action) remove(ctx context.Context, listed []subject, unlisted []schedu
 	if err != nil {
 		return err
 	}
-	for _, s := range gone {
-		unlisted = append(unlisted, s.Target)
-	}
-	for _, t := range unlisted {
+	for _, t := range withUnlisted(gone, unlisted) {
 		if _, known := machines[key(t.Name)]; !known || a.failed[t.InstanceID] != nil {
 			continue
 		}

@@ -59,6 +59,15 @@ func TestAHostIsAsBusyAsEitherCommandShows(t *testing.T) {
 	equal(t, got, []string{"hidden 1 2 false", "late 1 1 true", "reserved 0 0 true"})
 }
 
+func TestAHostThatHasNeverAnsweredHasNotJoined(t *testing.T) {
+	f := newFake(t, true)
+	f.addHosts(&fakeHost{name: "added", slots: 1}, &fakeHost{name: "working", slots: 1})
+	f.submit(&fakeJob{host: "working"})
+	f.can("lshosts -w", reply{Stdout: "HOST_NAME type model maxmem\nadded linux IntelI5 -\nworking linux IntelI5 -\n"})
+	hosts := observe(t, testConfig()).Hosts
+	equal(t, []scheduler.Status{hosts[1].Status, hosts[2].Status}, []scheduler.Status{scheduler.Unavailable, scheduler.OK})
+}
+
 func TestAnObservationTakesAFixedNumberOfCommands(t *testing.T) {
 	forms(t, func(t *testing.T, f *fake) {
 		c := open(testConfig())
