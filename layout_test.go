@@ -34,7 +34,7 @@ var layers = [][]string{
 	{"internal/admin", "internal/replay", "internal/providertest", "internal/testenv"},
 	{"internal/site"},
 	{"internal/plugin", "internal/sandbox"},
-	{"cmd", "packaging"},
+	{"cmd", "packaging", "internal/ordeal"},
 }
 
 // layerOf finds the longest entry that is, or holds, a package.

@@ -23,6 +23,10 @@ func Read(path string) (*Backend, error) {
 	return openFile(path, true)
 }
 
+// OpenFile opens a file for writing, or creates it. Unlike [Open] it keeps no
+// other process out, and no damaged file aside.
+func OpenFile(path string) (*Backend, error) { return openFile(path, false) }
+
 // Create makes a file of what fill writes. The file appears whole or not at all.
 func Create(path string, fill func(store.Backend) error) error {
 	temporary, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".part-")
@@ -31,7 +35,7 @@ func Create(path string, fill func(store.Backend) error) error {
 	}
 	defer os.Remove(temporary.Name())
 	temporary.Close()
-	b, err := openFile(temporary.Name(), false)
+	b, err := OpenFile(temporary.Name())
 	if err != nil {
 		return err
 	}
