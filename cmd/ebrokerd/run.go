@@ -59,7 +59,7 @@ func sandboxCommand() *cli.Command {
 		Usage: "watch the daemon work on simulated clouds, with no account",
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "conf", Usage: "use the templates of the site in `DIR`, and not the sample's"},
-			&cli.BoolFlag{Name: "keep", Usage: "leave it running, to try ebadmin and an MQTT client"},
+			&cli.BoolFlag{Name: "keep", Usage: "leave it running, to try the status page, ebadmin and an MQTT client"},
 		},
 		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 			o := sandbox.Options{Dir: s.Dir, Keep: cmd.Bool("keep"), Out: os.Stdout}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"net"
 	"os"
 	"path/filepath"
 	"sync"
@@ -57,6 +58,9 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 
 	w := &world{dir: dir, brokerPort: port, queue: queue.New(queue.Options{})}
 	defer w.close()
+	if o.Keep {
+		w.listen = "127.0.0.1:0"
+	}
 	s := &site.Site{Dir: o.Dir, Log: slog.New(slog.NewTextHandler(logFile, nil)), Simulation: w.simulation()}
 	cfg, err := s.Valid(o.Out)
 	if err = errors.Join(err, w.err); err != nil {
@@ -72,7 +76,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	defer group.Wait()
 	defer stop(nil)
 	v := &watcher{world: w, screen: newScreen(o.Out), heard: make(chan mqtt.Error, 1024)}
-	if v.daemon = start(running, stop, &group, s, cfg, v.heard); v.daemon == nil {
+	if v.daemon = w.start(running, stop, &group, s, cfg, v.heard); v.daemon == nil {
 		return nil, context.Cause(running)
 	}
 	if o.Keep {
@@ -88,10 +92,11 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 }
 
 // start runs a subscriber, and then the daemon. It returns nil if ctx ends first.
-func start(ctx context.Context, fail func(error), group *sync.WaitGroup, s *site.Site, cfg *config.Config, heard chan<- mqtt.Error) *broker.Broker {
+func (w *world) start(ctx context.Context, fail func(error), group *sync.WaitGroup, s *site.Site, cfg *config.Config, heard chan<- mqtt.Error) *broker.Broker {
 	started := make(chan *broker.Broker, 1)
 	runDaemon := sync.OnceFunc(func() {
-		group.Go(func() { fail(s.Run(ctx, cfg, site.RunOptions{Started: func(b *broker.Broker) { started <- b }})) })
+		o := site.RunOptions{Listening: func(a net.Addr) { w.page = a }, Started: func(b *broker.Broker) { started <- b }}
+		group.Go(func() { fail(s.Run(ctx, cfg, o)) })
 	})
 	group.Go(func() {
 		options := mqtt.FollowOptions{Brokers: cfg.MQTT.Brokers, Cluster: cluster, Subscribed: func() []mqtt.Error {
@@ -119,6 +124,7 @@ func start(ctx context.Context, fail func(error), group *sync.WaitGroup, s *site
 func (w *world) suggestions(cfg *config.Config, logFile string) []string {
 	ebadmin := "  ebadmin --socket " + w.socket()
 	return []string{
+		"The status page is at http://" + w.page.String() + "/",
 		"The sandbox runs until you press Ctrl-C. In another terminal, try:",
 		ebadmin + " rc view",
 		ebadmin + " hosts -rc -w",

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"crypto/ed25519"
 	"fmt"
+	"net"
 	"net/http"
 	"net/netip"
 	"os"
@@ -50,7 +51,10 @@ var frontEnds = map[string]struct {
 type world struct {
 	dir        string
 	brokerPort int
-	queue      *queue.Queue
+	// listen is where the status page is to be, if anywhere, and page where it is.
+	listen string
+	page   net.Addr
+	queue  *queue.Queue
 	// started counts the machines that have begun to run.
 	started atomic.Int32
 
@@ -88,7 +92,7 @@ func (w *world) adjust(cfg *config.Config) {
 		Dir: cfg.Dir, Cluster: cfg.Cluster, Providers: cfg.Providers, Templates: cfg.Templates,
 		Policies: cfg.Policies, Limits: cfg.Limits, Scheduler: cfg.Scheduler,
 		OtherQueues: &config.Queue{Hosts: []string{"all"}},
-		Daemon:      config.Daemon{StateDir: cfg.Daemon.StateDir, Socket: cfg.Daemon.Socket},
+		Daemon:      config.Daemon{StateDir: cfg.Daemon.StateDir, Socket: cfg.Daemon.Socket, Listen: w.listen},
 		MQTT:        config.MQTT{Brokers: []string{brokerAddress(w.brokerPort)}, ErrorLimit: cfg.MQTT.ErrorLimit},
 		Timing: config.Timing{
 			Query: 2 * time.Second, Update: 250 * time.Millisecond, Idle: idleTime, RequestDelay: holdTime,

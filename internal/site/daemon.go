@@ -2,14 +2,13 @@ package site
 
 import (
 	"context"
-	"fmt"
+	"net"
 	"os"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/server"
 )
 
 // RunOptions vary the daemon.
@@ -18,6 +17,8 @@ type RunOptions struct {
 	DryRun bool
 	// Reload, if set, asks for the configuration to be read again.
 	Reload <-chan os.Signal
+	// Listening, if set, is told the address of the status page, before Started.
+	Listening func(net.Addr)
 	// Started, if set, is called once the daemon answers.
 	Started func(*broker.Broker)
 }
@@ -42,13 +43,8 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	switch listener, err := server.Listen(cfg.Daemon.Socket); {
-	case err == nil:
-		group.Go(func() error { return server.Serve(ctx, listener, b, s.Log) })
-	case o.DryRun:
-		s.Log.Warn("this dry run cannot be questioned with ebadmin: EBROKERD_SOCKET: " + err.Error())
-	default:
-		return fmt.Errorf("EBROKERD_SOCKET: %w", err)
+	if err := s.listen(ctx, group, cfg, b, o); err != nil {
+		return err
 	}
 	group.Go(func() error { return b.Run(ctx) })
 	group.Go(func() error {

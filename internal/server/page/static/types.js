@@ -1,0 +1,62 @@
+// The answers of status.json and search.json. Times are RFC 3339.
+
+/**
+ * @template T
+ * @typedef {{shown: T[], total: number}} Some The first few of a list, and its length.
+ */
+
+/**
+ * @typedef {object} Status
+ * @property {string} cluster
+ * @property {string} time The daemon's clock.
+ * @property {string} standby Who leads, if this daemon does not.
+ * @property {State | null} state
+ */
+
+/**
+ * @typedef {object} State
+ * @property {boolean} dryRun
+ * @property {boolean} stuck
+ * @property {string} steppedAt
+ * @property {string} outage
+ * @property {boolean} launchesPaused
+ * @property {boolean} returnsPaused
+ * @property {Reading} scheduler
+ * @property {Tally} total
+ * @property {Demand | null} demand
+ * @property {Series} history
+ * @property {Provider[]} providers
+ * @property {Some<Template>} templates
+ * @property {{name: string, limits: Limit[]}[]} policies
+ * @property {Some<{name: string, tally: Tally}>} accounts
+ * @property {Some<Failure>} errors
+ */
+
+/**
+ * @typedef {Record<"launching" | "booting" | "busy" | "idle" | "draining" | "returning" | "slots" | "usedSlots" |
+ *   "rate" | "today" | "month" | "unpriced", number>} Tally
+ * @typedef {{name: string, at?: string, failure: string}} Reading
+ * @typedef {{pool: string, class: string, because: string, until?: string}} Hold
+ * @typedef {Reading & {retired: boolean, strays: number, holds: Some<Hold>, tally: Tally}} Provider
+ * @typedef {{count: number, slots: number, since?: string}} Jobs
+ * @typedef {Jobs & {text: string, example: string, ineligible: boolean}} Reason
+ * @typedef {{placed: Jobs, unplaced: Jobs, ineligible: Jobs, reasons: Reason[]}} Demand
+ * @typedef {{at: number, hosts: number[], jobs: number[] | null}} Point
+ * @typedef {{stepSeconds: number, points: Point[]}} Series
+ * @typedef {{provider: string, templateId: string, account: string}} Consumer
+ * @typedef {{of: "hosts" | "hour" | "day" | "month", cap: number, used: number, whose: Consumer}} Limit
+ */
+
+/**
+ * @typedef {{name: string, tally: Tally, removed: boolean, priority: number, maxNumber: number, slots: number, gpus: number,
+ *   price: number | null, available: number | null, bound: string, hold: Hold | null, closed: string}} Template
+ * @typedef {{id: string, time: string, provider: string, templateId: string, instanceId: string, class: string,
+ *   code: string, message: string, count: number, console?: string}} Failure
+ * @typedef {{id: string, queue: string, count: number, slots: number, select: string, since?: string,
+ *   reasons: Some<{template: string, text: string, retryAt?: string}>}} Job
+ * @typedef {{name: string, address: string, instanceId: string, template: string, account: string, state: string,
+ *   reason: string, slots: number, usedSlots: number, launchedAt?: string}} Host
+ * @typedef {{time: string, jobs: Some<Job>, hosts: Some<Host>, templates: Some<Template>, errors: Some<Failure>}} Findings
+ */
+
+export {};

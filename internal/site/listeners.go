@@ -1,0 +1,59 @@
+package site
+
+import (
+	"context"
+	"net"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/server"
+	"github.com/ebroker-project/ebroker/internal/server/web"
+)
+
+// listen serves the socket and the HTTP port of a broker that is about to run.
+// If either cannot be opened it serves neither, except that a dry run does
+// without what the real daemon has taken.
+func (s *Site) listen(ctx context.Context, group *errgroup.Group, cfg *config.Config, b *broker.Broker, o RunOptions) error {
+	var admins []server.Group
+	if name := cfg.Daemon.AdminGroup; name != "" {
+		g, err := server.FindGroup(ctx, name)
+		if err != nil {
+			return err
+		}
+		admins = append(admins, g)
+	}
+	excuse := func(lack string, err error) error {
+		if err == nil || !o.DryRun {
+			return err
+		}
+		s.Log.Warn("this dry run " + lack + ": " + err.Error())
+		return nil
+	}
+
+	socket, err := server.Listen(cfg.Daemon.Socket)
+	if err := excuse("cannot be questioned with ebadmin", err); err != nil {
+		return err
+	}
+	var port net.Listener
+	if cfg.Daemon.Listen != "" {
+		port, err = web.Listen(cfg.Daemon)
+		if err := excuse("has no status page", err); err != nil {
+			socket.Close()
+			return err
+		}
+	}
+
+	if socket != nil {
+		group.Go(func() error { return server.Serve(ctx, socket, b, s.Log, admins...) })
+	}
+	if port != nil {
+		monitor := web.New(cfg, b, s.Log)
+		group.Go(func() error { return monitor.Serve(ctx, port) })
+		if o.Listening != nil {
+			o.Listening(port.Addr())
+		}
+	}
+	return nil
+}
