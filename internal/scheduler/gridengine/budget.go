@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 )
 
 // running is what the jobs that have started count against.
@@ -20,6 +21,21 @@ func (r running) add(j *entry) {
 	}
 	if j.granted != "" {
 		r.slots[j.granted] += count(j.slots)
+	}
+}
+
+// recall counts the tasks that have ended since the hosts were read. Those still
+// look full, so the task that takes an ended one's turn would be bought a host.
+func (r running) recall(hosts []*host) {
+	seen, tasks := map[string]bool{}, map[string]int{}
+	for _, h := range hosts {
+		for id := range h.jobs {
+			if number, _, isTask := strings.Cut(id, "."); isTask && !seen[id] {
+				seen[id] = true
+				tasks[number]++
+				r.tasks[number] = max(r.tasks[number], tasks[number])
+			}
+		}
 	}
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/mqtt"
+	"github.com/ebroker-project/ebroker/providers"
 )
 
 const awsTemplates = `{"templates": [
@@ -37,8 +39,14 @@ func (c *cell) startBurst(settings string) *burst {
 		if h.Env = append(h.Env, cellEnv...); m.Pool.Type == "g4dn.xlarge" {
 			h.Env = append(h.Env, "EBNODE_SYSFS="+lab.Shared+"/sysfs")
 		}
-		_, err := h.Try("mkdir", "-p", "/run/gridengine/execd")
+		_, err := h.Try("sh", "-c", `mkdir -p "$1" && ln -s "$2" "$1/messages"`, "sh", "/run/gridengine/execd/"+h.Name, lab.Logs+"/execd."+m.ID)
 		return err
+	})
+	c.t.Cleanup(func() {
+		if c.t.Failed() {
+			state, _ := c.Head.Try("sh", "-c", "qstat -f -u '*'; qstat -j")
+			c.t.Log("the cluster at the end:\n" + state)
+		}
 	})
 	b := &burst{c, c.StartBroker(lab.Site{Scheduler: "gridengine", Templates: awsTemplates, Settings: settings})}
 	c.Wait("the queues have a placeholder", func() bool {
@@ -90,14 +98,13 @@ func (b *burst) finish(launched int) {
 	}
 }
 
-func (b *burst) expectErrors(codes ...string) {
+// expectNoErrors passes over a call to the cloud that failed and was repeated.
+func (b *burst) expectNoErrors() {
 	b.t.Helper()
-	var reply struct {
-		Errors []struct{ Code, Message string }
-	}
+	var reply struct{ Errors []mqtt.Error }
 	b.broker.Ask(&reply, "rc", "error")
 	for _, e := range reply.Errors {
-		if !slices.Contains(codes, e.Code) {
+		if e.Class != providers.Transient {
 			b.t.Errorf("the daemon reports %s: %s", e.Code, e.Message)
 		}
 	}
@@ -137,7 +144,7 @@ func TestRealGridEngineRunsAnArrayAndAGPUJob(t *testing.T) {
 	b.letGo()
 	b.hostsOf("array", 6)
 	b.finish(3)
-	b.expectErrors()
+	b.expectNoErrors()
 }
 
 func TestRealGridEngineRunsAJobOverTwoNamedHosts(t *testing.T) {
@@ -150,7 +157,6 @@ func TestRealGridEngineRunsAJobOverTwoNamedHosts(t *testing.T) {
 	c.Head.Write(hosts, "127.0.0.1 localhost\n"+lab.HeadAddress+" "+lab.HeadName+"\n")
 	c.Head.Run("ln", "-sf", hosts, "/etc/hosts")
 	c.OnBoot(func(h *lab.Host, _ sim.Machine) error {
-		h.Env = append(h.Env, "EBROKERD_HOST_PREFIX=burst")
 		_, err := h.Try("ln", "-sf", hosts, "/etc/hosts")
 		return err
 	})
@@ -160,7 +166,7 @@ func TestRealGridEngineRunsAJobOverTwoNamedHosts(t *testing.T) {
 	b.hostsOf("granted", 4)
 	expect(t, "the job's hosts", b.Read(lab.Shared+"/granted"), "burst-10-0-0-4 2\nburst-10-0-0-5 2\n")
 	b.finish(2)
-	b.expectErrors()
+	b.expectNoErrors()
 }
 
 func TestRealGridEngineGivesExclusiveJobsTheirOwnHosts(t *testing.T) {
@@ -179,7 +185,7 @@ func TestRealGridEngineGivesExclusiveJobsTheirOwnHosts(t *testing.T) {
 		t.Errorf("exclusive jobs ran on %v and small ones on %v; want a host each, and one between them", sole, small)
 	}
 	b.finish(4)
-	b.expectErrors()
+	b.expectNoErrors()
 }
 
 func TestRealGridEngineRerunsAJobWhoseHostVanishes(t *testing.T) {
@@ -205,7 +211,8 @@ func TestRealGridEngineRerunsAParallelJobThatLosesItsSecondHost(t *testing.T) {
 	c.addQueue("cloud.q", "pe_list mpi")
 	b := c.startBurst("")
 
-	b.submit("-pe mpi 4", `hostname() { sed -n '2s/[. ].*//p' "$PE_HOSTFILE"; }; `+staying("second"))
+	// Grid Engine can lose track of a job that is requeued in its first seconds.
+	b.submit("-pe mpi 4", `sleep 5; hostname() { sed -n '2s/[. ].*//p' "$PE_HOSTFILE"; }; `+staying("second"))
 	b.Cloud.Terminate(b.host(b.hostsOf("second", 1)[0]).InstanceID)
 	b.hostsOf("second", 2)
 	b.finish(3)

@@ -156,6 +156,7 @@ func listed(list string, number int, elements ...string) string {
 }
 
 func pending(number int, elements ...string) string { return listed("pending", number, elements...) }
+
 func started(number int, elements ...string) string { return listed("running", number, elements...) }
 
 func asks(name, value string) string {

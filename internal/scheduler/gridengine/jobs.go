@@ -28,9 +28,9 @@ type entry struct {
 type request struct {
 	owner, project string
 	// environment is a pattern, and slotRange the slots that are asked of it.
-	environment, slotRange string
-	resources              []resourceRequest
-	queues, masterQueues   []string
+	environment, slotRange   string
+	hardRequests             []resourceRequest
+	hardQueues, masterQueues []string
 }
 
 type resourceRequest struct{ name, value string }
@@ -43,9 +43,9 @@ func (r *request) appendKey(key []byte) []byte {
 		}
 	}
 	add('o', r.owner, r.project, r.environment, r.slotRange)
-	add('q', r.queues...)
+	add('q', r.hardQueues...)
 	add('m', r.masterQueues...)
-	for _, asked := range r.resources {
+	for _, asked := range r.hardRequests {
 		add('r', asked.name, asked.value)
 	}
 	return key
@@ -67,7 +67,7 @@ func parseJobs(out io.Reader, visit func(*entry)) error {
 	err := scan(out, func(e *element) error {
 		switch tag := string(e.name); {
 		case tag == "job_list" && !open:
-			job = entry{request: request{resources: job.resources[:0]}, pending: bytes.Contains(e.attributes, []byte("pending"))}
+			job = entry{request: request{hardRequests: job.hardRequests[:0]}, pending: bytes.Contains(e.attributes, []byte("pending"))}
 			open = true
 		case tag == "job_list" || (tag == "/job_list" && !open):
 			return errors.New("its output has a job that is not whole")
@@ -106,9 +106,9 @@ func (j *entry) take(e *element) {
 	case "requested_pe":
 		j.environment, j.slotRange = e.attribute("name"), e.text()
 	case "hard_request":
-		j.resources = append(j.resources, resourceRequest{e.attribute("name"), e.text()})
+		j.hardRequests = append(j.hardRequests, resourceRequest{e.attribute("name"), e.text()})
 	case "hard_req_queue":
-		j.queues = append(j.queues, e.text())
+		j.hardQueues = append(j.hardQueues, e.text())
 	case "master_hard_req_queue":
 		j.masterQueues = append(j.masterQueues, e.text())
 	default:

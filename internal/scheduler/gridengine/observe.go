@@ -38,6 +38,7 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	}
 	b, err := c.readBacklog(ctx, l, placeholder)
 	if err == nil && len(b.arrays)+len(b.singles) > 0 {
+		b.running.recall(hosts.hosts)
 		err = c.limit(ctx, l, b)
 	}
 	if err != nil {

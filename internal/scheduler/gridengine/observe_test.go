@@ -139,6 +139,13 @@ func TestLimitsGoToTheMostUrgentJobs(t *testing.T) {
 			},
 			[]int{2, 1, 0},
 		},
+		"a task that ends between the readings": {
+			fake{
+				details: detail("1", "JB_ja_task_concurrency", "2"), hosts: hostWith("h", queueWith("cloud.q", "", "1.1", "1.2")),
+				jobs: started(1, tag("tasks", "2")) + pending(1, tag("tasks", "3-9:1")),
+			},
+			[]int{0},
+		},
 		"an array whose throttle is not known": {fake{jobs: pending(1, tasks)}, []int{1}},
 		"an environment's slots": {
 			fake{details: unthrottled, jobs: started(9, `<granted_pe name="mpi">70</granted_pe>`) + pending(1, tasks, inPE("mpi", "8"))},

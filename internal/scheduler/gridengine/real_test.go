@@ -100,6 +100,8 @@ func TestRealGridEngineShowsWhatHoldsJobsBack(t *testing.T) {
 	c.addQueue("cloud.q", "pe_list mpi", "projects NONE")
 	c.addQueue("staff.q", "user_lists staff")
 	c.addQueue("off.q")
+	c.load("-Acal", "calendar_name never\nyear off\nweek NONE")
+	c.addQueue("night.q", "calendar never")
 	a := c.tended(site())
 	c.Head.Run("qmod", "-d", "off.q")
 
@@ -120,11 +122,15 @@ func TestRealGridEngineShowsWhatHoldsJobsBack(t *testing.T) {
 		{"-a " + time.Now().AddDate(0, 0, 2).Format("200601021504"), 1, "its start time has not come"},
 		{"-q staff.q", 1, "no access to queue staff.q"},
 		{"-q off.q", 1, "queue off.q is disabled"},
+		{"-q night.q", 1, "night.q@localhost is in state"},
 		{"-N a<b&c -l zone=\x01\xff</job_list>", 1, "zone="},
 	}
 	numbers := make([]string, len(cases))
 	for i, tc := range cases {
 		numbers[i] = c.submit(tc.options, "true")
+	}
+	if _, err := c.Head.Try("qsub", "-w", "e", "-b", "y", "true"); err == nil {
+		t.Error("Grid Engine would run a job on the placeholder")
 	}
 	o := observe(t, a)
 	expect(t, "demand of 1,000 jobs for 10 licences", jobNumbered(t, o, first).Count, 10)
