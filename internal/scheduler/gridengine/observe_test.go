@@ -287,7 +287,7 @@ func TestCapturesOfAnotherCluster(t *testing.T) {
 		t.Error(diff)
 	}
 	expect(t, "pending jobs", len(o.Jobs), 8)
-	expect(t, "tasks of an array with -tc 2", jobNumbered(t, o, "20").Count, 2)
+	expect(t, "an array with two tasks on the hosts", jobNumbered(t, o, "20").Blocked, "-tc lets only 2 of its tasks run at once")
 	expect(t, "memory for a slot", jobNumbered(t, o, "17").MemMB, 1024)
 	expect(t, "exclusive", jobNumbered(t, o, "19").Exclusive, true)
 
