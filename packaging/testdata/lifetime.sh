@@ -43,7 +43,8 @@ ebrokerd check --conf $prefix/share/ebroker/sample
 
 as_daemon=(setpriv --reuid=ebroker --regid=ebroker --clear-groups)
 (umask 077 && ebrokerd init --conf /etc/ebroker --scheduler script --cloud aws)
-"${as_daemon[@]}" ebrokerd sandbox --conf /etc/ebroker
+"${as_daemon[@]}" ebrokerd check --conf /etc/ebroker
+"${as_daemon[@]}" ebrokerd sandbox
 [[ $(stat -c %U /run/ebroker) == ebroker ]]
 
 install -D -o ebroker <(echo 0123456789abcdef) /var/lib/ebroker/owner
