@@ -115,6 +115,7 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 	case f.hookFor(h) != "":
 		return ""
 	case h.entry == nil && (h.displaced || h.Name == "" || slices.ContainsFunc(f.namesakes(h), (*host).live)):
+		f.bequeath(h)
 		h.Removed = true
 		f.touch(h)
 		return ""
@@ -129,7 +130,7 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 // name would then strike it.
 func (f *Fleet) bequeath(h *host) bool {
 	for _, heir := range f.namesakes(h) {
-		if heir.live() && heir.Admitted {
+		if heir.live() && heir.Admitted && (heir.entry == nil || heir.entry.InstanceID == "") {
 			heir.Closure, h.Removed = heir.Closure || h.Closure, true
 			f.touch(heir)
 			f.touch(h)

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"slices"
 	"cmp"
 	"fmt"
 	"time"
@@ -189,9 +190,11 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 	}
 	f.lookAgain(h)
 	f.setState(h, Done)
-	// Whatever the scheduler still shows under its name must run again.
-	for _, o := range append(f.namesakes(h), h) {
-		if o.State == Done && o.Requeued {
+	// Whatever the scheduler still shows under its name, if no live host has that,
+	// must run again.
+	namesakes := append(f.namesakes(h), h)
+	for _, o := range namesakes {
+		if o.Requeued && !slices.ContainsFunc(namesakes, (*host).live) {
 			o.Requeued = false
 			f.touch(o)
 		}

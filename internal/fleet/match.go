@@ -72,8 +72,7 @@ func (f *Fleet) guess(e *scheduler.Host, taken map[*host]*scheduler.Host) *host 
 		return holder
 	}
 	fits := f.fitting(e)
-	// A dead host's entry is its own until it is shown taking jobs again.
-	if holder != nil && (len(fits) == 0 || e.Status != scheduler.OK) {
+	if holder != nil && (len(fits) == 0 || holder.couldHaveLeft(e)) {
 		return holder
 	}
 	if len(fits) == 0 && e.Status == scheduler.Unavailable {
@@ -87,6 +86,13 @@ func (f *Fleet) guess(e *scheduler.Host, taken map[*host]*scheduler.Host) *host 
 		return nil
 	}
 	return fits[0]
+}
+
+// couldHaveLeft reports whether an entry is still a dead host's, though a live
+// one has the name. It is not once it takes jobs, or has any that the dead one
+// did not leave.
+func (h *host) couldHaveLeft(e *scheduler.Host) bool {
+	return e.Status != scheduler.OK && (!e.Busy() || (h.IdleSince.IsZero() && !h.Requeued))
 }
 
 // remains finds the dead host that has left an entry behind, having joined and
