@@ -1,6 +1,7 @@
 package site
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
@@ -51,17 +52,27 @@ func (t *transport) open() (*http.Transport, error) {
 		return nil, fmt.Errorf("CA_FILE: %w", err)
 	}
 	t.inner = &http.Transport{
-		Proxy:               route(t.proxy),
-		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-		TLSClientConfig:     &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
-		TLSHandshakeTimeout: 15 * time.Second,
-		IdleConnTimeout:     90 * time.Second,
-		MaxIdleConnsPerHost: 32,
-		ForceAttemptHTTP2:   true,
+		Proxy:                  route(t.proxy),
+		OnProxyConnectResponse: explainRefusal,
+		DialContext:            (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		TLSClientConfig:        &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12},
+		TLSHandshakeTimeout:    15 * time.Second,
+		IdleConnTimeout:        90 * time.Second,
+		MaxIdleConnsPerHost:    32,
+		ForceAttemptHTTP2:      true,
 		// One dead connection would otherwise swallow every call to its cloud.
 		HTTP2: &http.HTTP2Config{SendPingTimeout: 30 * time.Second},
 	}
 	return t.inner, nil
+}
+
+// explainRefusal names a proxy that will not open a tunnel. By itself net/http
+// gives a bare "Forbidden", which reads as the cloud's.
+func explainRefusal(_ context.Context, proxy *url.URL, request *http.Request, reply *http.Response) error {
+	if reply.StatusCode == http.StatusOK {
+		return nil
+	}
+	return fmt.Errorf("the proxy at %s answered %d %s when asked for %s", proxy.Host, reply.StatusCode, http.StatusText(reply.StatusCode), request.Host)
 }
 
 // trust gives the system's authorities and those of a file, or nil for the system's alone.
