@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"time"
@@ -62,7 +63,7 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 		w.listen = "127.0.0.1:0"
 	}
 	s := &site.Site{Dir: o.Dir, Log: slog.New(slog.NewTextHandler(logFile, nil)), Simulation: w.simulation()}
-	cfg, err := s.Valid(o.Out)
+	cfg, err := s.Valid(os.Stderr)
 	if err = errors.Join(err, w.err); err != nil {
 		return nil, err
 	}
@@ -122,10 +123,14 @@ func (w *world) start(ctx context.Context, fail func(error), group *sync.WaitGro
 }
 
 func (w *world) suggestions(cfg *config.Config, logFile string) []string {
-	ebadmin := "  ebadmin --socket " + w.socket()
+	ebadmin := "  ebadmin"
+	if _, err := exec.LookPath("ebadmin"); err != nil {
+		ebadmin = "  go run ./cmd/ebadmin" // as the sandbox itself is first run
+	}
 	return []string{
 		"The status page is at http://" + w.page.String() + "/",
 		"The sandbox runs until you press Ctrl-C. In another terminal, try:",
+		"  export EBROKERD_SOCKET=" + w.socket(),
 		ebadmin + " rc view",
 		ebadmin + " hosts -rc -w",
 		ebadmin + " rc error",

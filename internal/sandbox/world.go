@@ -57,6 +57,8 @@ type world struct {
 	queue  *queue.Queue
 	// started counts the machines that have begun to run.
 	started atomic.Int32
+	// loginKey is made once, or each reload would outdate Azure's hosts.
+	loginKey sync.Once
 
 	mu     sync.Mutex // a reload may add a cloud
 	clouds []*cloud
@@ -162,10 +164,12 @@ func (w *world) templateKeys(_, providerType string) map[string]string {
 		return nil
 	}
 	path := filepath.Join(w.dir, "login.pub")
-	public, _, _ := ed25519.GenerateKey(nil) // the system's randomness never fails
-	if key, err := ssh.NewPublicKey(public); err == nil {
-		_ = os.WriteFile(path, ssh.MarshalAuthorizedKey(key), 0o644) // without it, the template says why it is unusable
-	}
+	w.loginKey.Do(func() {
+		public, _, _ := ed25519.GenerateKey(nil) // the system's randomness never fails
+		if key, err := ssh.NewPublicKey(public); err == nil {
+			_ = os.WriteFile(path, ssh.MarshalAuthorizedKey(key), 0o644) // without it, the template says why it is unusable
+		}
+	})
 	return map[string]string{"sshPubKeyFile": path}
 }
 
