@@ -12,6 +12,17 @@ import (
 	"github.com/ebroker-project/ebroker/internal/site"
 )
 
+// filledFlag refuses an empty value, which is what a shell makes of an unset
+// variable: `--owner "$ID"` must not come to mean every owner.
+func filledFlag(name, usage string) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, Validator: func(value string) error {
+		if value == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+		return nil
+	}}
+}
+
 func checkCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "check",
@@ -19,7 +30,7 @@ func checkCommand() *cli.Command {
 		Flags: []cli.Flag{
 			confFlag(),
 			&cli.BoolFlag{Name: "live", Usage: "also try each template on its cloud, and the scheduler, changing nothing"},
-			&cli.StringFlag{Name: "peer", Usage: "also compare with the files, in `DIR`, of a cluster that jobs are forwarded to or from"},
+			filledFlag("peer", "also compare with the files, in `DIR`, of a cluster that jobs are forwarded to or from"),
 		},
 		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 			cfg, problems := s.Load()
@@ -45,7 +56,7 @@ func planCommand() *cli.Command {
 	return &cli.Command{
 		Name:  "plan",
 		Usage: "say what would be launched now, and change nothing",
-		Flags: []cli.Flag{confFlag(), &cli.StringFlag{Name: "jobs", Usage: "plan the observation in `FILE` against an empty fleet"}},
+		Flags: []cli.Flag{confFlag(), filledFlag("jobs", "plan the observation in `FILE` against an empty fleet")},
 		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 			cfg, err := s.Valid(os.Stderr)
 			if err != nil {
@@ -72,7 +83,7 @@ func teardownCommand() *cli.Command {
 		Flags: []cli.Flag{
 			confFlag(),
 			&cli.BoolFlag{Name: "yes", Usage: "end them"},
-			&cli.StringFlag{Name: "owner", Usage: "only those with this owner `ID`"},
+			filledFlag("owner", "only those with this owner `ID`"),
 			&cli.BoolFlag{Name: "force", Usage: "end them though a daemon answers, or jobs run on them"},
 		},
 		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
