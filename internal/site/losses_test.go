@@ -3,8 +3,11 @@ package site_test
 import (
 	"context"
 	"errors"
+	"io"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -25,21 +28,38 @@ func TestFailureKilledJobByABadListing(t *testing.T) {
 		w.cloud.Tune(func(k *sim.Knobs) { k.PageSize = 5 })
 		w.work(20, time.Hour)
 
-		for _, listing := range []sim.Fault{
-			{Op: sim.OpList, Class: providers.Transient},
-			{Op: sim.OpList, Pretend: true},
-			{Op: sim.OpList, Pretend: true, Page: 3},
-			{Op: sim.OpList, Class: providers.Transient, Page: 3},
+		for _, spoilListing := range []func() (mend func()){
+			func() func() { return w.cloud.Inject(sim.Fault{Op: sim.OpList, Class: providers.Transient}) },
+			func() func() { return w.endListingBefore(1) },
+			func() func() { return w.endListingBefore(3) },
+			func() func() { return w.cloud.Inject(sim.Fault{Op: sim.OpList, Class: providers.Transient, Page: 3}) },
 		} {
-			mend := w.cloud.Inject(listing)
+			mend := spoilListing()
 			w.pass(7 * time.Minute)
 			equal(w, "the hosts", w.states(), counts{"allocated": 20})
 			mend()
 		}
+		equal(w, "the missing were looked up", w.cloud.Calls(sim.OpLookup) > 0, true)
 		equal(w, "hosts closed", w.batch.count(scheduler.Close), 0)
 		equal(w, "calls to terminate", w.cloud.Calls(sim.OpTerminate), 0)
 		equal(w, "instances made", w.cloud.Created(), 20)
 	})
+}
+
+// endListingBefore has a page come back empty, as if it were the last.
+func (w *world) endListingBefore(page int) (mend func()) {
+	if w.cloud.Kind != trial.Azure {
+		return w.cloud.Inject(sim.Fault{Op: sim.OpList, Pretend: true, Page: page})
+	}
+	// Azure's simulator pretends only to write.
+	w.network.Handle("azure.test", http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, "/virtualMachines") && sim.PageNumber(r.URL.Query().Get("$skiptoken")) == page {
+			_, _ = io.WriteString(reply, `{"value": []}`)
+			return
+		}
+		w.cloud.Front.ServeHTTP(reply, r)
+	}))
+	return func() { w.network.Handle("azure.test", w.cloud.Front) }
 }
 
 func TestFailureKilledJobThatLandsBeforeTheClose(t *testing.T) {
