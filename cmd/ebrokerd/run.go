@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"sync"
 	"syscall"
 
@@ -30,6 +31,9 @@ func runCommand() *cli.Command {
 
 func runDaemon(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 	slog.SetDefault(s.Log) // for libraries that use package log
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25) // most of the heap lasts, and the management host has other work
+	}
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	cfg, problems := s.Load()

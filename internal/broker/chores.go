@@ -31,8 +31,13 @@ func (t *term) startChores(ctx context.Context) {
 	t.choresOf = t.setup
 	cfg := t.setup.cfg
 	if tender, ok := t.setup.scheduler.(scheduler.Tender); ok {
+		tend := func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, cfg.Scheduler.Timeout)
+			defer cancel()
+			return tender.Tend(ctx)
+		}
 		t.workers.Go(func() {
-			t.repeat(ctx, chore{do: tender.Tend, every: cfg.Scheduler.SlurmUpdate, failure: providers.Error{
+			t.repeat(ctx, chore{do: tend, every: cfg.Scheduler.SlurmUpdate, failure: providers.Error{
 				Class: fleet.ClassScheduler, Code: "UpkeepFailed", Message: "cannot keep the scheduler in step with the templates",
 			}})
 		})

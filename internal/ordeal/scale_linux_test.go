@@ -86,10 +86,11 @@ func (d *daemon) allocated() (hosts int) {
 	return hosts
 }
 
+func (d *daemon) status() string { return d.rig.read(fmt.Sprintf("/proc/%d/status", d.pid())) }
+
 // peakMiB is the most memory that the process has had resident, mapped files included.
 func (d *daemon) peakMiB() float64 {
-	status := d.rig.read(fmt.Sprintf("/proc/%d/status", d.pid()))
-	kiB, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(status)[1])
+	kiB, err := strconv.Atoi(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(d.status())[1])
 	d.rig.must(err)
 	return float64(kiB) / 1024
 }
@@ -117,7 +118,7 @@ func BenchmarkMemory(b *testing.B) {
 				c.slowly("it has gone round a few times", func() bool { return c.observations.Load() >= seen+4 && c.cloud.Calls(sim.OpList) >= 2*listed })
 				peak := d.peakMiB()
 				if b.ReportMetric(peak, "peak-MiB"); peak >= float64(size.limitMiB) {
-					b.Errorf("the daemon took %.0f MiB", peak)
+					b.Errorf("the daemon took %.0f MiB, and now has %s", peak, regexp.MustCompile(`Rss(Anon|File):\s*\d+ kB`).FindAllString(d.status(), -1))
 				}
 				d.end(syscall.SIGTERM)
 			}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"encoding/binary"
 	"slices"
 	"time"
 
@@ -44,7 +45,7 @@ func newDemand(m *menu, o *scheduler.Observation, at time.Time) *demand {
 		return d
 	}
 	d.gates = closedGates(m, o.Jobs, at)
-	matcher := matcher{menu: m, known: map[selection]resreq.Set{}}
+	matcher := matcher{menu: m, known: map[selection]resreq.Set{}, sets: map[string]resreq.Set{}, found: m.index.NewSet()}
 	accounts := map[string]int32{}
 	d.needs = make([]need, 0, runs(o.Jobs))
 	for i := range o.Jobs {
@@ -118,9 +119,12 @@ func (n *need) usable(free space) int {
 type matcher struct {
 	menu *menu
 	// known remembers the first few thousand selections. Where there are more,
-	// they seldom repeat.
+	// they seldom repeat, but their answers still do: sets has each by content.
 	known map[selection]resreq.Set
-	slab  resreq.Set
+	sets  map[string]resreq.Set
+	// found and key are scratch space.
+	found resreq.Set
+	key   []byte
 }
 
 type selection struct {
@@ -133,14 +137,18 @@ func (m *matcher) eligible(q *queue, text string) resreq.Set {
 	if set, ok := m.known[selection{q, text}]; ok {
 		return set
 	}
-	words := len(q.hosts)
-	if len(m.slab) < words {
-		m.slab = make(resreq.Set, words*max(len(m.known), 4))
+	_ = m.menu.index.Select(q.selectFor(text), m.found) // what cannot be read matches nothing; Why says so
+	m.found.And(q.hosts)
+	m.key = m.key[:0]
+	for _, word := range m.found {
+		m.key = binary.LittleEndian.AppendUint64(m.key, word)
 	}
-	set := m.slab[:words:words]
-	m.slab = m.slab[words:]
-	_ = m.menu.index.Select(q.selectFor(text), set) // what cannot be read matches nothing; Why says so
-	set.And(q.hosts)
+	set, ok := m.sets[string(m.key)]
+	if !ok {
+		if set = slices.Clone(m.found); len(m.sets) < 16*remembered {
+			m.sets[string(m.key)] = set
+		}
+	}
 	if len(m.known) < remembered {
 		m.known[selection{q, text}] = set
 	}

@@ -11,40 +11,59 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// encode lays out changes in the order of their commit. A record is JSON.
-func encode(c fleet.Changes) ([]Entry, error) {
-	var entries []Entry
-	var controls []*fleet.Control
-	if c.Put.Control != nil {
-		controls = append(controls, c.Put.Control)
-	}
-	err := errors.Join(
-		put(&entries, ledgerKind, c.Ledger, ledger.Stint.Key),
-		put(&entries, fleet.ProviderKind, c.Put.Providers, func(p fleet.Provider) string { return p.Name }),
-		put(&entries, fleet.TemplateKind, c.Put.Templates, (*templates.Template).Version),
-		put(&entries, fleet.HoldKind, c.Put.Holds, func(h fleet.Hold) string { return h.Key() }),
-		put(&entries, fleet.StrikesKind, c.Put.Strikes, func(s fleet.Strikes) string { return s.Key() }),
-		put(&entries, fleet.ErrorKind, c.Put.Errors, func(e fleet.Error) string { return e.Key() }),
-		put(&entries, fleet.SpendingKind, c.Put.Spending, func(s fleet.Spending) string { return s.Key() }),
-		put(&entries, fleet.HostKind, c.Put.Hosts, (*fleet.Host).Key),
-		put(&entries, fleet.LaunchKind, c.Put.Launches, func(l fleet.Launch) string { return l.Token }),
-		put(&entries, fleet.ControlKind, controls, func(*fleet.Control) string { return string(fleet.ControlKind) }),
-	)
-	for _, ref := range c.Drop {
-		entries = append(entries, Entry{Kind: string(ref.Kind), Key: ref.Key})
-	}
-	return entries, err
+// batch is how many entries are written at a time, so that a large commit or
+// copy is never in memory whole.
+const batch = 5000
+
+// writer writes entries in order, and nothing after its first failure.
+type writer struct {
+	ctx     context.Context
+	backend Backend
+	entries []Entry
+	err     error
 }
 
-func put[Record any](entries *[]Entry, kind fleet.Kind, records []Record, key func(Record) string) error {
+func (w *writer) add(e Entry) {
+	if w.entries = append(w.entries, e); len(w.entries) == batch {
+		_ = w.flush() // the last flush tells
+	}
+}
+
+func (w *writer) flush() error {
+	if w.err == nil && len(w.entries) > 0 {
+		w.err = w.backend.Write(w.ctx, w.entries)
+	}
+	w.entries = nil
+	return w.err
+}
+
+// encode lays out changes in the order of their commit. A record is JSON.
+func encode(w *writer, c fleet.Changes) {
+	put(w, ledgerKind, c.Ledger, ledger.Stint.Key)
+	put(w, fleet.ProviderKind, c.Put.Providers, func(p fleet.Provider) string { return p.Name })
+	put(w, fleet.TemplateKind, c.Put.Templates, (*templates.Template).Version)
+	put(w, fleet.HoldKind, c.Put.Holds, func(h fleet.Hold) string { return h.Key() })
+	put(w, fleet.StrikesKind, c.Put.Strikes, func(s fleet.Strikes) string { return s.Key() })
+	put(w, fleet.ErrorKind, c.Put.Errors, func(e fleet.Error) string { return e.Key() })
+	put(w, fleet.SpendingKind, c.Put.Spending, func(s fleet.Spending) string { return s.Key() })
+	put(w, fleet.HostKind, c.Put.Hosts, (*fleet.Host).Key)
+	put(w, fleet.LaunchKind, c.Put.Launches, func(l fleet.Launch) string { return l.Token })
+	if c.Put.Control != nil {
+		put(w, fleet.ControlKind, []*fleet.Control{c.Put.Control}, func(*fleet.Control) string { return string(fleet.ControlKind) })
+	}
+	for _, ref := range c.Drop {
+		w.add(Entry{Kind: string(ref.Kind), Key: ref.Key})
+	}
+}
+
+func put[Record any](w *writer, kind fleet.Kind, records []Record, key func(Record) string) {
 	for _, r := range records {
 		value, err := json.Marshal(r)
-		if err != nil {
-			return fmt.Errorf("encoding %s %q: %w", kind, key(r), err)
+		if err != nil && w.err == nil {
+			w.err = fmt.Errorf("encoding %s %q: %w", kind, key(r), err)
 		}
-		*entries = append(*entries, Entry{string(kind), key(r), value})
+		w.add(Entry{string(kind), key(r), value})
 	}
-	return nil
 }
 
 func load[Record any](ctx context.Context, s *Store, kind fleet.Kind, into *[]Record) error {

@@ -10,9 +10,6 @@ import (
 // ErrOccupied is the error of a copy onto a store that has been used.
 var ErrOccupied = errors.New("there is a store there already")
 
-// batch is how many entries a copy writes at a time.
-const batch = 5000
-
 // Copy makes one back end hold just what another does, and returns how many
 // records that is. Unless replace is set, it must never have held a store. The
 // format is written last, so that a copy which was cut short can be repeated.
@@ -42,21 +39,19 @@ func Copy(ctx context.Context, from, to Backend, replace bool) (records int, err
 		return 0, err
 	}
 
-	var entries []Entry
-	err = from.Dump(ctx, func(e Entry) (err error) {
-		if e.Kind == metaKind && e.Key == formatKey {
-			return nil
+	w := &writer{ctx: ctx, backend: to}
+	err = from.Dump(ctx, func(e Entry) error {
+		if e.Kind != metaKind || e.Key != formatKey {
+			records++
+			w.add(Entry{e.Kind, e.Key, bytes.Clone(e.Value)})
 		}
-		records++
-		if entries = append(entries, Entry{e.Kind, e.Key, bytes.Clone(e.Value)}); len(entries) == batch {
-			err, entries = to.Write(ctx, entries), nil
-		}
-		return err
+		return w.err
 	})
 	if err != nil {
 		return 0, fmt.Errorf("copying: %w", err)
 	}
-	return records, to.Write(ctx, append(entries, Entry{metaKind, formatKey, []byte(source[formatKey])}))
+	w.add(Entry{metaKind, formatKey, []byte(source[formatKey])})
+	return records, w.flush()
 }
 
 // CopyTo makes an empty back end hold the store as it is at one moment.

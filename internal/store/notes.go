@@ -21,9 +21,8 @@ func (s *Store) Notes(ctx context.Context) (notes []byte, err error) {
 
 // CommitNoted is [Store.Commit], with notes that are durable no later than any of the changes.
 func (s *Store) CommitNoted(ctx context.Context, notes []byte, c fleet.Changes) error {
-	entries, err := encode(c)
-	if err != nil {
-		return err
-	}
-	return s.backend.Write(ctx, append([]Entry{{notesKind, notesKind, notes}}, entries...))
+	w := &writer{ctx: ctx, backend: s.backend}
+	w.add(Entry{notesKind, notesKind, notes})
+	encode(w, c)
+	return w.flush()
 }

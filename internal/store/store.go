@@ -131,14 +131,9 @@ func (s *Store) Load(ctx context.Context) (r fleet.Records, err error) {
 // Commit makes a step's changes durable. After an error, act on none of them
 // and load again.
 func (s *Store) Commit(ctx context.Context, c fleet.Changes) error {
-	if c.Empty() {
-		return nil
-	}
-	entries, err := encode(c)
-	if err != nil {
-		return err
-	}
-	return s.backend.Write(ctx, entries)
+	w := &writer{ctx: ctx, backend: s.backend}
+	encode(w, c)
+	return w.flush()
 }
 
 // Confirm fails if the store may be another process's. A commit that has

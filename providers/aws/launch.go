@@ -56,15 +56,13 @@ func (p *provider) run(ctx context.Context, l providers.Launch, s *Spec) (provid
 // recall finds what a launch made when EC2 will not repeat its reply, because
 // one of the instances has ended since.
 func (p *provider) recall(ctx context.Context, l providers.Launch) (providers.Launched, error) {
-	listed, err := p.list(ctx, tagFilter(providers.TagLaunch, l.Ownership.Launch))
+	made := slices.Clone(l.Made)
+	err := p.list(ctx, tagFilter(providers.TagLaunch, l.Ownership.Launch), func(raw types.Instance) {
+		instance := instanceOf(raw)
+		made = append(slices.DeleteFunc(made, func(i providers.Instance) bool { return i.ID == instance.ID }), instance)
+	})
 	if err != nil {
 		return providers.Launched{Instances: l.Made}, err
-	}
-	made := slices.Clone(l.Made)
-	for _, raw := range listed {
-		instance := instanceOf(raw)
-		made = slices.DeleteFunc(made, func(i providers.Instance) bool { return i.ID == instance.ID })
-		made = append(made, instance)
 	}
 	return providers.Launched{Instances: made}, nil
 }

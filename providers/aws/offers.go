@@ -17,11 +17,10 @@ const offersAtOnce = 8
 
 // offers says what each template could still get, given the cluster's
 // instances.
-func (p *provider) offers(ctx context.Context, ts []*templates.Template, listed []types.Instance) ([]providers.Offer, *providers.Error) {
+func (p *provider) offers(ctx context.Context, ts []*templates.Template, ours vcpus) ([]providers.Offer, *providers.Error) {
 	if len(ts) == 0 {
 		return nil, nil
 	}
-	ours := usage(listed, p.inCluster)
 	offers, errs := make([]providers.Offer, len(ts)), make([][]error, len(ts))
 	var g errgroup.Group
 	g.SetLimit(offersAtOnce)

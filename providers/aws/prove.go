@@ -56,7 +56,12 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 		return providers.Proof{Findings: []providers.Finding{finding("template", "", err)}}
 	}
 
-	listed, err := p.list(ctx, tagFilter(providers.TagCluster, p.cluster))
+	ours := vcpus{}
+	err = p.list(ctx, tagFilter(providers.TagCluster, p.cluster), func(raw types.Instance) {
+		if p.inCluster(raw) {
+			ours.count(raw)
+		}
+	})
 	signIn := finding("credentials", "they can list instances in "+p.settings.Region, err)
 	if err != nil {
 		if failed(err).Class == providers.Auth {
@@ -77,7 +82,7 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 	check("image", func() (string, error) { return p.proveImage(ctx, t) })
 	check("network", func() (string, error) { return p.proveNetwork(ctx, t) })
 	check("type", func() (string, error) { return p.proveType(ctx, t) })
-	check("quota", func() (string, error) { return p.proveQuota(ctx, l.Template, t, usage(listed, p.inCluster)) })
+	check("quota", func() (string, error) { return p.proveQuota(ctx, l.Template, t, ours) })
 	proof.Findings = append(proof.Findings, p.dryRun(ctx, l, s))
 
 	// A weighted template's shape is a unit, which no one type need match.

@@ -78,8 +78,8 @@ func (p *provider) quotaLeft(ctx context.Context, t *templates.Template, pools [
 		if err != nil {
 			return nil, err
 		}
-		if vcpus := perHost(t, pool, float64(m.shape.Slots)); n == 0 || vcpus < left.PerHost {
-			left.PerHost = vcpus
+		if takes := perHost(t, pool, float64(m.shape.Slots)); n == 0 || takes < left.PerHost {
+			left.PerHost = takes
 		}
 	}
 	return left, nil
@@ -109,25 +109,23 @@ func (p *provider) fetchLimit(ctx context.Context, code string) (float64, error)
 // fetchOthers sums what the rest of the account uses. Service Quotas gives
 // limits alone.
 func (p *provider) fetchOthers(ctx context.Context, _ string) (map[string]int, error) {
-	listed, err := p.list(ctx, filter("instance-state-name", "pending", "running"))
-	if err != nil {
-		return nil, err
-	}
-	return usage(listed, func(raw types.Instance) bool { return !p.inCluster(raw) }), nil
+	others := vcpus{}
+	return others, p.list(ctx, filter("instance-state-name", "pending", "running"), func(raw types.Instance) {
+		if !p.inCluster(raw) {
+			others.count(raw)
+		}
+	})
 }
 
-// usage sums the vCPUs of the instances that count, by quota code. It errs on
-// the low side, where EC2 does not give an instance's cores.
-func usage(instances []types.Instance, counts func(types.Instance) bool) map[string]int {
-	used := map[string]int{}
-	for _, raw := range instances {
-		if raw.CpuOptions == nil || raw.State == nil || !counts(raw) {
-			continue
-		}
-		if state := raw.State.Name; state == types.InstanceStateNamePending || state == types.InstanceStateNameRunning {
-			vcpus := sdk.ToInt32(raw.CpuOptions.CoreCount) * sdk.ToInt32(raw.CpuOptions.ThreadsPerCore)
-			used[quotaOf(string(raw.InstanceType), marketOf(raw)).code] += int(vcpus)
-		}
+// vcpus are those in use, by quota code.
+type vcpus map[string]int
+
+// count errs on the low side, where EC2 does not give an instance's cores.
+func (used vcpus) count(raw types.Instance) {
+	if raw.CpuOptions == nil || raw.State == nil {
+		return
 	}
-	return used
+	if state := raw.State.Name; state == types.InstanceStateNamePending || state == types.InstanceStateNameRunning {
+		used[quotaOf(string(raw.InstanceType), marketOf(raw)).code] += int(sdk.ToInt32(raw.CpuOptions.CoreCount) * sdk.ToInt32(raw.CpuOptions.ThreadsPerCore))
+	}
 }

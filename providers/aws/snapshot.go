@@ -23,31 +23,44 @@ const (
 
 // Snapshot implements [providers.Provider].
 func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
-	listed, err := p.list(ctx, tagFilter(providers.TagCluster, p.cluster))
+	expected := make(map[string]*providers.Instance, len(q.Expected))
+	for n := range q.Expected {
+		expected[q.Expected[n].ID] = &q.Expected[n]
+	}
+	s := providers.Snapshot{Instances: make([]providers.Instance, 0, len(q.Expected))}
+	place, ours := make(map[string]int, len(q.Expected)), vcpus{}
+	// An instance that is on two pages has its later state.
+	add := func(raw types.Instance) (first bool) {
+		i := instanceOf(raw)
+		if known := expected[i.ID]; known != nil {
+			remember(&i, *known)
+		}
+		n, again := place[i.ID]
+		if again {
+			s.Instances[n] = i
+		} else {
+			place[i.ID], s.Instances = len(s.Instances), append(s.Instances, i)
+		}
+		return !again
+	}
+	err := p.list(ctx, tagFilter(providers.TagCluster, p.cluster), func(raw types.Instance) {
+		if p.inCluster(raw) && add(raw) {
+			ours.count(raw)
+		}
+	})
 	if err != nil {
 		return providers.Snapshot{}, err
 	}
-	listed = slices.DeleteFunc(listed, func(raw types.Instance) bool { return !p.inCluster(raw) })
-
-	unseen := make(map[string]providers.Instance, len(q.Expected))
-	expected := make(map[string]bool, len(q.Expected))
-	for _, i := range q.Expected {
-		unseen[i.ID], expected[i.ID] = i, true
-	}
-	var s providers.Snapshot
-	add := func(raws []types.Instance) {
-		for _, raw := range raws {
-			i := instanceOf(raw)
-			if known, ok := unseen[i.ID]; ok {
-				remember(&i, known)
-				delete(unseen, i.ID)
-			}
-			s.Instances = append(s.Instances, i)
+	unseen := map[string]providers.Instance{}
+	for id, known := range expected {
+		if _, listed := place[id]; !listed {
+			unseen[id] = *known
 		}
 	}
-	add(listed)
 	found, missing := p.lookUp(ctx, unseen)
-	add(found)
+	for _, raw := range found {
+		add(raw)
+	}
 	s.Missing = missing
 
 	ctx, cancel := context.WithTimeout(ctx, patience)
@@ -59,11 +72,11 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	)
 	wg.Go(func() { notices = p.notices(ctx, s.Instances) })
 	wg.Go(func() { ailments = p.ailments(ctx, s.Instances) })
-	s.Offers, s.OffersErr = p.offers(ctx, q.Templates, listed)
+	s.Offers, s.OffersErr = p.offers(ctx, q.Templates, ours)
 	wg.Wait()
 	// These were found by their tags, and not in the reply to a launch.
 	p.addShapes(ctx, s.Instances, func(i providers.Instance) bool {
-		return alive(i) && i.Pool.Weight > 0 && !expected[i.ID]
+		return alive(i) && i.Pool.Weight > 0 && expected[i.ID] == nil
 	})
 	for n, i := range s.Instances {
 		if alive(i) {
@@ -82,27 +95,19 @@ func tagFilter(key, value string) []types.Filter {
 	return filter("tag:"+key, fit(key, value)[0].Value)
 }
 
-// list reads every page. An instance that is on two has its later state.
-func (p *provider) list(ctx context.Context, filters []types.Filter) ([]types.Instance, error) {
-	var list []types.Instance
-	place := map[string]int{}
+// list visits the instances of every page, and keeps none: the SDK's are large.
+func (p *provider) list(ctx context.Context, filters []types.Filter, visit func(types.Instance)) error {
 	in := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: new(int32(pageSize))}
 	for {
 		page, next, err := p.describe(ctx, in)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, raw := range page {
-			id := sdk.ToString(raw.InstanceId)
-			if n, again := place[id]; again {
-				list[n] = raw
-				continue
-			}
-			place[id] = len(list)
-			list = append(list, raw)
+			visit(raw)
 		}
 		if in.NextToken = optional(next); next == "" {
-			return list, nil
+			return nil
 		}
 	}
 }

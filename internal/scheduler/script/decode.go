@@ -15,11 +15,11 @@ import (
 // Decode reads an observation that stands alone, as in a file, and may leave
 // out "hosts". An error gives the line and the cause. A job with a value that
 // cannot be read is Blocked, with the reason, and fails nothing else.
-func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, false) }
+func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, false, 0) }
 
 // decode requires of a live observation all that decides whether a host is idle.
-func decode(r io.Reader, live bool) (*scheduler.Observation, error) {
-	d := &decoder{source: newSource(r), live: live, texts: map[string]string{}, hostNames: map[string]bool{}}
+func decode(r io.Reader, live bool, expected int) (*scheduler.Observation, error) {
+	d := &decoder{source: newSource(r), live: live, expected: expected, texts: map[string]string{}, hostNames: map[string]bool{}}
 	o, err := d.observation()
 	if err != nil {
 		return nil, d.locate(err)
@@ -29,7 +29,9 @@ func decode(r io.Reader, live bool) (*scheduler.Observation, error) {
 
 type decoder struct {
 	*source
-	live      bool
+	live bool
+	// expected is how many jobs to make room for.
+	expected  int
 	hostNames map[string]bool
 	// texts are the strings met lately, so that jobs share them.
 	texts   map[string]string
@@ -71,9 +73,9 @@ func (d *decoder) observation() (*scheduler.Observation, error) {
 		}
 		switch observationKeys.name(d.unquote(key)) {
 		case "jobs":
-			o.Jobs, err = list(d, "jobs", o.Jobs, d.job)
+			o.Jobs, err = list(d, "jobs", o.Jobs, d.expected, d.job)
 		case "hosts":
-			o.Hosts, err = list(d, "hosts", o.Hosts, d.host)
+			o.Hosts, err = list(d, "hosts", o.Hosts, 0, d.host)
 		default:
 			_, err = d.ReadValue()
 		}
@@ -125,9 +127,9 @@ func kindName(kind jsontext.Kind) string {
 	return kind.String()
 }
 
-// list reads the entries of a key. They are gathered in chunks: a slice that
-// grows to a million leaves four times its size as garbage.
-func list[T any](d *decoder, key string, earlier []T, read func(*T) error) ([]T, error) {
+// list reads the entries of a key. Those beyond the expected are gathered in
+// chunks: a slice that grows to a million leaves four times its size as garbage.
+func list[T any](d *decoder, key string, earlier []T, expected int, read func(*T) error) ([]T, error) {
 	const chunkSize = 4096
 	if earlier != nil {
 		return nil, fmt.Errorf("%q is given twice", key)
@@ -139,12 +141,12 @@ func list[T any](d *decoder, key string, earlier []T, read func(*T) error) ([]T,
 		return nil, err
 	}
 	var full [][]T
-	chunk := []T{}
+	chunk := make([]T, 0, expected)
 	for n := 1; d.PeekKind() != ']'; n++ {
 		if n > maxEntries {
 			return nil, fmt.Errorf("there are more than %d %s", maxEntries, key)
 		}
-		if len(chunk) == chunkSize {
+		if len(chunk) >= chunkSize && len(chunk) == cap(chunk) {
 			full, chunk = append(full, chunk), make([]T, 0, chunkSize)
 		}
 		chunk = append(chunk, *new(T))

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/command"
@@ -15,21 +16,26 @@ import (
 // New returns the scheduler that a program answers for. The timeout limits
 // each run, unless it is 0.
 func New(program string, timeout time.Duration) scheduler.Scheduler {
-	return script{command.Command{Path: program, Timeout: timeout, MaxOutput: maxBytes}}
+	return script{command.Command{Path: program, Timeout: timeout, MaxOutput: maxBytes}, new(atomic.Int64)}
 }
 
-type script struct{ program command.Command }
+type script struct {
+	program command.Command
+	// jobs is a little more than the last observation had.
+	jobs *atomic.Int64
+}
 
 func (s script) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	s.program.Args = []string{"observe"}
 	var o *scheduler.Observation
 	err := s.program.Stream(ctx, func(stdout io.Reader) (err error) {
-		o, err = decode(stdout, true)
+		o, err = decode(stdout, true, int(s.jobs.Load()))
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
+	s.jobs.Store(int64(len(o.Jobs) + len(o.Jobs)/32))
 	return o, nil
 }
 

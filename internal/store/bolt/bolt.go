@@ -53,6 +53,7 @@ func guard(f func() error) (err error) {
 // Scan implements [store.Backend].
 func (b *Backend) Scan(_ context.Context, kind, from string, visit func(key string, value []byte) error) error {
 	return guard(func() error {
+		defer b.release()
 		return b.db.View(func(tx *bbolt.Tx) error {
 			bucket := tx.Bucket([]byte(kind))
 			if bucket == nil {
@@ -72,6 +73,7 @@ func (b *Backend) Scan(_ context.Context, kind, from string, visit func(key stri
 // Write implements [store.Backend], in one transaction.
 func (b *Backend) Write(_ context.Context, entries []store.Entry) error {
 	return guard(func() error {
+		defer b.release()
 		return b.db.Update(func(tx *bbolt.Tx) error {
 			for _, e := range sorted(entries) {
 				bucket, err := tx.CreateBucketIfNotExists([]byte(e.Kind))
