@@ -9,8 +9,8 @@ import { badge, hostLayers, hostValues } from "./parts.js";
 
 /** @typedef {import("./panels.js").Notice} Notice */
 
-const statusMillis = 2000;
-const searchMillis = 10000;
+const refreshMillis = 2000;
+const longestRestMillis = 30000;
 const typingMillis = 200;
 const patienceMillis = 10000;
 
@@ -29,12 +29,12 @@ let answeredAt = 0;
  * Asks a question again and again while the page can be seen. The function that
  * it returns asks at once, and drops the answer that is still awaited.
  * @template T
- * @param {number} millis
+ * @param {number} restFactor The rest between two is at least so many times what the last one took.
  * @param {() => string | null} path Null where there is nothing to ask.
  * @param {(answer: T) => void} show
  * @param {(why: string) => void} fail
  */
-function poll(millis, path, show, fail) {
+function poll(restFactor, path, show, fail) {
   let timer = 0;
   let current = new AbortController();
   async function ask() {
@@ -43,6 +43,7 @@ function poll(millis, path, show, fail) {
     const own = (current = new AbortController());
     const target = path();
     if (target === null || document.hidden) return;
+    const began = performance.now();
     timer = setTimeout(() => own.abort(), patienceMillis);
     try {
       // The page's own address may have a password in it, which fetch refuses.
@@ -54,7 +55,7 @@ function poll(millis, path, show, fail) {
     }
     if (own !== current) return;
     clearTimeout(timer);
-    timer = setTimeout(ask, millis);
+    timer = setTimeout(ask, Math.max(refreshMillis, Math.min(restFactor * (performance.now() - began), longestRestMillis)));
   }
   document.addEventListener("visibilitychange", ask);
   return ask;
@@ -101,8 +102,9 @@ function showSilence(why) {
 }
 
 const query = () => queryBox.value.trim();
-const askStatus = poll(statusMillis, () => `status.json?span=${span}`, showStatus, showSilence);
-const askSearch = poll(searchMillis, () => (query() ? `search.json?${new URLSearchParams({ q: query() })}` : null),
+const askStatus = poll(0, () => `status.json?span=${span}`, showStatus, showSilence);
+// A search visits every host, so it is repeated less often where there are many.
+const askSearch = poll(200, () => (query() ? `search.json?${new URLSearchParams({ q: query() })}` : null),
   (/** @type {import("./types.js").Findings} */ found) => {
     setClock(found.time);
     showFindings(describeFindings(found));

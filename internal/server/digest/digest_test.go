@@ -1,0 +1,34 @@
+package digest
+
+import (
+	"fmt"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func TestASumRestsInProportionToItsCost(t *testing.T) {
+	for cost, rest := range map[time.Duration]time.Duration{10 * time.Millisecond: time.Second, time.Second: longestRest} {
+		synctest.Test(t, func(t *testing.T) {
+			var p paced[int, string]
+			sums := 0
+			expect := func(from int, want string) {
+				t.Helper()
+				if got := p.get(from, func() string {
+					time.Sleep(cost)
+					sums++
+					return fmt.Sprintf("sum %d, of %d", sums, from)
+				}); got != want {
+					t.Errorf("at a cost of %s, got %q; want %q", cost, got, want)
+				}
+			}
+			expect(1, "sum 1, of 1")
+			time.Sleep(rest - 1)
+			expect(2, "sum 1, of 1")
+			time.Sleep(1)
+			expect(2, "sum 2, of 2")
+			time.Sleep(time.Hour)
+			expect(2, "sum 2, of 2")
+		})
+	}
+}

@@ -1,0 +1,128 @@
+package web
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"runtime"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/server/brokertest"
+)
+
+const (
+	benchHosts, benchJobs, benchTemplates = 100_000, 100_000, 50
+
+	// rounds is how many cycles are timed with readers, and how many without.
+	rounds = 60
+	// allowedSlowing is the share by which readers may slow a cycle.
+	allowedSlowing = 0.05
+)
+
+func fetch(t testing.TB, url string) string {
+	response, err := http.Get(url)
+	if err != nil {
+		t.Error(err)
+		return ""
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		t.Errorf("%s gave %s, %v", url, response.Status, err)
+	}
+	return string(body)
+}
+
+// BenchmarkReadersSlowACycle times cycles (an observation, a snapshot and the
+// plans that follow) with and without readers, turn and turn about. The cycles
+// follow each other with no rest, and clouds and scheduler take no time, so
+// there is nothing to hide the readers' cost.
+func BenchmarkReadersSlowACycle(b *testing.B) {
+	r := brokertest.New(b)
+	r.Config.Timing.Update, r.Config.Timing.Query, r.Config.Templates = time.Hour, time.Hour, nil
+	for i := range benchTemplates {
+		t := brokertest.Template(fmt.Sprintf("t%02d", i), 4, 1)
+		t.MaxNumber = benchHosts / benchTemplates
+		r.Config.Templates = append(r.Config.Templates, t)
+	}
+	addr, _ := serve(b, r)
+	for _, t := range r.Config.Templates {
+		r.Borrow(t.ID, t.MaxNumber)
+	}
+	r.Change(func(w *brokertest.World) { w.Busy = benchHosts })
+	for s := r.Cycle(); len(s.Observation.Hosts) < benchHosts; {
+		s = r.Cycle()
+	}
+	r.Change(func(w *brokertest.World) {
+		for i := range benchJobs {
+			w.Jobs = append(w.Jobs, brokertest.Job(fmt.Sprint(i), 1, 1+i/100%4))
+		}
+	})
+	r.Cycle()
+
+	// In life a cycle comes every 5 s at most, a scrape every 15 s and a refresh every 2 s.
+	for _, c := range []struct {
+		name  string
+		paths []string
+	}{{"scrape", []string{"/metrics"}}, {"page", slices.Repeat([]string{"/status.json"}, 3)}} {
+		b.Run(c.name, func(b *testing.B) {
+			var alone, read samples
+			for b.Loop() {
+				for range rounds {
+					alone.take(func() { r.Cycle() }, func() {})
+					read.take(func() { r.Cycle() }, func() {
+						for _, path := range c.paths {
+							fetch(b, "http://"+addr+path)
+						}
+					})
+				}
+			}
+			slowing := median(ratios(read.wall, alone.wall)) - 1
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(1000*median(alone.wall), "cycle-ms")
+			b.ReportMetric(100*slowing, "%-slower")
+			b.ReportMetric(100*(median(ratios(read.cpu, alone.cpu))-1), "%-more-CPU")
+			if slowing >= allowedSlowing {
+				b.Errorf("a cycle is %.1f%% slower; want under %.0f%%", 100*slowing, 100*allowedSlowing)
+			}
+		})
+	}
+	b.Run("search", func(b *testing.B) {
+		for b.Loop() {
+			fetch(b, "http://"+addr+"/search.json?q=i-99999")
+		}
+	})
+}
+
+// samples are in seconds. The CPU time is the whole process's, the reader's side included.
+type samples struct{ wall, cpu []float64 }
+
+func (s *samples) take(cycle, meanwhile func()) {
+	runtime.GC()
+	var reading sync.WaitGroup
+	began, used := time.Now(), cpuTime()
+	reading.Go(meanwhile)
+	cycle()
+	s.wall = append(s.wall, time.Since(began).Seconds())
+	reading.Wait()
+	s.cpu = append(s.cpu, (cpuTime() - used).Seconds())
+}
+
+func cpuTime() time.Duration {
+	var usage syscall.Rusage
+	_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only on bad arguments
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+func ratios(of, to []float64) (list []float64) {
+	for i := range of {
+		list = append(list, of[i]/to[i])
+	}
+	return list
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
