@@ -146,6 +146,16 @@ func TestAHostIsAddedAgainWhileBhostsStillShowsTheLast(t *testing.T) {
 	equal(t, f.changes(), []string{"lsaddhost -t linux -m IntelI5 a"})
 }
 
+func TestAnEarlierHostWithNoIDIsReplaced(t *testing.T) {
+	f := newFake(t, true)
+	f.addHosts(&fakeHost{name: "a", closed: true, comment: closeMark}, &fakeHost{name: "static", closed: true, comment: closeMark})
+	f.can("lsrmhost static", refusal("ls_rmhost: Bad arguments"))
+	c := open(testConfig())
+	failsFor(t, c.Act(t.Context(), scheduler.Admit, targets("a", "static")), "i-a")
+	check(t, c.Act(t.Context(), scheduler.Admit, targets("a")))
+	equal(t, f.changes(), []string{"lsrmhost a", "lsrmhost static", "badmin hopen -C ebroker:reopened static", "lsaddhost -t linux -m IntelI5 a"})
+}
+
 func TestRemovalLosesNoJob(t *testing.T) {
 	f := newFake(t, true)
 	f.addHosts(&fakeHost{name: "alive", slots: 1}, &fakeHost{name: "busy", closed: true}, &fakeHost{name: "gone", status: "unavail"})

@@ -185,8 +185,8 @@ func TestNamesThatImitateFields(t *testing.T) {
 func TestAListingCutAnywhereFails(t *testing.T) {
 	var record fakeJob
 	record.fillIn(1)
-	text := contents(t, ownCapture)
-	text = text[:strings.Index(text, separator)] + separator + record.long() + "\n"
+	first, _, _ := strings.Cut(contents(t, ownCapture), separator)
+	text := first + separator + record.long() + "\n"
 	// Until a job has shown its requirement, this is a whole listing of OpenLava's.
 	openLava := strings.Index(text, " RESOURCE REQUIREMENT")
 	for _, c := range []struct {

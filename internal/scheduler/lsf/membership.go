@@ -3,6 +3,7 @@ package lsf
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os/exec"
@@ -20,16 +21,42 @@ func (c *cluster) joinsByHand() bool {
 	return err == nil && c.lacks(jsonOutput)
 }
 
-// admit also lifts a closure that an earlier host of the same name has left.
-// LSF may refuse that until the new host answers, so it fails until then.
+// admit also deals with a closure that an earlier host of the same name has
+// left. LSF may refuse to lift it until the new host answers, so it fails until then.
 func (a *action) admit(ctx context.Context, listed []subject, unlisted []scheduler.Target) error {
+	stale, err := a.marked(ctx, listed)
+	if err != nil {
+		return err
+	}
 	if a.joinsByHand() {
-		if err := a.add(ctx, withUnlisted(listed, unlisted)); err != nil {
+		machines, err := a.machines(ctx)
+		if err != nil {
 			return err
 		}
+		stale = slices.DeleteFunc(stale, func(s subject) bool { return a.displace(ctx, s, machines) })
+		a.add(ctx, withUnlisted(listed, unlisted), machines)
 	}
-	return a.open(ctx, listed)
+	return a.control(ctx, "hopen", openMark, stale, false)
 }
+
+// displace removes an earlier host's entry where no instance ID tells the two
+// apart. Opened before LSF had seen that host go, it would pass for the new one.
+func (a *action) displace(ctx context.Context, s subject, machines map[string]machine) bool {
+	if s.entry.InstanceID != "" || s.entry.Busy() {
+		return false
+	}
+	var err error
+	if _, known := machines[key(s.entry.Name)]; known {
+		if err = a.command("lsrmhost", s.entry.Name).Run(ctx); said(err, listedInFile) {
+			return false
+		}
+	}
+	a.fail(s.Target, cmp.Or(err, errors.New("an earlier host of this name is still being removed")))
+	return true
+}
+
+// listedInFile is how LIM refuses to remove a host that its files list.
+const listedInFile = "Bad arguments"
 
 // withUnlisted gives all the hosts, under the names that LSF has for them. LIM
 // must be asked about each, since bhosts follows it only after some seconds.
@@ -41,14 +68,10 @@ func withUnlisted(listed []subject, unlisted []scheduler.Target) []scheduler.Tar
 	return unlisted
 }
 
-func (a *action) add(ctx context.Context, hosts []scheduler.Target) error {
-	machines, err := a.machines(ctx)
-	if err != nil {
-		return err
-	}
+func (a *action) add(ctx context.Context, hosts []scheduler.Target, machines map[string]machine) {
 	usual := usualMachine(machines)
 	for _, t := range hosts {
-		if _, known := machines[key(t.Name)]; known {
+		if _, known := machines[key(t.Name)]; known || a.failed[t.InstanceID] != nil {
 			continue
 		}
 		switch err := a.command("lsaddhost", append(describe(t.Template, usual), t.Name)...).Run(ctx); {
@@ -61,10 +84,9 @@ func (a *action) add(ctx context.Context, hosts []scheduler.Target) error {
 			a.fail(t, err)
 		}
 	}
-	return nil
 }
 
-func said(err error, words string) bool { return strings.Contains(err.Error(), words) }
+func said(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
 
 // usualMachine is the first of the cluster's hosts that has a type.
 func usualMachine(machines map[string]machine) machine {
@@ -122,8 +144,7 @@ func (a *action) remove(ctx context.Context, listed []subject, unlisted []schedu
 		if _, known := machines[key(t.Name)]; !known || a.failed[t.InstanceID] != nil {
 			continue
 		}
-		// LIM refuses, with these words, to remove a host that its files list.
-		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !said(err, "Bad arguments") {
+		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !said(err, listedInFile) {
 			a.fail(t, err)
 		}
 	}
