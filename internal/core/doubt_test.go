@@ -219,3 +219,31 @@ func TestAQuietCycleChangesNoRecord(t *testing.T) {
 		t.Error("something was written")
 	}
 }
+
+func TestAHostThatJoinsUnderASpotNoticeHasItsJobsRequeuedInTime(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 1, 1)))
+	w.submit(scheduler.Job{}, time.Hour)
+	w.run(50 * time.Second) // the next snapshot comes as it joins, before it is observed
+	m := w.machines()[0]
+	m.fair, m.ReclaimAt = true, w.now.Add(2*time.Minute)
+	w.run(110 * time.Second)
+	if counts := w.queue.Counts(); counts.Requeued != 1 || counts.Lost != 0 {
+		t.Errorf("the jobs are %+v", counts)
+	}
+}
+
+func TestANewHostThatSeemsLostForAMomentIsNotBoughtAgain(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 5, 1)))
+	w.submit(scheduler.Job{}, time.Hour)
+	status := scheduler.OK
+	w.distort = func(o *scheduler.Observation) {
+		o.Jobs = []scheduler.Job{{ID: "1", Count: 1, Slots: 1}} // it has not been started yet
+		for i := range o.Hosts {
+			o.Hosts[i].Status, o.Hosts[i].Jobs, o.Hosts[i].UsedSlots = status, 0, 0
+		}
+	}
+	w.run(65 * time.Second)
+	status = scheduler.Unavailable
+	w.run(20 * time.Second)
+	w.wantStates("allocated")
+}

@@ -72,7 +72,7 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 		return "" // whatever has its name is not this host
 	case f.cluster.read == 0:
 		return "" // after a restart, it is not yet known whose its name is
-	case h.State == Returning && !h.open():
+	case h.State == Returning && !h.open() && (!h.waitsForJobs() || h.EvictAt.IsZero()):
 		return ""
 	case !h.closed && (h.Closure || h.entry == nil || h.entry.Status != scheduler.Closed):
 		return scheduler.Close

@@ -218,7 +218,8 @@ func (f *Fleet) offersRoom(h *host) bool {
 			// Hosts can join closed, and open by themselves.
 			return !h.Worked && !f.lasted(h.JoinedAt, f.dispatchTime(h))
 		}
-		return h.reachable()
+		// They can also seem lost for a moment, while their daemons settle.
+		return h.reachable() || (h.entry != nil && !f.lasted(h.JoinedAt, f.dispatchTime(h)/2))
 	case Draining:
 		return h.Cause.yields() && h.reachable() && (h.Closure || h.entry.Status == scheduler.OK)
 	default:

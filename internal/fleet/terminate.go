@@ -42,7 +42,7 @@ func (f *Fleet) mayEnd(h *host) bool {
 	case h.Cause == Reclaimed && h.cloud.traits.LeaveReclaimed:
 		return f.due(h.Instance.ReclaimAt.Add(reclaimOverdue))
 	case !h.EvictAt.IsZero() && !f.now.Before(h.EvictAt):
-		return true
+		return f.id.Unscheduled || !h.busy() || f.evicted(h)
 	case f.id.Unscheduled:
 		return true
 	case f.control.ReturnsPaused || h.doubted:

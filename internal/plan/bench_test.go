@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/plan"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -71,8 +72,7 @@ func cost(f func()) (least time.Duration, bytes uint64) {
 
 // explain is all that `ebrokerd plan` does with an observation.
 func explain(s site) {
-	for range s.plan().Unplaced() { //nolint:revive // working out the reasons is the point
-	}
+	s.plan().Unplaced()(func(plan.Unplaced) bool { return true })
 }
 
 func BenchmarkPlanBesideDecoding(b *testing.B) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
@@ -45,7 +46,7 @@ func newDemand(m *menu, o *scheduler.Observation, at time.Time) *demand {
 		return d
 	}
 	d.gates = closedGates(m, o.Jobs, at)
-	matcher := matcher{menu: m, known: map[selection]resreq.Set{}, sets: map[string]resreq.Set{}, found: m.index.NewSet()}
+	matcher := matcher{demand: d, menu: m, known: map[selection]resreq.Set{}, sets: map[string]resreq.Set{}, found: m.index.NewSet()}
 	accounts := map[string]int32{}
 	d.needs = make([]need, 0, runs(o.Jobs))
 	for i := range o.Jobs {
@@ -72,6 +73,17 @@ func newDemand(m *menu, o *scheduler.Observation, at time.Time) *demand {
 		})
 	}
 	return d
+}
+
+// selectFor is all that a job of a queue asks of a host's attributes.
+func (d *demand) selectFor(q *queue, own string) string {
+	switch {
+	case q.selection == "" || d.observation.Resolved:
+		return own
+	case strings.TrimSpace(own) == "":
+		return q.selection
+	}
+	return "(" + q.selection + ") && (" + own + ")"
 }
 
 // runs counts the runs of jobs that are alike.
@@ -117,7 +129,8 @@ func (n *need) usable(free space) int {
 
 // matcher finds the templates that jobs may run on.
 type matcher struct {
-	menu *menu
+	demand *demand
+	menu   *menu
 	// known remembers the first few thousand selections. Where there are more,
 	// they seldom repeat, but their answers still do: sets has each by content.
 	known map[selection]resreq.Set
@@ -137,7 +150,7 @@ func (m *matcher) eligible(q *queue, text string) resreq.Set {
 	if set, ok := m.known[selection{q, text}]; ok {
 		return set
 	}
-	_ = m.menu.index.Select(q.selectFor(text), m.found) // what cannot be read matches nothing; Why says so
+	_ = m.menu.index.Select(m.demand.selectFor(q, text), m.found) // what cannot be read matches nothing; Why says so
 	m.found.And(q.hosts)
 	m.key = m.key[:0]
 	for _, word := range m.found {

@@ -108,14 +108,6 @@ func (m *menu) queue(name string) *queue {
 	return m.others
 }
 
-// selectFor is all that a job of this queue asks of a host's attributes.
-func (q *queue) selectFor(own string) string {
-	if q.selection == "" || strings.TrimSpace(own) == "" {
-		return q.selection + own
-	}
-	return "(" + q.selection + ") && (" + own + ")"
-}
-
 // alike leaves in set the templates that agree with t on each of the
 // attributes that same names, joined by ":".
 func (m *menu) alike(t int, same string, set resreq.Set) {

@@ -136,12 +136,16 @@ func TestQueues(t *testing.T) {
 		return func(s site) { s.Config.Queues, s.Config.OtherQueues = []config.Queue{q}, nil }
 	}
 	gated := queue(config.Queue{Hosts: []string{"all"}, Thresholds: []config.Threshold{{Jobs: 5, Wait: 10 * time.Minute}, {Jobs: 1, Wait: time.Hour}}})
-	ago := func(minutes time.Duration) time.Time { return now.Add(-minutes * time.Minute) }
+	ago := func(minutes int) time.Time { return now.Add(-time.Duration(minutes) * time.Minute) }
 	tell(t, map[string]story{
-		"one that is not named":    {two, jobs{{Queue: "other"}}, queue(config.Queue{Hosts: []string{"all"}}), "1 left"},
-		"one with no RC_HOSTS":     {two, jobs{{}}, queue(config.Queue{}), "1 left"},
-		"RC_HOSTS and RC_ACCOUNT":  {two, jobs{{}, {Account: "own"}}, queue(config.Queue{Hosts: []string{"googlehost"}, Account: "q"}), "1 b for q, 1 b for own"},
-		"RES_REQ":                  {two, jobs{{}, {Select: "awshost"}}, queue(config.Queue{Hosts: []string{"all"}, ResReq: "select[mem>10]"}), "1 b; 1 left"},
+		"one that is not named":   {two, jobs{{Queue: "other"}}, queue(config.Queue{Hosts: []string{"all"}}), "1 left"},
+		"one with no RC_HOSTS":    {two, jobs{{}}, queue(config.Queue{}), "1 left"},
+		"RC_HOSTS and RC_ACCOUNT": {two, jobs{{}, {Account: "own"}}, queue(config.Queue{Hosts: []string{"googlehost"}, Account: "q"}), "1 b for q, 1 b for own"},
+		"RES_REQ":                 {two, jobs{{}, {Select: "awshost"}}, queue(config.Queue{Hosts: []string{"all"}, ResReq: "select[mem>10]"}), "1 b; 1 left"},
+		"RES_REQ, which the scheduler has seen to": {two, jobs{{}}, func(s site) {
+			queue(config.Queue{Hosts: []string{"all"}, ResReq: "select[licence>0]"})(s)
+			s.Observation.Resolved = true
+		}, "1 a"},
 		"too few for a threshold":  {two, jobs{{Count: 4, PendingSince: ago(59)}, {Count: 9, PendingSince: ago(9)}}, gated, "13 left"},
 		"enough open it for all":   {two, jobs{{Count: 5, PendingSince: ago(10)}, {Count: 6, PendingSince: now}}, gated, "11 a"},
 		"any threshold will do it": {two, jobs{{PendingSince: ago(60)}}, gated, "1 a"},

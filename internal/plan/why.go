@@ -167,7 +167,7 @@ func (e *examiner) examine(n *need) (Reason, bool) {
 	q, piece := e.menu.queue(n.Queue), n.space(n.grain())
 	e.menu.index.Fitting(templates.Shape{Slots: piece.slots, MemMB: piece.mem, GPUs: piece.gpus}, e.fitting)
 	if n.eligible.Empty() {
-		if err := e.menu.index.Select(q.selectFor(n.Select), e.selected); err != nil {
+		if err := e.menu.index.Select(e.demand.selectFor(q, n.Select), e.selected); err != nil {
 			return Reason{Text: "its requirement cannot be read: " + err.Error()}, true
 		}
 	}
@@ -197,7 +197,7 @@ func (e *examiner) reason(n *need, t int) Reason {
 	case !q.hosts.Has(t):
 		r.Text = fmt.Sprintf("is not among the RC_HOSTS of queue %q", n.Queue)
 	case !n.eligible.Has(t):
-		r.Text = mismatch(template, q.selectFor(n.Select))
+		r.Text = mismatch(template, e.demand.selectFor(q, n.Select))
 	case !e.fitting.Has(t):
 		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host", spaceOf(template.Shape), n.space(n.grain()))
 	default:
@@ -290,8 +290,8 @@ func (e *examiner) unable(n *need) string {
 		return "no template that it may use is large enough: it needs " + n.space(n.grain()).String() + " on one host"
 	case q.hosts.Empty():
 		return fmt.Sprintf("no template is among the RC_HOSTS of queue %q", n.Queue)
-	case strings.TrimSpace(q.selectFor(n.Select)) == "":
+	case strings.TrimSpace(e.demand.selectFor(q, n.Select)) == "":
 		return "every template that its queue may use is only for jobs that ask for it"
 	}
-	return "no template that its queue may use satisfies select[" + q.selectFor(n.Select) + "]"
+	return "no template that its queue may use satisfies select[" + e.demand.selectFor(q, n.Select) + "]"
 }

@@ -50,7 +50,7 @@ func Benchmark(b *testing.B, s Subject, f Floors) {
 		b.Run(fmt.Sprintf("%s-%d", trial.verb, trial.hosts), func(b *testing.B) {
 			var p pace
 			for b.Loop() {
-				inBubble(b, func(t *testing.T) {
+				InBubble(b, func(t *testing.T) {
 					p = trial.run(newWorld(t, s, sim.Knobs{RateLimits: true, Latency: f.Latency}), trial.hosts)
 				})
 			}
@@ -63,9 +63,9 @@ func Benchmark(b *testing.B, s Subject, f Floors) {
 	}
 }
 
-// inBubble runs f in virtual time. synctest needs a *testing.T, which a
+// InBubble runs f in virtual time. synctest needs a *testing.T, which a
 // benchmark can get only by running a test of its own.
-func inBubble(b *testing.B, f func(*testing.T)) {
+func InBubble(b *testing.B, f func(*testing.T)) {
 	// RunTests obeys -count and -cpu again.
 	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(0))
 	var once sync.Once

@@ -8,6 +8,8 @@ type Observation struct {
 	Jobs []Job `json:"jobs"`
 	// Hosts are all of the cluster's, borrowed or not.
 	Hosts []Host `json:"hosts"`
+	// Resolved says that each job's Select has what its queue's RES_REQ asks.
+	Resolved bool `json:"-"`
 }
 
 // Job is a pending job, or several alike. Count and Slots are at least 1.

@@ -98,12 +98,13 @@ func (s *tappedScheduler) Act(ctx context.Context, verb scheduler.Verb, hosts []
 type disk struct {
 	store.Memory
 	// full has each write fail. With torn, the first half of it is kept all the same.
-	full, torn atomic.Bool
-	writes     atomic.Int32
+	full, torn      atomic.Bool
+	writes, entries atomic.Int32
 }
 
 func (d *disk) Write(ctx context.Context, entries []store.Entry) error {
 	d.writes.Add(1)
+	d.entries.Add(int32(len(entries)))
 	if !d.full.Load() {
 		return d.Memory.Write(ctx, entries)
 	}

@@ -1,10 +1,13 @@
 package site
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"net/netip"
@@ -32,10 +35,15 @@ func newTransport(p config.Proxy) *transport { return &transport{proxy: p} }
 
 func (t *transport) RoundTrip(r *http.Request) (*http.Response, error) {
 	inner, err := t.open()
+	if r.Body != nil && r.Body != http.NoBody {
+		// AWS's SDK closes a body as soon as the reply begins. If net/http is still
+		// looking for the body's end, it then breaks the connection under that reply.
+		defer r.Body.Close()
+		body, readErr := io.ReadAll(r.Body)
+		err, r = errors.Join(err, readErr), r.Clone(r.Context())
+		r.Body = io.NopCloser(bytes.NewReader(body))
+	}
 	if err != nil {
-		if r.Body != nil {
-			r.Body.Close()
-		}
 		return nil, err
 	}
 	return inner.RoundTrip(r)

@@ -107,5 +107,5 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 			h.Status = scheduler.Unavailable
 		}
 	}
-	return &scheduler.Observation{Hosts: hosts, Jobs: jobs.demand(limits, hosts)}, nil
+	return &scheduler.Observation{Hosts: hosts, Jobs: jobs.demand(limits, hosts), Resolved: true}, nil
 }

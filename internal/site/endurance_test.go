@@ -1,0 +1,146 @@
+package site_test
+
+import (
+	"context"
+	"math/rand/v2"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/providertest"
+	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/sim/queue"
+	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+func TestACloudThatHangsOrPretendsForAnyCallCostsNoJobAndLeaksNothing(t *testing.T) {
+	t.Parallel()
+	for _, op := range []sim.Op{sim.OpSignIn, sim.OpLaunch, sim.OpList, sim.OpLookup, sim.OpPoll, sim.OpHealth, sim.OpTerminate, sim.OpAvailability} {
+		for name, fault := range map[string]sim.Fault{"hangs": {Op: op, Hang: true}, "pretends": {Op: op, Pretend: true}} {
+			if fault.Pretend && op != sim.OpLaunch && op != sim.OpTerminate && op != sim.OpList {
+				continue // the rest have no effect to leave out
+			}
+			t.Run(string(op)+" "+name, func(t *testing.T) {
+				onEveryCloud(t, func(w *world) {
+					w.Settings["LSB_RC_UPDATE_INTERVAL"], w.Settings["LSB_RC_QUERY_INTERVAL"] = "30", "90"
+					w.work(2, 40*time.Minute)
+					w.submit(1, time.Minute)
+					w.within(5*time.Minute, "a third host works", func() bool { return w.queue.Counts().Finished == 1 })
+					mend := w.cloud.Inject(fault)
+					w.submit(3, 10*time.Minute)
+					w.pass(25 * time.Minute)
+					mend()
+					w.windsDown(8 * time.Hour)
+					equal(w, "jobs requeued", w.queue.Counts().Requeued, 0)
+				})
+			})
+		}
+	}
+}
+
+// The other site's hosts have the names and addresses that ours get next, and
+// neither scheduler tells instance IDs.
+func TestTwoSitesWithOneNameAndOneAccountLeaveEachOtherAlone(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		w.useQueue(queue.Options{HideIDs: true})
+		theirs := queue.New(queue.Options{HideIDs: true})
+		theirs.Attach(w.cloud.Cloud, w.boot)
+		s, cfg := w.open()
+		s.Simulation.Scheduler = theirs
+		kept, err := store.Open(w.Context(), &store.Memory{}, "theirs")
+		w.must(err)
+		other, err := broker.New(broker.Options{Config: cfg, Site: s, Store: kept, Log: s.Log})
+		w.must(err)
+		ctx, stop := context.WithCancel(w.Context())
+		ended := make(chan error)
+		go func() { ended <- other.Run(ctx) }()
+		defer func() { stop(); w.must(<-ended) }()
+
+		w.start()
+		for round := range 4 {
+			job := queue.Job{RunTime: time.Duration(10+7*round) * time.Minute}
+			job.ID, job.Count, job.Slots, job.SlotsPerHost = "theirs", 3, 4, 4
+			w.must(theirs.Submit(job))
+			w.pass(3 * time.Minute)
+			w.submit(3, 20*time.Minute)
+			w.pass(15 * time.Minute)
+		}
+		w.steer(api.Steering{Verb: api.Return, All: true})
+		w.windsDown(3 * time.Hour)
+		equal(w, "their jobs", theirs.Counts(), queue.Counts{Submitted: 12, Finished: 12})
+	})
+}
+
+func TestWritesFollowTheHostsThatChangeAndNotThoseThatAreThere(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.small.Max = 500
+		w.submit(10, time.Hour)
+		w.submit(490, 3*time.Hour)
+		w.start()
+		w.within(10*time.Minute, "the jobs run", w.running(500))
+		w.pass(10 * time.Minute)
+		before := w.disk.entries.Load()
+		w.pass(30 * time.Minute)
+		equal(w, "records written while nothing changed", w.disk.entries.Load()-before, 0)
+		w.within(time.Hour, "ten jobs end", w.running(490))
+		w.pass(time.Minute)
+		equal(w, "records written as ten hosts fell idle", w.disk.entries.Load()-before, 10)
+	})
+}
+
+// BenchmarkAMonthOfChurn compares the end of the month with its tenth day. By
+// then the ledger is being pruned, and the oldest errors dropped.
+func BenchmarkAMonthOfChurn(b *testing.B) {
+	type size struct{ heap, goroutines, store float64 }
+	var tenth, last size
+	for b.Loop() {
+		providertest.InBubble(b, func(t *testing.T) {
+			w := newWorld(t, trial.AWS)
+			w.mayLose = 1 << 30
+			w.Settings["EBROKERD_LEDGER_TIME"], w.Settings["LSB_RC_UPDATE_INTERVAL"], w.Settings["LSB_RC_QUERY_INTERVAL"] = "7", "30", "120"
+			w.Settings["LSB_RC_MQTT_ERROR_LIMIT"] = "10"
+			w.start()
+			random := rand.New(rand.NewPCG(1, 2))
+			for today := 1; today <= 30; today++ {
+				for range 20 {
+					w.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Class: providers.Throttle, Times: 1})
+					w.submit(70, time.Duration(20+random.IntN(20))*time.Minute)
+					w.pass(10 * time.Minute)
+					for _, m := range w.cloud.Live()[:60] {
+						w.cloud.Preempt(m.ID, 0)
+					}
+					w.pass(50 * time.Minute)
+				}
+				w.pass(4 * time.Hour)
+				w.log.forget()
+				runtime.GC()
+				var memory runtime.MemStats
+				runtime.ReadMemStats(&memory)
+				last = size{heap: float64(memory.HeapAlloc), goroutines: float64(runtime.NumGoroutine())}
+				w.must(w.disk.Dump(w.Context(), func(e store.Entry) error {
+					last.store += float64(len(e.Key) + len(e.Value))
+					return nil
+				}))
+				if today == 10 {
+					tenth = last
+				}
+			}
+			b.ReportMetric(float64(w.cloud.Created()), "hosts")
+		})
+	}
+	for name, growth := range map[string]float64{"heap": last.heap / tenth.heap, "goroutines": last.goroutines / tenth.goroutines, "store": last.store / tenth.store} {
+		if b.ReportMetric(growth, name+"-growth"); growth > 1.2 {
+			b.Errorf("from day 10 to day 30, the %s grew from %+v to %+v", name, tenth, last)
+		}
+	}
+}
+
+func (t *transcript) forget() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.text.Reset()
+}
