@@ -18,7 +18,7 @@ const module = "github.com/ebroker-project/ebroker/"
 // only those of an earlier line, and those of its own folder.
 var layers = [][]string{
 	{"."},
-	{"internal/lsfconf", "internal/lenientjson", "internal/command", "internal/table", "internal/hostsfile", "internal/ledger", "internal/notify"},
+	{"internal/lsfconf", "internal/lenientjson", "internal/command", "internal/table", "internal/hostsfile", "internal/ledger"},
 	{"internal/cmdline", "templates"},
 	{"providers", "internal/resreq"},
 	{"internal/scriptproto"},
@@ -29,7 +29,7 @@ var layers = [][]string{
 	{"internal/plan"},
 	{"internal/core"},
 	{"internal/api", "internal/store"},
-	{"internal/broker"},
+	{"internal/broker", "internal/systemd"},
 	{"internal/server", "internal/plugin/status", "internal/acct", "internal/render", "internal/node", "internal/sim"},
 	{"internal/admin", "internal/replay", "internal/providertest", "internal/testenv"},
 	{"internal/site"},

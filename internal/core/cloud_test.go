@@ -131,7 +131,7 @@ func (c *cloud) snapshot(q providers.Query) (s providers.Snapshot, err error) {
 	}
 	for _, m := range c.machines {
 		if !m.visibleAt.After(c.now) && c.snapshotFault != pretence {
-			s.Instances = append(s.Instances, m.Instance)
+			s.Instances, m.visibleAt = append(s.Instances, m.Instance), time.Time{} // whatever our clock does next
 		}
 	}
 	for _, in := range q.Expected {

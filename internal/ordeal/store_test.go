@@ -71,7 +71,7 @@ func TestEveryHostIsFoundAgainAfterTheStoreIsLost(t *testing.T) {
 			d.end(syscall.SIGKILL)
 			r.must(harm(filepath.Join(d.dir, bolt.File)))
 			r.await("its hosts are found", d.start().has(3))
-			if aside, _ := filepath.Glob(filepath.Join(d.dir, "*.damaged-*")); (len(aside) == 1 && d.reported("StoreDamaged")) != (name != "deleted") {
+			if aside, _ := filepath.Glob(filepath.Join(d.dir, "*.damaged-*")); !d.reported("store") || (len(aside) == 1) == (name == "deleted") {
 				t.Errorf("kept aside: %q", aside)
 			}
 			r.finish()

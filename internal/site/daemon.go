@@ -3,7 +3,6 @@ package site
 import (
 	"context"
 	"net"
-	"os"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,8 +14,6 @@ import (
 type RunOptions struct {
 	// DryRun has it say what it would do, and change nothing.
 	DryRun bool
-	// Reload, if set, asks for the configuration to be read again.
-	Reload <-chan os.Signal
 	// Listening, if set, is told the address of the status page, before Started.
 	Listening func(net.Addr)
 	// Started, if set, is called once the daemon answers.
@@ -58,22 +55,9 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 		if o.Started != nil {
 			o.Started(b)
 		}
-		s.reloadOn(ctx, o.Reload, b)
+		<-ctx.Done()
 		s.Log.Info("ebrokerd is stopping, and leaves its hosts running")
 		return nil
 	})
 	return group.Wait()
-}
-
-func (s *Site) reloadOn(ctx context.Context, signals <-chan os.Signal, b *broker.Broker) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-signals:
-			if _, err := b.Reload(ctx); err != nil && ctx.Err() == nil {
-				s.Log.Error("the configuration was not reloaded: " + err.Error())
-			}
-		}
-	}
 }

@@ -250,9 +250,9 @@ func (p *provider) proveQuota(ctx context.Context, template *templates.Template,
 		case left == nil:
 			return "", fmt.Errorf("no vCPU quota is known for %v", pool)
 		case left.Left >= left.PerHost:
-			return fmt.Sprintf("%v %s are left", left.Left, left.Name), nil
+			return fmt.Sprintf("%.0f %s are left", left.Left, left.Name), nil
 		}
-		short = cmp.Or(short, refuted("%v %s are left, and one %s takes %v; raise the quota in Service Quotas", left.Left, left.Name, pool.Type, left.PerHost))
+		short = cmp.Or(short, refuted("%.0f %s are left, and one %s takes %g; raise the quota in Service Quotas", left.Left, left.Name, pool.Type, left.PerHost))
 	}
 	return "", short
 }

@@ -165,10 +165,10 @@ func (t *trial) tryQuota(ctx context.Context, machine *computepb.MachineType) {
 	covered := false // whether the quota that usually runs out first is among them
 	for _, q := range quotas(region, t.spec, t.props, machine) {
 		if q.Left < q.PerHost {
-			t.find("quota", providers.Refuted, "%s has %g left, and a host takes %g", q.Name, q.Left, q.PerHost)
+			t.find("quota", providers.Refuted, "%s has %.0f left, and a host takes %g", q.Name, q.Left, q.PerHost)
 			return
 		}
-		figures = append(figures, fmt.Sprintf("%s has %g left", q.Name, q.Left))
+		figures = append(figures, fmt.Sprintf("%s has %.0f left", q.Name, q.Left))
 		covered = covered || strings.Contains(q.Name, "CPUS") || strings.Contains(q.Name, "GPUS")
 	}
 	if !covered {
