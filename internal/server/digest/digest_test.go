@@ -23,9 +23,9 @@ func TestASumRestsInProportionToItsCost(t *testing.T) {
 				}
 			}
 			expect(1, "sum 1, of 1")
-			time.Sleep(rest - 1)
+			time.Sleep(rest - time.Nanosecond)
 			expect(2, "sum 1, of 1")
-			time.Sleep(1)
+			time.Sleep(time.Nanosecond)
 			expect(2, "sum 2, of 2")
 			time.Sleep(time.Hour)
 			expect(2, "sum 2, of 2")

@@ -40,7 +40,8 @@ func fetch(t testing.TB, url string) string {
 // BenchmarkReadersSlowACycle times cycles (an observation, a snapshot and the
 // plans that follow) with and without readers, turn and turn about. The cycles
 // follow each other with no rest, and clouds and scheduler take no time, so
-// there is nothing to hide the readers' cost.
+// there is nothing to hide the readers' cost. A second core would hide it, so
+// CPU time is held to the same limit. The page's history is kept in both cases.
 func BenchmarkReadersSlowACycle(b *testing.B) {
 	r := brokertest.New(b)
 	r.Config.Timing.Update, r.Config.Timing.Query, r.Config.Templates = time.Hour, time.Hour, nil
@@ -81,13 +82,13 @@ func BenchmarkReadersSlowACycle(b *testing.B) {
 					})
 				}
 			}
-			slowing := median(ratios(read.wall, alone.wall)) - 1
+			slowing, moreCPU := median(ratios(read.wall, alone.wall))-1, median(ratios(read.cpu, alone.cpu))-1
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(1000*median(alone.wall), "cycle-ms")
 			b.ReportMetric(100*slowing, "%-slower")
-			b.ReportMetric(100*(median(ratios(read.cpu, alone.cpu))-1), "%-more-CPU")
-			if slowing >= allowedSlowing {
-				b.Errorf("a cycle is %.1f%% slower; want under %.0f%%", 100*slowing, 100*allowedSlowing)
+			b.ReportMetric(100*moreCPU, "%-more-CPU")
+			if max(slowing, moreCPU) >= allowedSlowing {
+				b.Errorf("a cycle is %.1f%% slower, and takes %.1f%% more CPU; want under %.0f%%", 100*slowing, 100*moreCPU, 100*allowedSlowing)
 			}
 		})
 	}

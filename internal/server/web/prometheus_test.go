@@ -102,8 +102,10 @@ scrape_configs:
 	p.await(`ALERTS{alertname="EbrokerTemplateBroken", alertstate="firing", cluster="lab", provider="cloud"}`)
 
 	var dashboard struct {
-		Templating struct{ List []struct{ Type, Query string } }
-		Panels     []struct {
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct {
 			Title   string
 			Targets []struct{ Expr, LegendFormat string }
 		}

@@ -10,8 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"regexp"
-	"strings"
 	"sync"
 	"time"
 
@@ -40,21 +38,13 @@ const (
 // Listen opens the port, once the file of TLS and passwords has been found sound.
 func Listen(d config.Daemon) (net.Listener, error) {
 	if err := toolkit.Validate(d.WebConfigFile); err != nil {
-		return nil, fmt.Errorf("EBROKERD_WEB_CONFIG_FILE %s: %s", d.WebConfigFile, withoutSecrets(err))
+		return nil, fmt.Errorf("EBROKERD_WEB_CONFIG_FILE %s: %s", d.WebConfigFile, withoutSecrets(err.Error()))
 	}
 	listener, err := net.Listen("tcp", d.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("EBROKERD_LISTEN: %w", err)
 	}
 	return listener, nil
-}
-
-// withoutSecrets drops what the parsers quote of the file.
-func withoutSecrets(err error) string {
-	if strings.Contains(err.Error(), "bcrypt") {
-		return "a password under basic_auth_users is not a bcrypt hash; make one with `htpasswd -nBC 10 USER`"
-	}
-	return strings.Join(strings.Fields(regexp.MustCompile("(?s) `.*?`").ReplaceAllString(err.Error(), "")), " ")
 }
 
 // Server answers for one broker.
@@ -68,7 +58,7 @@ type Server struct {
 // New watches a broker, which must not have been run yet.
 func New(cfg *config.Config, b *broker.Broker, log *slog.Logger) *Server {
 	reader := digest.NewReader(b)
-	s := &Server{page: page.New(cfg.Cluster, reader), configFile: cfg.Daemon.WebConfigFile, log: log}
+	s := &Server{page: page.New(cfg.Cluster, reader), configFile: cfg.Daemon.WebConfigFile, log: slog.New(discreet{log.Handler()})}
 	mux := http.NewServeMux()
 	mux.Handle("GET /", s.page)
 	mux.Handle("GET /metrics", metrics.Handler(cfg.Cluster, reader, log))
@@ -95,7 +85,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}
-	return fmt.Errorf("EBROKERD_LISTEN: %s", withoutSecrets(err))
+	return fmt.Errorf("EBROKERD_LISTEN: %s", withoutSecrets(err.Error()))
 }
 
 func bodiless(next http.Handler) http.Handler {

@@ -48,8 +48,8 @@ func write(t testing.TB, name, text string) string {
 }
 
 // serveOn starts a rig's broker, and serves it until stop is called or the test ends.
-func serveOn(t testing.TB, r *brokertest.Rig, listener net.Listener) (stop func()) {
-	s := New(r.Config, r.Make(), slog.New(slog.DiscardHandler))
+func serveOn(t testing.TB, r *brokertest.Rig, listener net.Listener, log slog.Handler) (stop func()) {
+	s := New(r.Config, r.Make(), slog.New(log))
 	ctx, cancel := context.WithCancel(t.Context())
 	var serving sync.WaitGroup
 	serving.Go(func() {
@@ -67,7 +67,7 @@ func serveOn(t testing.TB, r *brokertest.Rig, listener net.Listener) (stop func(
 func serve(t testing.TB, r *brokertest.Rig) (addr string, stop func()) {
 	r.Config.Daemon.Listen = "127.0.0.1:0"
 	listener := must(Listen(r.Config.Daemon))(t)
-	return listener.Addr().String(), serveOn(t, r, listener)
+	return listener.Addr().String(), serveOn(t, r, listener, slog.DiscardHandler)
 }
 
 // guard has a rig's listener take TLS, and the user ann with the password sesame.
@@ -132,6 +132,28 @@ func TestWhatStopsTheStartIsNamed(t *testing.T) {
 	}
 }
 
+func TestAFileSpoiltLaterLetsNobodyInAndIsNotQuoted(t *testing.T) {
+	r := brokertest.New(t)
+	r.Config.Daemon = config.Daemon{Listen: "127.0.0.1:0", WebConfigFile: write(t, "web.yml", "")}
+	var logged strings.Builder
+	listener := must(Listen(r.Config.Daemon))(t)
+	stop := serveOn(t, r, listener, slog.NewTextHandler(&logged, nil))
+	url := "http://" + listener.Addr().String() + "/healthz"
+	fetch(t, url)
+	if err := os.Rename(write(t, "next", "basic_auth_users: hunter2"), r.Config.Daemon.WebConfigFile); err != nil {
+		t.Fatal(err)
+	}
+	response, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+	stop()
+	if text := logged.String(); response.StatusCode == http.StatusOK || !strings.Contains(text, "line 1") || strings.Contains(text, "hunter2") {
+		t.Errorf("the answer is %s, and the log:\n%s", response.Status, text)
+	}
+}
+
 // pipes is a listener that works in virtual time.
 type pipes struct {
 	conns  chan net.Conn
@@ -141,7 +163,7 @@ type pipes struct {
 
 func servePipes(t *testing.T, r *brokertest.Rig) *pipes {
 	p := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
-	serveOn(t, r, p)
+	serveOn(t, r, p, slog.DiscardHandler)
 	return p
 }
 

@@ -10,7 +10,7 @@ const height = 168;
 const margin = { top: 8, right: 4, bottom: 22, left: 38 };
 const tickSeconds = [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 3 * 3600, 6 * 3600, 12 * 3600, 86400, 2 * 86400, 4 * 86400];
 /** A young history is drawn no wider than this many steps would be. */
-const leastSteps = 20;
+const leastSteps = 8;
 
 export class Chart {
   /** @type {Sample[]} */
