@@ -38,9 +38,10 @@ func (t *term) runHooks(ctx context.Context, calls fleet.Calls) {
 			var failures []fleet.HookFailure
 			if t.rehearsal == nil {
 				failures = runHook(ctx, call, env)
-			}
-			for i := 0; t.rehearsal != nil && i < len(call.Hosts); i++ {
-				t.rehearsal.say("run the "+string(call.Stage)+" script for", call.Hosts[i].Name, call.Hosts[i].Instance.ID)
+			} else {
+				for _, h := range call.Hosts {
+					t.rehearsal.say("run the "+string(call.Stage)+" script for", h.Name, h.Instance.ID)
+				}
 			}
 			return func(f *fleet.Fleet) { f.Hooked(call, failures) }
 		})

@@ -37,8 +37,8 @@ func TestResultsOfAHook(t *testing.T) {
 		return `sed -i -e '/]/i ` + strings.Join(entries, `' -e '/]/i `) + `' "$2"`
 	}
 	const aWorks = `{"name": "ha", "result": "succeed", "message": "" }`
-	fails := func(id, message string, minutes time.Duration) fleet.HookFailure {
-		return fleet.HookFailure{InstanceID: id, Message: message, Delay: minutes * time.Minute}
+	fails := func(id, message string, minutes int) fleet.HookFailure {
+		return fleet.HookFailure{InstanceID: id, Message: message, Delay: time.Duration(minutes) * time.Minute}
 	}
 	for shell, want := range map[string][]fleet.HookFailure{
 		`grep -q '"rc_account": "verif"' "$1" && grep -q '"privateIpAddress": "10.0.0.4"' "$1"`: nil,

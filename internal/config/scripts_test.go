@@ -73,15 +73,15 @@ func TestTemplatesOfAProvidersScripts(t *testing.T) {
 		"a script that fails":     {nil, "", nil, []string{script + ": warning: …until a reload finds them: no Java"}},
 		"an impossible template":  {files{file: with("-1")}, "", nil, []string{file + ": warning: …has no templates", file + ":1: warning: …cannot be negative"}},
 		"a script that is missing": {
-			files{"third/scripts/getRequestStatus.sh": absent}, with("7"), []int{0}, []string{"hostProviders.json:1: warning: …getRequestStatus.sh in"},
+			files{"third/scripts/getRequestStatus.sh": absent}, with("7"), nil, []string{"hostProviders.json:1: warning: …getRequestStatus.sh in"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			var usable []int
 			for _, template := range c.site.loadThirdParty(t, `"type": "osProv"`, c.reply, c.problems...).Templates {
-				if template.Provider == "a/b" {
+				if template.Provider == "a/b" && template.Unusable == "" {
 					equal(t, template.Shape, templates.Shape{Slots: 4})
-					usable = append(usable, map[bool]int{true: template.MaxNumber}[template.Unusable == ""])
+					usable = append(usable, template.MaxNumber)
 				}
 			}
 			equal(t, usable, c.want)

@@ -126,12 +126,17 @@ func Uninstall(ctx context.Context, dir string, folders []string) (*Changes, err
 	}
 	var served []string
 	for _, state := range states {
-		serves, release, err := vacate(ctx, state, scripts)
+		if !exists(filepath.Join(state, bolt.File)) {
+			continue
+		}
+		s, err := bolt.Open(ctx, state, bolt.Options{Wait: lockWait})
 		if err != nil {
 			return nil, err
 		}
-		defer release() // no call may launch meanwhile
-		if serves {
+		defer s.Close() // no call may launch meanwhile
+		if serves, err := vacated(ctx, s, scripts); err != nil {
+			return nil, err
+		} else if serves {
 			served = append(served, state)
 		}
 	}
@@ -151,30 +156,23 @@ func Uninstall(ctx context.Context, dir string, folders []string) (*Changes, err
 	return changes, err
 }
 
-// vacate locks a provider's store, and fails if the scripts have hosts there.
-func vacate(ctx context.Context, state, scripts string) (serves bool, release func() error, err error) {
-	if !exists(filepath.Join(state, bolt.File)) {
-		return false, func() error { return nil }, nil
-	}
-	s, err := bolt.Open(ctx, state, bolt.Options{Wait: lockWait})
-	if err != nil {
-		return false, nil, err
-	}
+// vacated reports whether a store is that of some scripts, and fails if they still have hosts.
+func vacated(ctx context.Context, s keeper, scripts string) (serves bool, err error) {
 	var n notes
 	records, err := s.Load(ctx)
 	if noted, _ := s.Notes(ctx); noted != nil { // what can be loaded can be scanned
 		err = errors.Join(err, json.Unmarshal(noted, &n))
 	}
+	if err != nil {
+		return false, err
+	}
 	theirs, errTheirs := os.Stat(n.Site.ScriptDir)
 	here, errHere := os.Stat(scripts)
 	// Scripts that have been moved may be these.
-	if serves = errors.Join(errTheirs, errHere) != nil || os.SameFile(theirs, here); serves && err == nil {
-		err = stranded(n.Site, records)
+	if errTheirs == nil && errHere == nil && !os.SameFile(theirs, here) {
+		return false, nil
 	}
-	if err != nil {
-		return false, nil, errors.Join(err, s.Close())
-	}
-	return serves, s.Close, nil
+	return true, stranded(n.Site, records)
 }
 
 // stranded tells of the hosts and launches that IBM's plug-in would not know.

@@ -48,6 +48,7 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 		snapshot, err := s.provider.Snapshot(limited, q)
 		late := limited.Err() != nil
 		cancel()
+		s.slim()
 		s.sift(ctx, q, &snapshot)
 		s.due, s.looked, s.blind = nil, true, err
 		s.step(ctx, func(f *fleet.Fleet) { f.Snapshotted(s.env.Name, snapshot, err) })

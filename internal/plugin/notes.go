@@ -90,7 +90,7 @@ func (n *notes) order(id string) *order {
 }
 
 // memory is how long LSF may ask about a request that has no host left.
-const memory = 24 * time.Hour
+const memory = 2 * time.Hour
 
 // prune forgets the requests that are over. records are all that are stored.
 func (n *notes) prune(records fleet.Records, now time.Time) {
@@ -103,9 +103,9 @@ func (n *notes) prune(records fleet.Records, now time.Time) {
 		alive[orderID(l.Request)] = true
 	}
 	n.Orders = slices.DeleteFunc(n.Orders, func(o *order) bool {
-		return !alive[o.ID] && (o.Closed || now.Sub(o.At) > memory) && now.Sub(o.At) > time.Hour
+		return now.Sub(o.At) > memory && !alive[o.ID]
 	})
 	n.Returns = slices.DeleteFunc(n.Returns, func(r *refund) bool {
-		return now.Sub(r.At) > time.Hour && !slices.ContainsFunc(r.Hosts, func(h scriptproto.Host) bool { return named[fold(h.ID)] })
+		return now.Sub(r.At) > memory && !slices.ContainsFunc(r.Hosts, func(h scriptproto.Host) bool { return named[fold(h.ID)] })
 	})
 }

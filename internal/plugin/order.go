@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
@@ -152,8 +153,8 @@ func (s *session) whyShort(o *order, f fulfilment) *providers.Error {
 		case standing.Template.ID != o.TemplateID:
 		case standing.Hold != nil:
 			e = &providers.Error{Class: standing.Hold.Class, Message: "it " + standing.Closed}
-			if code := standing.Hold.Because; isCode(code) {
-				e.Code = code
+			if because := standing.Hold.Because; !strings.Contains(because, " ") {
+				e.Code = because // and not a few words
 			}
 		case standing.Closed != "":
 			e.Message = "it " + standing.Closed
@@ -167,6 +168,3 @@ func (s *session) whyShort(o *order, f fulfilment) *providers.Error {
 	e.Message = fmt.Sprintf("template %s gave %d of %d: %s", o.TemplateID, f.alive(), o.Count, e.Message)
 	return e
 }
-
-// isCode tells a cloud's code from a few words.
-func isCode(because string) bool { return !slices.Contains([]byte(because), ' ') }

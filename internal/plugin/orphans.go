@@ -16,7 +16,7 @@ import (
 
 // orphanOf gives the order of a host that LSF has neither been given nor named, or else nil.
 func (s *session) orphanOf(h *fleet.Host) *order {
-	if o := s.notes.order(orderID(h.Request)); o != nil && !o.knows(h.Instance.ID) {
+	if o := s.notes.order(orderID(h.Request)); o != nil && !o.knows(h.Instance.ID) && s.given[h.Instance.ID] == nil {
 		return o
 	}
 	return nil

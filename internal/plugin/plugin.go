@@ -35,6 +35,8 @@ type Call struct {
 	// Stdout gets the reply, and nothing is printed anywhere else: LSF may read
 	// both streams as one.
 	Stdout io.Writer
+	// Alone says that the process serves this call, and does nothing else.
+	Alone bool
 
 	// simulation and tap, if set, stand in for the cloud and come before the store.
 	simulation *site.Simulation
@@ -43,11 +45,12 @@ type Call struct {
 
 // Serve prints the reply. Its error has been printed too, and calls for exit status 1.
 func (c Call) Serve(ctx context.Context) error {
+	c.slim()
 	env := scriptproto.ReadEnvironment(c.Getenv)
 	env.ScriptDir = c.ScriptDir
 	log, closeLog := openLog(env)
 	defer closeLog()
-	s := &session{Call: c, env: env, log: log.With("call", c.Operation)}
+	s := &session{Call: c, env: env, log: log.With("call", c.Operation), given: map[string]*order{}}
 
 	var err error
 	switch c.Operation {
@@ -75,6 +78,14 @@ func (c Call) Serve(ctx context.Context) error {
 	return errors.Join(err, s.fail(err))
 }
 
+// slim ends a stage of a call. Each stage runs code of its own, and the program
+// is so large that its pages would otherwise be most of the process.
+func (c Call) slim() {
+	if c.Alone {
+		unmapProgram()
+	}
+}
+
 // serve opens nothing for a request that is malformed.
 func serve[Input, Reply any](ctx context.Context, s *session, check func(Input) error, answer func(context.Context, Input) (Reply, error)) error {
 	input, err := readInput(s, check)
@@ -97,12 +108,23 @@ func serve[Input, Reply any](ctx context.Context, s *session, check func(Input) 
 	if err := printReply(s, reply); err != nil {
 		return err
 	}
-	// This comes last, so that a request without the mark is one whose script did not succeed.
+	s.acknowledge(ctx)
+	return s.broken
+}
+
+// acknowledge notes what the reply has given LSF. It comes last, so that
+// whatever lacks the note was in the reply of no script that succeeded.
+func (s *session) acknowledge(ctx context.Context) {
+	if s.placed == nil && len(s.given) == 0 {
+		return
+	}
 	if s.placed != nil {
 		s.placed.Answered = true
-		s.step(ctx)
 	}
-	return s.broken
+	for id, o := range s.given {
+		o.learn(id)
+	}
+	s.step(ctx)
 }
 
 func readInput[Input any](s *session, check func(Input) error) (input Input, err error) {

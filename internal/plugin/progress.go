@@ -50,7 +50,7 @@ func (s *session) progress(ctx context.Context, poll scriptproto.Poll) (scriptpr
 		}
 		reply.Requests = append(reply.Requests, r)
 	}
-	s.step(ctx) // LSF is told of no host before that is stored
+	s.step(ctx)
 	return reply, nil
 }
 
@@ -63,7 +63,9 @@ func (s *session) orderProgress(o *order, whole *scriptproto.Outcome) scriptprot
 		r.Machines = append(r.Machines, s.arrival(h))
 	}
 	for _, h := range f.ready {
-		o.learn(h.Instance.ID)
+		if !o.knows(h.Instance.ID) {
+			s.given[h.Instance.ID] = o
+		}
 	}
 	if len(f.starting)+f.coming > 0 {
 		r.Status, r.Message = scriptproto.Running, fmt.Sprintf("%d hosts run, and %d are on their way", len(f.ready), len(f.starting)+f.coming)

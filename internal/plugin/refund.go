@@ -36,7 +36,7 @@ func (s *session) giveBack(ctx context.Context, input scriptproto.Hosts) (receip
 	}
 	switch doubt := cmp.Or(s.blind, s.unread); {
 	case r.Hosts == nil && doubt != nil:
-		return receipt, fmt.Errorf("%s, and could not be looked for: %w", unknown(r.Unknown), doubt)
+		return receipt, errors.New(unknown(r.Unknown) + ", and could not be looked for: " + doubt.Error())
 	case r.Hosts == nil:
 		s.log.Warn(unknown(r.Unknown))
 		return scriptproto.Receipt{Outcome: scriptproto.Outcome{Status: scriptproto.Complete, Message: "nothing was ended: " + unknown(r.Unknown)}}, nil

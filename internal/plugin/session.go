@@ -71,8 +71,9 @@ type session struct {
 	heir
 	// unsettled says that the cloud has accepted a launch, and not yet said how it went.
 	unsettled bool
-	// placed is the order that this call is to answer.
+	// placed is the order that the reply accepts, and given has the order of each host that it hands over.
 	placed  *order
+	given   map[string]*order
 	printed bool
 }
 
@@ -182,9 +183,13 @@ func (s *session) commit(ctx context.Context, changes fleet.Changes) error {
 
 // perform makes a step's calls side by side, and gives their answers.
 func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
+	answers := make([]core.Event, len(calls.Launch)+len(calls.Terminate))
+	if len(answers) == 0 {
+		return nil
+	}
+	defer s.slim()
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
-	answers := make([]core.Event, len(calls.Launch)+len(calls.Terminate))
 	var workers sync.WaitGroup
 	for i, l := range calls.Launch {
 		s.log.Info("launching", "template", l.Ownership.Template, "account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)

@@ -208,7 +208,7 @@ func (p *provider) describe(b *book, launches []providers.Launch) (s providers.S
 		case m.Failure != "":
 			in.Fault = scriptproto.Classify(p.Redact(m.Failure), providers.Transient)
 		case m.Taken:
-			in.Fault = &providers.Error{Class: providers.Reclaimed, Code: "HostLost", Message: "getReturnRequests.sh says that the cloud has taken it"}
+			in.Fault = &providers.Error{Class: providers.Reclaimed, Code: "HostReclaimed", Message: "getReturnRequests.sh has reported it"}
 		}
 		if m.Return != "" {
 			in.State = providers.Ending

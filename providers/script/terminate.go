@@ -17,9 +17,11 @@ var batchSizes = []int{1000, 32, 1}
 // Terminate implements [providers.Provider].
 func (p *provider) Terminate(ctx context.Context, instances []providers.Instance) (failures []*providers.Error) {
 	fail := func(id string, cause *providers.Error) {
-		e := *cause
-		e.InstanceID = id
-		failures = append(failures, &e)
+		if cause != nil {
+			e := *cause
+			e.InstanceID = id
+			failures = append(failures, &e)
+		}
 	}
 	if len(instances) == 0 {
 		return nil
@@ -31,13 +33,13 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 			if time.Since(began) <= longestWait {
 				err = p.giveBack(ctx, batch)
 			}
-			for i := 0; err != nil && i < len(batch); i++ {
-				fail(batch[i].ID, err)
+			for _, m := range batch {
+				fail(m.ID, err)
 			}
 		}
 	})
-	for i := 0; err != nil && i < len(instances); i++ {
-		fail(instances[i].ID, err)
+	for _, in := range instances {
+		fail(in.ID, err)
 	}
 	return failures
 }
