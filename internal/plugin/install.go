@@ -19,6 +19,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/fleet"
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
 	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 )
 
@@ -157,7 +158,7 @@ func Uninstall(ctx context.Context, dir string, folders []string) (*Changes, err
 }
 
 // vacated reports whether a store is that of some scripts, and fails if they still have hosts.
-func vacated(ctx context.Context, s keeper, scripts string) (serves bool, err error) {
+func vacated(ctx context.Context, s *store.Store, scripts string) (serves bool, err error) {
 	var n notes
 	records, err := s.Load(ctx)
 	if noted, _ := s.Notes(ctx); noted != nil { // what can be loaded can be scanned

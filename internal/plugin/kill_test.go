@@ -55,9 +55,9 @@ type fusedStore struct {
 	keeper
 }
 
-func (s fusedStore) Load(ctx context.Context) (fleet.Records, error) {
+func (s fusedStore) Notes(ctx context.Context) ([]byte, error) {
 	defer s.around()()
-	return s.keeper.Load(ctx)
+	return s.keeper.Notes(ctx)
 }
 
 func (s fusedStore) Commit(ctx context.Context, c fleet.Changes) error {

@@ -33,7 +33,6 @@ const (
 // keeper is the store.
 type keeper interface {
 	Owner() string
-	Load(context.Context) (fleet.Records, error)
 	Notes(context.Context) ([]byte, error)
 	Commit(context.Context, fleet.Changes) error
 	CommitNoted(ctx context.Context, notes []byte, c fleet.Changes) error
@@ -88,7 +87,8 @@ func (s *session) open(ctx context.Context) (err error) {
 	s.cfg, problems = s.site.LoadPlugin(s.env)
 
 	dir := s.cfg.Daemon.StateDir
-	opened, err := bolt.Open(ctx, dir, bolt.Options{Wait: lockWait, Damaged: func(cause error, keptAs string) {
+	var records fleet.Records
+	opened, err := bolt.Open(ctx, dir, bolt.Options{Wait: lockWait, Loaded: func(r fleet.Records) { records = r }, Damaged: func(cause error, keptAs string) {
 		s.report(fleet.ClassStore, "StoreDamaged", "%v; it is kept as %s, and hosts are found again by their tags. Requests under way are lost", cause, keptAs)
 	}})
 	if err != nil {
@@ -97,18 +97,14 @@ func (s *session) open(ctx context.Context) (err error) {
 	if s.store = opened; s.tap != nil {
 		s.store = s.tap(opened)
 	}
-	if err := s.resume(ctx, problems); err != nil {
+	if err := s.resume(ctx, records, problems); err != nil {
 		return errors.Join(err, s.store.Close())
 	}
 	return nil
 }
 
 // resume takes up where the last call left off.
-func (s *session) resume(ctx context.Context, problems config.Problems) error {
-	records, err := s.store.Load(ctx)
-	if err != nil {
-		return err
-	}
+func (s *session) resume(ctx context.Context, records fleet.Records, problems config.Problems) (err error) {
 	if s.noted, err = s.store.Notes(ctx); err != nil {
 		return err
 	}

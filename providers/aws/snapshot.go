@@ -113,7 +113,7 @@ func (p *provider) list(ctx context.Context, filters []types.Filter, visit func(
 }
 
 func (p *provider) describe(ctx context.Context, in *ec2.DescribeInstancesInput) (page []types.Instance, next string, err error) {
-	out, err := p.ec2.DescribeInstances(ctx, in)
+	out, err := p.ec2.DescribeInstances(ctx, in, lean)
 	if err != nil {
 		return nil, "", failed(err)
 	}

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/fleet"
 	"github.com/ebroker-project/ebroker/internal/store"
 )
 
@@ -33,6 +34,8 @@ type Options struct {
 	// Damaged is told why a file could not be read, and where it is kept. An
 	// empty store then takes its place, with the same owner ID.
 	Damaged func(cause error, keptAs string)
+	// Loaded, if set, is handed the records, which opening has had to read.
+	Loaded func(fleet.Records)
 }
 
 // Open opens the store of a state folder, and makes both if need be.
@@ -60,7 +63,7 @@ func Open(ctx context.Context, dir string, o Options) (_ *store.Store, err error
 	if info, statErr := os.Stat(path); statErr == nil && info.Size() == 0 && kept != "" {
 		err = fmt.Errorf("%w: it has been emptied", store.ErrDamaged)
 	} else {
-		s, backend, err = openWhole(ctx, path, owner)
+		s, backend, err = openWhole(ctx, path, owner, o.Loaded)
 	}
 	if errors.Is(err, store.ErrDamaged) && o.Damaged != nil {
 		aside := path + ".damaged-" + time.Now().UTC().Format("20060102T150405.000000000Z")
@@ -68,7 +71,7 @@ func Open(ctx context.Context, dir string, o Options) (_ *store.Store, err error
 			return nil, err
 		}
 		o.Damaged(err, aside)
-		s, backend, err = openWhole(ctx, path, owner)
+		s, backend, err = openWhole(ctx, path, owner, o.Loaded)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -86,7 +89,7 @@ func Open(ctx context.Context, dir string, o Options) (_ *store.Store, err error
 }
 
 // openWhole opens a file, and reads it through so that damage shows now.
-func openWhole(ctx context.Context, path, owner string) (*store.Store, *Backend, error) {
+func openWhole(ctx context.Context, path, owner string, loaded func(fleet.Records)) (*store.Store, *Backend, error) {
 	if err := verify(path); err != nil {
 		return nil, nil, err
 	}
@@ -100,7 +103,10 @@ func openWhole(ctx context.Context, path, owner string) (*store.Store, *Backend,
 		s, err = store.Open(ctx, backend, owner)
 	}
 	if err == nil {
-		_, err = s.Load(ctx)
+		var records fleet.Records
+		if records, err = s.Load(ctx); err == nil && loaded != nil {
+			loaded(records)
+		}
 	}
 	if err != nil {
 		return nil, nil, errors.Join(err, backend.Close())
