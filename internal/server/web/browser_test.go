@@ -42,13 +42,6 @@ func (b *browser) visit(r *brokertest.Rig, user string) (stop func()) {
 	return stop
 }
 
-func (b *browser) expect(expression, want string) {
-	b.t.Helper()
-	if got := b.value(expression); got != want {
-		b.t.Errorf("%s is %s, want %s", expression, got, want)
-	}
-}
-
 func (b *browser) expectNoComplaint() {
 	b.t.Helper()
 	if all := b.complaints(); len(all) > 0 {

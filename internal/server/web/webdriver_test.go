@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,7 +25,12 @@ type browser struct {
 
 func startBrowser(t *testing.T) *browser {
 	chromium, port := testenv.Peer(t, "chromium"), testenv.FreePort(t)
-	testenv.Start(t, exec.Command(testenv.Peer(t, "chromedriver"), fmt.Sprint("--port=", port)))
+	driver := exec.Command(testenv.Peer(t, "chromedriver"), fmt.Sprint("--port=", port))
+	// Chromium leaves files behind, and has a socket there, for which the test's own folder can be too deep.
+	dir := must(os.MkdirTemp("", "eb"))(t) //nolint:usetesting // see above
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	driver.Env = append(os.Environ(), "TMPDIR="+dir, "HOME="+dir)
+	testenv.Start(t, driver)
 	addr := fmt.Sprint("127.0.0.1:", port)
 	testenv.WaitPort(t, addr)
 	args := []string{
@@ -84,22 +90,31 @@ func (b *browser) search(text string) {
 	send[any](b, http.MethodPost, b.element("#query")+"/value", object{"text": selectAll + text})
 }
 
+// await waits until an expression's value is right.
+func (b *browser) await(expression, want string, right func(value string) bool) {
+	b.t.Helper()
+	deadline := time.Now().Add(patience)
+	for got := b.value(expression); !right(got); got = b.value(expression) {
+		if time.Now().After(deadline) {
+			b.t.Fatalf("%s is %q, want %s; the console has %v", expression, got, want, b.complaints())
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func (b *browser) expect(expression, want string) {
+	b.t.Helper()
+	b.await(expression, want, func(got string) bool { return got == want })
+}
+
 // sees waits until an element can be seen, with all of some texts.
 func (b *browser) sees(selector string, texts ...string) {
 	b.t.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(100 * time.Millisecond) {
-		shown := b.value(fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).map((e) => e.innerText)`, selector))
-		shown, all := strings.Join(strings.Fields(shown), " "), true
-		for _, text := range texts {
-			all = all && strings.Contains(shown, text)
-		}
-		if all {
-			return
-		}
-		if time.Now().After(deadline) {
-			b.t.Fatalf("%s shows %q, and not all of %q; the console has %v", selector, shown, texts, b.complaints())
-		}
-	}
+	expression := fmt.Sprintf(`[...document.querySelectorAll(%q)].filter((e) => e.checkVisibility()).map((e) => e.innerText)`, selector)
+	b.await(expression, fmt.Sprintf("all of %q", texts), func(shown string) bool {
+		shown = strings.Join(strings.Fields(shown), " ")
+		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(shown, text) })
+	})
 }
 
 // complaints are the console's warnings and errors since the last call.
