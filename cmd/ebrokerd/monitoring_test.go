@@ -1,0 +1,84 @@
+package main
+
+import (
+	"io"
+	"maps"
+	"net"
+	"net/http"
+	"regexp"
+	"testing"
+
+	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+func (p *premises) fetch(url string) string {
+	p.Helper()
+	response, err := http.Get(url)
+	p.must(err)
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	p.must(err)
+	return string(body)
+}
+
+func TestTheDaemonIsWatchedOverHTTPAndGuardedMQTT(t *testing.T) {
+	t.Parallel()
+	broker, p := testenv.StartGuardedMosquitto(t), newPremises(t)
+	maps.Copy(p.Settings, broker.Settings())
+	p.Settings["EBROKERD_LISTEN"] = "127.0.0.1:0"
+	p.addCloud(trial.AWS).SellOut(templates.Pool{})
+	daemon := p.startDaemon()
+	daemon.awaitText("Listening on")
+	url := "http://" + regexp.MustCompile(`address=(\S+)`).FindStringSubmatch(daemon.printed())[1]
+
+	follower := p.background(p.command("ebadmin", "rc", "error", "--follow"))
+	follower.awaitText("following errors")
+	p.pend(`[{"id": "1"}]`)
+	follower.awaitText("InsufficientInstanceCapacity")
+	p.mentions("the metrics", p.fetch(url+"/metrics"), `ebroker_errors_total{class="capacity",cluster="lab",provider="aws"} 1`)
+	p.mentions("the health check", p.fetch(url+"/healthz"), "ok")
+
+	stranger := p.command("ebadmin", "rc", "error", "--follow")
+	stranger.Env = append(stranger.Environ(), "EBROKERD_MQTT_USER=stranger")
+	p.background(stranger).awaitText("the broker refused the sign-in")
+
+	p.Settings["EBROKERD_MQTT_KEY_FILE"] = broker.Server.KeyFile
+	p.Write()
+	p.mentions("the reload", p.run(1, "ebadmin", "rc", "reload"), "EBROKERD_MQTT_KEY_FILE")
+	follower.awaitText("ReloadRefused")
+	daemon.stop()
+}
+
+func TestWhatCannotBeServedStopsTheStart(t *testing.T) {
+	t.Parallel()
+	p := newPremises(t)
+	p.addCloud(trial.AWS)
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	p.must(err)
+	defer taken.Close()
+	junk := p.WriteFile("junk", "tls_server_config: {cert_file: junk, key_file: junk}")
+	for key, value := range map[string]string{
+		"EBROKERD_LISTEN": taken.Addr().String(), "EBROKERD_WEB_CONFIG_FILE": junk, "EBROKERD_MQTT_CA_FILE": junk, "EBROKERD_ADMIN_GROUP": "no-such-group",
+	} {
+		p.Settings["EBROKERD_LISTEN"] = "127.0.0.1:0"
+		p.Settings[key] = value
+		p.Write()
+		p.mentions("the refusal", p.run(1, "ebrokerd", "run"), "ebrokerd: "+key)
+		delete(p.Settings, key)
+	}
+
+	p.Settings["EBROKERD_LISTEN"] = taken.Addr().String()
+	p.mentions("a dry run's log", p.startDaemon("--dry-run").printed(), "has no status page: EBROKERD_LISTEN")
+}
+
+func TestTheKeptSandboxServesThePage(t *testing.T) {
+	t.Parallel()
+	p := newPremises(t)
+	sandbox := p.background(p.command("ebrokerd", "sandbox", "--keep"))
+	sandbox.awaitText("InsufficientInstanceCapacity")
+	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(sandbox.printed())
+	p.mentions("the page", p.fetch(url), "<title>ebroker</title>")
+	p.mentions("its status", p.fetch(url+"status.json"), `"cluster":"sandbox"`, "InsufficientInstanceCapacity")
+}
