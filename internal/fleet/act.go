@@ -125,12 +125,12 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 	return scheduler.Remove
 }
 
-// bequeath leaves a dead host's entry to an admitted host of the same name, if
+// bequeath leaves a dead host's entry to a live host of the same name, if
 // there is one. It could join and get a job at any moment, and a removal by
 // name would then strike it.
 func (f *Fleet) bequeath(h *host) bool {
 	for _, heir := range f.namesakes(h) {
-		if heir.live() && heir.Admitted && (heir.entry == nil || heir.entry.InstanceID == "") {
+		if heir.live() && (heir.entry == nil || heir.entry.InstanceID == "") {
 			heir.Closure, h.Removed = heir.Closure || h.Closure, true
 			f.touch(heir)
 			f.touch(h)

@@ -75,6 +75,19 @@ func TestTwoSitesWithOneNameAndOneAccountLeaveEachOtherAlone(t *testing.T) {
 	})
 }
 
+func TestALaunchIsStoredBeforeItsCall(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.start()
+		w.pass(time.Minute)
+		w.disk.delay.Store(int64(time.Minute))
+		w.submit(1, time.Minute)
+		w.pass(55 * time.Second)
+		equal(w, "launch calls while the store is being written", w.cloud.Calls(sim.OpLaunch), 0)
+		w.disk.delay.Store(0)
+		w.windsDown(time.Hour)
+	})
+}
+
 func TestWritesFollowTheHostsThatChangeAndNotThoseThatAreThere(t *testing.T) {
 	on(t, trial.AWS, func(w *world) {
 		w.small.Max = 500

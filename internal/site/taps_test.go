@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
@@ -100,9 +101,12 @@ type disk struct {
 	// full has each write fail. With torn, the first half of it is kept all the same.
 	full, torn      atomic.Bool
 	writes, entries atomic.Int32
+	// delay is the time.Duration that each write takes.
+	delay atomic.Int64
 }
 
 func (d *disk) Write(ctx context.Context, entries []store.Entry) error {
+	time.Sleep(time.Duration(d.delay.Load()))
 	d.writes.Add(1)
 	d.entries.Add(int32(len(entries)))
 	if !d.full.Load() {
