@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -54,8 +55,12 @@ func newBench(b *testing.B, scripts string) *bench {
 	r.python = filepath.Join(bin, "python3")
 	target, _ := url.Parse(r.moto.URL)
 	proxy := httputil.NewSingleHostReverseProxy(target)
+	// moto fails when two launches take addresses at once.
+	var turn sync.Mutex
 	counter := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 		r.calls.Add(1)
+		turn.Lock()
+		defer turn.Unlock()
 		proxy.ServeHTTP(w, req)
 	}))
 	b.Cleanup(counter.Close)
