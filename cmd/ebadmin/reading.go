@@ -46,8 +46,9 @@ func providerFlag() cli.Flag {
 
 func hostsCommand() *cli.Command {
 	return &cli.Command{
-		Name:  "hosts",
-		Usage: "list hosts as bhosts does, with their instance IDs",
+		Name:      "hosts",
+		ArgsUsage: "[HOST...]",
+		Usage:     "list hosts as bhosts does, with their instance IDs",
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "rc", Usage: "all of the cluster's hosts, which is the default"},
 			&cli.BoolFlag{Name: "rconly", Usage: "the borrowed hosts alone, with their addresses"},
@@ -95,8 +96,8 @@ func parseHosts(cmd *cli.Command) (task, error) {
 	}
 	return func(ctx context.Context, c admin.Console) error {
 		if cmd.Bool("rconly") {
-			return c.BorrowedHosts(ctx)
+			return c.BorrowedHosts(ctx, cmd.Args().Slice()...)
 		}
-		return c.Hosts(ctx, cmd.Bool("w"))
-	}, cmdline.ExpectArgs(cmd, 0, 0)
+		return c.Hosts(ctx, cmd.Bool("w"), cmd.Args().Slice()...)
+	}, nil
 }

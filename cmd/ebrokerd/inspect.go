@@ -62,6 +62,9 @@ func planCommand() *cli.Command {
 			if err != nil {
 				return err
 			}
+			if cfg.PolicyScript != "" {
+				fmt.Fprintln(os.Stderr, "warning: a plan does not run UserDefinedScriptPath, which may allow fewer hosts or more")
+			}
 			var planned *site.Planned
 			if cmd.IsSet("jobs") {
 				planned, err = site.PlanFile(cfg, cmd.String("jobs"))

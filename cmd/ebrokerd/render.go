@@ -48,6 +48,7 @@ func renderFiles(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 	case o.Role != render.Master && o.Role != render.Slave:
 		return cmdline.Misuse(cmd, fmt.Errorf("there is no role %q; choose master or slave", o.Role))
 	case s.Dir == "":
+		o.Cluster = cmp.Or(o.Cluster, os.Getenv("EBROKERD_CLUSTER"))
 		o.Warn("no site is named with --conf, so the attributes of its templates are not declared")
 	default:
 		cfg, err := s.Valid(os.Stderr)

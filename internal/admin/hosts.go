@@ -3,6 +3,8 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,8 +24,8 @@ var rcStatus = map[string]string{
 
 // Hosts prints all of the cluster's hosts, as `bhosts -rc` does. Where wide is
 // set, a status is the scheduler's own word.
-func (c Console) Hosts(ctx context.Context, wide bool) error {
-	hosts, err := c.Daemon.Hosts(ctx)
+func (c Console) Hosts(ctx context.Context, wide bool, names ...string) error {
+	hosts, err := c.namedHosts(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -42,8 +44,8 @@ func (c Console) Hosts(ctx context.Context, wide bool) error {
 }
 
 // BorrowedHosts prints the borrowed hosts alone, as `bhosts -rconly` does.
-func (c Console) BorrowedHosts(ctx context.Context) error {
-	hosts, err := c.Daemon.Hosts(ctx)
+func (c Console) BorrowedHosts(ctx context.Context, names ...string) error {
+	hosts, err := c.namedHosts(ctx, names)
 	if err != nil {
 		return err
 	}
@@ -85,4 +87,29 @@ func words(cells []string) []string {
 		cells[i] = strings.Join(strings.Fields(cell), "_")
 	}
 	return cells
+}
+
+// namedHosts are those with any of some names, addresses or instance IDs, or with none all.
+func (c Console) namedHosts(ctx context.Context, names []string) (api.Hosts, error) {
+	hosts, err := c.Daemon.Hosts(ctx)
+	if err != nil || len(names) == 0 {
+		return hosts, err
+	}
+	found := map[string]bool{}
+	unnamed := func(name string, others ...string) bool {
+		short, _, _ := strings.Cut(name, ".")
+		fits := slices.DeleteFunc(append(others, name, short), func(label string) bool { return !slices.Contains(names, label) })
+		for _, label := range fits {
+			found[label] = true
+		}
+		return len(fits) == 0
+	}
+	hosts.Static = slices.DeleteFunc(hosts.Static, func(h api.StaticHost) bool { return unnamed(h.Name) })
+	hosts.Borrowed = slices.DeleteFunc(hosts.Borrowed, func(h api.Host) bool { return unnamed(h.Name, h.Address, h.InstanceID) })
+	for _, name := range names {
+		if !found[name] {
+			return hosts, fmt.Errorf("there is no host %q", name)
+		}
+	}
+	return hosts, nil
 }

@@ -167,7 +167,7 @@ func (l *loader) borrowedHosts(s setting) []string {
 	}
 	for _, name := range names {
 		if !containsFold(flags, name) && len(l.Templates) > 0 {
-			s.warnf("%s: no template has the Boolean attribute %.60q; %s", s.key, name, cmp.Or(didYouMean(name, flags), "it borrows nothing"))
+			s.warnf("%s: no template has the Boolean attribute %.60q; %s", s.key, name, cmp.Or(didYouMean(name, flags), "that name allows no host"))
 		}
 	}
 	return names

@@ -186,7 +186,7 @@ func TestAHostWithLessThanItsTemplateSaysIsReportedOnce(t *testing.T) {
 }
 
 func TestALaunchWithNoOutcomeCoversItsDemandForAWhileOnly(t *testing.T) {
-	w := started(t, site(template("a", "best", 1, 5, 1), template("b", "other", 0, 5, 1)))
+	w := started(t, site(template("a", "best", 2, 5, 1), template("a", "next", 1, 5, 1), template("b", "other", 0, 5, 1)))
 	w.drain()
 	w.cloud("a").launchFault = "transient"
 	w.submit(scheduler.Job{}, time.Minute)
@@ -246,4 +246,23 @@ func TestANewHostThatSeemsLostForAMomentIsNotBoughtAgain(t *testing.T) {
 	status = scheduler.Unavailable
 	w.run(20 * time.Second)
 	w.wantStates("allocated")
+}
+
+func TestHostsThatAreAskedBackAreNotReplacedForJobsThatHaveJustGone(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 9, 1)))
+	w.submit(scheduler.Job{Count: 3}, time.Hour)
+	w.run(15 * time.Second)
+	w.queue.Withdraw(w.now, "1")
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.run(time.Minute)
+	w.wantStates("")
+}
+
+func TestADifferentFailureOfTheSchedulerIsAnotherError(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 9, 1)))
+	for _, fault := range []fault{"transient", lostReply, "transient"} {
+		w.observeFault = fault
+		w.run(15 * time.Second)
+	}
+	w.wantErrors("ObservationFailed", "ObservationFailed")
 }

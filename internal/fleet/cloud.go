@@ -43,6 +43,8 @@ type cloud struct {
 	reading
 	// changedAt is when one of its hosts or launches last moved on.
 	changedAt time.Time
+	// answeredAt is when a launch last had an outcome.
+	answeredAt time.Time
 	// proven says that it has listed a host of ours since it was configured,
 	// and so looks at the right account.
 	proven bool

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
@@ -63,13 +64,25 @@ type errorLog struct {
 	shown []mqtt.Error
 }
 
-// errorKey is what makes two errors the same one. Messages are left out, as
-// they carry request IDs and times.
+// errorKey is what makes two errors the same one. A cloud's messages are left
+// out, as they carry request IDs and times.
 type errorKey struct {
 	provider, templateID, instanceID, code string
 	class                                  providers.Class
 	pool                                   templates.Pool
+	// gist tells apart the failures of observations, which have one code.
+	gist string
 }
+
+func keyOf(provider, templateID string, e *providers.Error) errorKey {
+	key := errorKey{provider, templateID, e.InstanceID, e.Code, e.Class, e.Pool, ""}
+	if e.Code == codeUnobserved {
+		key.gist = strings.Join(strings.FieldsFunc(e.Message[:min(len(e.Message), longestMessage/4)], unicode.IsDigit), "")
+	}
+	return key
+}
+
+const codeUnobserved = "ObservationFailed"
 
 func newErrorLog(stored []Error) errorLog {
 	log := errorLog{streaks: map[errorKey]*Error{}}
@@ -79,7 +92,8 @@ func newErrorLog(stored []Error) errorLog {
 	slices.SortFunc(log.entries, func(a, b *Error) int { return cmp.Compare(a.Seq, b.Seq) })
 	for _, e := range log.entries {
 		if !e.Since.IsZero() {
-			log.streaks[errorKey{e.Provider, e.TemplateID, e.InstanceID, e.Code, e.Class, e.Pool}] = e
+			cause := providers.Error{Class: e.Class, Code: e.Code, Message: e.Message, Pool: e.Pool, InstanceID: e.InstanceID}
+			log.streaks[keyOf(e.Provider, e.TemplateID, &cause)] = e
 		}
 	}
 	return log
@@ -98,7 +112,7 @@ func (f *Fleet) report(provider, templateID string, e *providers.Error, retryAt 
 		return
 	}
 	log := &f.errors
-	key := errorKey{provider, templateID, e.InstanceID, e.Code, e.Class, e.Pool}
+	key := keyOf(provider, templateID, e)
 	silence := 2 * max(f.delay(), 5*time.Minute)
 	over := func(_ errorKey, last *Error) bool {
 		return f.now.Sub(last.LastTime) > silence || last.Seq < log.entries[0].Seq

@@ -91,6 +91,9 @@ type Host struct {
 	Seen bool `json:"seen,omitempty"`
 	// Gang says that it was bought for a job that needs several hosts.
 	Gang bool `json:"gang,omitempty"`
+	// Inherited says that all we have seen of it is an unreachable entry which a
+	// dead host may have left under its name.
+	Inherited bool `json:"inherited,omitempty"`
 	// Worked says that it has been seen with a job.
 	Worked bool `json:"worked,omitempty"`
 	// Closure says that we have closed it, or are about to. On an Allocated

@@ -1,9 +1,9 @@
 package fleet
 
 import (
-	"slices"
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"

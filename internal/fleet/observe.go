@@ -19,6 +19,9 @@ type cluster struct {
 	failure     string
 	// unreviewed says that it has not yet been held against the timers.
 	unreviewed bool
+	// outdatedIn is the observation under way when an administrator last asked
+	// hosts back, perhaps having just removed the jobs that they were for.
+	outdatedIn int
 	// blind are the latest stretches in which it could not be read.
 	blind []span
 
@@ -30,6 +33,8 @@ type cluster struct {
 	// acting says which verbs have a call in flight.
 	acting map[scheduler.Verb]bool
 }
+
+func (c *cluster) outdated() bool { return c.healthy && c.read <= c.outdatedIn }
 
 type span struct{ from, to time.Time }
 
@@ -67,7 +72,7 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 		}
 		c.failure, c.unreviewed = err.Error(), false
 		f.report(SourceScheduler, "", &providers.Error{
-			Class: ClassScheduler, Code: "ObservationFailed",
+			Class: ClassScheduler, Code: codeUnobserved,
 			Message: "cannot observe the scheduler, so no host is bought or returned: " + err.Error(),
 		}, time.Time{})
 		return
@@ -121,6 +126,10 @@ func (f *Fleet) see(h *host, e *scheduler.Host) {
 	}
 	if !h.joined() && (h.reachable() || e.Busy()) {
 		f.join(h)
+		h.Inherited = !h.reachable() && e.InstanceID == "" && slices.ContainsFunc(f.namesakes(h), (*host).dead)
+	} else if h.Inherited && h.reachable() {
+		h.Inherited = false
+		f.touch(h)
 	}
 	if !h.joined() {
 		return

@@ -67,6 +67,9 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 	if e == nil && (result.Pending || len(result.Instances) > 0) {
 		f.clearStrikes(l.Provider, "")
 	}
+	if e == nil || e.Class != providers.Transient {
+		l.cloud.answeredAt = f.now
+	}
 	f.shortfall(l, result.Errors, e != nil || result.Pending)
 
 	switch {
@@ -151,6 +154,10 @@ func (f *Fleet) expireLaunch(l *launch) {
 		l.Abandoned = true
 		f.touchLaunch(l)
 		if l.wanted > 0 || l.calling {
+			if l.Phase == Asked && l.cloud.answeredAt.Before(l.CreatedAt) {
+				// Its other templates would each keep the jobs waiting as long again.
+				f.hold(Hold{Provider: l.Provider, Class: providers.Transient, Because: "LaunchUnanswered", Until: f.now.Add(f.delay())})
+			}
 			f.refuse(l.template, nil, l.CreatedAt, &providers.Error{
 				Class: providers.Transient, Code: "LaunchUnanswered",
 				Message: fmt.Sprintf("launch %s has had no outcome for %s; its jobs are served elsewhere, and it counts against limits until it is settled",

@@ -36,6 +36,7 @@ func (f *Fleet) ReturnAll(outdated, force bool) int {
 }
 
 func (f *Fleet) askBack(hosts []*host, force bool) int {
+	f.cluster.outdatedIn, f.cluster.soon = f.cluster.begun, true
 	for _, h := range hosts {
 		if f.id.Unscheduled && h.State == Draining {
 			h.Cause = Idle // whatever it was draining for, its scheduler is done with it

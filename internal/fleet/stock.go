@@ -168,6 +168,8 @@ func (f *Fleet) barred(c *cloud) string {
 	switch {
 	case f.control.LaunchesPaused:
 		return "is paused by an administrator"
+	case f.cluster.outdated():
+		return "waits for the next observation"
 	case f.starting:
 		return "waits for the first snapshot of every provider"
 	case c.dark() && f.holdOn(c, providers.Auth) == nil:

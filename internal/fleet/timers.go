@@ -11,7 +11,7 @@ import (
 // Review acts on the latest observation and the plan made from it. It runs the
 // timers, which expire on no other evidence, and ends or calls off drains.
 func (f *Fleet) Review() {
-	if !f.cluster.healthy || f.stale || f.starting {
+	if !f.cluster.healthy || f.stale || f.starting || f.cluster.outdated() {
 		return
 	}
 	f.dropUnwanted()
@@ -217,7 +217,7 @@ func (f *Fleet) watchLink(c *cloud) {
 		case h.cloud != c || (h.State != Allocated && h.State != Draining):
 		case h.reachable():
 			up++
-		case h.Instance.State == providers.Running:
+		case h.Instance.State == providers.Running && !h.Inherited:
 			down++
 		}
 	}

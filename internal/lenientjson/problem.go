@@ -48,15 +48,15 @@ func (e *SyntaxError) Error() string { return fmt.Sprintf("line %d: %s", e.Line,
 const placeholders = `\{\{[^{}\n]*\}\}` + // Jinja and Go templates
 	`|<%.*?%>` + // ERB
 	`|\$\{[A-Za-z_][\w.:]*\}` + // Terraform and envsubst
-	`|%[A-Z][A-Z0-9_]{3,}%|\b_[A-Z][A-Z0-9_]+[A-Z0-9]_\b` + // sed
-	`|<[A-Za-z][\w .-]*>` // manuals
+	`|%[A-Z][A-Z0-9_]{2,}%|@[A-Z][A-Z0-9_]{2,}@|\b_[A-Z][A-Z0-9_]+[A-Z0-9]_\b` + // sed
+	`|<[A-Za-z][\w .-]*>|\b[a-z]+-[xX]{6,}\b` // manuals
 
 var placeholder = regexp.MustCompile(placeholders)
 
 // Placeholder returns the first unfilled placeholder in text, such as
 // "%CFN_SUBNET%" or "{{ image }}", or "" if there is none.
 func Placeholder(text string) string {
-	if !strings.ContainsAny(text, "{<%_") {
+	if !strings.ContainsAny(text, "{<%_@xX") {
 		return ""
 	}
 	return placeholder.FindString(text)

@@ -17,6 +17,8 @@ type limit struct {
 	reached func() string
 	// eases is when some of it will come back by itself, if it will.
 	eases time.Time
+	// paces says that it limits how many are bought at a time, and not how many are held.
+	paces bool
 }
 
 // charge is what one host takes of a limit.
@@ -89,7 +91,7 @@ func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
 	}
 
 	site := m.cfg.Limits
-	l.evaluation = &limit{left: float64(site.PerEvaluation - sinceObserved), reached: func() string {
+	l.evaluation = &limit{paces: true, left: float64(site.PerEvaluation - sinceObserved), reached: func() string {
 		return fmt.Sprintf("waits for the next observation, as RC_MAX_REQUESTS is %d", site.PerEvaluation)
 	}}
 	quotas := map[quotaKey]*limit{}
@@ -179,7 +181,7 @@ func (l *limits) policy(key policyKey) []charge {
 	total := &limit{reached: func() string {
 		return fmt.Sprintf("is at the MaxNumber of %d in %s", *p.MaxNumber, p.Label(key.Consumer))
 	}}
-	step := &limit{left: float64(p.StepHosts), eases: l.now.Add(p.StepTime), reached: func() string {
+	step := &limit{paces: true, left: float64(p.StepHosts), eases: l.now.Add(p.StepTime), reached: func() string {
 		return fmt.Sprintf("has had the %d launches in %s that %s allows", p.StepHosts, p.StepTime, p.Label(key.Consumer))
 	}}
 	for consumer, h := range l.stock.Holdings {

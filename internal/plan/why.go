@@ -56,11 +56,12 @@ func (p *Plan) Why(id string) ([]Reason, bool) {
 		before += j.Count
 	}
 	reasons := p.seated(i, before, jobs[at].Count)
-	if p.placed[i] >= before+jobs[at].Count {
-		return reasons, true
-	}
 	e := p.examiner()
-	if r, ok := e.examine(n); ok {
+	r, general := e.examine(n)
+	if p.placed[i] >= before+jobs[at].Count {
+		return append(e.passedOver(n, reasons[0].Template), reasons...), true
+	}
+	if general {
 		return append(reasons, r), true
 	}
 	for t := range p.menu.configured() {
@@ -177,6 +178,20 @@ func (e *examiner) examine(n *need) (Reason, bool) {
 	return Reason{Text: "no template is configured"}, len(e.menu.configured()) == 0
 }
 
+// passedOver says which templates, tried before the one that serves the need
+// last examined, could have served it were they not held.
+func (e *examiner) passedOver(n *need, chosen *templates.Template) (reasons []Reason) {
+	for t, template := range e.menu.configured() {
+		if template == chosen {
+			break
+		}
+		if n.eligible.Has(t) && e.fitting.Has(t) && e.market.hold(t) != nil {
+			reasons = append(reasons, e.reason(n, t))
+		}
+	}
+	return reasons
+}
+
 func gateText(name string, q *queue) string {
 	var thresholds []string
 	for _, t := range q.Thresholds {
@@ -242,6 +257,9 @@ func (e *examiner) obstacle(n *need, t int) (string, time.Time) {
 	switch left := int(tightest.hosts()); {
 	case left == 0:
 		return tightest.reached(), tightest.eases
+	case n.several() && tightest.paces:
+		return fmt.Sprintf("cannot give the job's %d slots at once: after %s it %s; a job that needs more than that limit in all never gets its hosts",
+			n.Slots, count(left, "more host"), tightest.reached()), tightest.eases
 	case n.several():
 		return fmt.Sprintf("cannot give all of the job's %d slots in one zone: after %s it %s",
 			n.Slots, count(left, "more host"), tightest.reached()), tightest.eases

@@ -110,3 +110,16 @@ func TestWhatIsAvailable(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAJobThatIsServedIsToldWhatWasPassedOver(t *testing.T) {
+	s := newSite(offers{{name: "a", slots: 1}, {name: "b", slots: 1}}, jobs{{}})
+	s.Holds = []fleet.Hold{{Provider: "aws", TemplateID: "a", Because: "by an administrator"}}
+	wantWhy(t, s, "1", "aws/a is held (by an administrator)", "aws/b has a host on its way for it")
+}
+
+func TestAJobTooLargeForTheLimitOnPaceIsToldSo(t *testing.T) {
+	s := newSite(four, jobs{{Slots: 16}})
+	s.Config.Limits.PerEvaluation = 2
+	wantWhy(t, s, "1", "aws/four cannot give the job's 16 slots at once: after 2 more hosts it waits for the next observation, "+
+		"as RC_MAX_REQUESTS is 2; a job that needs more than that limit in all never gets its hosts")
+}
