@@ -266,3 +266,33 @@ func TestADifferentFailureOfTheSchedulerIsAnotherError(t *testing.T) {
 	}
 	w.wantErrors("ObservationFailed", "ObservationFailed")
 }
+
+func TestAnInstanceThatAListingLacksIsNotGone(t *testing.T) {
+	w := busy(t, 1, false)
+	w.cloud("a").snapshotFault = pretence // it lists nothing, and denies nothing
+	w.run(time.Hour)
+	w.wantStates("allocated")
+	w.wantErrors()
+}
+
+func TestOurClosureIsUndoneAfterARestart(t *testing.T) {
+	w := busy(t, 1, false)
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.run(time.Minute)
+	w.start()
+	w.step(func(f *fleet.Fleet) { _ = f.Keep("a-1", w.now.Add(time.Hour)) })
+	w.run(time.Minute)
+	if status := w.queue.Observe(w.now).Hosts[0].Status; status != scheduler.OK {
+		t.Errorf("the host is %s", status)
+	}
+}
+
+func TestNoHostTimesOutWhileItsCloudCannotBeRead(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 1, 1)))
+	w.boot = queue.Never
+	w.submit(scheduler.Job{}, time.Minute)
+	w.run(time.Minute)
+	w.cloud("a").snapshotFault = "transient"
+	w.run(time.Hour)
+	w.wantStates("booting")
+}
