@@ -61,10 +61,9 @@ func (b *Broker) takeTurns(ctx context.Context) error {
 // daemon last did. Where it cannot be used, the old one serves.
 func (b *Broker) refresh() {
 	cfg, problems := b.options.Site.Load()
-	next, err := b.setup, error(nil)
-	if problems.HasErrors() {
-		err = errors.New("it has errors; see `ebrokerd check`")
-	} else {
+	var next *setup
+	err := errors.New("it has errors; see `ebrokerd check`")
+	if !problems.HasErrors() {
 		next, err = b.reopen(b.setup.cfg, cfg)
 	}
 	if err != nil {

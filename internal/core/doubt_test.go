@@ -13,9 +13,8 @@ import (
 )
 
 // busy returns a world with some hosts, each under a week-long job.
-func busy(t *testing.T, hosts int, hideIDs bool) *world {
-	w := newWorld(t, site(template("a", "one", 0, 20, 1)), hideIDs)
-	w.start()
+func busy(t *testing.T, hosts int) *world {
+	w := started(t, site(template("a", "one", 0, 20, 1)))
 	w.submit(scheduler.Job{Count: hosts}, 7*24*time.Hour)
 	w.run(2 * time.Minute)
 	w.wantStates(times(hosts, "allocated"))
@@ -35,7 +34,7 @@ func (w *world) once(distort func(*scheduler.Host)) {
 }
 
 func TestOneObservationDoesNotEndManyHosts(t *testing.T) {
-	w := busy(t, 8, false)
+	w := busy(t, 8)
 	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
 	w.run(time.Minute)
 	w.once(func(h *scheduler.Host) { h.Jobs, h.UsedSlots = 0, 0 })
@@ -44,7 +43,7 @@ func TestOneObservationDoesNotEndManyHosts(t *testing.T) {
 }
 
 func TestOneSnapshotDoesNotEndManyHosts(t *testing.T) {
-	w := busy(t, 8, false)
+	w := busy(t, 8)
 	show := func(state providers.State) {
 		for _, m := range w.machines() {
 			m.State = state
@@ -68,7 +67,7 @@ func TestOneSnapshotDoesNotEndManyHosts(t *testing.T) {
 }
 
 func TestALinkThatIsDownForHoursCostsNoJob(t *testing.T) {
-	w := busy(t, 8, false)
+	w := busy(t, 8)
 	reach := func(reachable bool) {
 		for _, m := range w.machines() {
 			w.queue.SetReachable(w.now, m.ID, reachable)
@@ -90,7 +89,7 @@ func TestALinkThatIsDownForHoursCostsNoJob(t *testing.T) {
 }
 
 func TestTheHardLimitEndsOneUnreachableHost(t *testing.T) {
-	w := busy(t, 8, false)
+	w := busy(t, 8)
 	m := w.machines()[0]
 	m.cutAt = w.now
 	w.queue.SetReachable(w.now, m.ID, false)
@@ -123,7 +122,7 @@ func TestAHostIsClosedAndSeenEmptyBeforeItIsTerminated(t *testing.T) {
 }
 
 func TestAnAdministratorsClosureIsLeftAlone(t *testing.T) {
-	w := busy(t, 1, false)
+	w := busy(t, 1)
 	if err := w.queue.Act(w.now, scheduler.Close, []scheduler.Target{{Name: "a-1", InstanceID: "i-a1"}}); err != nil {
 		t.Fatal(err)
 	}
@@ -213,7 +212,7 @@ func TestThreeLaunchesThatNeverJoinHoldTheirTemplateForLongerEachTime(t *testing
 }
 
 func TestAQuietCycleChangesNoRecord(t *testing.T) {
-	w := busy(t, 8, false)
+	w := busy(t, 8)
 	w.disk.share = new(0.0)
 	if w.run(24 * time.Hour); w.disk.share == nil {
 		t.Error("something was written")
@@ -268,7 +267,7 @@ func TestADifferentFailureOfTheSchedulerIsAnotherError(t *testing.T) {
 }
 
 func TestAnInstanceThatAListingLacksIsNotGone(t *testing.T) {
-	w := busy(t, 1, false)
+	w := busy(t, 1)
 	w.cloud("a").snapshotFault = pretence // it lists nothing, and denies nothing
 	w.run(time.Hour)
 	w.wantStates("allocated")
@@ -276,7 +275,7 @@ func TestAnInstanceThatAListingLacksIsNotGone(t *testing.T) {
 }
 
 func TestOurClosureIsUndoneAfterARestart(t *testing.T) {
-	w := busy(t, 1, false)
+	w := busy(t, 1)
 	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
 	w.run(time.Minute)
 	w.start()

@@ -181,7 +181,7 @@ func (f *Fleet) reviewAbnormal(h *host) {
 	linkDown := f.holdOn(h.cloud, ClassLink) != nil
 	switch {
 	case h.doubted || !h.EvictAt.IsZero():
-	case f.lasted(h.abnormalSince, t.AbnormalHard) && h.cloud.healthy && !(linkDown && h.busy()):
+	case f.lasted(h.abnormalSince, t.AbnormalHard) && h.cloud.healthy && (!linkDown || !h.busy()):
 		reason := fmt.Sprintf("has been unreachable for %s, the hard limit", t.AbnormalHard)
 		f.drain(h, Abnormal, reason)
 		f.evict(h, f.now)

@@ -34,7 +34,7 @@ func TestKilledAtEveryPoint(t *testing.T) {
 			d := r.newDaemon()
 			d.command = func() *exec.Cmd {
 				cmd := exec.Command(os.Args[0])
-				cmd.Env = append(d.ebrokerd().Env, gateVariable+"="+r.url)
+				cmd.Env = slices.Concat(d.ebrokerd().Env, []string{gateVariable + "=" + r.url})
 				return cmd
 			}
 			var mu sync.Mutex

@@ -117,14 +117,13 @@ func (r *rig) gated(name func(*http.Request, []byte) string, h http.Handler) htt
 }
 
 // addCloud gives the site a provider, by default with one template.
-func (r *rig) addCloud(kind *trial.Kind, list ...*trial.Template) *trial.Provider {
+func (r *rig) addCloud(kind *trial.Kind, list ...*trial.Template) {
 	if len(list) == 0 {
 		list = []*trial.Template{{ID: "small"}}
 	}
 	p := r.Add(kind.Name, kind, r.serve, list...)
 	p.Tune(func(k *sim.Knobs) { k.StartDelay, k.EndDelay = 50*time.Millisecond, 50*time.Millisecond })
 	r.attach(p)
-	return p
 }
 
 func (r *rig) serve(h http.Handler) (url string) {
@@ -210,7 +209,7 @@ type daemon struct {
 }
 
 func (r *rig) newDaemon() *daemon {
-	dir, err := os.MkdirTemp("", "ordeal") //nolint:usetesting // a socket's path must be short
+	dir, err := os.MkdirTemp("", "ordeal") // a socket's path must be short
 	r.must(err)
 	d := &daemon{rig: r, dir: dir, Client: api.NewClient(filepath.Join(dir, "socket"))}
 	d.command = func() *exec.Cmd { return d.ebrokerd("run") }

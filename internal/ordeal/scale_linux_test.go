@@ -47,16 +47,16 @@ func newCrowd(b *testing.B, kind *trial.Kind, templates, perTemplate, jobs int) 
 	c.observe = func(to io.Writer) error {
 		defer c.observations.Add(1)
 		w, random := bufio.NewWriter(to), rand.New(rand.NewPCG(1, 2))
-		w.WriteString(`{"jobs": [`)
+		fmt.Fprint(w, `{"jobs": [`)
 		for i := range jobs {
 			fmt.Fprintf(w, `%s{"id": "%d", "queue": "normal", "memMB": %d, "select": "%s && mem>%d", "pendingSince": "2026-01-05T10:00:00Z"}`,
 				","[:min(i, 1)], i, 100+random.IntN(3900), kind.Name, random.IntN(15000))
 		}
-		w.WriteString(`], "hosts": [`)
+		fmt.Fprint(w, `], "hosts": [`)
 		for i, m := range c.cloud.Live() {
 			fmt.Fprintf(w, `%s{"name": "h%s", "instanceId": %[2]q, "status": "ok", "slots": 4, "usedSlots": 4, "jobs": 4}`, ","[:min(i, 1)], m.ID)
 		}
-		w.WriteString("]}")
+		fmt.Fprint(w, "]}")
 		return w.Flush()
 	}
 	return c
