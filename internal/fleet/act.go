@@ -87,11 +87,11 @@ func (h *host) open() bool {
 	return h.entry != nil && (h.entry.Status == scheduler.OK || (h.entry.Status == scheduler.Unavailable && !h.closed && !h.Terminated))
 }
 
-// contested reports whether the jobs of a host's entry could be those of a
-// later host that has its name.
+// contested reports whether the jobs of a host's entry could be those of
+// another host that has its name.
 func (f *Fleet) contested(h *host) bool {
 	return h.reachable() && h.entry.InstanceID == "" &&
-		slices.ContainsFunc(f.namesakes(h), func(o *host) bool { return !o.dead() && !o.LaunchedAt.Before(h.LaunchedAt) })
+		slices.ContainsFunc(f.namesakes(h), func(o *host) bool { return !o.dead() })
 }
 
 // lastRites takes a dead host out of the cluster. Its name may be another's by

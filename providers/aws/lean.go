@@ -6,13 +6,17 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"strings"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 )
 
 // unread are the elements of an instance that nothing here looks at. They are
-// half of a listing, and decoding a listing is most of what a snapshot costs.
-var unread = []string{"networkInterfaceSet", "blockDeviceMapping", "metadataOptions"}
+// most of a listing, and decoding a listing is most of what a snapshot costs.
+var unread = strings.Fields(`networkInterfaceSet blockDeviceMapping metadataOptions groupSet monitoring productCodes
+	capacityReservationSpecification hibernationOptions enclaveOptions privateDnsNameOptions maintenanceOptions iamInstanceProfile
+	imageId amiLaunchIndex vpcId architecture rootDeviceType rootDeviceName virtualizationType clientToken hypervisor
+	ebsOptimized enaSupport sourceDestCheck keyName kernelId platformDetails usageOperation usageOperationUpdateTime`)
 
 // lean is an option of a call that keeps the unread elements from the SDK's decoder.
 func lean(o *ec2.Options) { o.HTTPClient = leanClient{o.HTTPClient} }
@@ -27,7 +31,7 @@ func (c leanClient) Do(r *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// leanBody empties those elements. It needs no parser, since "<" is always
+// leanBody drops those elements. It needs no parser, since "<" is always
 // escaped in text, and none of them occurs within itself.
 type leanBody struct {
 	io.Closer
@@ -58,7 +62,7 @@ func (b *leanBody) next() error {
 	}
 	if b.end != nil {
 		if bytes.HasSuffix(piece, b.end) {
-			b.rest, b.end = b.end, nil
+			b.end = nil
 		}
 		return err
 	}
@@ -66,7 +70,7 @@ func (b *leanBody) next() error {
 	if open := bytes.LastIndexByte(piece, '<'); open >= 0 && err == nil {
 		for _, name := range unread {
 			if string(piece[open+1:max(open+1, len(piece)-1)]) == name {
-				b.end = []byte("</" + name + ">")
+				b.rest, b.end = piece[:open], []byte("</"+name+">")
 			}
 		}
 	}

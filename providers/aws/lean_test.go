@@ -11,9 +11,9 @@ import (
 func TestALeanBodyLacksOnlyWhatIsUnread(t *testing.T) {
 	long := strings.Repeat("x", 10_000)
 	for body, want := range map[string]string{
-		"<a><networkInterfaceSet><item>" + long + "</item></networkInterfaceSet>\n<b>" + long + "</b></a>": "<a><networkInterfaceSet></networkInterfaceSet>\n<b>" + long + "</b></a>",
+		"<a><networkInterfaceSet><item>" + long + "</item></networkInterfaceSet>\n<b>" + long + "</b></a>": "<a>\n<b>" + long + "</b></a>",
 		"<metadataOptions/><v>&lt;metadataOptions></v> end":                                                "<metadataOptions/><v>&lt;metadataOptions></v> end",
-		"<a><blockDeviceMapping><item>cut":                                                                 "<a><blockDeviceMapping>",
+		"<a><blockDeviceMapping><item>cut":                                                                 "<a>",
 	} {
 		got, err := io.ReadAll(iotest.OneByteReader(&leanBody{tags: bufio.NewReader(strings.NewReader(body))}))
 		if string(got) != want || err != nil {
