@@ -2,13 +2,13 @@ package digest
 
 import (
 	"cmp"
+	"iter"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/fleet"
-	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
 const (
@@ -38,8 +38,8 @@ type Jobs struct {
 	Since time.Time `json:"since,omitzero"`
 }
 
-func (j *Jobs) add(job *scheduler.Job, count int) {
-	j.Count, j.Slots, j.Since = j.Count+count, j.Slots+count*job.Slots, fleet.Sooner(j.Since, job.PendingSince)
+func (j *Jobs) add(o Jobs) {
+	j.Count, j.Slots, j.Since = j.Count+o.Count, j.Slots+o.Slots, fleet.Sooner(j.Since, o.Since)
 }
 
 // Reason is why some jobs have no host.
@@ -53,45 +53,55 @@ type Reason struct {
 
 func sumDemand(s broker.Sight) *Demand {
 	d := &Demand{Reasons: []Reason{}}
-	borrows := map[string]bool{}
-	for _, q := range s.Config.Queues {
-		borrows[q.Name] = len(q.Hosts) > 0
-	}
-	othersBorrow := s.Config.OtherQueues != nil && len(s.Config.OtherQueues.Hosts) > 0
-
 	reasons := map[string]*Reason{}
-	for u := range s.Plan.Unplaced() {
-		may, listed := borrows[u.Job.Queue]
-		if eligible := u.Job.Blocked == "" && (may || !listed && othersBorrow); eligible {
-			d.Unplaced.add(u.Job, u.Count)
-			note(reasons, u.Reason, false, u.Job, u.Count)
+	for run := range unplacedRuns(s) {
+		if run.Ineligible {
+			d.Ineligible.add(run.Jobs)
 		} else {
-			d.Ineligible.add(u.Job, u.Count)
-			note(reasons, u.Reason, true, u.Job, u.Count)
+			d.Unplaced.add(run.Jobs)
+		}
+		if known := reasons[run.Text]; known != nil {
+			known.add(run.Jobs)
+		} else if len(reasons) < countedReasons {
+			reasons[run.Text] = new(run)
 		}
 	}
+	for _, r := range slices.SortedFunc(maps.Values(reasons), compareReasons)[:min(len(reasons), keptReasons)] {
+		d.Reasons = append(d.Reasons, *r)
+	}
+
 	d.Placed = Jobs{Count: -d.Unplaced.Count - d.Ineligible.Count, Slots: -d.Unplaced.Slots - d.Ineligible.Slots}
 	for i := range s.Observation.Jobs {
 		job := &s.Observation.Jobs[i]
 		d.Placed.Count, d.Placed.Slots = d.Placed.Count+job.Count, d.Placed.Slots+job.Count*job.Slots
 	}
-
-	for _, r := range slices.SortedFunc(maps.Values(reasons), compareReasons)[:min(len(reasons), keptReasons)] {
-		d.Reasons = append(d.Reasons, *r)
-	}
 	return d
 }
 
-func note(reasons map[string]*Reason, text string, ineligible bool, job *scheduler.Job, count int) {
-	r := reasons[text]
-	if r == nil {
-		if len(reasons) == countedReasons {
-			return
-		}
-		r = &Reason{Text: text, Example: job.ID, Ineligible: ineligible}
-		reasons[text] = r
+// unplacedRuns yields the jobs that have no host, joining neighbours that have one reason.
+func unplacedRuns(s broker.Sight) iter.Seq[Reason] {
+	borrows := map[string]bool{}
+	for _, q := range s.Config.Queues {
+		borrows[q.Name] = len(q.Hosts) > 0
 	}
-	r.add(job, count)
+	othersBorrow := s.Config.OtherQueues != nil && len(s.Config.OtherQueues.Hosts) > 0
+	return func(yield func(Reason) bool) {
+		var run Reason
+		for u := range s.Plan.Unplaced() {
+			if u.Reason != run.Text {
+				if run.Count > 0 && !yield(run) {
+					return
+				}
+				may, listed := borrows[u.Job.Queue]
+				eligible := u.Job.Blocked == "" && (may || !listed && othersBorrow)
+				run = Reason{Text: u.Reason, Example: u.Job.ID, Ineligible: !eligible}
+			}
+			run.add(Jobs{u.Count, u.Count * u.Job.Slots, u.Job.PendingSince})
+		}
+		if run.Count > 0 {
+			yield(run)
+		}
+	}
 }
 
 func compareReasons(a, b *Reason) int {

@@ -73,16 +73,21 @@ func BenchmarkReadersSlowACycle(b *testing.B) {
 		b.Run(c.name, func(b *testing.B) {
 			var alone, read samples
 			for b.Loop() {
-				for range rounds {
-					alone.take(func() { r.Cycle() }, func() {})
-					read.take(func() { r.Cycle() }, func() {
-						for _, path := range c.paths {
+				for i := range 2 * rounds {
+					// Each kind comes first in every other pair.
+					taken, paths := &alone, []string(nil)
+					if (i+i/2)%2 == 1 {
+						taken, paths = &read, c.paths
+					}
+					taken.take(func() { r.Cycle() }, func() {
+						for _, path := range paths {
 							fetch(b, "http://"+addr+path)
 						}
 					})
 				}
 			}
-			slowing, moreCPU := median(ratios(read.wall, alone.wall))-1, median(ratios(read.cpu, alone.cpu))-1
+			// CPU time is summed, since a median would miss what only some readings cost.
+			slowing, moreCPU := median(ratios(read.wall, alone.wall))-1, float64(read.cpu)/float64(alone.cpu)-1
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(1000*median(alone.wall), "cycle-ms")
 			b.ReportMetric(100*slowing, "%-slower")
@@ -99,8 +104,12 @@ func BenchmarkReadersSlowACycle(b *testing.B) {
 	})
 }
 
-// samples are in seconds. The CPU time is the whole process's, the reader's side included.
-type samples struct{ wall, cpu []float64 }
+type samples struct {
+	// wall is in seconds.
+	wall []float64
+	// cpu is the whole process's, the reader's side included.
+	cpu time.Duration
+}
 
 func (s *samples) take(cycle, meanwhile func()) {
 	runtime.GC()
@@ -110,7 +119,7 @@ func (s *samples) take(cycle, meanwhile func()) {
 	cycle()
 	s.wall = append(s.wall, time.Since(began).Seconds())
 	reading.Wait()
-	s.cpu = append(s.cpu, (cpuTime() - used).Seconds())
+	s.cpu += cpuTime() - used
 }
 
 func cpuTime() time.Duration {
