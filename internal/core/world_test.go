@@ -50,7 +50,7 @@ type world struct {
 	ceilings               map[string]int
 	hook                   func(fleet.HookCall) []fleet.HookFailure
 	permit                 func(fleet.PermitCall) (int, error)
-	// newcomers had not been observed when the requeue under way was decided. Where
+	// newcomers were unknown when the requeue under way was decided. Where
 	// a scheduler gives no IDs, one that has a dead host's name may be struck.
 	newcomers []*machine
 	// distort, if set, may change each observation.
@@ -224,7 +224,7 @@ func (w *world) dispatch(calls fleet.Calls) {
 		for _, h := range c.Hosts {
 			name += " " + h.InstanceID
 		}
-		unlisted := slices.DeleteFunc(w.machines(), func(m *machine) bool { return m.listed || c.Verb != scheduler.Requeue })
+		unlisted := slices.DeleteFunc(w.machines(), func(m *machine) bool { return c.Verb != scheduler.Requeue || !w.unknown(m) })
 		add(name, func() core.Event {
 			w.newcomers = unlisted
 			err := w.act(c)
@@ -235,6 +235,14 @@ func (w *world) dispatch(calls fleet.Calls) {
 	if calls.Observe {
 		add("", w.observe)
 	}
+}
+
+// unknown says that the core has had no chance to tell a machine from a dead
+// one of its name: it has not been observed, or was cut off before it was matched.
+func (w *world) unknown(m *machine) bool {
+	return !m.listed || (!m.cutAt.IsZero() && slices.ContainsFunc(w.core.View().Hosts, func(h fleet.Seen) bool {
+		return h.Instance.ID == m.ID && h.JoinedAt.IsZero()
+	}))
 }
 
 func (w *world) act(c fleet.ActCall) error {
