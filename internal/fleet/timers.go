@@ -22,7 +22,7 @@ func (f *Fleet) Review() {
 	f.reviewBudgets()
 	f.reprieve()
 	for _, h := range f.hosts {
-		if h.State != Returning && h.live() {
+		if h.live() && (h.State != Returning || h.waitsForJobs()) {
 			f.review(h)
 		}
 	}
@@ -41,6 +41,9 @@ func (f *Fleet) review(h *host) {
 	}
 	switch {
 	case h.State == Returning:
+		if h.waitsForJobs() && !h.reachable() {
+			f.reviewAbnormal(h)
+		}
 	case h.unprepared() && h.State != Draining:
 		if !h.doubted && f.reached(h.ReturnAt) {
 			f.drain(h, Unprepared, "failed its pre-provisioning script")
@@ -214,7 +217,7 @@ func (f *Fleet) watchLink(c *cloud) {
 	var up, down int
 	for _, h := range f.hosts {
 		switch {
-		case h.cloud != c || (h.State != Allocated && h.State != Draining):
+		case h.cloud != c || (h.State != Allocated && h.State != Draining && (h.State != Returning || !h.waitsForJobs())):
 		case h.reachable():
 			up++
 		case h.Instance.State == providers.Running && !h.Inherited:
