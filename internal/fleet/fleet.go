@@ -152,6 +152,9 @@ func (f *Fleet) Finish() (Changes, Calls) {
 	f.timer = f.deadline
 	f.callSnapshots(&calls)
 	f.callObserve(&calls)
+	if f.cluster.soon && !f.id.Unscheduled {
+		f.timer = f.now // an observation that is owed is no poll
+	}
 	return f.flush(), calls
 }
 
