@@ -295,3 +295,18 @@ func TestNoHostTimesOutWhileItsCloudCannotBeRead(t *testing.T) {
 	w.run(time.Hour)
 	w.wantStates("booting")
 }
+
+func TestAHostThatIsKeptDuringItsRequeueHasItsLaterJobsRequeuedToo(t *testing.T) {
+	w := busy(t, 1)
+	m := w.machines()[0]
+	m.fair = true
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, true) })
+	for !slices.ContainsFunc(w.calls, func(c *call) bool { return c.name == "requeue i-a1" }) {
+		w.advance(0)
+	}
+	w.step(func(f *fleet.Fleet) { _ = f.Keep("i-a1", w.now.Add(time.Hour)) })
+	w.run(time.Minute)
+	if h := w.core.View().Hosts[0]; h.State != fleet.Allocated || h.Requeued {
+		t.Errorf("the host is %+v", h.Host)
+	}
+}

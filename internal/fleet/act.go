@@ -214,7 +214,7 @@ func (f *Fleet) did(h *host, verb scheduler.Verb) {
 		h.Closure, h.closed, h.openedIn = h.State != Allocated, false, f.cluster.begun
 		f.lookAgain(h)
 	case scheduler.Requeue:
-		h.Requeued = true
+		h.Requeued = h.State != Allocated // one that was reopened meanwhile will get other jobs
 		f.lookAgain(h)
 	case scheduler.Remove:
 		h.Removed, h.entry = h.State == Done, nil
