@@ -32,7 +32,7 @@ func steadyCycle(hosts int) (took time.Duration, bytes uint64) {
 		snapshot.Instances = append(snapshot.Instances, in)
 		o.Hosts = append(o.Hosts, scheduler.Host{Name: in.Name, InstanceID: in.ID, Status: scheduler.OK, Slots: 4, UsedSlots: 3, Jobs: 3})
 	}
-	o.Jobs = []scheduler.Job{{ID: "1", Count: 100, Slots: 2, SlotsPerHost: 2}}
+	o.Jobs = scheduler.List(scheduler.Job{ID: "1", Count: 100, Slots: 2, SlotsPerHost: 2})
 	c, now := core.New(fleet.Identity{Owner: "us"}, fleet.Records{}), epoch
 	c.Step(now, func(f *fleet.Fleet) {
 		f.Configure(site(template("a", "one", 0, hosts, 4)), []fleet.Opened{{Provider: fleet.Provider{Name: "a"}}})

@@ -236,7 +236,7 @@ func TestANewHostThatSeemsLostForAMomentIsNotBoughtAgain(t *testing.T) {
 	w.submit(scheduler.Job{}, time.Hour)
 	status := scheduler.OK
 	w.distort = func(o *scheduler.Observation) {
-		o.Jobs = []scheduler.Job{{ID: "1", Count: 1, Slots: 1}} // it has not been started yet
+		o.Jobs = scheduler.List(scheduler.Job{ID: "1", Count: 1, Slots: 1}) // it has not been started yet
 		for i := range o.Hosts {
 			o.Hosts[i].Status, o.Hosts[i].Jobs, o.Hosts[i].UsedSlots = status, 0, 0
 		}

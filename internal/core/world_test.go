@@ -269,7 +269,7 @@ func (w *world) observe() core.Event {
 	}
 	o := w.queue.Observe(w.now)
 	if w.distort != nil {
-		o = &scheduler.Observation{Jobs: slices.Clone(o.Jobs), Hosts: slices.Clone(o.Hosts)}
+		o = &scheduler.Observation{Jobs: o.Jobs, Hosts: slices.Clone(o.Hosts)}
 		w.distort(o)
 	}
 	joined := slices.DeleteFunc(w.machines(), func(m *machine) bool { return !m.joined })

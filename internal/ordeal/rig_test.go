@@ -50,7 +50,7 @@ func newRig(t testing.TB) *rig {
 	r := &rig{TB: t, Site: trial.NewSite(t), queue: queue.New(queue.Options{})}
 	r.observe = func(w io.Writer) error {
 		o, _ := r.queue.Observe(context.Background()) // it fails only with its context
-		return json.NewEncoder(w).Encode(scheduler.Observation{Jobs: append([]scheduler.Job{}, o.Jobs...), Hosts: append([]scheduler.Host{}, o.Hosts...)})
+		return json.NewEncoder(w).Encode(scheduler.Observation{Jobs: o.Jobs, Hosts: append([]scheduler.Host{}, o.Hosts...)})
 	}
 	server := httptest.NewServer(r.gated(func(req *http.Request, _ []byte) string { return req.URL.Path[1:] }, http.HandlerFunc(r.schedule)))
 	t.Cleanup(server.Close)

@@ -75,6 +75,11 @@ func explain(s site) {
 	s.plan().Unplaced()(func(plan.Unplaced) bool { return true })
 }
 
+type plainObservation struct {
+	Jobs  []scheduler.Job
+	Hosts []scheduler.Host
+}
+
 func BenchmarkPlanBesideDecoding(b *testing.B) {
 	for _, size := range []struct{ jobs, templates, hosts int }{{100_000, 100, 10_000}, {1_000_000, 400, 100_000}} {
 		for _, priced := range []bool{false, true} {
@@ -85,7 +90,7 @@ func BenchmarkPlanBesideDecoding(b *testing.B) {
 					b.Fatal(err)
 				}
 				for b.Loop() {
-					decoding, _ := cost(func() { err = json.Unmarshal(text, new(scheduler.Observation)) })
+					decoding, _ := cost(func() { err = json.Unmarshal(text, new(plainObservation)) })
 					planning, _ := cost(func() { explain(s) })
 					b.ReportMetric(planning.Seconds(), "plan-s")
 					b.ReportMetric(planning.Seconds()/decoding.Seconds(), "plan/decode")

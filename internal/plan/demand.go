@@ -2,8 +2,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/binary"
-	"slices"
 	"strings"
 	"time"
 
@@ -27,17 +25,28 @@ type demand struct {
 // need is a run of jobs that are alike. Only neighbours are grouped, since
 // order decides who gets what a limit leaves.
 type need struct {
-	// Job is the first of them.
-	*scheduler.Job
+	*class
+	MemMB, HostMemMB int
 	// from and to are their places in the observation.
 	from, to int32
-	account  int32
-	// gated says that they may use room, and may not buy it yet.
-	gated bool
 	// copies counts them, with every element of an array.
 	copies int
+}
+
+// class is what many needs share, even where no two jobs are alike.
+type class struct {
+	traits
 	// eligible are the templates that they may run on, size apart.
 	eligible resreq.Set
+}
+
+type traits struct {
+	Queue, Same               string
+	Slots, SlotsPerHost, GPUs int
+	Exclusive                 bool
+	// gated says that they may use room, and may not buy it yet.
+	gated   bool
+	account int32
 }
 
 func newDemand(m *menu, o *scheduler.Observation, at time.Time) *demand {
@@ -45,20 +54,20 @@ func newDemand(m *menu, o *scheduler.Observation, at time.Time) *demand {
 	if o == nil {
 		return d
 	}
-	d.gates = closedGates(m, o.Jobs, at)
-	matcher := matcher{demand: d, menu: m, known: map[selection]resreq.Set{}, sets: map[string]resreq.Set{}, found: m.index.NewSet()}
+	jobs := &o.Jobs
+	d.gates = closedGates(m, jobs, at)
+	matcher := newMatcher(d, m)
 	accounts := map[string]int32{}
-	d.needs = make([]need, 0, runs(o.Jobs))
-	for i := range o.Jobs {
-		job := &o.Jobs[i]
-		q := m.queue(job.Queue)
-		if q == nil || job.Blocked != "" {
+	d.needs = make([]need, 0, runs(jobs))
+	for i := range jobs.Len() {
+		if n := len(d.needs) - 1; n >= 0 && d.needs[n].to == int32(i) && jobs.Alike(i-1, i) {
+			d.needs[n].to++
+			d.needs[n].copies += jobs.Count(i)
 			continue
 		}
-		_, gated := d.gates[q]
-		if n := len(d.needs) - 1; n >= 0 && d.needs[n].to == int32(i) && d.needs[n].gated == gated && sameShape(d.needs[n].Job, job) {
-			d.needs[n].to++
-			d.needs[n].copies += job.Count
+		job := jobs.At(i)
+		q := m.queue(job.Queue)
+		if q == nil || job.Blocked != "" {
 			continue
 		}
 		name := cmp.Or(job.Account, q.Account, config.DefaultAccount)
@@ -67,12 +76,19 @@ func newDemand(m *menu, o *scheduler.Observation, at time.Time) *demand {
 			account = int32(len(d.accounts))
 			accounts[name], d.accounts = account, append(d.accounts, name)
 		}
+		_, gated := d.gates[q]
+		t := traits{job.Queue, job.Same, job.Slots, job.SlotsPerHost, job.GPUs, job.Exclusive, gated, account}
 		d.needs = append(d.needs, need{
-			Job: job, from: int32(i), to: int32(i + 1), account: account, gated: gated,
-			copies: job.Count, eligible: matcher.eligible(q, job.Select),
+			class: matcher.class(t, matcher.eligible(q, job.Select)),
+			MemMB: job.MemMB, HostMemMB: job.HostMemMB, from: int32(i), to: int32(i + 1), copies: job.Count,
 		})
 	}
 	return d
+}
+
+// selection is all that a need asks of a host's attributes.
+func (d *demand) selection(q *queue, n *need) string {
+	return d.selectFor(q, d.observation.Jobs.At(int(n.from)).Select)
 }
 
 // selectFor is all that a job of a queue asks of a host's attributes.
@@ -87,19 +103,13 @@ func (d *demand) selectFor(q *queue, own string) string {
 }
 
 // runs counts the runs of jobs that are alike.
-func runs(jobs []scheduler.Job) (n int) {
-	for i := range jobs {
-		if i == 0 || !sameShape(&jobs[i-1], &jobs[i]) {
+func runs(jobs *scheduler.Jobs) (n int) {
+	for i := range jobs.Len() {
+		if i == 0 || !jobs.Alike(i-1, i) {
 			n++
 		}
 	}
 	return n
-}
-
-func sameShape(a, b *scheduler.Job) bool {
-	return a.MemMB == b.MemMB && a.Slots == b.Slots && a.SlotsPerHost == b.SlotsPerHost && a.HostMemMB == b.HostMemMB &&
-		a.GPUs == b.GPUs && a.Exclusive == b.Exclusive &&
-		a.Select == b.Select && a.Same == b.Same && a.Queue == b.Queue && a.Account == b.Account
 }
 
 // spreads says that a copy may take any number of slots on each of its hosts.
@@ -125,96 +135,4 @@ func (n *need) usable(free space) int {
 		return min(free.slots, (free.mem-n.HostMemMB)/n.MemMB)
 	}
 	return free.slots
-}
-
-// matcher finds the templates that jobs may run on.
-type matcher struct {
-	demand *demand
-	menu   *menu
-	// known remembers the first few thousand selections. Where there are more,
-	// they seldom repeat, but their answers still do: sets has each by content.
-	known map[selection]resreq.Set
-	sets  map[string]resreq.Set
-	// found and key are scratch space.
-	found resreq.Set
-	key   []byte
-}
-
-type selection struct {
-	queue *queue
-	text  string
-}
-
-func (m *matcher) eligible(q *queue, text string) resreq.Set {
-	const remembered = 4096
-	if set, ok := m.known[selection{q, text}]; ok {
-		return set
-	}
-	_ = m.menu.index.Select(m.demand.selectFor(q, text), m.found) // what cannot be read matches nothing; Why says so
-	m.found.And(q.hosts)
-	m.key = m.key[:0]
-	for _, word := range m.found {
-		m.key = binary.LittleEndian.AppendUint64(m.key, word)
-	}
-	set, ok := m.sets[string(m.key)]
-	if !ok {
-		if set = slices.Clone(m.found); len(m.sets) < 16*remembered {
-			m.sets[string(m.key)] = set
-		}
-	}
-	if len(m.known) < remembered {
-		m.known[selection{q, text}] = set
-	}
-	return set
-}
-
-// closedGates finds the queues that meet none of their thresholds. A job that
-// does not say since when it has pended has pended long enough.
-func closedGates(m *menu, jobs []scheduler.Job, at time.Time) map[*queue]time.Time {
-	if !slices.ContainsFunc(m.cfg.Queues, func(q config.Queue) bool { return len(q.Thresholds) > 0 }) &&
-		(m.others == nil || len(m.others.Thresholds) == 0) {
-		return nil
-	}
-	pending := map[*queue][]*scheduler.Job{}
-	for i := range jobs {
-		if q := m.queue(jobs[i].Queue); q != nil && len(q.Thresholds) > 0 && jobs[i].Blocked == "" {
-			pending[q] = append(pending[q], &jobs[i])
-		}
-	}
-	gates := map[*queue]time.Time{}
-	for q, jobs := range pending {
-		if !slices.ContainsFunc(q.Thresholds, func(t config.Threshold) bool { return met(t, jobs, at) }) {
-			gates[q] = opening(q.Thresholds, jobs)
-		}
-	}
-	return gates
-}
-
-func met(t config.Threshold, jobs []*scheduler.Job, at time.Time) bool {
-	latest, n := at.Add(-t.Wait), 0
-	for _, job := range jobs {
-		if t.Wait == 0 || !job.PendingSince.After(latest) {
-			if n += job.Count; n >= t.Jobs {
-				return true
-			}
-		}
-	}
-	return false
-}
-
-// opening is when these jobs will first meet a threshold, or zero for never.
-func opening(thresholds []config.Threshold, jobs []*scheduler.Job) (opens time.Time) {
-	slices.SortFunc(jobs, func(a, b *scheduler.Job) int { return a.PendingSince.Compare(b.PendingSince) })
-	for _, t := range thresholds {
-		n := 0
-		for _, job := range jobs {
-			if n += job.Count; n >= t.Jobs {
-				if at := job.PendingSince.Add(t.Wait); opens.IsZero() || at.Before(opens) {
-					opens = at
-				}
-				break
-			}
-		}
-	}
-	return opens
 }

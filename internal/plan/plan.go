@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
 // Planner makes plans, and keeps what one can reuse from the last. The zero
@@ -91,5 +92,7 @@ func (r *round) foresee() {
 		r.recheck(r.market.now)
 	}
 }
+
+func (p *Plan) jobs() *scheduler.Jobs { return &p.demand.observation.Jobs }
 
 func (p *Plan) recheck(t time.Time) { p.Recheck = fleet.Sooner(p.Recheck, t) }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
 func drawOffers(t *rapid.T, priorities int, priced bool) (all offers) {
@@ -38,7 +40,7 @@ func TestPlanningAgainBuysNothingMore(t *testing.T) {
 		s := newSite(all, pending)
 		s.Config.Limits.BestFit = bestFit
 		both := s.Observation.Jobs
-		s.Observation.Jobs = both[:rapid.IntRange(0, len(both)).Draw(t, "first wave")]
+		s.Observation.Jobs = scheduler.List(both.Unpack()[:rapid.IntRange(0, both.Len()).Draw(t, "first wave")]...)
 		s.buy(s.plan().Orders, now.Add(-time.Minute))
 		s.Observation.Jobs = both
 		first := s.plan()

@@ -70,7 +70,7 @@ func newRound(p *Plan) *round {
 // place finds room for as many copies of a need as it can.
 func (r *round) place(i int) {
 	n := &r.demand.needs[i]
-	r.cursor = cursor{need: n, account: r.accounts[n.account], index: i, left: n.copies, job: int(n.from), jobLeft: n.Count}
+	r.cursor = cursor{need: n, account: r.accounts[n.account], index: i, left: n.copies, job: int(n.from), jobLeft: r.jobs().Count(int(n.from))}
 	for r.left > 0 {
 		if n.several() {
 			if !r.placeSeveral() {
@@ -212,8 +212,7 @@ func (r *round) claim(b *bin, copies int, ready bool) {
 		c.Hosts++
 	}
 	if ready && !c.Ready {
-		job := &r.demand.observation.Jobs[r.job]
-		c.Ready, c.Job, c.Since = true, job.ID, job.PendingSince
+		c.Ready, c.Job, c.Since = true, r.jobs().ID(r.job), r.jobs().PendingSince(r.job)
 	}
 }
 
@@ -230,6 +229,6 @@ func (r *round) seat(b *bin, copies int) {
 
 	for r.jobLeft -= copies; r.jobLeft <= 0 && r.left > 0; {
 		r.job++
-		r.jobLeft += r.demand.observation.Jobs[r.job].Count
+		r.jobLeft += r.jobs().Count(r.job)
 	}
 }

@@ -55,8 +55,8 @@ func (r *round) placeSeveral() bool {
 	if r.fromStock() || (!r.gated && r.byBuying()) {
 		return true
 	}
-	const remembered = 8
-	a.hopeless = append(a.hopeless[max(len(a.hopeless)-remembered+1, 0):], r.need)
+	const kept = 8
+	a.hopeless = append(a.hopeless[max(len(a.hopeless)-kept+1, 0):], r.need)
 	a.stranded.Or(r.eligible)
 	return false
 }

@@ -68,7 +68,7 @@ func newSite(all offers, pending jobs) site {
 	}
 	return site{&fleet.Stock{
 		Config: cfg, Templates: cfg.Templates, Offers: make([]*fleet.Offer, len(all)), Holdings: map[fleet.Consumer]*fleet.Holding{},
-		Observation: &scheduler.Observation{Jobs: pending}, ObservedAt: now,
+		Observation: &scheduler.Observation{Jobs: scheduler.List(pending...)}, ObservedAt: now,
 	}}
 }
 

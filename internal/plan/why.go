@@ -37,10 +37,10 @@ func (p *Plan) Why(id string) ([]Reason, bool) {
 	if p.demand.observation == nil {
 		return nil, false
 	}
-	jobs := p.demand.observation.Jobs
-	at := slices.IndexFunc(jobs, func(j scheduler.Job) bool { return j.ID == id })
+	jobs := p.jobs()
+	at := jobs.Index(func(other string) bool { return other == id })
 	if at < 0 {
-		at = slices.IndexFunc(jobs, func(j scheduler.Job) bool { return arrayOf(j.ID) == arrayOf(id) })
+		at = jobs.Index(func(other string) bool { return arrayOf(other) == arrayOf(id) })
 	}
 	if at < 0 {
 		return nil, false
@@ -49,16 +49,16 @@ func (p *Plan) Why(id string) ([]Reason, bool) {
 		return rank(int(n.from) > at) - rank(int(n.to) <= at)
 	})
 	if !found {
-		return []Reason{p.noDemand(&jobs[at])}, true
+		return []Reason{p.noDemand(jobs.At(at))}, true
 	}
 	n, before := &p.demand.needs[i], 0
-	for _, j := range jobs[n.from:at] {
-		before += j.Count
+	for j := int(n.from); j < at; j++ {
+		before += jobs.Count(j)
 	}
-	reasons := p.seated(i, before, jobs[at].Count)
+	reasons := p.seated(i, before, jobs.Count(at))
 	e := p.examiner()
 	r, general := e.examine(n)
-	if p.placed[i] >= before+jobs[at].Count {
+	if p.placed[i] >= before+jobs.Count(at) {
 		return append(e.passedOver(n, reasons[0].Template), reasons...), true
 	}
 	if general {
@@ -80,7 +80,7 @@ func arrayOf(id string) string {
 
 // Unplaced is a job, or so many elements of an array, for which no host is to be had.
 type Unplaced struct {
-	Job   *scheduler.Job
+	Job   scheduler.Job
 	Count int
 	// Reason names the first few templates that could run it.
 	Reason string
@@ -92,15 +92,15 @@ func (p *Plan) Unplaced() iter.Seq[Unplaced] {
 		if p.demand.observation == nil {
 			return
 		}
-		jobs, e := p.demand.observation.Jobs, p.examiner()
+		jobs, e := p.jobs(), p.examiner()
 		next, placed, summary := 0, 0, ""
 		var n *need
-		for i := range jobs {
+		for i := range jobs.Len() {
 			if next < len(p.demand.needs) && int(p.demand.needs[next].from) == i {
 				n, placed, summary = &p.demand.needs[next], p.placed[next], ""
 				next++
 			}
-			u := Unplaced{Job: &jobs[i], Count: jobs[i].Count}
+			u := Unplaced{Job: jobs.At(i), Count: jobs.Count(i)}
 			if n == nil || i >= int(n.to) {
 				u.Reason = p.noDemand(u.Job).Text
 			} else {
@@ -116,7 +116,7 @@ func (p *Plan) Unplaced() iter.Seq[Unplaced] {
 	}
 }
 
-func (p *Plan) noDemand(job *scheduler.Job) Reason {
+func (p *Plan) noDemand(job scheduler.Job) Reason {
 	if job.Blocked != "" {
 		return Reason{Text: "a new host would not start it: " + job.Blocked}
 	}
@@ -168,7 +168,7 @@ func (e *examiner) examine(n *need) (Reason, bool) {
 	q, piece := e.menu.queue(n.Queue), n.space(n.grain())
 	e.menu.index.Fitting(templates.Shape{Slots: piece.slots, MemMB: piece.mem, GPUs: piece.gpus}, e.fitting)
 	if n.eligible.Empty() {
-		if err := e.menu.index.Select(e.demand.selectFor(q, n.Select), e.selected); err != nil {
+		if err := e.menu.index.Select(e.demand.selection(q, n), e.selected); err != nil {
 			return Reason{Text: "its requirement cannot be read: " + err.Error()}, true
 		}
 	}
@@ -212,7 +212,7 @@ func (e *examiner) reason(n *need, t int) Reason {
 	case !q.hosts.Has(t):
 		r.Text = fmt.Sprintf("is not among the RC_HOSTS of queue %q", n.Queue)
 	case !n.eligible.Has(t):
-		r.Text = mismatch(template, e.demand.selectFor(q, n.Select))
+		r.Text = mismatch(template, e.demand.selection(q, n))
 	case !e.fitting.Has(t):
 		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host", spaceOf(template.Shape), n.space(n.grain()))
 	default:
@@ -308,8 +308,8 @@ func (e *examiner) unable(n *need) string {
 		return "no template that it may use is large enough: it needs " + n.space(n.grain()).String() + " on one host"
 	case q.hosts.Empty():
 		return fmt.Sprintf("no template is among the RC_HOSTS of queue %q", n.Queue)
-	case strings.TrimSpace(e.demand.selectFor(q, n.Select)) == "":
+	case strings.TrimSpace(e.demand.selection(q, n)) == "":
 		return "every template that its queue may use is only for jobs that ask for it"
 	}
-	return "no template that its queue may use satisfies select[" + e.demand.selectFor(q, n.Select) + "]"
+	return "no template that its queue may use satisfies select[" + e.demand.selection(q, n) + "]"
 }

@@ -108,7 +108,7 @@ func (r *replay) result() *Result {
 	for u := range r.core.Plan().Unplaced() {
 		reasons[u.Job.ID] = u.Reason
 	}
-	for _, j := range r.queue.Observe(r.now).Jobs {
+	for j := range r.queue.Observe(r.now).Jobs.All() {
 		r.screen.left.add(j.ID, j.Count, cmp.Or(reasons[j.ID], "no host that was bought for it started it"))
 	}
 	res := &Result{

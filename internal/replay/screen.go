@@ -39,7 +39,7 @@ func newScreen(h *History, s Setup) *screen {
 			sc.refusals[i] = "its requirement cannot be read: " + err.Error()
 			continue
 		}
-		stock.Observation = &scheduler.Observation{Jobs: sc.jobs[i : i+1]}
+		stock.Observation = &scheduler.Observation{Jobs: scheduler.List(sc.jobs[i])}
 		for u := range planner.Plan(&stock, h.time(0)).Unplaced() {
 			sc.refusals[i] = u.Reason
 		}

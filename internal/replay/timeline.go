@@ -44,7 +44,7 @@ func (r *replay) timeline(res *Result) timeline {
 	for i, run := range r.runs {
 		waits[i] = run.waited
 	}
-	for _, j := range r.queue.Observe(r.now).Jobs {
+	for j := range r.queue.Observe(r.now).Jobs.All() {
 		waits = append(waits, slices.Repeat([]ledger.Span{{From: j.PendingSince, To: t.To}}, j.Count)...)
 	}
 	t.pending = t.levels(waits)

@@ -5,7 +5,7 @@ import "time"
 // Observation is one reading of a cluster. It is not changed once returned.
 type Observation struct {
 	// Jobs are the pending ones, most urgent first.
-	Jobs []Job `json:"jobs"`
+	Jobs Jobs `json:"jobs"`
 	// Hosts are all of the cluster's, borrowed or not.
 	Hosts []Host `json:"hosts"`
 	// Resolved says that each job's Select has what its queue's RES_REQ asks.

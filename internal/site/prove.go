@@ -148,7 +148,7 @@ func (s *Site) proveScheduler(ctx context.Context, cfg *config.Config) []provide
 		observed.Verdict, observed.Detail = providers.Refuted, err.Error()
 		return []providers.Finding{observed}
 	}
-	observed.Verdict, observed.Detail = providers.Proved, count(len(o.Jobs), "pending job")+" and "+count(len(o.Hosts), "host")
+	observed.Verdict, observed.Detail = providers.Proved, count(o.Jobs.Len(), "pending job")+" and "+count(len(o.Hosts), "host")
 	findings := []providers.Finding{observed}
 	if prover, ok := batch.(scheduler.Prover); ok {
 		ctx, cancel := context.WithTimeout(ctx, proofLimit)

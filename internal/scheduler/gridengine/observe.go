@@ -14,7 +14,7 @@ const maxDetails = 1000
 
 // backlog is the pending jobs, with what is needed to apply limits to them.
 type backlog struct {
-	jobs []scheduler.Job
+	jobs scheduler.Jobs
 	// needs is parallel to jobs, and nil for one that is blocked.
 	needs   []*need
 	running running
@@ -100,7 +100,8 @@ func (b *backlog) add(j *entry, n *need) {
 	case len(b.singles) < maxDetails:
 		b.singles = append(b.singles, j.number)
 	}
-	b.jobs, b.needs = append(b.jobs, job), append(b.needs, n)
+	b.jobs.Add(job)
+	b.needs = append(b.needs, n)
 }
 
 // limit blocks, or cuts down, the jobs that something other than hosts holds back.
@@ -123,11 +124,14 @@ func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 	if funds.quotaUse, err = c.readQuotaUse(ctx, l.settings); err != nil {
 		return err
 	}
+	var limited scheduler.Jobs
+	limited.Grow(b.jobs.Len())
 	for i, n := range b.needs {
+		job := b.jobs.At(i)
 		if n == nil {
+			limited.Add(job)
 			continue
 		}
-		job := &b.jobs[i]
 		number, _, _ := strings.Cut(job.ID, ".")
 		wanted, d := job.Count, details[number]
 		switch {
@@ -147,6 +151,8 @@ func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 		if job.Blocked == "" && b.isArray[number] {
 			funds.tasks[number] += wanted // an array may be listed in several parts
 		}
+		limited.Add(job)
 	}
+	b.jobs = limited
 	return nil
 }

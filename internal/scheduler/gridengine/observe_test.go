@@ -57,7 +57,7 @@ func TestARequestBecomesDemand(t *testing.T) {
 			if want.Queue == "" {
 				want.Queue = "cloud.q"
 			}
-			if diff := cmp.Diff([]job{want}, observe(t, f.cluster(site())).Jobs); diff != "" {
+			if diff := cmp.Diff([]job{want}, observe(t, f.cluster(site())).Jobs.Unpack()); diff != "" {
 				t.Error(diff)
 			}
 		})
@@ -90,7 +90,7 @@ func TestOneJobIsBlockedAndTheNextIsServed(t *testing.T) {
 		{asks("zone", strings.Repeat("a", 2*maxElement)), "its hard_request is longer than 256 KiB"},
 	} {
 		f := fake{jobs: pending(1, tc.elements) + pending(2, tag("JB_name", "\x00\xff%lt;&;\n"))}
-		jobs := observe(t, f.cluster(site())).Jobs
+		jobs := observe(t, f.cluster(site())).Jobs.Unpack()
 		if len(jobs) != 2 || !strings.Contains(jobs[0].Blocked, tc.reason) || jobs[0].Count < 1 || jobs[0].Slots < 1 || jobs[1].Blocked != "" {
 			t.Errorf("%.80s gives %+v; want the first job blocked by %q", tc.elements, jobs, tc.reason)
 		}
@@ -101,7 +101,7 @@ func TestOnlyTheQueuesNamedBorrow(t *testing.T) {
 	cfg := site()
 	cfg.OtherQueues, cfg.Queues = nil, []config.Queue{{Name: "alone.q", Hosts: all}, {Name: "cloud.q"}}
 	f := fake{jobs: pending(1, inQueue("cloud.q")) + pending(2, asks("alone", "1"))}
-	jobs := observe(t, f.cluster(cfg)).Jobs
+	jobs := observe(t, f.cluster(cfg)).Jobs.Unpack()
 	expect(t, "the first job is blocked by its queue", strings.Contains(jobs[0].Blocked, "EBROKERD_QUEUES"), true)
 	expect(t, "the second job's obstacle", jobs[1].Blocked, "")
 }
@@ -179,7 +179,7 @@ func TestLimitsGoToTheMostUrgentJobs(t *testing.T) {
 		},
 	} {
 		var got []int
-		for _, job := range observe(t, tc.cluster(site())).Jobs {
+		for job := range observe(t, tc.cluster(site())).Jobs.All() {
 			if got = append(got, job.Count); job.Blocked != "" {
 				got[len(got)-1] = 0
 			}
@@ -286,7 +286,7 @@ func TestCapturesOfAnotherCluster(t *testing.T) {
 	if diff := cmp.Diff(scheduler.Host{Name: "c1", InstanceID: "i-0003", Status: scheduler.OK, Slots: 4, UsedSlots: 4, Jobs: 1}, o.Hosts[0]); diff != "" {
 		t.Error(diff)
 	}
-	expect(t, "pending jobs", len(o.Jobs), 8)
+	expect(t, "pending jobs", o.Jobs.Len(), 8)
 	expect(t, "an array with two tasks on the hosts", jobNumbered(t, o, "20").Blocked, "-tc lets only 2 of its tasks run at once")
 	expect(t, "memory for a slot", jobNumbered(t, o, "17").MemMB, 1024)
 	expect(t, "exclusive", jobNumbered(t, o, "19").Exclusive, true)
@@ -294,8 +294,8 @@ func TestCapturesOfAnotherCluster(t *testing.T) {
 	for _, name := range []string{"qstat-xml-r-zero-hosts.xml", "qstat-xml-r-gd-zero-hosts.xml"} {
 		o := from(map[string]string{"qhost": "qhost-xml-before-execd.xml", "-urg": name, "-xml -j": "qstat-j-xml-zero-hosts.xml"})
 		expect(t, "a host before its sge_execd", o.Hosts[0].Status, scheduler.Unavailable)
-		if len(o.Jobs) == 0 || slices.ContainsFunc(o.Jobs, func(j job) bool { return strings.Contains(j.Blocked, "cannot be read") }) {
-			t.Errorf("%s is read as %+v", name, o.Jobs)
+		if o.Jobs.Len() == 0 || slices.ContainsFunc(o.Jobs.Unpack(), func(j job) bool { return strings.Contains(j.Blocked, "cannot be read") }) {
+			t.Errorf("%s is read as %+v", name, o.Jobs.Unpack())
 		}
 	}
 }
@@ -311,7 +311,7 @@ func FuzzObserve(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, j := range o.Jobs {
+		for j := range o.Jobs.All() {
 			if min(j.Count, j.Slots) < 1 || min(j.SlotsPerHost, j.MemMB, j.HostMemMB, j.GPUs) < 0 {
 				t.Errorf("a job is read as %+v", j)
 			}
@@ -340,7 +340,7 @@ func BenchmarkObserve(b *testing.B) {
 		}}
 		runtime.GC()
 		began := time.Now()
-		expect(b, "jobs", len(observe(b, f.cluster(site())).Jobs), 1000*thousands)
+		expect(b, "jobs", observe(b, f.cluster(site())).Jobs.Len(), 1000*thousands)
 		return time.Since(began)
 	}
 	var small, large time.Duration

@@ -22,12 +22,12 @@ func target(n int, t *templates.Template, rank int) scheduler.Target {
 
 func jobNumbered(t testing.TB, o *scheduler.Observation, number string) scheduler.Job {
 	t.Helper()
-	for _, job := range o.Jobs {
+	for job := range o.Jobs.All() {
 		if n, _, _ := strings.Cut(job.ID, "."); n == number {
 			return job
 		}
 	}
-	t.Fatalf("job %s is not among %+v", number, o.Jobs)
+	t.Fatalf("job %s is not among %+v", number, o.Jobs.Unpack())
 	return scheduler.Job{}
 }
 

@@ -82,8 +82,8 @@ func BenchmarkMillionJobs(b *testing.B) {
 					check(b, form.read(r, c.add))
 					list := c.demand(limits{pools: map[string]float64{"vcs": few / 2}}, nil)
 					mean += (cpuTime(b) - began) / time.Duration(rounds)
-					if len(list) != jobs || list[few/2-1].Blocked != "" || list[few/2].Blocked == "" {
-						b.Fatalf("of %d jobs, %d were read, or the wrong ones have licences", jobs, len(list))
+					if list.Len() != jobs || list.At(few/2-1).Blocked != "" || list.At(few/2).Blocked == "" {
+						b.Fatalf("of %d jobs, %d were read, or the wrong ones have licences", jobs, list.Len())
 					}
 					var stats runtime.MemStats
 					runtime.GC()

@@ -58,7 +58,7 @@ func TestCapturesOfAFullVolclava(t *testing.T) {
 		equal(t, o.Hosts, []scheduler.Host{{
 			Name: "head", Status: "ok", Detail: "closed_Full", Slots: 4, UsedSlots: 4, Jobs: 3, MemMB: new(24102), UsedMemMB: new(512), UsedGPUs: new(0),
 		}})
-		equal(t, summary(o.Jobs), []string{
+		equal(t, summary(o.Jobs.Unpack()), []string{
 			"4 x1 slots=1/0 mem=256 [(awshost && mem>100) && (type == any)]",
 			"5 x1 slots=4/2 [type == local]",
 			"6 x1 slots=1/0 alone [type == local]",
@@ -69,7 +69,7 @@ func TestCapturesOfAFullVolclava(t *testing.T) {
 			"3[3] x4 slots=1/0 [type == local]",
 			"16 x1 slots=1/0 [(defined(awshost)) && (type == any)]",
 		})
-		equal(t, o.Jobs[0].PendingSince.Format(time.Stamp), "Dec 25 10:59:18")
+		equal(t, o.Jobs.At(0).PendingSince.Format(time.Stamp), "Dec 25 10:59:18")
 	}
 }
 
@@ -79,7 +79,7 @@ func TestCapturesOfVolclavaWithABorrowedHost(t *testing.T) {
 			"bhosts -w": volclava + file, "lshosts -w": volclava + "lshosts-w-dynamic.txt", "bjobs -u all -UF": volclava + "bjobs-UF-dynamic.txt",
 		})
 		h := o.Hosts[0]
-		equal(t, fmt.Sprintln(h.Name, h.Status, h.Jobs, h.UsedSlots, *h.UsedMemMB, len(o.Jobs)), fmt.Sprintln("c1", status, 2, 2, 256, 5))
+		equal(t, fmt.Sprintln(h.Name, h.Status, h.Jobs, h.UsedSlots, *h.UsedMemMB, o.Jobs.Len()), fmt.Sprintln("c1", status, 2, 2, 256, 5))
 	}
 }
 

@@ -33,7 +33,7 @@ type rationing struct {
 }
 
 // demand lists the pending jobs. Those that the limits leave out are blocked.
-func (c *census) demand(l limits, hosts []scheduler.Host) []scheduler.Job {
+func (c *census) demand(l limits, hosts []scheduler.Host) (jobs scheduler.Jobs) {
 	r := rationing{
 		census: c, limits: l, hosts: map[string]bool{},
 		byPool: map[string]*allowance{}, byConsumer: map[consumer]*allowance{}, byArray: map[string]*allowance{},
@@ -46,16 +46,16 @@ func (c *census) demand(l limits, hosts []scheduler.Host) []scheduler.Job {
 		size += len(block)
 	}
 	// The margin is for arrays that a limit splits in two.
-	jobs := make([]scheduler.Job, 0, size+size/64+len(l.throttles))
+	jobs.Grow(size + size/64 + len(l.throttles))
 	for _, block := range c.waiting {
 		for i := range block {
-			jobs = r.appendRun(jobs, &block[i])
+			r.addRun(&jobs, &block[i])
 		}
 	}
 	return jobs
 }
 
-func (r *rationing) appendRun(jobs []scheduler.Job, w *run) []scheduler.Job {
+func (r *rationing) addRun(jobs *scheduler.Jobs, w *run) {
 	if !w.settled {
 		r.settleClass(w.class)
 	}
@@ -65,18 +65,18 @@ func (r *rationing) appendRun(jobs []scheduler.Job, w *run) []scheduler.Job {
 		j.Blocked = "it may not start before " + w.notBefore.Format("Jan 2 15:04")
 	}
 	if j.Blocked != "" || !w.borrows {
-		return append(jobs, j)
+		jobs.Add(j)
+		return
 	}
 	granted, why := r.grant(w)
 	if granted > 0 {
 		j.Count = granted
-		jobs = append(jobs, j)
+		jobs.Add(j)
 	}
 	if granted < w.count {
 		j.ID, j.Count, j.Blocked = name(w.id, w.first+granted*w.step), w.count-granted, why
-		jobs = append(jobs, j)
+		jobs.Add(j)
 	}
-	return jobs
 }
 
 // grant says how many of a run could start, and why the rest could not. Jobs

@@ -28,7 +28,7 @@ func checkShapes(t *testing.T, f *fake, cfg *config.Config, cases []shaped) {
 		c.want.Slots = c.job.slots
 		want = append(want, c.want)
 	}
-	equal(t, observe(t, cfg).Jobs, want)
+	equal(t, observe(t, cfg).Jobs.Unpack(), want)
 }
 
 func TestShapes(t *testing.T) {
@@ -102,14 +102,14 @@ func TestAccounts(t *testing.T) {
 			{fakeJob{resreq: "select[rc_account=='x' || !defined(rc_account)]"}, scheduler.Job{Account: "x", Select: "1 || !1"}},
 		})
 		cfg.Accounts = config.Accounts{}
-		jobs := observe(t, cfg).Jobs
+		jobs := observe(t, cfg).Jobs.Unpack()
 		equal(t, []string{jobs[0].Account, jobs[3].Account, jobs[4].Account, jobs[4].Select}, []string{"ofApp", "", "", "0 || !1"})
 	})
 }
 
 // verdicts sums an observation's jobs up, one line for each.
 func verdicts(o *scheduler.Observation) (lines []string) {
-	for _, j := range o.Jobs {
+	for j := range o.Jobs.All() {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("%s x%d %s", j.ID, j.Count, j.Blocked)))
 	}
 	return lines
@@ -158,7 +158,7 @@ func TestJobsThatANewHostWouldNotStart(t *testing.T) {
 			`15 x1 it cannot be read: rusage[mem=lots]: mem: "lots" is not an amount, such as 2 or 16GB`,
 			"16 x1",
 		})
-		equal(t, o.Jobs[5].PendingSince, submitTime.Add(time.Minute))
+		equal(t, o.Jobs.At(5).PendingSince, submitTime.Add(time.Minute))
 	})
 }
 
@@ -199,7 +199,7 @@ func TestTenLicencesAreDemandForTen(t *testing.T) {
 		}
 		o := observe(t, testConfig())
 		equal(t, verdicts(o)[3:5], []string{"4 x1 it waits for silent, of which 0 are free for it and the jobs ahead of it", "5 x1"})
-		demand := slices.DeleteFunc(o.Jobs[5:], func(j scheduler.Job) bool { return strings.Contains(j.Blocked, "waits for vcs") })
+		demand := slices.DeleteFunc(o.Jobs.Unpack()[5:], func(j scheduler.Job) bool { return strings.Contains(j.Blocked, "waits for vcs") })
 		equal(t, len(demand), 10)
 		equal(t, demand[9], scheduler.Job{ID: "15", Count: 1, Queue: "normal", Slots: 1, Select: "10>0"}, cmpopts.IgnoreTypes(time.Time{}))
 	})

@@ -28,7 +28,8 @@ func checkJobs(t *testing.T, text string, read func(*bufio.Reader, func(*job)) e
 		c.add(j)
 	})
 	l := limits{pools: map[string]float64{"vcs": 2}, users: map[string]int{"default": 5}, throttles: map[string]int{"1": 2}}
-	for _, j := range c.demand(l, nil) {
+	jobs := c.demand(l, nil)
+	for j := range jobs.All() {
 		if j.Count < 1 || j.Slots < 1 || j.SlotsPerHost > j.Slots || min(j.SlotsPerHost, j.MemMB, j.HostMemMB, j.GPUs) < 0 {
 			t.Errorf("a job is read as %+v", j)
 		}

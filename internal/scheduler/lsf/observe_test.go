@@ -44,7 +44,7 @@ func TestHosts(t *testing.T) {
 			{Name: "alone", InstanceID: "i-2", Status: "ok", Detail: "closed_Excl", Slots: 4, UsedSlots: 1, Jobs: 1, Exclusive: true, MemMB: mem},
 			{Name: "shut", Status: "closed", Detail: "closed_Adm", Slots: 4, MemMB: mem, UsedMemMB: new(0), UsedGPUs: new(0)},
 		})
-		equal(t, len(o.Jobs), 0)
+		equal(t, o.Jobs.Len(), 0)
 	})
 }
 
@@ -137,7 +137,7 @@ func TestEveryWayToSayThatThereIsNoJob(t *testing.T) {
 		}
 		for _, r := range replies {
 			f.can("bjobs", r)
-			equal(t, len(observe(t, testConfig()).Jobs), 0)
+			equal(t, observe(t, testConfig()).Jobs.Len(), 0)
 		}
 		f.can("bjobs", reply{Stdout: empty, Stderr: "Failed in an LSF library call", Exit: 255})
 		_, err := open(testConfig()).Observe(t.Context())
@@ -153,7 +153,7 @@ func TestAFieldThatLSFLacksIsDropped(t *testing.T) {
 	f.can("bjobs "+strings.Join(args, " "), refusal("<GPU_NUM> in the format string is not a valid field name."))
 	o, err := c.Observe(t.Context())
 	check(t, err)
-	equal(t, o.Jobs[0].GPUs, 1)
+	equal(t, o.Jobs.At(0).GPUs, 1)
 
 	for _, field := range []string{"GPU_NUM", "JOBID"} {
 		f.can("bjobs", refusal("<"+field+"> in the format string is not a valid field name."))
@@ -176,7 +176,7 @@ func TestTheLongFormIsUnwrapped(t *testing.T) {
 	}
 	f.can("bjobs -u all -UF", refusal("bjobs: invalid option -- 'U'"))
 	f.can("bjobs -u all -l", reply{Stdout: wrapped.String()})
-	equal(t, observe(t, testConfig()).Jobs, []scheduler.Job{{
+	equal(t, observe(t, testConfig()).Jobs.Unpack(), []scheduler.Job{{
 		ID: "1", Count: 1, Queue: "normal", Slots: 4, SlotsPerHost: 4, HostMemMB: 256, PendingSince: submitTime,
 		Select: "awshost && mem > 100 && ncpus > 2 && tmp > 30",
 	}})

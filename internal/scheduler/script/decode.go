@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -66,6 +65,7 @@ func (d *decoder) observation() (*scheduler.Observation, error) {
 		return nil, err
 	}
 	var o scheduler.Observation
+	var hasJobs, hasHosts bool
 	for d.PeekKind() != '}' {
 		key, err := d.ReadValue()
 		if err != nil {
@@ -73,9 +73,10 @@ func (d *decoder) observation() (*scheduler.Observation, error) {
 		}
 		switch observationKeys.name(d.unquote(key)) {
 		case "jobs":
-			o.Jobs, err = list(d, "jobs", o.Jobs, d.expected, d.job)
+			o.Jobs.Grow(d.expected)
+			err = list(d, "jobs", &hasJobs, d.job, o.Jobs.Add)
 		case "hosts":
-			o.Hosts, err = list(d, "hosts", o.Hosts, 0, d.host)
+			err = list(d, "hosts", &hasHosts, d.host, func(h scheduler.Host) { o.Hosts = append(o.Hosts, h) })
 		default:
 			_, err = d.ReadValue()
 		}
@@ -88,9 +89,9 @@ func (d *decoder) observation() (*scheduler.Observation, error) {
 	}
 
 	switch {
-	case o.Jobs == nil:
+	case !hasJobs:
 		return nil, errors.New(`"jobs" is missing; write "jobs": [] if none is pending`)
-	case o.Hosts == nil && d.live:
+	case !hasHosts && d.live:
 		return nil, errors.New(`"hosts" is missing; write "hosts": [] if the cluster has none`)
 	}
 	return &o, d.end()
@@ -127,38 +128,31 @@ func kindName(kind jsontext.Kind) string {
 	return kind.String()
 }
 
-// list reads the entries of a key. Those beyond the expected are gathered in
-// chunks: a slice that grows to a million leaves four times its size as garbage.
-func list[T any](d *decoder, key string, earlier []T, expected int, read func(*T) error) ([]T, error) {
-	const chunkSize = 4096
-	if earlier != nil {
-		return nil, fmt.Errorf("%q is given twice", key)
+// list reads the entries of a key, and notes that it was given. Null is as if it were not.
+func list[T any](d *decoder, key string, given *bool, read func(*T) error, add func(T)) error {
+	if *given {
+		return fmt.Errorf("%q is given twice", key)
 	}
 	if d.PeekKind() == 'n' {
-		return nil, d.SkipValue()
+		return d.SkipValue()
 	}
 	if err := d.begin('[', "a list of "+key); err != nil {
-		return nil, err
+		return err
 	}
-	var full [][]T
-	chunk := make([]T, 0, expected)
+	*given = true
+	entry := new(T)
 	for n := 1; d.PeekKind() != ']'; n++ {
 		if n > maxEntries {
-			return nil, fmt.Errorf("there are more than %d %s", maxEntries, key)
+			return fmt.Errorf("there are more than %d %s", maxEntries, key)
 		}
-		if len(chunk) >= chunkSize && len(chunk) == cap(chunk) {
-			full, chunk = append(full, chunk), make([]T, 0, chunkSize)
+		*entry = *new(T)
+		if err := read(entry); err != nil {
+			return err
 		}
-		chunk = append(chunk, *new(T))
-		if err := read(&chunk[len(chunk)-1]); err != nil {
-			return nil, err
-		}
-	}
-	if full != nil {
-		chunk = slices.Concat(append(full, chunk)...)
+		add(*entry)
 	}
 	_, err := d.ReadToken()
-	return chunk, err
+	return err
 }
 
 func (d *decoder) job(j *scheduler.Job) error {

@@ -34,14 +34,14 @@ const whole = `{"jobs": [
 `
 
 var wholeWant = &scheduler.Observation{
-	Jobs: []job{
+	Jobs: scheduler.List([]job{
 		{
 			ID: "17", Count: 100, Queue: "normal", Account: "vérif", Slots: 8, SlotsPerHost: 4,
 			MemMB: 2000, HostMemMB: 500, GPUs: 1, Exclusive: true, Select: "aws && mem>30000",
 			Same: "zone", PendingSince: time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC), Blocked: "held",
 		},
 		{ID: "18", Count: 1, Slots: 1},
-	},
+	}...),
 	Hosts: []host{
 		{
 			Name: "ip-10-0-0-4", Address: "10.0.0.4", InstanceID: "i-0abc", Status: scheduler.OK, Detail: "mixed",
@@ -164,7 +164,7 @@ func TestUnreadableJobIsBlockedAlone(t *testing.T) {
 		`"gpus": 1, "gpus": 2`:        "given twice",
 		`"gpus": "x", "blocked": "h"`: "h",
 	} {
-		jobs := mustDecode(t, withJobs(`{`+member+`, "id": "1"}, {"id": "2"}`)).Jobs
+		jobs := mustDecode(t, withJobs(`{`+member+`, "id": "1"}, {"id": "2"}`)).Jobs.Unpack()
 		if j := jobs[0]; j.ID != "1" || !strings.Contains(j.Blocked, want) || j.Count != 1 || j.Slots != 1 {
 			t.Errorf("%s gave %+v, want it blocked by %q", member, j, want)
 		}
@@ -176,7 +176,7 @@ func TestUnreadableJobIsBlockedAlone(t *testing.T) {
 
 func TestFileNeedsNoHosts(t *testing.T) {
 	for _, text := range []string{`{"jobs": [{"id": "1"}]}`, `{"jobs": [{"id": "1"}], "hosts": [{"name": "a", "status": "ok"}]}`} {
-		if o, err := Decode(strings.NewReader(text)); err != nil || len(o.Jobs) != 1 {
+		if o, err := Decode(strings.NewReader(text)); err != nil || o.Jobs.Len() != 1 {
 			t.Errorf("%s gave %v, %v", text, o, err)
 		}
 	}
@@ -210,7 +210,7 @@ func backlog(n int) string {
 func TestLongObservation(t *testing.T) {
 	const n = 10_000
 	text := backlog(n)
-	jobs := mustDecode(t, text).Jobs
+	jobs := mustDecode(t, text).Jobs.Unpack()
 	for i, j := range jobs {
 		if j.ID != fmt.Sprint(i) || unsafe.StringData(j.Select) != unsafe.StringData(jobs[i%50].Select) {
 			t.Fatalf("job %d is out of order, or has a select of its own: %+v", i, j)

@@ -35,7 +35,7 @@ func (s script) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.jobs.Store(int64(len(o.Jobs) + len(o.Jobs)/32))
+	s.jobs.Store(int64(o.Jobs.Len() + o.Jobs.Len()/32))
 	return o, nil
 }
 

@@ -28,8 +28,8 @@ func BenchmarkObserve(b *testing.B) {
 			began := time.Now()
 			o := observe(b, c)
 			least = min(least, time.Since(began))
-			if len(o.Jobs) != jobs || o.Jobs[jobs-1].Blocked != "" {
-				b.Fatalf("of %d jobs, %d were read, and the last as %+v", jobs, len(o.Jobs), o.Jobs[len(o.Jobs)-1])
+			if o.Jobs.Len() != jobs || o.Jobs.At(jobs-1).Blocked != "" {
+				b.Fatalf("of %d jobs, %d were read, and the last as %+v", jobs, o.Jobs.Len(), o.Jobs.At(o.Jobs.Len()-1))
 			}
 		}
 		return least

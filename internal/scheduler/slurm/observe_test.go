@@ -57,7 +57,7 @@ func TestAJobIsReadAndTheNextIsServed(t *testing.T) {
 		{job{"Licenses": "vcs:x"}, unread + `licence "vcs": "x" is not a count`},
 	} {
 		_, c := newFake(tc.job, job{"JobID": "2"})
-		jobs := observe(t, c).Jobs
+		jobs := observe(t, c).Jobs.Unpack()
 		slices.SortFunc(jobs, func(a, b scheduler.Job) int { return strings.Compare(a.ID, b.ID) })
 		if got, want := describeAll(jobs), []string{tc.want, plain}; !slices.Equal(got, want) {
 			t.Errorf("%q is read as %q, want %q", map[string]string(tc.job), got, want)
@@ -72,7 +72,7 @@ func TestTenLicencesAreDemandForTen(t *testing.T) {
 	}
 	_, c := newFake(jobs...)
 	var served []string
-	for _, j := range observe(t, c).Jobs {
+	for j := range observe(t, c).Jobs.All() {
 		if j.Blocked == "" && j.Queue == "cloud" {
 			served = append(served, j.ID)
 		}
@@ -87,7 +87,7 @@ func TestAThrottleCoversEveryRecordOfItsArray(t *testing.T) {
 		job{"JobID": "8", "ArrayJobID": "7", "ArrayTaskID": "1", "State": "RUNNING", "NodeList": "a"},
 		job{"JobID": "9", "ArrayJobID": "7", "ArrayTaskID": "2"},
 		job{"JobID": "7", "ArrayTaskID": "3-99%5"})
-	jobs := observe(t, c).Jobs
+	jobs := observe(t, c).Jobs.Unpack()
 	if got := fmt.Sprintf("%dx%s %dx%s", jobs[0].Count, jobs[0].ID, jobs[1].Count, jobs[1].ID); got != "1x7_2 3x7" || len(f.reads) != 4 {
 		t.Errorf("after %d commands the jobs are %+v, want element 7_2 and three more of array 7", len(f.reads), jobs)
 	}
@@ -106,7 +106,7 @@ func TestSettingsChangeWhatAJobMeans(t *testing.T) {
 	} {
 		f, c := newFake(tc.job)
 		f.prints["config"] += tc.setting + "\n"
-		if got := describe(observe(t, c).Jobs[0]); got != tc.want {
+		if got := describe(observe(t, c).Jobs.At(0)); got != tc.want {
 			t.Errorf("with %s, %q is read as %q, want %q", tc.setting, map[string]string(tc.job), got, tc.want)
 		}
 		if asked := strings.Contains(lineOf(f.reads[3]), ",Exclusive:"); asked != strings.Contains(tc.setting, "26.05") {
@@ -261,7 +261,7 @@ func FuzzObserve(f *testing.F) {
 		if err != nil {
 			return
 		}
-		for _, j := range o.Jobs {
+		for j := range o.Jobs.All() {
 			if j.Count < 1 || j.Slots < 1 || min(j.SlotsPerHost, j.MemMB, j.HostMemMB, j.GPUs) < 0 || j.SlotsPerHost > j.Slots {
 				t.Errorf("the job %+v breaks the contract", j)
 			}

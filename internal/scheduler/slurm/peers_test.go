@@ -68,7 +68,7 @@ func TestCapturedCluster(t *testing.T) {
 		plain + " exclusive", "cloud 4/2 500MB", errThrottled.Error(), plain, plain, plain + " [(small || big)]",
 		plain + " 2gpu", "cloud 1/1 exclusive", "it is held (JobHeldUser)",
 	}
-	if got := describeAll(o.Jobs); !slices.Equal(got, want) {
+	if got := describeAll(o.Jobs.Unpack()); !slices.Equal(got, want) {
 		t.Errorf("the jobs are\n%q, want\n%q", got, want)
 	}
 	a, b := o.Hosts[0], o.Hosts[1]

@@ -236,16 +236,17 @@ func (q *queue) readDetails(r io.Reader) error {
 
 // demand gives the pending jobs, most urgent first, each with as many elements
 // as its array's throttle and the licences left by those before it allow.
-func (q *queue) demand(free licences) []scheduler.Job {
+func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 	byTier := func(a, b pending) int { return cmp.Compare(b.tier, a.tier) }
 	if !slices.IsSortedFunc(q.pending, byTier) {
 		slices.SortStableFunc(q.pending, byTier)
 	}
-	jobs := make([]scheduler.Job, len(q.pending))
+	jobs.Grow(len(q.pending))
 	for i := range q.pending {
-		p, job := &q.pending[i], &jobs[i]
-		if *job = p.Job; p.spread != nil && !q.oneNode[p.id] {
-			*job = *p.spread
+		p := &q.pending[i]
+		job := p.Job
+		if p.spread != nil && !q.oneNode[p.id] {
+			job = *p.spread
 		}
 		job.ID, job.Count, job.Blocked = p.name, p.count, p.blocked
 		job.Exclusive = job.Exclusive || p.exclusive
@@ -260,6 +261,7 @@ func (q *queue) demand(free licences) []scheduler.Job {
 				job.Count = n
 			}
 		}
+		jobs.Add(job)
 	}
 	return jobs
 }

@@ -91,7 +91,7 @@ func TestRealSlurmJobsAreReadAsSubmitted(t *testing.T) {
 
 	o := observe(t, c)
 	jobs := map[string]scheduler.Job{}
-	for _, j := range o.Jobs {
+	for j := range o.Jobs.All() {
 		jobs[j.ID] = j
 	}
 	for i, tc := range cases {
@@ -99,7 +99,7 @@ func TestRealSlurmJobsAreReadAsSubmitted(t *testing.T) {
 			t.Errorf("sbatch %s is read as %q, want %q", tc.options, got, tc.want)
 		}
 	}
-	if first := o.Jobs[0]; first.Queue != "urgent" || first.PendingSince.IsZero() {
+	if first := o.Jobs.At(0); first.Queue != "urgent" || first.PendingSince.IsZero() {
 		t.Errorf("the first job is %+v, want that of the highest PriorityTier, with its time", first)
 	}
 	if len(o.Hosts) != 1 || o.Hosts[0].Name != "own" || o.Hosts[0].Status != scheduler.Unavailable {
@@ -226,7 +226,7 @@ func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 	for _, job := range []string{once, array + "_1", array + "_2"} {
 		s.waitFor(job, "RUNNING")
 	}
-	if jobs := observe(t, c).Jobs; len(jobs) != 1 || jobs[0].Blocked != errThrottled.Error() {
+	if jobs := observe(t, c).Jobs.Unpack(); len(jobs) != 1 || jobs[0].Blocked != errThrottled.Error() {
 		t.Errorf("with two elements running, the jobs are %+v", jobs)
 	}
 
@@ -235,7 +235,7 @@ func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 	s.waitFor(array, "PENDING")
 	// squeue now merges the two elements into the array, and drops its throttle.
 	o := observe(t, c)
-	if got := describe(o.Jobs[0]); len(o.Jobs) != 1 || got != "2x cloud 1/1 +100MB" || o.Hosts[0].Busy() {
+	if got := describe(o.Jobs.At(0)); o.Jobs.Len() != 1 || got != "2x cloud 1/1 +100MB" || o.Hosts[0].Busy() {
 		t.Errorf("after the requeue, the cluster is %+v", o)
 	}
 }

@@ -120,7 +120,7 @@ func (c *cloud) Observe(context.Context) (*scheduler.Observation, error) {
 	if w.ObserveFails != nil {
 		return nil, w.ObserveFails
 	}
-	o, now := &scheduler.Observation{Jobs: slices.Clone(w.Jobs), Hosts: make([]scheduler.Host, 0, len(c.machines))}, time.Now()
+	o, now := &scheduler.Observation{Jobs: scheduler.List(w.Jobs...), Hosts: make([]scheduler.Host, 0, len(c.machines))}, time.Now()
 	for i, m := range c.machines {
 		if m.State != providers.Running || now.Sub(m.LaunchedAt) < w.Boot {
 			continue

@@ -71,8 +71,7 @@ func sumDemand(s broker.Sight) *Demand {
 	}
 
 	d.Placed = Jobs{Count: -d.Unplaced.Count - d.Ineligible.Count, Slots: -d.Unplaced.Slots - d.Ineligible.Slots}
-	for i := range s.Observation.Jobs {
-		job := &s.Observation.Jobs[i]
+	for job := range s.Observation.Jobs.All() {
 		d.Placed.Count, d.Placed.Slots = d.Placed.Count+job.Count, d.Placed.Slots+job.Count*job.Slots
 	}
 	return d

@@ -181,13 +181,11 @@ func findJobs(d digest.Digest, id string) some[job] {
 	if d.Demand == nil {
 		return found
 	}
-	jobs := d.Observation.Jobs
-	if i := slices.IndexFunc(jobs, func(j scheduler.Job) bool { return j.ID == id }); i >= 0 {
-		jobs = jobs[i : i+1]
-	}
-	for i := range jobs {
-		if j := &jobs[i]; j.ID == id || elementOf(j.ID, id) || elementOf(id, j.ID) {
-			found.add(shownJobs, func() job { return describeJob(d, j) })
+	jobs := &d.Observation.Jobs
+	exact := jobs.Index(func(other string) bool { return other == id })
+	for i := range jobs.Len() {
+		if i == exact || (exact < 0 && (elementOf(jobs.ID(i), id) || elementOf(id, jobs.ID(i)))) {
+			found.add(shownJobs, func() job { return describeJob(d, jobs.At(i)) })
 		}
 	}
 	return found
@@ -198,7 +196,7 @@ func elementOf(element, array string) bool {
 	return ok && strings.IndexAny(index, "[_.") == 0
 }
 
-func describeJob(d digest.Digest, j *scheduler.Job) job {
+func describeJob(d digest.Digest, j scheduler.Job) job {
 	described := job{clip(j.ID), clip(j.Queue), j.Count, j.Slots, clip(j.Select), j.PendingSince, none[reason]()}
 	reasons, _ := d.Plan.Why(j.ID)
 	for _, r := range reasons {

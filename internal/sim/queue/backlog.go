@@ -118,12 +118,13 @@ func (b *backlog) entries(most int) []*entry {
 	return all
 }
 
-func (b *backlog) observe() []scheduler.Job {
+func (b *backlog) observe() (jobs scheduler.Jobs) {
 	entries := b.entries(b.mostAlike)
-	jobs := make([]scheduler.Job, len(entries))
-	for i, e := range entries {
-		jobs[i] = e.Job.Job
-		jobs[i].Count, jobs[i].PendingSince = e.pending, e.since
+	jobs.Grow(len(entries))
+	for _, e := range entries {
+		job := e.Job.Job
+		job.Count, job.PendingSince = e.pending, e.since
+		jobs.Add(job)
 	}
 	return jobs
 }

@@ -194,11 +194,11 @@ func TestObservation(t *testing.T) {
 	if s.Observe(at(10)) != got {
 		t.Error("nothing changed, yet the observation was made anew")
 	}
-	if later := s.Observe(at(99)); len(later.Jobs) > 0 || later.Hosts[0].Busy() || s.Counts().Left() != 1 {
+	if later := s.Observe(at(99)); later.Jobs.Len() > 0 || later.Hosts[0].Busy() || s.Counts().Left() != 1 {
 		t.Errorf("in the end the observation is %+v, with %d jobs left", later, s.Counts().Left())
 	}
 	want := &scheduler.Observation{
-		Jobs: []scheduler.Job{{ID: "a", Count: 2, Slots: 2, MemMB: 500, GPUs: 1, Exclusive: true, PendingSince: at(1)}},
+		Jobs: scheduler.List(scheduler.Job{ID: "a", Count: 2, Slots: 2, MemMB: 500, GPUs: 1, Exclusive: true, PendingSince: at(1)}),
 		Hosts: []scheduler.Host{{
 			Name: "h", Address: "10.0.0.4", InstanceID: "i-1", Status: scheduler.OK, Slots: 4, UsedSlots: 2, Jobs: 1,
 			Exclusive: true, MemMB: new(8000), UsedMemMB: new(1000), GPUs: new(1), UsedGPUs: new(1),
@@ -234,7 +234,7 @@ func TestTheLastListedOfItsKindCountsTheRest(t *testing.T) {
 	}
 	c.Join(epoch, scheduler.Target{Name: "h", InstanceID: "h", Shape: templates.Shape{Slots: 1}})
 	var got []string
-	for _, j := range c.Observe(epoch).Jobs {
+	for j := range c.Observe(epoch).Jobs.All() {
 		got = append(got, fmt.Sprintf("%s x%d", j.ID, j.Count))
 	}
 	if diff := cmp.Diff([]string{"0 x1", "1 x6", "2 x2"}, got); diff != "" {

@@ -63,7 +63,7 @@ func checkState(t *rapid.T, c *Core, now time.Time) {
 		t.Fatalf("the observation is stale: %s", diff)
 	}
 	pending := 0
-	for _, j := range o.Jobs {
+	for j := range o.Jobs.All() {
 		if pending += j.Count; fits(j, o.Hosts, c) {
 			t.Fatalf("job %+v fits, and pends", j)
 		}
