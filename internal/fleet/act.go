@@ -21,7 +21,7 @@ func (f *Fleet) callScheduler(calls *Calls) {
 		return
 	}
 	batches := map[scheduler.Verb][]scheduler.Target{}
-	for _, h := range f.hosts {
+	for _, h := range f.restless {
 		if h.Removed || h.act.inFlight {
 			continue
 		}
@@ -174,7 +174,7 @@ func (f *Fleet) Acted(call ActCall, err error) {
 		}
 	}
 	for _, t := range call.Hosts {
-		h := f.index.byKey[hostKey{t.Provider, t.InstanceID}]
+		h := f.host(t.Provider, t.InstanceID)
 		if h == nil {
 			continue
 		}
@@ -204,7 +204,7 @@ func (f *Fleet) failedAct(h *host) {
 func (f *Fleet) did(h *host, verb scheduler.Verb) {
 	switch verb {
 	case scheduler.Admit:
-		h.Admitted = true
+		h.Admitted, h.admittedAt = true, f.now
 	case scheduler.Close:
 		// A host that was reopened meanwhile keeps its Closure, and is opened next.
 		h.closed = h.State != Allocated

@@ -39,7 +39,7 @@ func (f *Fleet) reportTimeout(h *host) *Error {
 // ConsoleRead takes the answer to a console call. The text is empty where the
 // console could not be read.
 func (f *Fleet) ConsoleRead(call ConsoleCall, text string) {
-	h := f.index.byKey[hostKey{call.Provider, call.Instance.ID}]
+	h := f.host(call.Provider, call.Instance.ID)
 	if h == nil || !h.Autopsy {
 		return
 	}

@@ -30,16 +30,17 @@ func (f *Fleet) reprieve() {
 
 // incredible reports whether a snapshot is the first to say that many of a
 // provider's hosts have stopped or ended behind our back. If so, it asks for another.
-func (f *Fleet) incredible(c *cloud, s providers.Snapshot) bool {
-	lost, live := 0, 0
-	for _, in := range s.Instances {
-		if h := f.index.byKey[hostKey{c.Name, in.ID}]; h != nil && h.lostIn(in) {
+// known is parallel to instances, and nil for one with no host.
+func (f *Fleet) incredible(c *cloud, known []*host, instances []providers.Instance) bool {
+	lost, live := 0, len(c.hosts)
+	for i, h := range known {
+		if h != nil && h.lostIn(instances[i].State) {
 			lost++
 		}
 	}
-	for _, h := range f.hosts {
-		if h.cloud == c && h.live() {
-			live++
+	for _, h := range f.restless {
+		if h.cloud == c && !h.live() {
+			live--
 		}
 	}
 	c.alarmed = !c.alarmed && large(lost, live)
@@ -48,6 +49,7 @@ func (f *Fleet) incredible(c *cloud, s providers.Snapshot) bool {
 }
 
 // lostIn reports whether an instance's state is news that costs the host its jobs.
-func (h *host) lostIn(in providers.Instance) bool {
-	return h.joined() && h.live() && h.State != Returning && h.Cause != Reclaimed && (ended(in) || in.State == providers.Stopped)
+func (h *host) lostIn(s providers.State) bool {
+	return (s == providers.Stopped || s == providers.Ending || s == providers.Gone) &&
+		h.joined() && h.live() && h.State != Returning && h.Cause != Reclaimed
 }

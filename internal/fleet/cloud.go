@@ -38,7 +38,8 @@ type cloud struct {
 	traits providers.Traits
 	// retired says that the configuration no longer has it.
 	retired bool
-	hosts   int
+	// hosts are by instance ID.
+	hosts map[string]*host
 
 	reading
 	// changedAt is when one of its hosts or launches last moved on.
@@ -101,6 +102,21 @@ func (r *reading) end(now time.Time, ok bool) {
 
 func (r *reading) took() time.Duration { return r.endedAt.Sub(r.beganAt) }
 
+// newCloud returns one that is retired until it is configured.
+func newCloud(p Provider) *cloud {
+	return &cloud{Provider: p, retired: true, hosts: map[string]*host{}}
+}
+
+// host finds the host of a call that has been answered, unless it is forgotten by now.
+func (f *Fleet) host(provider, instanceID string) *host {
+	for _, c := range f.clouds {
+		if c.Name == provider {
+			return c.hosts[instanceID]
+		}
+	}
+	return nil
+}
+
 // cloud finds a provider by name. One that has a host but no record is made
 // up, so that the host is shown and its calls fail aloud.
 func (f *Fleet) cloud(name string) *cloud {
@@ -109,7 +125,7 @@ func (f *Fleet) cloud(name string) *cloud {
 			return c
 		}
 	}
-	c := &cloud{Provider: Provider{Name: name}, retired: true}
+	c := newCloud(Provider{Name: name})
 	f.clouds = append(f.clouds, c)
 	return c
 }
@@ -135,6 +151,9 @@ func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
 		c.traits, c.retired = o.Traits, cfg.Provider(o.Name) == nil
 		c.proven, c.soon = false, true
 		c.retryAt, c.surveyAt, c.offers, c.offersErr = time.Time{}, time.Time{}, nil, ""
+	}
+	for _, h := range f.hosts {
+		f.stir(h) // its provider may have a new hook
 	}
 	f.cluster.soon = true
 	maps.DeleteFunc(f.permits, func(_ Consumer, p *permit) bool { return p.answered })
@@ -170,7 +189,7 @@ func (f *Fleet) InUse() []Provider {
 // forgetClouds drops each retired provider that has nothing left to look after.
 func (f *Fleet) forgetClouds() {
 	f.clouds = slices.DeleteFunc(f.clouds, func(c *cloud) bool {
-		if !c.retired || c.hosts > 0 || c.inFlight ||
+		if !c.retired || len(c.hosts) > 0 || c.inFlight ||
 			slices.ContainsFunc(f.launches, func(l *launch) bool { return l.cloud == c }) {
 			return false
 		}

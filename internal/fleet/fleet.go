@@ -45,8 +45,10 @@ type Fleet struct {
 	// starting says that the first snapshots are still awaited.
 	starting bool
 
-	clouds    []*cloud
-	hosts     []*host
+	clouds []*cloud
+	hosts  []*host
+	// restless are the hosts that are not at rest. A step with no reading to take in visits no other.
+	restless  []*host
 	index     index
 	launches  []*launch
 	byToken   map[string]*launch
@@ -86,7 +88,7 @@ func New(id Identity, r Records) *Fleet {
 		f.control = *r.Control
 	}
 	for _, p := range r.Providers {
-		f.clouds = append(f.clouds, &cloud{Provider: p, retired: true})
+		f.clouds = append(f.clouds, newCloud(p))
 	}
 	for _, h := range r.Holds {
 		f.holds[h.Key()] = &h
@@ -141,6 +143,10 @@ func (f *Fleet) Finish() (Changes, Calls) {
 	f.callScheduler(&calls)
 	f.callTerminate(&calls)
 	f.forget()
+	f.restless = slices.DeleteFunc(f.restless, func(h *host) bool {
+		h.restless = !f.atRest(h)
+		return !h.restless
+	})
 	for _, h := range f.holds {
 		if !h.Until.IsZero() {
 			f.due(h.Until)
@@ -200,17 +206,22 @@ func (f *Fleet) forget() {
 	listed := f.cfg.Timing.CleanDelay
 	window := f.longestStep()
 	before := len(f.hosts) + len(f.launches)
-	f.hosts = slices.DeleteFunc(f.hosts, func(h *host) bool {
+	restless := len(f.restless)
+	f.restless = slices.DeleteFunc(f.restless, func(h *host) bool {
 		// An open launch and a policy's StepValue both count done hosts.
 		if h.State != Done || !h.Removed || (h.launch != nil && h.launch.Phase != Settled) ||
 			!f.due(h.UpdatedAt.Add(listed)) || !f.due(h.LaunchedAt.Add(window)) {
 			return false
 		}
 		f.index.remove(h)
-		h.cloud.hosts--
+		delete(h.cloud.hosts, h.Instance.ID)
+		h.restless = false
 		f.journal.drop(HostKind, h.Key())
 		return true
 	})
+	if len(f.restless) < restless {
+		f.hosts = slices.DeleteFunc(f.hosts, func(h *host) bool { return !h.restless && h.State == Done })
+	}
 	f.launches = slices.DeleteFunc(f.launches, func(l *launch) bool {
 		if l.Phase != Settled || l.calling || (!l.Judged && slices.ContainsFunc(l.hosts, (*host).live)) {
 			return false

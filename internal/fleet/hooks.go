@@ -57,7 +57,7 @@ func (f *Fleet) callHooks(calls *Calls) {
 			continue
 		}
 		batches := map[HookStage][]*Host{}
-		for _, h := range f.hosts {
+		for _, h := range f.restless {
 			if stage := f.hookFor(h); h.cloud == c && stage != "" && !h.hooking && (stage == After || h.named()) {
 				h.hooking = true
 				batches[stage] = append(batches[stage], new(h.Host))
@@ -75,14 +75,14 @@ func (f *Fleet) callHooks(calls *Calls) {
 // Hooked takes the answer to a hook call.
 func (f *Fleet) Hooked(call HookCall, failures []HookFailure) {
 	for _, called := range call.Hosts {
-		if h := f.index.byKey[hostKey{call.Provider, called.Instance.ID}]; h != nil {
+		if h := f.host(call.Provider, called.Instance.ID); h != nil {
 			h.hooking = false
 			h.Prepared, h.Released = h.Prepared || call.Stage == Before, h.Released || call.Stage == After
 			f.touch(h)
 		}
 	}
 	for _, failure := range failures {
-		h := f.index.byKey[hostKey{call.Provider, failure.InstanceID}]
+		h := f.host(call.Provider, failure.InstanceID)
 		if h == nil {
 			continue
 		}

@@ -121,10 +121,11 @@ type host struct {
 	cloud    *cloud
 	template *version // nil if unknown
 	launch   *launch  // nil once the launch is forgotten
-	labels   []string // its keys in index.byLabel
 	// stored is the record as the last step left it, and dirty says that this one has changed it.
 	stored *Host
 	dirty  bool
+	// restless says that it is in Fleet.restless.
+	restless bool
 	// adopted says that it may have joined before we knew of it.
 	adopted bool
 
@@ -140,11 +141,15 @@ type host struct {
 
 	// entry is its line in the latest observation, or nil.
 	entry *scheduler.Host
+	// matched is its line in the observation that is being taken in, and nil otherwise.
+	matched *scheduler.Host
 	// displaced says that it has no entry, and another's has its name.
 	displaced bool
 	// doubted says that it has no entry, and an unmatched busy one could be it.
 	doubted bool
 	act     attempt
+	// admittedAt is when the scheduler took its admission, if that was in this run.
+	admittedAt time.Time
 	// closed says that the scheduler has confirmed our closure, and stands.
 	closed bool
 	// changedIn is the observation under way when we last changed the host or
@@ -200,7 +205,7 @@ func (h *host) label() string { return cmp.Or(h.Name, h.Instance.ID) }
 
 func (f *Fleet) addHost(h *host) {
 	h.cloud = f.cloud(h.Provider)
-	h.cloud.hosts++
+	h.cloud.hosts[h.Instance.ID] = h
 	h.template = f.templates.versions[h.Version]
 	if l := f.byToken[h.Instance.Ownership.Launch]; l != nil {
 		h.launch = l
@@ -208,6 +213,20 @@ func (f *Fleet) addHost(h *host) {
 	}
 	f.hosts = append(f.hosts, h)
 	f.index.add(h)
+	f.stir(h)
+}
+
+// stir has the steps that follow look at a host, until it is at rest again.
+func (f *Fleet) stir(h *host) {
+	if !h.restless {
+		h.restless, f.restless = true, append(f.restless, h)
+	}
+}
+
+// atRest reports whether no call can fall due for a host until its record
+// changes or a snapshot lacks it. Most hosts are, for most of their lives.
+func (f *Fleet) atRest(h *host) bool {
+	return h.State == Allocated && !h.Closure && (h.Admitted || h.adopted) && f.hookFor(h) == "" && !h.Autopsy && h.absences == 0
 }
 
 func (f *Fleet) setState(h *host, s State) {

@@ -6,9 +6,8 @@ import (
 	"strings"
 )
 
-// index finds hosts by what a cloud or a scheduler calls them.
+// index finds hosts by what a scheduler calls them.
 type index struct {
-	byKey map[hostKey]*host
 	// byID holds IDs and Refs, in lower case.
 	byID map[string]*host
 	// byLabel holds addresses, and names without their domains. Both get
@@ -16,34 +15,27 @@ type index struct {
 	byLabel map[string][]*host
 }
 
-type hostKey struct{ provider, id string }
-
 func newIndex() index {
-	return index{byKey: map[hostKey]*host{}, byID: map[string]*host{}, byLabel: map[string][]*host{}}
+	return index{byID: map[string]*host{}, byLabel: map[string][]*host{}}
 }
 
 func (x index) add(h *host) {
-	x.byKey[hostKey{h.Provider, h.Instance.ID}] = h
 	for _, id := range h.ids() {
 		x.byID[id] = h
 	}
-	h.labels = h.labels[:0]
-	for _, name := range []string{h.Name, h.Instance.Name, h.Instance.Address} {
-		if l := shortName(name); l != "" && !slices.Contains(h.labels, l) {
-			h.labels = append(h.labels, l)
-			x.byLabel[l] = append(x.byLabel[l], h)
-		}
+	for _, l := range h.labels() {
+		x.byLabel[l] = append(x.byLabel[l], h)
 	}
 }
 
+// remove must precede any change to what the host is called.
 func (x index) remove(h *host) {
-	delete(x.byKey, hostKey{h.Provider, h.Instance.ID})
 	for _, id := range h.ids() {
 		if x.byID[id] == h {
 			delete(x.byID, id)
 		}
 	}
-	for _, l := range h.labels {
+	for _, l := range h.labels() {
 		x.byLabel[l] = slices.DeleteFunc(x.byLabel[l], func(other *host) bool { return other == h })
 		if len(x.byLabel[l]) == 0 {
 			delete(x.byLabel, l)
@@ -60,6 +52,15 @@ func (h *host) ids() []string {
 		return []string{strings.ToLower(h.Instance.ID)}
 	}
 	return []string{strings.ToLower(h.Instance.ID), strings.ToLower(h.Instance.Ref)}
+}
+
+func (h *host) labels() (labels []string) {
+	for _, name := range []string{h.Name, h.Instance.Name, h.Instance.Address} {
+		if l := shortName(name); l != "" && !slices.Contains(labels, l) {
+			labels = append(labels, l)
+		}
+	}
+	return labels
 }
 
 // shortName is a name in lower case without its domain. An address stays whole.

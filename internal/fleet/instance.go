@@ -38,7 +38,7 @@ func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
 
 // receive takes an instance from the answer to a launch call.
 func (f *Fleet) receive(l *launch, in providers.Instance) {
-	h := f.index.byKey[hostKey{l.Provider, in.ID}]
+	h := l.cloud.hosts[in.ID]
 	if h == nil {
 		f.follow(f.newHost(l.cloud, in, l), in)
 		return

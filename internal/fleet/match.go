@@ -9,32 +9,32 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// match pairs hosts with the observation's entries: by instance ID where the
+// match gives hosts the observation's entries: by instance ID where the
 // scheduler gives one, and only otherwise by name or address.
-func (f *Fleet) match(o *scheduler.Observation) map[*host]*scheduler.Host {
+func (f *Fleet) match(o *scheduler.Observation) {
 	c := &f.cluster
 	c.unknownIDs = map[string]bool{}
-	for i := range o.Hosts {
-		if id := o.Hosts[i].InstanceID; id != "" && f.index.withID(id) == nil {
-			c.unknownIDs[strings.ToLower(id)] = true
-		}
-	}
-	f.adoptStrays(c.lists)
-
-	entries := make(map[*host]*scheduler.Host, len(f.hosts))
-	var nameless, unmatched []*scheduler.Host
+	var nameless, unknown, unmatched []*scheduler.Host
 	for i := range o.Hosts {
 		e := &o.Hosts[i]
 		if e.InstanceID == "" {
 			nameless = append(nameless, e)
-		} else if h := f.index.withID(e.InstanceID); h == nil || !pair(entries, h, e) {
-			unmatched = append(unmatched, e)
+		} else if h := f.index.withID(e.InstanceID); h == nil {
+			c.unknownIDs[strings.ToLower(e.InstanceID)], unknown = true, append(unknown, e)
+		} else {
+			h.pair(e)
+		}
+	}
+	f.adoptStrays(c.lists)
+	for _, e := range unknown {
+		if h := f.index.withID(e.InstanceID); h != nil {
+			h.pair(e)
 		}
 	}
 	strangers := map[string]time.Time{}
 	for _, e := range nameless {
-		if h := f.guess(e, entries); h != nil {
-			entries[h] = e
+		if h := f.guess(e); h != nil {
+			h.matched = e
 			continue
 		}
 		unmatched = append(unmatched, e)
@@ -46,25 +46,22 @@ func (f *Fleet) match(o *scheduler.Observation) map[*host]*scheduler.Host {
 		}
 	}
 	c.strangers = strangers
-	f.markConfusions(o, entries, unmatched)
-	return entries
+	f.markConfusions(o, unmatched)
 }
 
 // pair gives a host an entry. Of two with one ID, as after a change of name,
 // it keeps the one that has more to lose.
-func pair(entries map[*host]*scheduler.Host, h *host, e *scheduler.Host) bool {
-	old := entries[h]
-	if old == nil || (e.Busy() && !old.Busy()) || (!old.Busy() && old.Status == scheduler.Unavailable) {
-		entries[h] = e
+func (h *host) pair(e *scheduler.Host) {
+	if old := h.matched; old == nil || (e.Busy() && !old.Busy()) || (!old.Busy() && old.Status == scheduler.Unavailable) {
+		h.matched = e
 	}
-	return entries[h] == e
 }
 
 // guess finds the host of an entry that has no instance ID.
-func (f *Fleet) guess(e *scheduler.Host, taken map[*host]*scheduler.Host) *host {
+func (f *Fleet) guess(e *scheduler.Host) *host {
 	var holder *host
 	for _, h := range f.index.labelled(e.Name) {
-		if h.joined() && !h.Removed && h.Name == e.Name && taken[h] == nil && (holder == nil || holder.dead()) {
+		if h.joined() && !h.Removed && h.Name == e.Name && h.matched == nil && (holder == nil || holder.dead()) {
 			holder = h
 		}
 	}
@@ -76,9 +73,9 @@ func (f *Fleet) guess(e *scheduler.Host, taken map[*host]*scheduler.Host) *host 
 		return holder
 	}
 	if len(fits) == 0 && e.Status == scheduler.Unavailable {
-		return f.remains(e, taken)
+		return f.remains(e)
 	}
-	if len(fits) != 1 || taken[fits[0]] != nil || (fits[0].joined() && fits[0].entry != nil) {
+	if len(fits) != 1 || fits[0].matched != nil || (fits[0].joined() && fits[0].entry != nil) {
 		return nil
 	}
 	// An entry that was there before the launch is some other machine's.
@@ -97,9 +94,9 @@ func (h *host) couldHaveLeft(e *scheduler.Host) bool {
 
 // remains finds the dead host that has left an entry behind, having joined and
 // ended between two observations.
-func (f *Fleet) remains(e *scheduler.Host, taken map[*host]*scheduler.Host) *host {
+func (f *Fleet) remains(e *scheduler.Host) *host {
 	for _, h := range f.index.labelled(e.Name) {
-		if h.dead() && !h.Removed && taken[h] == nil && f.sameName(h.Name, e.Name) && (e.Address == "" || e.Address == h.Instance.Address) {
+		if h.dead() && !h.Removed && h.matched == nil && f.sameName(h.Name, e.Name) && (e.Address == "" || e.Address == h.Instance.Address) {
 			return h
 		}
 	}
@@ -130,14 +127,14 @@ func (f *Fleet) fitting(e *scheduler.Host) []*host {
 }
 
 // markConfusions finds, among hosts with no entry, those whose name another's
-// entry has, and those that an unmatched busy entry could be.
-func (f *Fleet) markConfusions(o *scheduler.Observation, entries map[*host]*scheduler.Host, unmatched []*scheduler.Host) {
+// entry has, and those that an entry with no ID and no host could be.
+func (f *Fleet) markConfusions(o *scheduler.Observation, unmatched []*scheduler.Host) {
 	// A busy entry with no ID could be any host whose address is not yet known.
-	anonymous := slices.ContainsFunc(unmatched, func(e *scheduler.Host) bool { return e.InstanceID == "" && e.Busy() })
+	anonymous := slices.ContainsFunc(unmatched, (*scheduler.Host).Busy)
 	unlisted := 0
 	for _, h := range f.hosts {
 		h.displaced, h.doubted = false, false
-		if entries[h] == nil && !h.Removed {
+		if h.matched == nil && !h.Removed {
 			unlisted++
 			h.doubted = anonymous && h.Instance.Address == "" && h.Instance.State == providers.Running
 		}
@@ -148,21 +145,24 @@ func (f *Fleet) markConfusions(o *scheduler.Observation, entries map[*host]*sche
 	for i := range o.Hosts {
 		e := &o.Hosts[i]
 		for _, h := range f.index.labelled(e.Name) {
-			h.displaced = h.displaced || (entries[h] == nil && f.sameName(h.Name, e.Name))
+			h.displaced = h.displaced || (h.matched == nil && f.sameName(h.Name, e.Name))
 		}
 	}
 	for _, e := range unmatched {
-		if e.Busy() && e.InstanceID == "" {
-			for _, h := range f.fitting(e) {
-				h.doubted = entries[h] == nil
+		// An idle one that is open counts where it will have its host once the
+		// cloud has shown the others gone. Otherwise nobody might ever close it.
+		fits := f.fitting(e)
+		if e.Busy() || (e.Status == scheduler.OK && slices.ContainsFunc(fits, func(h *host) bool { return h.Terminated })) {
+			for _, h := range fits {
+				h.doubted = h.doubted || (h.matched == nil && (e.Busy() || !h.Terminated))
 			}
 		}
 	}
 	// A holder that is dying may be hiding its successor, which has its address.
-	for h, e := range entries {
-		if (e.Busy() || e.Status == scheduler.OK) && e.InstanceID == "" && len(f.index.labelled(h.Instance.Address)) > 1 {
+	for _, h := range f.hosts {
+		if e := h.matched; e != nil && e.InstanceID == "" && (e.Busy() || e.Status == scheduler.OK) && len(f.index.labelled(h.Instance.Address)) > 1 {
 			for _, other := range f.fitting(e) {
-				other.doubted = entries[other] == nil
+				other.doubted = other.matched == nil
 			}
 		}
 	}

@@ -80,9 +80,10 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 	c.observation, c.failure, c.unreviewed = o, "", true
 	f.reminder = time.Time{}
 
-	entries := f.match(o)
+	f.match(o)
 	for _, h := range f.hosts {
-		f.see(h, entries[h])
+		f.see(h, h.matched)
+		h.matched = nil
 	}
 	for _, cl := range f.clouds {
 		f.watchLink(cl)

@@ -95,6 +95,7 @@ type journal struct {
 func (j *journal) drop(kind Kind, key string) { j.dropped = append(j.dropped, Ref{kind, key}) }
 
 func (f *Fleet) touch(h *host) {
+	f.stir(h)
 	if !h.dirty {
 		h.dirty = true
 		f.journal.hosts = append(f.journal.hosts, h)

@@ -17,7 +17,7 @@ const absencesToGo = 2
 // callSnapshots asks each provider that is due for a snapshot.
 func (f *Fleet) callSnapshots(calls *Calls) {
 	moving := map[*cloud]bool{}
-	for _, h := range f.hosts {
+	for _, h := range f.restless {
 		if h.moving() {
 			moving[h.cloud] = true
 		}
@@ -62,7 +62,7 @@ func (f *Fleet) nextSnapshot(c *cloud, moving bool) time.Time {
 }
 
 func (f *Fleet) query(c *cloud) providers.Query {
-	q := providers.Query{Launches: f.pending(c), Templates: f.survey(c)}
+	q := providers.Query{Expected: make([]providers.Instance, 0, len(c.hosts)), Launches: f.pending(c), Templates: f.survey(c)}
 	for _, h := range f.hosts {
 		if h.cloud == c && h.live() && !h.Terminated && (h.Seen || !f.young(h)) {
 			q.Expected = append(q.Expected, h.Instance)
@@ -93,10 +93,18 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 	c.signedOut, c.failure = false, ""
 
 	var strays []providers.Instance
-	incredible := f.incredible(c, s)
-	for _, in := range s.Instances {
-		switch h := f.recognise(c, in); {
-		case h != nil && incredible && h.lostIn(in):
+	known := make([]*host, len(s.Instances))
+	for i := range s.Instances {
+		known[i] = c.hosts[s.Instances[i].ID]
+	}
+	incredible := f.incredible(c, known, s.Instances)
+	for i, in := range s.Instances {
+		h := known[i]
+		if h == nil {
+			h = f.recognise(c, in)
+		}
+		switch {
+		case h != nil && incredible && h.lostIn(in.State):
 			h.listedIn = c.read
 		case h != nil:
 			f.listed(h, in)
@@ -137,7 +145,7 @@ func (f *Fleet) snapshotFailed(c *cloud, e *providers.Error) {
 // recognise finds the host of a listed instance, and adopts one of ours that
 // has no record. It returns nil for any other.
 func (f *Fleet) recognise(c *cloud, in providers.Instance) *host {
-	if h := f.index.byKey[hostKey{c.Name, in.ID}]; h != nil {
+	if h := c.hosts[in.ID]; h != nil {
 		return h
 	}
 	if l := f.byToken[in.Ownership.Launch]; l != nil && l.cloud == c && (l.Phase != Settled || !ended(in)) {
@@ -194,7 +202,7 @@ func (f *Fleet) reportStrays(c *cloud, strays []providers.Instance) {
 func (f *Fleet) countAbsences(c *cloud, missing []string) {
 	denied := make(map[*host]bool, len(missing))
 	for _, id := range missing {
-		if h := f.index.byKey[hostKey{c.Name, id}]; h != nil {
+		if h := c.hosts[id]; h != nil {
 			denied[h] = true
 		}
 	}
@@ -215,6 +223,7 @@ func (f *Fleet) countAbsences(c *cloud, missing []string) {
 				"our instances, yet the scheduler has not lost them; check that the credentials are for the right account"}, time.Time{})
 			continue
 		}
+		f.stir(h)
 		if h.absences++; h.absences >= absencesToGo || (f.id.Unscheduled && h.Terminated) {
 			f.gone(h, nil, "has gone from the cloud")
 		}

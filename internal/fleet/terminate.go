@@ -13,7 +13,7 @@ const reclaimOverdue = 2 * time.Minute
 // callTerminate ends the returning hosts that the cloud is not known to be ending.
 func (f *Fleet) callTerminate(calls *Calls) {
 	batches := map[*cloud][]providers.Instance{}
-	for _, h := range f.hosts {
+	for _, h := range f.restless {
 		switch {
 		case h.Autopsy:
 			if !h.autopsy {
@@ -70,7 +70,7 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 	}
 	counts, samples := map[string]int{}, map[string]*host{}
 	for _, in := range call.Instances {
-		h := f.index.byKey[hostKey{c.Name, in.ID}]
+		h := c.hosts[in.ID]
 		if h == nil {
 			continue
 		}

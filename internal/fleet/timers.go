@@ -108,8 +108,12 @@ func (f *Fleet) reviewBooting(h *host) {
 	}
 }
 
+// overdue reports whether a host has had its chance to join. One whose
+// admission is late, as after a crash, could not have joined before it.
 func (f *Fleet) overdue(h *host) bool {
-	return h.cloud.healthy && f.lasted(h.BootingAt, h.cloud.HostTimeout)
+	admitting := h.act.inFlight && h.act.failures == 0 && !h.Admitted
+	return h.cloud.healthy && f.lasted(h.BootingAt, h.cloud.HostTimeout) &&
+		!admitting && (h.admittedAt.IsZero() || f.lasted(h.admittedAt, f.dispatchTime(h)/2))
 }
 
 func (f *Fleet) giveUpGang(h *host) {

@@ -6,7 +6,7 @@ import "github.com/ebroker-project/ebroker/providers"
 // answers for their jobs. A host is taken to work from when it runs, and is
 // terminated when it is asked back or has stopped, and never otherwise.
 func (f *Fleet) presume() {
-	for _, h := range f.hosts {
+	for _, h := range f.restless {
 		switch {
 		case h.State == Booting && h.Instance.State == providers.Running && h.named():
 			f.join(h)
