@@ -56,7 +56,8 @@ type Traits struct {
 type Query struct {
 	// Expected are the instances that the broker believes to exist and has not
 	// returned. Any that the listing lacks is looked up directly.
-	Expected []Instance
+	// They are shared, and must not be changed.
+	Expected []*Instance
 	// Launches are those that were accepted and are still Pending.
 	Launches []Launch
 	// Templates are those whose Offer is wanted. With none, no availability

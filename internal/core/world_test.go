@@ -4,9 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"time"
+
+	"github.com/google/go-cmp/cmp"
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
@@ -39,6 +42,8 @@ type world struct {
 	core  *core.Core
 	calls []*call
 	steps int
+	// handed has the latest record of each host that the core has handed over.
+	handed map[string]handout
 
 	clouds []*cloud
 	queue  *queue.Core
@@ -65,6 +70,12 @@ type call struct {
 	began   time.Time
 	perform func() core.Event
 	answer  core.Event
+}
+
+// handout is a record that others may be reading, with a copy of it.
+type handout struct {
+	record *fleet.Host
+	was    fleet.Host
 }
 
 // disk is a store's back end that can fail part of the way through a write.
@@ -135,6 +146,8 @@ func (w *world) start() {
 		w.t.Fatalf("loading: %v", err)
 	}
 	w.id.Owner, w.id.Seed = w.store.Owner(), strconv.Itoa(w.steps)
+	w.handed = map[string]handout{}
+	w.hand(records.Hosts)
 	w.core, w.calls = core.New(w.id, records), nil
 	w.configure(w.cfg)
 }
@@ -158,6 +171,7 @@ func (w *world) configure(cfg *config.Config) {
 func (w *world) step(events ...core.Event) {
 	w.steps++
 	changes, calls := w.core.Step(w.now, events...)
+	w.hand(changes.Put.Hosts)
 	if err := w.store.Commit(context.Background(), changes); err != nil {
 		w.trace("the commit fails")
 		w.land()
@@ -174,6 +188,16 @@ func (w *world) step(events ...core.Event) {
 		w.trace("%s (%s) is %s %s", h.Instance.ID, h.Name, h.State, h.Reason)
 	}
 	w.dispatch(calls)
+}
+
+// hand checks that the core has left alone the records that these replace.
+func (w *world) hand(hosts []*fleet.Host) {
+	for _, h := range hosts {
+		if old, ok := w.handed[h.Key()]; ok && !reflect.DeepEqual(old.record, &old.was) {
+			w.t.Fatalf("a record was changed once handed over: %s", cmp.Diff(&old.was, old.record))
+		}
+		w.handed[h.Key()] = handout{h, *h}
+	}
 }
 
 func (w *world) dispatch(calls fleet.Calls) {

@@ -33,8 +33,7 @@ func (f *Fleet) callScheduler(calls *Calls) {
 			continue
 		}
 		if verb == scheduler.Close && !h.Closure {
-			h.Closure = true
-			f.touch(h)
+			f.edit(h).Closure = true
 		}
 		h.act.inFlight = true
 		batches[verb] = append(batches[verb], f.target(h))
@@ -116,8 +115,7 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 		return ""
 	case h.entry == nil && (h.displaced || h.Name == "" || slices.ContainsFunc(f.namesakes(h), (*host).live)):
 		f.bequeath(h)
-		h.Removed = true
-		f.touch(h)
+		f.edit(h).Removed = true
 		return ""
 	case h.entry != nil && h.entry.InstanceID == "" && f.bequeath(h):
 		return ""
@@ -131,9 +129,8 @@ func (f *Fleet) lastRites(h *host) scheduler.Verb {
 func (f *Fleet) bequeath(h *host) bool {
 	for _, heir := range f.namesakes(h) {
 		if heir.live() && (heir.entry == nil || heir.entry.InstanceID == "") {
-			heir.Closure, h.Removed = heir.Closure || h.Closure, true
-			f.touch(heir)
-			f.touch(h)
+			f.edit(heir).Closure = heir.Closure || h.Closure
+			f.edit(h).Removed = true
 		}
 	}
 	return h.Removed
@@ -204,29 +201,27 @@ func (f *Fleet) failedAct(h *host) {
 func (f *Fleet) did(h *host, verb scheduler.Verb) {
 	switch verb {
 	case scheduler.Admit:
-		h.Admitted, h.admittedAt = true, f.now
+		f.edit(h).Admitted, h.admittedAt = true, f.now
 	case scheduler.Close:
 		// A host that was reopened meanwhile keeps its Closure, and is opened next.
 		h.closed = h.State != Allocated
 		f.lookAgain(h)
 		return
 	case scheduler.Open:
-		h.Closure, h.closed, h.openedIn = h.State != Allocated, false, f.cluster.begun
+		f.edit(h).Closure, h.closed, h.openedIn = h.State != Allocated, false, f.cluster.begun
 		f.lookAgain(h)
 	case scheduler.Requeue:
-		h.Requeued = h.State != Allocated // one that was reopened meanwhile will get other jobs
+		f.edit(h).Requeued = h.State != Allocated // one that was reopened meanwhile will get other jobs
 		f.lookAgain(h)
 	case scheduler.Remove:
-		h.Removed, h.entry = h.State == Done, nil
+		f.edit(h).Removed, h.entry = h.State == Done, nil
 		for _, o := range f.namesakes(h) {
 			if o.State == Booting && o.Admitted {
-				o.Admitted = false // its admission went with the name
-				f.touch(o)
+				f.edit(o).Admitted = false // its admission went with the name
 			}
 		}
 	}
 	h.act = attempt{}
-	f.touch(h)
 }
 
 func describe(hosts []scheduler.Target) string {

@@ -25,7 +25,7 @@ func (f *Fleet) startAutopsy(h *host) {
 		}
 		if v.autopsies < autopsiesPerHour {
 			v.autopsies++
-			h.Autopsy = true
+			f.edit(h).Autopsy = true
 			return
 		}
 	}
@@ -43,8 +43,8 @@ func (f *Fleet) ConsoleRead(call ConsoleCall, text string) {
 	if h == nil || !h.Autopsy {
 		return
 	}
+	f.edit(h)
 	h.Autopsy, h.autopsy = false, false
-	f.touch(h)
 	f.reportTimeout(h).Console = tail(h.redact(text), consoleBytes)
 }
 

@@ -103,7 +103,7 @@ func New(id Identity, r Records) *Fleet {
 		f.addLaunch(&launch{Launch: l, doubt: l.Phase == Asked, calls: 1, calledAt: l.CreatedAt, waitingSince: l.CreatedAt})
 	}
 	for _, h := range r.Hosts {
-		f.addHost(&host{Host: *h, stored: h})
+		f.addHost(&host{Host: h})
 	}
 	// A store returns its records by key, and plans go by order of launch.
 	slices.SortStableFunc(f.launches, func(a, b *launch) int { return a.CreatedAt.Compare(b.CreatedAt) })

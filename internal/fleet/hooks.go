@@ -60,7 +60,7 @@ func (f *Fleet) callHooks(calls *Calls) {
 		for _, h := range f.restless {
 			if stage := f.hookFor(h); h.cloud == c && stage != "" && !h.hooking && (stage == After || h.named()) {
 				h.hooking = true
-				batches[stage] = append(batches[stage], new(h.Host))
+				batches[stage] = append(batches[stage], new(*h.Host))
 			}
 		}
 		if hosts := batches[Before]; hosts != nil {
@@ -77,8 +77,8 @@ func (f *Fleet) Hooked(call HookCall, failures []HookFailure) {
 	for _, called := range call.Hosts {
 		if h := f.host(call.Provider, called.Instance.ID); h != nil {
 			h.hooking = false
+			f.edit(h)
 			h.Prepared, h.Released = h.Prepared || call.Stage == Before, h.Released || call.Stage == After
-			f.touch(h)
 		}
 	}
 	for _, failure := range failures {
@@ -89,7 +89,7 @@ func (f *Fleet) Hooked(call HookCall, failures []HookFailure) {
 		message := fmt.Sprintf("the %s script failed for host %s: %s", call.Stage, h.label(), failure.Message)
 		f.report(call.Provider, h.TemplateID, &providers.Error{Class: ClassHook, Code: "HookFailed." + string(call.Stage), Message: message}, time.Time{})
 		if call.Stage == Before && h.live() && h.State != Returning {
-			h.ReturnAt, f.stale = f.now.Add(failure.Delay), true
+			f.edit(h).ReturnAt, f.stale = f.now.Add(failure.Delay), true
 			f.convict(h, "their pre-provisioning script failed")
 		}
 	}

@@ -117,13 +117,12 @@ func (h *Host) Key() string { return h.Provider + "/" + h.Instance.ID }
 // host is a record with what is known of it in this run. All the rest can be
 // lost at any moment, at the price of a repeated call or a restarted timer.
 type host struct {
-	Host
+	*Host
 	cloud    *cloud
 	template *version // nil if unknown
 	launch   *launch  // nil once the launch is forgotten
-	// stored is the record as the last step left it, and dirty says that this one has changed it.
-	stored *Host
-	dirty  bool
+	// dirty says that the record is this step's own, from [Fleet.edit].
+	dirty bool
 	// restless says that it is in Fleet.restless.
 	restless bool
 	// adopted says that it may have joined before we knew of it.
@@ -230,11 +229,11 @@ func (f *Fleet) atRest(h *host) bool {
 }
 
 func (f *Fleet) setState(h *host, s State) {
+	f.edit(h)
 	h.State, h.UpdatedAt = s, f.now
 	h.act.failures, h.act.retryAt = 0, time.Time{}
 	h.cloud.changedAt = f.now
 	f.stale = true
-	f.touch(h)
 }
 
 // drain starts a host's return. A booting host has nothing to drain, and goes
@@ -242,19 +241,24 @@ func (f *Fleet) setState(h *host, s State) {
 func (f *Fleet) drain(h *host, cause Cause, reason string) {
 	switch {
 	case h.State == Booting:
-		h.Cause, h.Reason = cause, reason
+		f.blame(h, cause, reason)
 		f.lookAgain(h)
 		f.setState(h, Returning)
 	case h.State == Allocated:
-		h.Cause, h.Reason = cause, reason
+		f.blame(h, cause, reason)
 		h.closed = false
 		f.lookAgain(h)
 		f.setState(h, Draining)
 	case h.State == Draining && h.outranked(cause):
-		h.Cause, h.Reason = cause, reason
+		f.blame(h, cause, reason)
 		f.stale = true
-		f.touch(h)
 	}
+}
+
+// blame records why a host is on its way back.
+func (f *Fleet) blame(h *host, cause Cause, reason string) {
+	f.edit(h)
+	h.Cause, h.Reason = cause, reason
 }
 
 // outranked reports whether a new cause replaces that of a draining host: one
@@ -266,13 +270,13 @@ func (h *host) outranked(by Cause) bool {
 // evict has the host's jobs requeued at a time, after which it is returned.
 func (f *Fleet) evict(h *host, at time.Time) {
 	if h.EvictAt.IsZero() || at.Before(h.EvictAt) {
-		h.EvictAt = at
-		f.touch(h)
+		f.edit(h).EvictAt = at
 	}
 }
 
 // reopen calls off a drain.
 func (f *Fleet) reopen(h *host) {
+	f.edit(h)
 	h.Cause, h.Reason, h.EvictAt, h.Requeued = "", "", time.Time{}, false
 	h.closed = false
 	f.setState(h, Allocated)

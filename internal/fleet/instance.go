@@ -13,7 +13,8 @@ import (
 
 // newHost records an instance that a launch made or, with no launch, adopts one.
 func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
-	h := &host{Host: Host{Provider: c.Name, State: Booting, BootingAt: f.now, UpdatedAt: f.now}}
+	h := &host{Host: &Host{Provider: c.Name, State: Booting, BootingAt: f.now, UpdatedAt: f.now}}
+	f.edit(h)
 	var v *version
 	if l != nil {
 		in.Ownership = l.ownership()
@@ -31,7 +32,6 @@ func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
 	h.Instance = providers.Instance{ID: in.ID, Ownership: in.Ownership}
 	f.addHost(h)
 	f.update(h, in)
-	f.touch(h)
 	c.changedAt, f.stale = f.now, true
 	return h
 }
@@ -54,8 +54,7 @@ func (f *Fleet) listed(h *host, in providers.Instance) {
 	h.listedIn, h.absences = h.cloud.read, 0
 	h.cloud.proven = true
 	if !h.Seen {
-		h.Seen = true
-		f.touch(h)
+		f.edit(h).Seen = true
 	}
 	if h.State == Done {
 		if ended(in) {
@@ -84,6 +83,7 @@ func (f *Fleet) update(h *host, in providers.Instance) {
 		return
 	}
 	f.index.remove(h)
+	f.edit(h)
 	h.Instance, h.UpdatedAt = in, f.now
 	if !h.joined() {
 		h.Name = f.expectedName(h)
@@ -101,7 +101,6 @@ func (f *Fleet) update(h *host, in providers.Instance) {
 		h.Shape, f.stale = shape, true
 	}
 	h.cloud.changedAt = f.now
-	f.touch(h)
 }
 
 // follow moves a host on as its instance's state demands.
@@ -113,8 +112,7 @@ func (f *Fleet) follow(h *host, in providers.Instance) {
 		if in.State == providers.Ending {
 			f.markTerminated(h)
 		} else if h.Terminated && h.cloud.read > h.terminatedIn {
-			h.Terminated = false // the cloud said yes and did nothing
-			f.touch(h)
+			f.edit(h).Terminated = false // the cloud said yes and did nothing
 		}
 	case in.State == providers.Ending:
 		f.lose(h, in.Fault, "is being ended, and not by us")
@@ -150,7 +148,7 @@ func (f *Fleet) lose(h *host, fault *providers.Error, what string) {
 	if fault != nil {
 		what = fmt.Sprintf("%s (%s)", what, fault)
 	}
-	h.Cause, h.Reason = Lost, what
+	f.blame(h, Lost, what)
 	f.rest(h)
 	f.evict(h, f.now)
 	f.lookAgain(h)
@@ -186,6 +184,7 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 		f.lose(h, fault, what)
 	}
 	if h.Instance.State != providers.Gone {
+		f.edit(h)
 		h.Instance.State, h.Instance.Status = providers.Gone, "deleted"
 	}
 	f.lookAgain(h)
@@ -195,8 +194,7 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 	namesakes := append(f.namesakes(h), h)
 	for _, o := range namesakes {
 		if o.Requeued && !slices.ContainsFunc(namesakes, (*host).live) {
-			o.Requeued = false
-			f.touch(o)
+			f.edit(o).Requeued = false
 		}
 	}
 	f.book(h)
@@ -204,6 +202,7 @@ func (f *Fleet) gone(h *host, fault *providers.Error, what string) {
 
 // revive takes back a done host that the cloud lists after all.
 func (f *Fleet) revive(h *host, in providers.Instance) {
+	f.edit(h)
 	h.Terminated, h.Released = false, false
 	if h.Cause != Lost || in.State == providers.Stopped {
 		h.Removed = false

@@ -127,19 +127,17 @@ func (f *Fleet) see(h *host, e *scheduler.Host) {
 	}
 	if !h.joined() && (h.reachable() || e.Busy()) {
 		f.join(h)
-		h.Inherited = !h.reachable() && e.InstanceID == "" && slices.ContainsFunc(f.namesakes(h), (*host).dead)
+		f.edit(h).Inherited = !h.reachable() && e.InstanceID == "" && slices.ContainsFunc(f.namesakes(h), (*host).dead)
 	} else if h.Inherited && h.reachable() {
-		h.Inherited = false
-		f.touch(h)
+		f.edit(h).Inherited = false
 	}
 	if !h.joined() {
 		return
 	}
 	if e.Name != h.Name {
 		f.index.remove(h)
-		h.Name = e.Name
+		f.edit(h).Name = e.Name
 		f.index.add(h)
-		f.touch(h)
 	}
 	if old == nil || e.Jobs != old.Jobs || e.UsedSlots != old.UsedSlots {
 		h.steadySince, h.declined = f.now, false
@@ -153,9 +151,8 @@ func (f *Fleet) see(h *host, e *scheduler.Host) {
 	case e.Busy() && (!h.Worked || !h.IdleSince.IsZero()):
 		f.work(h)
 	case !e.Busy() && h.IdleSince.IsZero():
-		h.IdleSince, h.offeredSince = f.now, time.Time{}
+		f.edit(h).IdleSince, h.offeredSince = f.now, time.Time{}
 		f.rest(h)
-		f.touch(h)
 	}
 	if !h.short && h.reachable() {
 		f.compare(h, e)
@@ -163,9 +160,9 @@ func (f *Fleet) see(h *host, e *scheduler.Host) {
 }
 
 func (f *Fleet) work(h *host) {
+	f.edit(h)
 	h.Worked, h.BusySince, h.IdleSince, h.offeredSince = true, f.now, time.Time{}, time.Time{}
 	f.acquit(h)
-	f.touch(h)
 }
 
 // compare reports a host that has less than its template promised.
@@ -188,8 +185,8 @@ func (f *Fleet) compare(h *host, e *scheduler.Host) {
 }
 
 func (f *Fleet) join(h *host) {
+	f.edit(h)
 	h.JoinedAt, h.IdleSince = f.now, f.now
-	f.touch(h)
 	if h.State == Booting {
 		f.setState(h, Allocated)
 	}

@@ -76,7 +76,7 @@ type Control struct {
 	Warned map[string]time.Time `json:"warned,omitempty"`
 }
 
-// journal gathers one step's changes. Records are copied when the step ends,
+// journal gathers one step's changes. Records are handed over when the step ends,
 // so each is written once however often it changed.
 type journal struct {
 	providers []Provider
@@ -94,12 +94,15 @@ type journal struct {
 
 func (j *journal) drop(kind Kind, key string) { j.dropped = append(j.dropped, Ref{kind, key}) }
 
-func (f *Fleet) touch(h *host) {
-	f.stir(h)
+// edit must precede any change to a host's record, and returns that record. The
+// one from before this step is shared with the store and with readers.
+func (f *Fleet) edit(h *host) *Host {
 	if !h.dirty {
-		h.dirty = true
+		h.Host, h.dirty = new(*h.Host), true
 		f.journal.hosts = append(f.journal.hosts, h)
+		f.stir(h)
 	}
+	return h.Host
 }
 
 func (f *Fleet) touchLaunch(l *launch) {
@@ -130,8 +133,8 @@ func (f *Fleet) flush() Changes {
 		c.Put.Errors = append(c.Put.Errors, *e)
 	}
 	for _, h := range j.hosts {
-		h.dirty, h.stored = false, new(h.Host)
-		c.Put.Hosts = append(c.Put.Hosts, h.stored)
+		h.dirty = false
+		c.Put.Hosts = append(c.Put.Hosts, h.Host)
 	}
 	for _, l := range j.launches {
 		l.dirty = false

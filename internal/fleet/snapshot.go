@@ -61,11 +61,12 @@ func (f *Fleet) nextSnapshot(c *cloud, moving bool) time.Time {
 	return next
 }
 
+// query shares the hosts' records, so nothing may edit one later in the step.
 func (f *Fleet) query(c *cloud) providers.Query {
-	q := providers.Query{Expected: make([]providers.Instance, 0, len(c.hosts)), Launches: f.pending(c), Templates: f.survey(c)}
+	q := providers.Query{Expected: make([]*providers.Instance, 0, len(c.hosts)), Launches: f.pending(c), Templates: f.survey(c)}
 	for _, h := range f.hosts {
 		if h.cloud == c && h.live() && !h.Terminated && (h.Seen || !f.young(h)) {
-			q.Expected = append(q.Expected, h.Instance)
+			q.Expected = append(q.Expected, &h.Instance)
 		}
 	}
 	c.expected = len(q.Expected)

@@ -72,6 +72,7 @@ func (f *Fleet) rest(h *host) {
 	if h.BusySince.IsZero() {
 		return
 	}
+	f.edit(h)
 	h.Busy, h.BusySince = append(h.Busy, ledger.Span{From: h.BusySince, To: f.now}), time.Time{}
 	if len(h.Busy) >= spansPerStint {
 		f.book(h)
@@ -81,8 +82,8 @@ func (f *Fleet) rest(h *host) {
 // book enters a host's stint in the ledger, and its cost in its consumer's spending.
 func (f *Fleet) book(h *host) {
 	stint := h.Stint(f.now)
+	f.edit(h)
 	h.BookedTo, h.Busy, h.BusySince = f.now, nil, time.Time{}
-	f.touch(h)
 	if stint.Length() == 0 {
 		return
 	}

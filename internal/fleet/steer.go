@@ -39,7 +39,7 @@ func (f *Fleet) askBack(hosts []*host, force bool) int {
 	f.cluster.outdatedIn, f.cluster.soon = f.cluster.begun, true
 	for _, h := range hosts {
 		if f.id.Unscheduled && h.State == Draining {
-			h.Cause = Idle // whatever it was draining for, its scheduler is done with it
+			f.edit(h).Cause = Idle // whatever it was draining for, its scheduler is done with it
 		}
 		f.drain(h, AskedBack, "was asked back")
 		if force {
@@ -60,8 +60,7 @@ func (f *Fleet) Keep(name string, until time.Time) error {
 	if h.State == Returning || h.Cause == Reclaimed || h.Requeued {
 		return fmt.Errorf("it is too late to keep %s: it %s", h.label(), h.Reason)
 	}
-	h.KeepUntil = until
-	f.touch(h)
+	f.edit(h).KeepUntil = until
 	if h.State == Draining && f.now.Before(until) {
 		f.reopen(h)
 	}

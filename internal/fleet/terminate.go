@@ -55,8 +55,8 @@ func (f *Fleet) mayEnd(h *host) bool {
 
 func (f *Fleet) markTerminated(h *host) {
 	if !h.Terminated {
+		f.edit(h)
 		h.Terminated, h.terminatedIn = true, h.cloud.begun
-		f.touch(h)
 	}
 }
 

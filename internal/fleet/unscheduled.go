@@ -14,8 +14,7 @@ func (f *Fleet) presume() {
 		case h.State == Draining && h.Cause == AskedBack:
 			f.setState(h, Returning)
 		case h.State == Done && !h.Removed:
-			h.Removed = true
-			f.touch(h)
+			f.edit(h).Removed = true
 		}
 	}
 }

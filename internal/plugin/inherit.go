@@ -61,7 +61,7 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 	defer cancel()
 	wanted := s.notes.Untagged
 	s.notes.Untagged = nil
-	var gone []providers.Instance
+	var gone []*providers.Instance
 	var failure *providers.Error
 	for i, t := range tagger.Tag(limited, wanted) {
 		switch {
@@ -69,7 +69,7 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 			s.notes.Untagged = append(s.notes.Untagged, wanted[i])
 			s.unread = cmp.Or(s.unread, fmt.Errorf("the cloud has not shown %s yet", identity(wanted[i])))
 		case t.State == providers.Gone || t.State == providers.Ending:
-			gone = append(gone, wanted[i])
+			gone = append(gone, &wanted[i])
 		default:
 			if s.found[t.ID] = t.Instance; t.Err != nil {
 				s.notes.Untagged = append(s.notes.Untagged, wanted[i])
@@ -86,7 +86,7 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 	if len(gone) > 0 {
 		unreached := s.unreached(ctx, gone)
 		for _, in := range gone {
-			s.vanished[fold(scriptproto.Text(identity(in)))] = unreached[identity(in)]
+			s.vanished[fold(scriptproto.Text(identity(*in)))] = unreached[identity(*in)]
 		}
 	}
 }

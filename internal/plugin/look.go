@@ -90,7 +90,7 @@ func (s *session) query() providers.Query {
 	}
 	for _, in := range s.found {
 		if s.host(scriptproto.Text(in.ID)) == nil {
-			q.Expected = append(q.Expected, in)
+			q.Expected = append(slices.Clip(q.Expected), &in)
 		}
 	}
 	return q

@@ -125,12 +125,12 @@ func (c cluster) entry(in providers.Instance) *scheduler.Host {
 }
 
 // unreached gives the IDs of those instances that LSF's commands do not show alive.
-func (s *session) unreached(ctx context.Context, instances []providers.Instance) map[string]bool {
+func (s *session) unreached(ctx context.Context, instances []*providers.Instance) map[string]bool {
 	ids := map[string]bool{}
 	cluster, err := s.observe(ctx)
 	for _, in := range instances {
-		if e := cluster.entry(in); err == nil && (e == nil || e.Status == scheduler.Unavailable) {
-			ids[identity(in)] = true
+		if e := cluster.entry(*in); err == nil && (e == nil || e.Status == scheduler.Unavailable) {
+			ids[identity(*in)] = true
 		}
 	}
 	if len(ids) < len(instances) {

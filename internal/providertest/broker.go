@@ -87,12 +87,20 @@ func (w *world) repeat(try func() *providers.Error) *providers.Error {
 	}
 }
 
+// Expect gives instances as a query names them.
+func Expect(instances []providers.Instance) (expected []*providers.Instance) {
+	for _, in := range instances {
+		expected = append(expected, &in)
+	}
+	return expected
+}
+
 // query asks about all that the broker would expect to exist.
 func (w *world) query(launches ...*launch) providers.Query {
 	var q providers.Query
 	for _, i := range w.knownInstances() {
 		if i.Ownership.Cluster == w.identity.Cluster && i.State != providers.Gone {
-			q.Expected = append(q.Expected, i)
+			q.Expected = append(q.Expected, &i)
 		}
 	}
 	for _, l := range launches {

@@ -173,7 +173,7 @@ func TestSuiteFindsFlaws(t *testing.T) {
 		{"cloud that hangs", flaw{launch: func(call func() error) error { defer time.Sleep(time.Second); return call() }}, "Launch took 8s"},
 		{"failed page", flaw{snapshot: func(_ providers.Query, _ *providers.Snapshot, err *error) { *err = nil }}, "gave no error"},
 		{"deleted instance", flaw{snapshot: func(_ providers.Query, s *providers.Snapshot, _ *error) { s.Missing = nil }}, "neither listed as gone nor missing"},
-		{"failed look-up", flaw{snapshot: func(q providers.Query, s *providers.Snapshot, _ *error) { s.Missing = ids(q.Expected) }}, "failed look-up"},
+		{"failed look-up", flaw{snapshot: func(q providers.Query, s *providers.Snapshot, _ *error) { s.Missing = expectedIDs(q) }}, "failed look-up"},
 		{"spot notice", each(func(i *providers.Instance) { i.ReclaimAt = time.Time{} }), "under notice"},
 		{"pre-emption without notice", each(func(i *providers.Instance) { i.Fault = nil }), "class reclaimed"},
 		{"maintenance", each(func(i *providers.Instance) { i.Ailing = "" }), "alive and ailing"},
@@ -201,7 +201,7 @@ func TestSuiteFindsFlaws(t *testing.T) {
 // One that cannot list shows only what it is asked about, and promises no more.
 func TestProviderWithoutTraitsPasses(t *testing.T) {
 	Run(t, flaw{traits: &providers.Traits{}, snapshot: func(q providers.Query, s *providers.Snapshot, _ *error) {
-		s.Instances = slices.DeleteFunc(s.Instances, func(i providers.Instance) bool { return !slices.Contains(ids(q.Expected), i.ID) })
+		s.Instances = slices.DeleteFunc(s.Instances, func(i providers.Instance) bool { return !slices.Contains(expectedIDs(q), i.ID) })
 	}}.subject())
 }
 
@@ -218,4 +218,11 @@ func TestTargets(t *testing.T) {
 			t.Errorf("%+v gave %v", c.pace, err)
 		}
 	}
+}
+
+func expectedIDs(q providers.Query) (list []string) {
+	for _, in := range q.Expected {
+		list = append(list, in.ID)
+	}
+	return list
 }

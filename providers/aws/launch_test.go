@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	simec2 "github.com/ebroker-project/ebroker/internal/sim/ec2"
 	"github.com/ebroker-project/ebroker/providers"
@@ -165,7 +166,7 @@ func TestAThousandHostsTakeFiveCallsAndAPageToList(t *testing.T) {
 
 		listed := w.snapshot(providers.Query{}).Instances
 		w.cloud.ResetCounts()
-		wantEqual(w, "the instances", len(w.snapshot(providers.Query{Expected: listed}).Instances), 1000)
+		wantEqual(w, "the instances", len(w.snapshot(providers.Query{Expected: providertest.Expect(listed)}).Instances), 1000)
 		wantEqual(w, "the calls of a steady snapshot", w.cloud.Calls(sim.OpAny), 1)
 	})
 }

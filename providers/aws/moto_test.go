@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/testenv/moto"
 	"github.com/ebroker-project/ebroker/providers"
@@ -99,7 +100,7 @@ func (p peer) onDemand() {
 	p.moto.Call(p, "StopInstances", url.Values{"InstanceId.1": {first.ID}}, nil)
 	p.moto.Call(p, "DeleteTags", url.Values{"ResourceId.1": {first.ID}, "Tag.1.Key": {providers.TagCluster}}, nil)
 	const unknown = "i-00000000000000001"
-	s := p.snapshot(providers.Query{Expected: []providers.Instance{first, {ID: unknown}}})
+	s := p.snapshot(providers.Query{Expected: providertest.Expect([]providers.Instance{first, {ID: unknown}})})
 	wantEqual(p, "the missing instances", s.Missing, []string{unknown})
 	if found := s.Instances[len(s.Instances)-1]; found.ID != first.ID || found.State != providers.Stopped {
 		p.Errorf("the instance looked up is %+v, want %s stopped", found, first.ID)

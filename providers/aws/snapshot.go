@@ -24,8 +24,8 @@ const (
 // Snapshot implements [providers.Provider].
 func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
 	expected := make(map[string]*providers.Instance, len(q.Expected))
-	for n := range q.Expected {
-		expected[q.Expected[n].ID] = &q.Expected[n]
+	for _, known := range q.Expected {
+		expected[known.ID] = known
 	}
 	s := providers.Snapshot{Instances: make([]providers.Instance, 0, len(q.Expected))}
 	place, ours := make(map[string]int, len(q.Expected)), vcpus{}
@@ -33,7 +33,9 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	add := func(raw types.Instance) (first bool) {
 		i := instanceOf(raw)
 		if known := expected[i.ID]; known != nil {
-			remember(&i, *known)
+			if remember(&i, *known); i == *known {
+				i = *known // so that a large listing holds no second copy of its strings
+			}
 		}
 		n, again := place[i.ID]
 		if again {

@@ -17,6 +17,7 @@ import (
 	networkfake "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8/fake"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	armsim "github.com/ebroker-project/ebroker/internal/sim/arm"
 	"github.com/ebroker-project/ebroker/providers"
@@ -145,7 +146,7 @@ func TestLifeCycleOnTheSDKsFakes(t *testing.T) {
 		t.Fatalf("a launch of 3 and its repeat made %d VMs, and gave\n%+v and\n%+v", len(vms), first.Instances, again.Instances)
 	}
 	l.Handle, l.Made = first.Handle, first.Instances
-	q := providers.Query{Expected: l.Made, Launches: []providers.Launch{l}}
+	q := providers.Query{Expected: providertest.Expect(l.Made), Launches: []providers.Launch{l}}
 	if s := must(p.Snapshot(t.Context(), q)); len(s.Finished) > 0 {
 		t.Errorf("the launch is finished while its VMs are created: %+v", s.Finished)
 	}

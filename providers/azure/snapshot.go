@@ -115,12 +115,17 @@ func (s *session) listConditions(ctx context.Context, vms []*armcompute.VirtualM
 	return conditions, nil
 }
 
-func unlisted(expected []providers.Instance, vms []*armcompute.VirtualMachine) []providers.Instance {
+func unlisted(expected []*providers.Instance, vms []*armcompute.VirtualMachine) (absent []providers.Instance) {
 	listed := map[string]bool{}
 	for _, vm := range vms {
 		listed[vmID(vm)] = true
 	}
-	return slices.DeleteFunc(slices.Clone(expected), func(i providers.Instance) bool { return listed[strings.ToLower(i.ID)] })
+	for _, instance := range expected {
+		if !listed[strings.ToLower(instance.ID)] {
+			absent = append(absent, *instance)
+		}
+	}
+	return absent
 }
 
 // readEach makes n reads concurrently, for as long as patience lasts. What is

@@ -8,6 +8,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	armsim "github.com/ebroker-project/ebroker/internal/sim/arm"
 	"github.com/ebroker-project/ebroker/providers"
@@ -80,7 +81,7 @@ func TestASteadySnapshotCostsThreeListings(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.cloud.DieWhileStarting(2, sim.Broken)
 		r.cloud.DieWhileStarting(2, sim.SoldOut)
-		q := providers.Query{Expected: r.start(r.request("", 100))}
+		q := providers.Query{Expected: providertest.Expect(r.start(r.request("", 100)))}
 		r.cloud.Tune(func(k *sim.Knobs) { k.PageSize = 50 })
 		r.ask(q)
 		if n := r.cloud.Calls(sim.OpLookup); n != 2 {
@@ -113,7 +114,7 @@ func TestAnotherSubscriptionProvesNothingGone(t *testing.T) {
 	simulate(t, func(r *rig) {
 		instances := r.start(r.request("", 1))
 		r.open(map[string]string{"AZURE_SUBSCRIPTION_ID": "11111111-1111-4111-8111-111111111111"})
-		if missing := r.ask(providers.Query{Expected: instances}).Missing; len(missing) > 0 {
+		if missing := r.ask(providers.Query{Expected: providertest.Expect(instances)}).Missing; len(missing) > 0 {
 			r.Errorf("%q are said to be missing", missing)
 		}
 		if errs := r.Terminate(r.Context(), instances); len(errs) != 1 || errs[0].Class != providers.Auth {

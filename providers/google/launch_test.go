@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -158,7 +159,7 @@ func TestReturnSparesAnInstanceThatTookTheName(t *testing.T) {
 		if errs := w.p.Terminate(w.Context(), first); len(errs) > 0 || len(w.cloud.Live()) != 1 {
 			w.Errorf("the return gave %v and left %d instances, want the second left", errs, len(w.cloud.Live()))
 		}
-		if s := w.snapshot(providers.Query{Expected: first}); !slices.Equal(s.Missing, []string{first[0].ID}) {
+		if s := w.snapshot(providers.Query{Expected: providertest.Expect(first)}); !slices.Equal(s.Missing, []string{first[0].ID}) {
 			w.Errorf("the missing instances are %q, want the first", s.Missing)
 		}
 	})

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/testenv"
 	"github.com/ebroker-project/ebroker/providers"
@@ -39,7 +40,7 @@ func (w *world) tour() {
 				w.Error(err)
 			}
 			w.cloud.Preempt(running[0].ID, 0)
-			if s := w.snapshot(providers.Query{Expected: running, Templates: []*templates.Template{l.Template}}); s.OffersErr != nil {
+			if s := w.snapshot(providers.Query{Expected: providertest.Expect(running), Templates: []*templates.Template{l.Template}}); s.OffersErr != nil {
 				w.Error(s.OffersErr)
 			}
 			if errs := w.p.Terminate(w.Context(), running); len(errs) > 0 {

@@ -118,30 +118,25 @@ func unreachable(page *computepb.InstanceAggregatedList) []string {
 	return slices.Compact(dark)
 }
 
-func idsOf(instances []providers.Instance) map[string]bool {
-	ids := make(map[string]bool, len(instances))
-	for _, instance := range instances {
-		ids[instance.ID] = true
-	}
-	return ids
-}
-
 // lookUpAbsent asks directly for the expected instances that the listing lacks.
 // One whose look-up fails is in neither result.
-func (p *provider) lookUpAbsent(ctx context.Context, expected, listed []providers.Instance) (found, missing []providers.Instance) {
-	isListed := idsOf(listed)
-	absent := slices.DeleteFunc(slices.Clone(expected), func(i providers.Instance) bool { return isListed[i.ID] })
+func (p *provider) lookUpAbsent(ctx context.Context, expected []*providers.Instance, listed []providers.Instance) (found, missing []providers.Instance) {
+	isListed := make(map[string]bool, len(listed))
+	for i := range listed {
+		isListed[listed[i].ID] = true
+	}
+	absent := slices.DeleteFunc(slices.Clone(expected), func(i *providers.Instance) bool { return isListed[i.ID] })
 
 	current := make([]*providers.Instance, len(absent))
 	errs := make([]*providers.Error, len(absent))
-	concurrently(len(absent), func(i int) { current[i], errs[i] = p.lookUp(ctx, absent[i]) })
+	concurrently(len(absent), func(i int) { current[i], errs[i] = p.lookUp(ctx, *absent[i]) })
 	var failure *providers.Error
 	for i, instance := range absent {
 		switch {
 		case errs[i] != nil:
 			failure = errs[i]
 		case current[i] == nil:
-			missing = append(missing, instance)
+			missing = append(missing, *instance)
 		default:
 			if current[i].Ownership.Cluster == "" {
 				current[i].Ownership = instance.Ownership // Someone has removed its labels.
@@ -192,8 +187,11 @@ func (p *provider) searchByID(ctx context.Context, id string) (*providers.Instan
 // explainLosses tells pre-emption from deletion. Only the project's operations
 // record it, and they are read only when a spot instance has stopped or vanished
 // without having been returned.
-func (p *provider) explainLosses(ctx context.Context, snap *providers.Snapshot, expected, missing []providers.Instance) {
-	isExpected := idsOf(expected)
+func (p *provider) explainLosses(ctx context.Context, snap *providers.Snapshot, expected []*providers.Instance, missing []providers.Instance) {
+	isExpected := make(map[string]bool, len(expected))
+	for _, instance := range expected {
+		isExpected[instance.ID] = true
+	}
 	isSpot := func(i providers.Instance) bool { return i.Pool.Market == templates.Spot }
 	isLost := func(i providers.Instance) bool {
 		return isSpot(i) && (i.State == providers.Stopped || (i.State == providers.Ending && isExpected[i.ID]))

@@ -9,6 +9,7 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -19,7 +20,7 @@ func TestSteadySnapshotCostsPagesOnly(t *testing.T) {
 		w.cloud.Tune(func(k *sim.Knobs) { k.EndDelay = time.Minute })
 		w.p.Terminate(w.Context(), running[:10])
 		w.cloud.ResetCounts()
-		s := w.snapshot(providers.Query{Expected: running[10:]})
+		s := w.snapshot(providers.Query{Expected: providertest.Expect(running[10:])})
 		if calls := w.cloud.Calls(sim.OpAny); calls != 3 || len(s.Instances) != 1001 {
 			w.Errorf("%d instances took %d calls, want 1001 in 3", len(s.Instances), calls)
 		}
@@ -33,7 +34,7 @@ func TestUnreachableZone(t *testing.T) {
 		w.wantError(w.snapshotError(), providers.Transient, "UNREACHABLE")
 
 		w.server.Darken("asia-east1-a")
-		if s := w.snapshot(providers.Query{Expected: running}); len(s.Instances) != 1 {
+		if s := w.snapshot(providers.Query{Expected: providertest.Expect(running)}); len(s.Instances) != 1 {
 			w.Errorf("with an outage elsewhere, the listing has %d instances, want 1", len(s.Instances))
 		}
 		w.wantError(w.launchError(w.request(`"launchTemplateId": "base", "zone": "asia-east1-a"`, 1)), providers.Transient, "backendError")
@@ -49,7 +50,7 @@ func TestUnknownProjectProvesNoInstanceGone(t *testing.T) {
 	simulate(t, "", func(w *world) {
 		running := w.start(zonal, 1)
 		w.server.Remove(project)
-		_, err := w.p.Snapshot(w.Context(), providers.Query{Expected: running})
+		_, err := w.p.Snapshot(w.Context(), providers.Query{Expected: providertest.Expect(running)})
 		w.wantError(err, providers.Auth, codeNotFound)
 	})
 }
@@ -75,7 +76,7 @@ func TestRepliesThatAreNotGooglesProveNothing(t *testing.T) {
 		running := w.start(zonal, 1)
 		w.cloud.Delete(running[0].ID)
 		w.answer("/instances/", http.StatusNotFound, "<html>Not here</html>")
-		if s := w.snapshot(providers.Query{Expected: running}); len(s.Missing) > 0 {
+		if s := w.snapshot(providers.Query{Expected: providertest.Expect(running)}); len(s.Missing) > 0 {
 			w.Errorf("a proxy's 404 made %q missing", s.Missing)
 		}
 		if errs := w.p.Terminate(w.Context(), running); len(errs) != 1 {
@@ -93,7 +94,7 @@ func TestPreemptionIsToldFromDeletion(t *testing.T) {
 		running := w.start(zonal+`, "spot": true`, 2)
 		w.cloud.Preempt(running[0].ID, 0)
 		w.cloud.Delete(running[1].ID)
-		s := w.snapshot(providers.Query{Expected: running})
+		s := w.snapshot(providers.Query{Expected: providertest.Expect(running)})
 		if len(s.Instances) != 1 || s.Instances[0].ID != running[0].ID || s.Instances[0].State != providers.Gone ||
 			len(s.Missing) != 1 || s.Missing[0] != running[1].ID {
 			w.Fatalf("the snapshot is %+v, want the first gone and the second missing", s)

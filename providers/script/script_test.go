@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -135,14 +136,14 @@ func TestEveryHostIsSentWhateverTheQuery(t *testing.T) {
 	hosts := r.start()
 	r.restart()
 	r.snapshot(providers.Query{})
-	r.snapshot(providers.Query{Expected: hosts[:1]})
+	r.snapshot(providers.Query{Expected: providertest.Expect(hosts[:1])})
 	equal(r, "the inputs", r.inputs(scriptproto.GetReturnRequests), []string{bothHosts, bothHosts, bothHosts})
 
 	book := filepath.Join(r.settings.DataDir, bookFile)
 	equal(r, "damaging the book", os.Truncate(book, 40), nil)
 	equal(r, "the warnings", codes(r.snapshot(providers.Query{}).Warnings), []string{"StateDamaged"})
 	r.snapshot(providers.Query{})
-	r.snapshot(providers.Query{Expected: hosts})
+	r.snapshot(providers.Query{Expected: providertest.Expect(hosts)})
 	equal(r, "the inputs after the damage", r.inputs(scriptproto.GetReturnRequests), []string{bothHosts})
 	kept, _ := filepath.Glob(book + ".damaged-*")
 	equal(r, "the books kept aside", len(kept), 1)

@@ -56,7 +56,7 @@ func (b *book) expire() {
 // recall enters what the broker knows of and the book has lost.
 func (b *book) recall(q providers.Query) {
 	for _, in := range q.Expected {
-		b.enter(in)
+		b.enter(*in)
 	}
 	for _, l := range q.Launches {
 		if b.request(l.Ownership.Launch) == nil && l.Handle != "" {
