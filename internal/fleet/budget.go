@@ -40,7 +40,11 @@ func (f *Fleet) reviewBudgets() {
 			f.enforce(allowance{p, share}, *shares[share], spent)
 		}
 	}
-	for _, h := range f.hosts {
+	hosts := f.hosts
+	if len(spent) == 0 {
+		hosts = f.restless
+	}
+	for _, h := range hosts {
 		switch reason, over := spent[h]; {
 		case over && !f.spared(h):
 			f.drain(h, OverBudget, reason)

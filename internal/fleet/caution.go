@@ -10,14 +10,14 @@ func large(hosts, of int) bool { return hosts >= 3 && 4*hosts >= of }
 // be the first to end, if they are many.
 func (f *Fleet) reprieve() {
 	var first []*host
-	live := 0
-	for _, h := range f.hosts {
+	live := len(f.hosts)
+	for _, h := range f.restless {
 		ends := (h.State == Draining && f.drained(h)) || (h.State == Booting && f.overdue(h))
 		if ends && !h.condemned {
 			first = append(first, h)
 		}
-		if h.condemned, h.reprieved = ends, false; h.live() {
-			live++
+		if h.condemned, h.reprieved = ends, false; !h.live() {
+			live--
 		}
 	}
 	if large(len(first), live) {

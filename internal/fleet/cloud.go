@@ -49,6 +49,7 @@ type cloud struct {
 	// proven says that it has listed a host of ours since it was configured,
 	// and so looks at the right account.
 	proven bool
+	link   link
 	// alarmed says that the last snapshot showed many hosts lost, and was not believed.
 	alarmed bool
 	// expected are the hosts that the snapshot under way was asked about.

@@ -143,10 +143,7 @@ func (f *Fleet) Finish() (Changes, Calls) {
 	f.callScheduler(&calls)
 	f.callTerminate(&calls)
 	f.forget()
-	f.restless = slices.DeleteFunc(f.restless, func(h *host) bool {
-		h.restless = !f.atRest(h)
-		return !h.restless
-	})
+	f.calm()
 	for _, h := range f.holds {
 		if !h.Until.IsZero() {
 			f.due(h.Until)

@@ -215,19 +215,6 @@ func (f *Fleet) addHost(h *host) {
 	f.stir(h)
 }
 
-// stir has the steps that follow look at a host, until it is at rest again.
-func (f *Fleet) stir(h *host) {
-	if !h.restless {
-		h.restless, f.restless = true, append(f.restless, h)
-	}
-}
-
-// atRest reports whether no call can fall due for a host until its record
-// changes or a snapshot lacks it. Most hosts are, for most of their lives.
-func (f *Fleet) atRest(h *host) bool {
-	return h.State == Allocated && !h.Closure && (h.Admitted || h.adopted) && f.hookFor(h) == "" && !h.Autopsy && h.absences == 0
-}
-
 func (f *Fleet) setState(h *host, s State) {
 	f.edit(h)
 	h.State, h.UpdatedAt = s, f.now

@@ -81,9 +81,13 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 	f.reminder = time.Time{}
 
 	f.match(o)
+	for _, cl := range f.clouds {
+		cl.link = link{}
+	}
 	for _, h := range f.hosts {
 		f.see(h, h.matched)
 		h.matched = nil
+		h.cloud.link.count(h)
 	}
 	for _, cl := range f.clouds {
 		f.watchLink(cl)

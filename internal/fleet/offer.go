@@ -31,17 +31,12 @@ func (f *Fleet) survey(c *cloud) (list []*templates.Template) {
 	return list
 }
 
-func (f *Fleet) takeOffers(c *cloud, s providers.Snapshot) {
+// takeOffers is told the slots of the live hosts that the snapshot lists, by template.
+func (f *Fleet) takeOffers(c *cloud, s providers.Snapshot, counted map[string]int) {
 	if !c.surveying {
 		return
 	}
 	c.surveyAt = c.beganAt.Add(f.cfg.Timing.Query)
-	counted := map[string]int{}
-	for _, h := range f.hosts {
-		if h.cloud == c && h.live() && h.listedIn == c.read {
-			counted[h.TemplateID] += h.Shape.Slots
-		}
-	}
 	f.stale = f.stale || len(s.Offers)+len(c.offers) > 0
 	c.offers = make(map[string]Offer, len(s.Offers))
 	for _, o := range s.Offers {

@@ -94,6 +94,7 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 	c.signedOut, c.failure = false, ""
 
 	var strays []providers.Instance
+	slots := map[string]int{}
 	known := make([]*host, len(s.Instances))
 	for i := range s.Instances {
 		known[i] = c.hosts[s.Instances[i].ID]
@@ -104,6 +105,7 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 		if h == nil {
 			h = f.recognise(c, in)
 		}
+		again := h != nil && h.listedIn == c.read
 		switch {
 		case h != nil && incredible && h.lostIn(in.State):
 			h.listedIn = c.read
@@ -112,6 +114,9 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 		case f.unclaimed(c, in):
 			strays = append(strays, in)
 		}
+		if h != nil && !again && h.live() {
+			slots[h.TemplateID] += h.Shape.Slots
+		}
 	}
 	for _, w := range s.Warnings {
 		f.ReportOn(c.Name, w)
@@ -119,7 +124,7 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 	f.reportStrays(c, strays)
 	f.countAbsences(c, s.Missing)
 	f.settleBySnapshot(c, s.Finished)
-	f.takeOffers(c, s)
+	f.takeOffers(c, s, slots)
 }
 
 // dark says that the provider cannot be read, so that what it launched could
@@ -210,7 +215,7 @@ func (f *Fleet) countAbsences(c *cloud, missing []string) {
 	// A cloud that denies all our hosts may be answering for another account.
 	suspect := len(denied) == c.expected && (c.expected > 1 || !c.proven)
 	for _, h := range f.hosts {
-		if h.cloud != c || !h.live() || h.listedIn == c.read {
+		if h.cloud != c || h.listedIn == c.read || !h.live() {
 			continue
 		}
 		switch {

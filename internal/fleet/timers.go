@@ -213,34 +213,3 @@ func (f *Fleet) reviewDrain(h *host) {
 		f.setState(h, Returning)
 	}
 }
-
-// watchLink tells a broken link from broken hosts. When many become unreachable
-// together while the cloud shows them running, launches and the hard limit are
-// suspended, until some host answers again or none is left.
-func (f *Fleet) watchLink(c *cloud) {
-	var up, down int
-	for _, h := range f.hosts {
-		switch {
-		case h.cloud != c || (h.State != Allocated && h.State != Draining && (h.State != Returning || !h.waitsForJobs())):
-		case h.reachable():
-			up++
-		case h.Instance.State == providers.Running && !h.Inherited:
-			down++
-		}
-	}
-	many := (down >= 3 && down >= up) || (down >= 2 && up == 0)
-	switch held := f.holdOn(c, ClassLink); {
-	case many && held == nil:
-		f.hold(Hold{Provider: c.Name, Class: ClassLink, Because: "the link to its hosts seems to be down"})
-		f.report(c.Name, "", &providers.Error{Class: ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
-			"the scheduler cannot reach %d of %d hosts that the cloud shows running; launches and the hard limit on abnormal hosts are suspended. Check the network",
-			down, up+down)}, time.Time{})
-	case held != nil && !many && (up > 0 || down == 0):
-		f.release(func(h *Hold) bool { return h == held })
-		for _, h := range f.hosts {
-			if h.cloud == c && !h.abnormalSince.IsZero() {
-				h.abnormalSince = f.now // stragglers get their full time
-			}
-		}
-	}
-}

@@ -83,7 +83,7 @@ func (f *Fleet) View() *View {
 		v.Clouds = append(v.Clouds, Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, Reading: Reading{c.readAt, c.failure}, Strays: c.strays})
 	}
 	for i, h := range f.hosts {
-		v.Hosts[i] = Seen{Host: h.Host, Entry: h.entry, Outdated: h.live() && f.outdated(h)}
+		v.Hosts[i] = Seen{Host: h.Host, Entry: h.entry, Outdated: f.outdated(h) && h.live()}
 	}
 	for _, l := range f.launches {
 		if n := l.coming(); n > 0 {

@@ -112,15 +112,20 @@ func BenchmarkMemory(b *testing.B) {
 				c := newCrowd(b, trial.AWS, size.templates, size.hosts/size.templates, size.jobs)
 				d := c.newDaemon()
 				hosts := c.fill(d)
-				d.start()
-				c.slowly("the hosts are adopted", func() bool { return d.allocated() == hosts })
-				seen, listed := c.observations.Load(), c.cloud.Calls(sim.OpList)
-				c.slowly("it has gone round a few times", func() bool { return c.observations.Load() >= seen+4 && c.cloud.Calls(sim.OpList) >= 2*listed })
-				peak := d.peakMiB()
-				if b.ReportMetric(peak, "peak-MiB"); peak >= float64(size.limitMiB) {
-					b.Errorf("the daemon took %.0f MiB, and now has %s", peak, regexp.MustCompile(`Rss(Anon|File):\s*\d+ kB`).FindAllString(d.status(), -1))
+				// The first run adopts every host at once, and the second loads them from its store.
+				for _, run := range []string{"adopting", "restarted"} {
+					d.start()
+					c.slowly("it has the hosts", func() bool { return d.allocated() == hosts })
+					seen, listed := c.observations.Load(), c.cloud.Calls(sim.OpList)
+					c.slowly("it has gone round a few times", func() bool {
+						return c.observations.Load() >= seen+4 && c.cloud.Calls(sim.OpList) > listed+2*hosts/1000
+					})
+					peak := d.peakMiB()
+					if b.ReportMetric(peak, run+"-MiB"); peak >= float64(size.limitMiB) {
+						b.Errorf("%s, the daemon took %.0f MiB, and now has %s", run, peak, regexp.MustCompile(`Rss(Anon|File):\s*\d+ kB`).FindAllString(d.status(), -1))
+					}
+					d.end(syscall.SIGTERM)
 				}
-				d.end(syscall.SIGTERM)
 			}
 		})
 	}

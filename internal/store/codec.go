@@ -1,10 +1,12 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/ebroker-project/ebroker/internal/fleet"
 	"github.com/ebroker-project/ebroker/internal/ledger"
@@ -46,7 +48,7 @@ func encode(w *writer, c fleet.Changes) {
 	put(w, fleet.StrikesKind, c.Put.Strikes, func(s fleet.Strikes) string { return s.Key() })
 	put(w, fleet.ErrorKind, c.Put.Errors, func(e fleet.Error) string { return e.Key() })
 	put(w, fleet.SpendingKind, c.Put.Spending, func(s fleet.Spending) string { return s.Key() })
-	put(w, fleet.HostKind, c.Put.Hosts, (*fleet.Host).Key)
+	put(w, fleet.HostKind, byKey(c.Put.Hosts), (*fleet.Host).Key)
 	put(w, fleet.LaunchKind, c.Put.Launches, func(l fleet.Launch) string { return l.Token })
 	if c.Put.Control != nil {
 		put(w, fleet.ControlKind, []*fleet.Control{c.Put.Control}, func(*fleet.Control) string { return string(fleet.ControlKind) })
@@ -54,6 +56,14 @@ func encode(w *writer, c fleet.Changes) {
 	for _, ref := range c.Drop {
 		w.add(Entry{Kind: string(ref.Kind), Key: ref.Key})
 	}
+}
+
+// byKey orders hosts, none of which depends on another. Otherwise every batch
+// of a large commit would rewrite nearly every page of a B-tree.
+func byKey(hosts []*fleet.Host) []*fleet.Host {
+	return slices.SortedFunc(slices.Values(hosts), func(a, b *fleet.Host) int {
+		return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Instance.ID, b.Instance.ID))
+	})
 }
 
 func put[Record any](w *writer, kind fleet.Kind, records []Record, key func(Record) string) {

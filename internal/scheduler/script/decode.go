@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,10 +15,10 @@ import (
 // Decode reads an observation that stands alone, as in a file, and may leave
 // out "hosts". An error gives the line and the cause. A job with a value that
 // cannot be read is Blocked, with the reason, and fails nothing else.
-func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, false, 0) }
+func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, false, sizes{}) }
 
 // decode requires of a live observation all that decides whether a host is idle.
-func decode(r io.Reader, live bool, expected int) (*scheduler.Observation, error) {
+func decode(r io.Reader, live bool, expected sizes) (*scheduler.Observation, error) {
 	d := &decoder{source: newSource(r), live: live, expected: expected, texts: map[string]string{}, hostNames: map[string]bool{}}
 	o, err := d.observation()
 	if err != nil {
@@ -26,11 +27,13 @@ func decode(r io.Reader, live bool, expected int) (*scheduler.Observation, error
 	return o, nil
 }
 
+type sizes struct{ jobs, hosts int }
+
 type decoder struct {
 	*source
 	live bool
-	// expected is how many jobs to make room for.
-	expected  int
+	// expected is what to make room for: a list that grows leaves four times its size as garbage.
+	expected  sizes
 	hostNames map[string]bool
 	// texts are the strings met lately, so that jobs share them.
 	texts   map[string]string
@@ -73,9 +76,10 @@ func (d *decoder) observation() (*scheduler.Observation, error) {
 		}
 		switch observationKeys.name(d.unquote(key)) {
 		case "jobs":
-			o.Jobs.Grow(d.expected)
+			o.Jobs.Grow(d.expected.jobs)
 			err = list(d, "jobs", &hasJobs, d.job, o.Jobs.Add)
 		case "hosts":
+			o.Hosts = slices.Grow(o.Hosts, d.expected.hosts)
 			err = list(d, "hosts", &hasHosts, d.host, func(h scheduler.Host) { o.Hosts = append(o.Hosts, h) })
 		default:
 			_, err = d.ReadValue()

@@ -53,7 +53,7 @@ var wholeWant = &scheduler.Observation{
 
 func mustDecode(t testing.TB, text string) *scheduler.Observation {
 	t.Helper()
-	o, err := decode(strings.NewReader(text), true, 0)
+	o, err := decode(strings.NewReader(text), true, sizes{})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,7 +126,7 @@ func TestNonsenseIsRefused(t *testing.T) {
 	for _, c := range nonsense {
 		// The line must not depend on how much has been read ahead.
 		for _, r := range []io.Reader{strings.NewReader(c.text), iotest.OneByteReader(strings.NewReader(c.text))} {
-			if o, err := decode(r, true, 0); o != nil || err == nil || !strings.Contains(err.Error(), c.want) {
+			if o, err := decode(r, true, sizes{}); o != nil || err == nil || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%q gave %v, want %q", c.text, err, c.want)
 			}
 		}
@@ -228,7 +228,7 @@ func FuzzDecode(f *testing.F) {
 		f.Add(c.text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		o, err := decode(strings.NewReader(text), true, 0)
+		o, err := decode(strings.NewReader(text), true, sizes{})
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "line ") {
 				t.Fatalf("error %q has no line", err)

@@ -3,6 +3,7 @@
 package script
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -16,26 +17,26 @@ import (
 // New returns the scheduler that a program answers for. The timeout limits
 // each run, unless it is 0.
 func New(program string, timeout time.Duration) scheduler.Scheduler {
-	return script{command.Command{Path: program, Timeout: timeout, MaxOutput: maxBytes}, new(atomic.Int64)}
+	return script{command.Command{Path: program, Timeout: timeout, MaxOutput: maxBytes}, new(atomic.Pointer[sizes])}
 }
 
 type script struct {
 	program command.Command
-	// jobs is a little more than the last observation had.
-	jobs *atomic.Int64
+	// last is a little more than the last observation had, or nil.
+	last *atomic.Pointer[sizes]
 }
 
 func (s script) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	s.program.Args = []string{"observe"}
 	var o *scheduler.Observation
 	err := s.program.Stream(ctx, func(stdout io.Reader) (err error) {
-		o, err = decode(stdout, true, int(s.jobs.Load()))
+		o, err = decode(stdout, true, *cmp.Or(s.last.Load(), &sizes{}))
 		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	s.jobs.Store(int64(o.Jobs.Len() + o.Jobs.Len()/32))
+	s.last.Store(&sizes{o.Jobs.Len() * 33 / 32, len(o.Hosts) * 33 / 32})
 	return o, nil
 }
 
