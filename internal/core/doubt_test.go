@@ -310,3 +310,43 @@ func TestAHostThatIsKeptDuringItsRequeueHasItsLaterJobsRequeuedToo(t *testing.T)
 		t.Errorf("the host is %+v", h.Host)
 	}
 }
+
+func TestAHostThatIsAdmittedLateStillHasTimeToJoin(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 1, 1)))
+	w.actFault = "transient"
+	w.submit(scheduler.Job{}, 3*time.Hour)
+	w.run(15 * time.Second)
+	w.pass(time.Hour) // the daemon is down
+	w.actFault = none
+	w.machines()[0].joinsAt = w.now.Add(30 * time.Second)
+	w.start()
+	w.run(2 * time.Minute)
+	w.wantStates("allocated")
+	if made := w.cloud("a").made; made != 1 {
+		t.Errorf("%d hosts were launched", made)
+	}
+}
+
+func TestAnOpenHostIsNotTerminatedWhileItsNameFitsATerminatedOneToo(t *testing.T) {
+	w := newWorld(t, site(template("a", "one", 0, 2, 1)), true)
+	w.start()
+	w.drain()
+	request := func(f *fleet.Fleet) { _, _ = f.Request("one", "default", 1) }
+	w.step(request)
+	w.run(15 * time.Second)
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	for len(w.machines()) > 0 {
+		w.advance(0)
+	}
+	w.cloud("a").snapshotFault = "transient" // so the first is not seen gone
+	w.step(request)
+	w.run(2 * time.Minute)
+	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.run(time.Minute)
+	if len(w.machines()) != 1 {
+		t.Fatal("it was terminated without being closed")
+	}
+	w.cloud("a").snapshotFault = none
+	w.run(10 * time.Minute)
+	w.wantStates("")
+}

@@ -144,7 +144,7 @@ type host struct {
 	matched *scheduler.Host
 	// displaced says that it has no entry, and another's has its name.
 	displaced bool
-	// doubted says that it has no entry, and an unmatched busy one could be it.
+	// doubted says that it has no entry, and an unmatched one that has jobs or takes them could be it.
 	doubted bool
 	act     attempt
 	// admittedAt is when the scheduler took its admission, if that was in this run.
