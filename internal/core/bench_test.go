@@ -3,6 +3,7 @@ package core_test
 import (
 	"fmt"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -12,16 +13,8 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// steadyCycle measures one snapshot and one observation of so many busy hosts,
-// the best of several, and the memory that the core holds.
-func steadyCycle(hosts int) (took time.Duration, bytes uint64) {
-	heap := func() uint64 {
-		var memory runtime.MemStats
-		runtime.GC()
-		runtime.ReadMemStats(&memory)
-		return memory.HeapAlloc
-	}
-	before := heap()
+// steady returns a cycle of so many busy hosts: one snapshot and one observation.
+func steady(hosts int) (cycle func()) {
 	var snapshot providers.Snapshot
 	var o scheduler.Observation
 	for i := range hosts {
@@ -37,28 +30,58 @@ func steadyCycle(hosts int) (took time.Duration, bytes uint64) {
 	c.Step(now, func(f *fleet.Fleet) {
 		f.Configure(site(template("a", "one", 0, hosts, 4)), []fleet.Opened{{Provider: fleet.Provider{Name: "a"}}})
 	})
-	for round := range 12 {
-		began := time.Now()
+	return func() {
 		c.Step(now, func(f *fleet.Fleet) { f.Snapshotted("a", snapshot, nil) })
 		c.Step(now, func(f *fleet.Fleet) { f.Observed(&o, nil) })
 		now = now.Add(time.Minute)
 		c.Step(now)
-		if c.View(); round == 2 || time.Since(began) < took {
-			took = time.Since(began)
-		}
+		c.View()
 	}
-	bytes = heap() - before
-	runtime.KeepAlive(c)
-	return took, bytes
 }
 
+func heap() float64 {
+	var memory runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&memory)
+	return float64(memory.HeapAlloc)
+}
+
+// fleets returns the cycles of some fleets of one size, and the memory that one holds.
+func fleets(n, hosts int) (cycles []func(), bytes float64) {
+	before := heap()
+	for i := range n {
+		cycles = append(cycles, steady(hosts))
+		cycles[i]() // the hosts are adopted, and join
+	}
+	return cycles, (heap() - before) / float64(n)
+}
+
+// BenchmarkTenTimesTheHosts has ten small fleets take turns, because a daemon's
+// cycles are seconds apart and find nothing in the processor's cache. One small
+// fleet alone would stay there, as no large one can; that ratio is reported too.
+// The sizes alternate, so that a busy spell of the machine slows them alike.
 func BenchmarkTenTimesTheHosts(b *testing.B) {
+	const rounds = 60
+	small, smallBytes := fleets(10, 10_000)
+	large, largeBytes := fleets(1, 100_000)
+	mean := func(cycles []func()) float64 {
+		began := time.Now()
+		for _, cycle := range cycles {
+			cycle()
+		}
+		return time.Since(began).Seconds() / float64(len(cycles)*rounds)
+	}
 	for b.Loop() {
-		small, smallBytes := steadyCycle(10_000)
-		large, largeBytes := steadyCycle(100_000)
-		slower, larger := large.Seconds()/small.Seconds(), float64(largeBytes)/float64(smallBytes)
-		b.ReportMetric(large.Seconds(), "cycle-s")
+		var smallTime, cachedTime, largeTime float64
+		for range rounds {
+			smallTime += mean(small)
+			cachedTime += mean(slices.Repeat(small[9:], 10))
+			largeTime += mean(large)
+		}
+		slower, larger := largeTime/smallTime, largeBytes/smallBytes
+		b.ReportMetric(largeTime, "cycle-s")
 		b.ReportMetric(slower, "time-ratio")
+		b.ReportMetric(largeTime/cachedTime, "cached-time-ratio")
 		b.ReportMetric(larger, "memory-ratio")
 		if slower > 12 || larger > 12 {
 			b.Errorf("ten times the hosts took %.1f times the time and %.1f times the memory", slower, larger)

@@ -61,6 +61,8 @@ type Fleet struct {
 	cluster   cluster
 	spending  map[Consumer]*Spending
 	permits   map[Consumer]*permit
+	// claims are the last plan's.
+	claims []Claim
 	// unpermitted are the hosts of the last plan that wait for the policy script.
 	unpermitted map[Consumer]int
 

@@ -163,8 +163,7 @@ type host struct {
 	// short says that it has been reported for having less than its template says.
 	short bool
 
-	stocked bool // it is a room of the last Stock
-	claim   Claim
+	stocked roomNumber
 	// These say since when something has held without a break.
 	abnormalSince, offeredSince, oversizedSince, steadySince time.Time
 	// warned says that the soft limit has been reported since abnormalSince.

@@ -80,7 +80,7 @@ type launch struct {
 	// waitingSince is when the wait for an outcome began. It is zero while the
 	// launch is known to be merely throttled.
 	waitingSince time.Time
-	stocked      bool // it is a room of the last Stock
+	stocked      roomNumber
 	// wanted is how many of its hosts the last plan had work for.
 	wanted int
 }

@@ -94,7 +94,7 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 	c.signedOut, c.failure = false, ""
 
 	var strays []providers.Instance
-	slots := map[string]int{}
+	slots, listed := map[string]int{}, 0
 	known := make([]*host, len(s.Instances))
 	for i := range s.Instances {
 		known[i] = c.hosts[s.Instances[i].ID]
@@ -114,15 +114,19 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 		case f.unclaimed(c, in):
 			strays = append(strays, in)
 		}
-		if h != nil && !again && h.live() {
-			slots[h.TemplateID] += h.Shape.Slots
+		if h != nil && !again {
+			if listed++; h.live() {
+				slots[h.TemplateID] += h.Shape.Slots
+			}
 		}
 	}
 	for _, w := range s.Warnings {
 		f.ReportOn(c.Name, w)
 	}
 	f.reportStrays(c, strays)
-	f.countAbsences(c, s.Missing)
+	if listed < len(c.hosts) {
+		f.countAbsences(c, s.Missing)
+	}
 	f.settleBySnapshot(c, s.Finished)
 	f.takeOffers(c, s, slots)
 }

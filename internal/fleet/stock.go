@@ -147,15 +147,15 @@ func (f *Fleet) Stock() *Stock {
 	recent := earlier(f.now.Add(-f.longestStep()), f.cluster.endedAt)
 	s.Rooms = make([]Room, 0, len(f.hosts))
 	for _, h := range f.hosts {
-		if h.stocked = f.offersRoom(h); h.stocked {
-			s.Rooms = append(s.Rooms, h.room())
+		if h.stocked = 0; f.offersRoom(h) {
+			h.stocked = s.add(h.room())
 		}
 		s.count(h.consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
 	}
 	for _, l := range f.launches {
 		n := l.coming()
-		if l.stocked = n > 0 && !l.Abandoned; l.stocked {
-			s.Rooms = append(s.Rooms, l.room(n))
+		if l.stocked = 0; n > 0 && !l.Abandoned {
+			l.stocked = s.add(l.room(n))
 		}
 		if n > 0 {
 			s.count(l.consumer(), Launching, n, n*l.template.Shape.Slots, l.CreatedAt, recent)
@@ -178,6 +178,14 @@ func (f *Fleet) barred(c *cloud) string {
 		return "waits until its provider's credentials work (" + cmp.Or(c.failure, "no snapshot yet") + ")"
 	}
 	return ""
+}
+
+// roomNumber is a place in the last Stock's Rooms, from 1. It is 0 for none.
+type roomNumber int
+
+func (s *Stock) add(r Room) roomNumber {
+	s.Rooms = append(s.Rooms, r)
+	return roomNumber(len(s.Rooms))
 }
 
 func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent time.Time) {
@@ -279,22 +287,25 @@ func or(stated *int, otherwise int) int {
 
 // Apply carries out the plan made from the last Stock. Claims is parallel to its Rooms.
 func (f *Fleet) Apply(claims []Claim, orders []Order) {
-	next := func(stocked bool) (c Claim) {
-		if stocked {
-			c, claims = claims[0], claims[1:]
-		}
-		return c
-	}
-	for _, h := range f.hosts {
-		if h.claim = next(h.stocked); h.State == Draining && h.claim.Hosts > 0 {
+	f.claims = claims
+	for _, h := range f.restless {
+		if h.State == Draining && f.claim(h.stocked).Hosts > 0 {
 			f.reopen(h)
 		}
 	}
 	for _, l := range f.launches {
-		l.wanted = next(l.stocked).Hosts
+		l.wanted = f.claim(l.stocked).Hosts
 	}
 	for _, o := range f.permitted(orders) {
 		f.buy(o)
 	}
 	f.stale = false // what the plan itself changed, it has allowed for
+}
+
+// claim is what the last plan says about a room.
+func (f *Fleet) claim(n roomNumber) Claim {
+	if n == 0 {
+		return Claim{}
+	}
+	return f.claims[n-1]
 }

@@ -73,6 +73,7 @@ func (f *Fleet) spared(h *host) bool {
 
 // trackClaim notes since when the plans have said the same about a host.
 func (f *Fleet) trackClaim(h *host) {
+	claim := f.claim(h.stocked)
 	since := func(t *time.Time, holds bool) {
 		if !holds {
 			*t = time.Time{}
@@ -81,10 +82,10 @@ func (f *Fleet) trackClaim(h *host) {
 		}
 	}
 	// While we have it closed, the scheduler has no chance to use it.
-	since(&h.offeredSince, h.claim.Ready && h.State == Allocated && !h.Closure)
-	since(&h.oversizedSince, h.claim.Oversized)
-	h.fed = h.claim.Oversized && (h.fed || h.claim.Fed)
-	if h.State == Allocated && (h.claim.Hosts == 0 || h.claim.Warm) && !h.claim.Surplus && !h.unprepared() && h.reachable() && h.entry.Status == scheduler.OK {
+	since(&h.offeredSince, claim.Ready && h.State == Allocated && !h.Closure)
+	since(&h.oversizedSince, claim.Oversized)
+	h.fed = claim.Oversized && (h.fed || claim.Fed)
+	if h.State == Allocated && (claim.Hosts == 0 || claim.Warm) && !claim.Surplus && !h.unprepared() && h.reachable() && h.entry.Status == scheduler.OK {
 		f.acquit(h) // it joined, and whatever it was bought for no longer waits
 	}
 }
@@ -98,7 +99,7 @@ func (f *Fleet) dispatchTime(h *host) time.Duration {
 func (f *Fleet) reviewBooting(h *host) {
 	switch {
 	case h.doubted:
-	case h.claim.Surplus:
+	case f.claim(h.stocked).Surplus:
 		f.giveUpGang(h)
 	case f.overdue(h):
 		f.drain(h, TimedOut, fmt.Sprintf("did not join the cluster within provHostTimeOut (%s)", h.cloud.HostTimeout))
@@ -126,16 +127,17 @@ func (f *Fleet) giveUpGang(h *host) {
 }
 
 func (f *Fleet) reviewIdle(h *host) {
+	claim := f.claim(h.stocked)
 	switch {
 	case f.lasted(h.offeredSince, f.dispatchTime(h)):
-		reason := fmt.Sprintf("stood idle for %s while job %s, which seems to fit it, pended", f.dispatchTime(h), h.claim.Job)
+		reason := fmt.Sprintf("stood idle for %s while job %s, which seems to fit it, pended", f.dispatchTime(h), claim.Job)
 		f.drain(h, Useless, reason)
 		if !h.Worked {
 			f.reportHost(h, providers.Timeout, "HostUnused", reason+"; compare what the template says with what the scheduler sees")
 			f.convict(h, "their hosts joined, and the scheduler started no job on them")
 		}
-	case h.claim.Hosts > 0:
-	case h.claim.Surplus:
+	case claim.Hosts > 0:
+	case claim.Surplus:
 		f.giveUpGang(h)
 	case f.lasted(h.IdleSince, f.idleTime(h)) && !f.paidFor(h):
 		f.drain(h, Idle, fmt.Sprintf("has been idle for %s", f.idleTime(h)))
@@ -162,10 +164,11 @@ func (f *Fleet) paidFor(h *host) bool {
 }
 
 func (f *Fleet) reviewBusy(h *host) {
+	claim := f.claim(h.stocked)
 	wait := f.dispatchTime(h)
 	if h.fed && f.lasted(h.oversizedSince, f.idleTime(h)) {
 		f.drain(h, Oversized, "is far larger than the work that keeps it alive")
-	} else if !h.declined && f.lasted(h.offeredSince, wait) && (h.claim.Since.IsZero() || f.lasted(h.claim.Since, wait)) {
+	} else if !h.declined && f.lasted(h.offeredSince, wait) && (claim.Since.IsZero() || f.lasted(claim.Since, wait)) {
 		f.decline(h, wait)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -128,6 +129,45 @@ func BenchmarkMemory(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+// cpuSeconds is what the process has used so far.
+func (d *daemon) cpuSeconds() float64 {
+	const ticksPerSecond = 100
+	_, stat, _ := strings.Cut(d.rig.read(fmt.Sprintf("/proc/%d/stat", d.pid())), ") ")
+	var user, system float64
+	_, err := fmt.Sscan(strings.Join(strings.Fields(stat)[11:13], " "), &user, &system)
+	d.rig.must(err)
+	return (user + system) / ticksPerSecond
+}
+
+// BenchmarkTenTimesTheHosts takes all that the daemon does in a minute: two
+// snapshots through the SDK, and two observations.
+func BenchmarkTenTimesTheHosts(b *testing.B) {
+	cost := func(hosts int) (cpu, peak float64) {
+		c := newCrowd(b, trial.AWS, 400, hosts/400, 1000)
+		c.Settings["LSB_RC_UPDATE_INTERVAL"], c.Settings["LSB_RC_QUERY_INTERVAL"] = "30", "30"
+		d := c.newDaemon()
+		c.fill(d)
+		defer d.start().end(syscall.SIGTERM)
+		c.slowly("it has the hosts", func() bool { return d.allocated() == hosts })
+		after := func(observations int32) float64 {
+			until := c.observations.Load() + observations
+			c.slowly("it has gone round", func() bool { return c.observations.Load() >= until })
+			return d.cpuSeconds()
+		}
+		before := after(1)
+		return after(2) - before, d.peakMiB()
+	}
+	for b.Loop() {
+		small, smallPeak := cost(10_000)
+		large, largePeak := cost(100_000)
+		b.ReportMetric(large, "CPU-s/min")
+		b.ReportMetric(large/small, "time-ratio")
+		if b.ReportMetric(largePeak/smallPeak, "memory-ratio"); large > 12*small || largePeak > 12*smallPeak {
+			b.Errorf("10,000 hosts took %.2f s and %.0f MiB, and 100,000 took %.2f s and %.0f MiB", small, smallPeak, large, largePeak)
+		}
 	}
 }
 
