@@ -2,8 +2,10 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"net"
 	"net/netip"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -124,6 +126,8 @@ func (l *loader) scheduler() Scheduler {
 	}
 	if s.Kind != Script {
 		script.noEffect("EBROKERD_SCHEDULER is " + s.Kind + ", not script")
+	} else if _, err := exec.LookPath(s.Script); script.set() && err != nil {
+		script.warnf("%s cannot be run (%v); the daemon will not start", script.key, errors.Unwrap(err))
 	}
 	return s
 }

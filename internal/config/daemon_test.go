@@ -33,7 +33,7 @@ EBROKERD_HOST_PREFIX=burst
 EBROKERD_HOSTS_FILE=/etc/hosts
 EBROKERD_CLUSTER=one
 EBROKERD_SCHEDULER=Script
-EBROKERD_SCHEDULER_SCRIPT=on-the-path
+EBROKERD_SCHEDULER_SCRIPT=env
 EBROKERD_SCHEDULER_TIMEOUT=7
 LSB_RLA_TIMEOUT=8
 LSB_RLA_UPDATE=9
@@ -54,7 +54,7 @@ func TestEverySetting(t *testing.T) {
 	equal(t, cfg.Limits, config.Limits{PerTemplate: 1000, PerEvaluation: 300, BestFit: true})
 	equal(t, cfg.Accounts, config.Accounts{ByUser: true, PerProject: true})
 	equal(t, cfg.Naming, config.Naming{StripDomains: []string{".ec2.internal", ".example.com"}, Prefix: "burst", HostsFile: "/etc/hosts"})
-	equal(t, cfg.Scheduler, config.Scheduler{Kind: "script", Script: "on-the-path", Timeout: 7 * time.Second, SlurmTimeout: 8 * time.Second, SlurmUpdate: 9 * time.Second})
+	equal(t, cfg.Scheduler, config.Scheduler{Kind: "script", Script: "env", Timeout: 7 * time.Second, SlurmTimeout: 8 * time.Second, SlurmUpdate: 9 * time.Second})
 	equal(t, cfg.Daemon, config.Daemon{StateDir: "/state", Socket: "/socket"})
 	equal(t, cfg.MQTT, config.MQTT{Brokers: []string{"a:2", "b:1", "[::1]:2"}, ErrorLimit: 11})
 }

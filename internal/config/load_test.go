@@ -114,13 +114,20 @@ func TestOverride(t *testing.T) {
 	equal(t, cfg.Providers[0].Settings, providers.Settings(&fakeSettings{"cloud fakeProv", providers.Site{Cluster: "sandbox", ConfDir: cfg.Dir + "/cloud/conf"}}))
 }
 
+func TestASchedulerScriptThatCannotBeRunWarnsAndStopsTheDaemon(t *testing.T) {
+	cfg := files{"ebrokerd.conf": "EBROKERD_CLUSTER=c\nEBROKERD_SCHEDULER=script\nEBROKERD_SCHEDULER_SCRIPT=./gone"}.
+		load(t, "ebrokerd.conf:3: warning: EBROKERD_SCHEDULER_SCRIPT cannot be run")
+	if err := cfg.Runnable(); err == nil || !strings.Contains(err.Error(), "cannot be run") {
+		t.Errorf("the daemon would say %v", err)
+	}
+}
+
 func TestRunnable(t *testing.T) {
 	const script = "EBROKERD_CLUSTER=c\nEBROKERD_SCHEDULER=script\n"
 	for settings, lacks := range map[string][]string{
 		"": {"the cluster has no name", "nothing says which queues"},
 		"EBROKERD_CLUSTER=c\nEBROKERD_QUEUES=all": nil,
 		script: {"name the program"},
-		script + "EBROKERD_SCHEDULER_SCRIPT=./gone":  {"cannot be run"},
 		script + "EBROKERD_SCHEDULER_SCRIPT=observe": nil,
 	} {
 		err := files{"ebrokerd.conf": settings, "observe": ""}.load(t).Runnable()
