@@ -15,6 +15,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/internal/server/conns"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -61,6 +62,7 @@ func Serve(ctx context.Context, listener net.Listener, backend Backend, log *slo
 		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		ConnContext:    withConn,
+		ConnState:      conns.Limit(),
 	}
 	defer server.Close()
 

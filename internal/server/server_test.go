@@ -13,12 +13,14 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/server/conns"
 )
 
 // serve serves until stop is called or the test ends.
@@ -158,6 +160,29 @@ func TestASlowRequestIsCutOffAndDelaysNoOther(t *testing.T) {
 		synctest.Wait()
 		expect("GET /v1/info HTTP/1.0\r\n\r\n", http.StatusOK, 0)
 		slow.Wait()
+	})
+}
+
+func TestCallersBeyondTheLimitTakeThePlacesOfTheSlowest(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener, began := make(pipes), time.Now()
+		serve(t, listener, &fakeBackend{})
+		var slow sync.WaitGroup
+		var cutAtOnce atomic.Int32
+		for range 2 * conns.Most {
+			slow.Go(func() {
+				if listener.send("POST /v1/steer HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{"); time.Since(began) == 0 {
+					cutAtOnce.Add(1)
+				}
+			})
+		}
+		synctest.Wait()
+		if reply := listener.send("GET /v1/info HTTP/1.0\r\n\r\n"); !strings.Contains(reply, "200 OK") || time.Since(began) > 0 {
+			t.Errorf("after %s got %q", time.Since(began), reply)
+		}
+		if slow.Wait(); cutAtOnce.Load() != conns.Most+1 {
+			t.Errorf("%d were cut off to make room", cutAtOnce.Load())
+		}
 	})
 }
 

@@ -14,10 +14,10 @@ import (
 	"time"
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
-	"golang.org/x/net/netutil"
 
 	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/server/conns"
 	"github.com/ebroker-project/ebroker/internal/server/digest"
 	"github.com/ebroker-project/ebroker/internal/server/metrics"
 	"github.com/ebroker-project/ebroker/internal/server/page"
@@ -29,8 +29,6 @@ const (
 	readLimit      = 10 * time.Second // to send it
 	writeLimit     = 30 * time.Second // to answer it and to read the answer
 	idleLimit      = 90 * time.Second // to send another
-	// maxConnections keeps file descriptors for the clouds and the store.
-	maxConnections = 512
 	// pingLimit is how long one step may take before the loop counts as stuck.
 	pingLimit = 10 * time.Second
 )
@@ -78,10 +76,10 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 
 	server := &http.Server{
 		Handler: s.handler, MaxHeaderBytes: maxHeaderBytes, ReadTimeout: readLimit, WriteTimeout: writeLimit, IdleTimeout: idleLimit,
-		BaseContext: func(net.Listener) context.Context { return ctx },
+		BaseContext: func(net.Listener) context.Context { return ctx }, ConnState: conns.Limit(),
 	}
 	context.AfterFunc(ctx, func() { server.Close() })
-	err := toolkit.Serve(netutil.LimitListener(listener, maxConnections), server, &toolkit.FlagConfig{WebConfigFile: &s.configFile}, s.log)
+	err := toolkit.Serve(listener, server, &toolkit.FlagConfig{WebConfigFile: &s.configFile}, s.log)
 	if errors.Is(err, http.ErrServerClosed) {
 		return nil
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/server/brokertest"
+	"github.com/ebroker-project/ebroker/internal/server/conns"
 	"github.com/ebroker-project/ebroker/internal/testenv"
 )
 
@@ -210,6 +211,21 @@ func TestABadRequestIsCutOffAndDelaysNoOther(t *testing.T) {
 		p.expect(t, "GET /"+strings.Repeat("a", 2*maxHeaderBytes), "431", 0)
 		p.expect(t, "GET / HTTP/1.0\r\nContent-Length: 999999999\r\n\r\n", "413", 0)
 		p.expect(t, "POST /v1/steer HTTP/1.0\r\n\r\n", "405", 0)
+		slow.Wait()
+	})
+}
+
+func TestMoreSlowCallersThanThereIsRoomForDelayNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := servePipes(t, brokertest.New(t))
+		var slow sync.WaitGroup
+		slow.Go(func() { p.expect(t, "GET /the-oldest", "", time.Second) })
+		time.Sleep(time.Second)
+		for range conns.Most - 1 {
+			slow.Go(func() { p.expect(t, "GET /metr", "", readLimit) })
+		}
+		synctest.Wait()
+		p.expect(t, "GET /healthz HTTP/1.0\r\n\r\n", "200 OK", 0)
 		slow.Wait()
 	})
 }
