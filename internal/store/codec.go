@@ -58,11 +58,18 @@ func encode(w *writer, c fleet.Changes) {
 	}
 }
 
-// byKey orders hosts, none of which depends on another. Otherwise every batch
-// of a large commit would rewrite nearly every page of a B-tree.
+// byKey orders hosts, or every batch of a large commit would rewrite nearly
+// every page of a B-tree. The removed come last, since one may have left its
+// closure to a live host of its name.
 func byKey(hosts []*fleet.Host) []*fleet.Host {
+	rank := func(h *fleet.Host) int {
+		if h.Removed {
+			return 1
+		}
+		return 0
+	}
 	return slices.SortedFunc(slices.Values(hosts), func(a, b *fleet.Host) int {
-		return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Instance.ID, b.Instance.ID))
+		return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Instance.ID, b.Instance.ID))
 	})
 }
 
