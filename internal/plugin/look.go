@@ -85,12 +85,13 @@ func sleep(ctx context.Context, d time.Duration) {
 // query adds the instances that are being taken over, whose tags may not show yet.
 func (s *session) query() providers.Query {
 	q := *s.due
+	q.Expected = slices.Clip(q.Expected)
 	if !s.survey {
 		q.Templates = nil
 	}
 	for _, in := range s.found {
 		if s.host(scriptproto.Text(in.ID)) == nil {
-			q.Expected = append(slices.Clip(q.Expected), &in)
+			q.Expected = append(q.Expected, &in)
 		}
 	}
 	return q
