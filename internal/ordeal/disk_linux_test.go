@@ -1,9 +1,12 @@
 package ordeal_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"golang.org/x/sys/unix"
 )
 
@@ -22,4 +25,15 @@ func TestNothingIsLaunchedThatCouldNotBeRecorded(t *testing.T) {
 	limit(unix.RLIM_INFINITY)
 	r.await("the new jobs run", r.running(5))
 	r.finish()
+}
+
+func TestAnUnwritableStateFolderStopsTheStart(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addCloud(trial.AWS)
+	d := r.newDaemon()
+	for _, etcd := range []string{"", fmt.Sprint("127.0.0.1:", testenv.FreePort(t))} {
+		// Even root cannot write there.
+		d.refusesToStart("EBROKERD_STATE_DIR /proc", "EBROKERD_STATE_DIR=/proc", "EBROKERD_ETCD_ENDPOINTS="+etcd)
+	}
 }

@@ -78,7 +78,7 @@ func (r *rig) schedule(w http.ResponseWriter, req *http.Request) {
 	switch verb := scheduler.Verb(req.URL.Path[1:]); {
 	case verb == "observe":
 		err = r.observe(w)
-	case !strings.HasPrefix(string(verb), "commit"):
+	case !strings.HasPrefix(string(verb), "commit") && !strings.HasPrefix(string(verb), "hook"): // those only pass the gate
 		var call struct{ Hosts []scheduler.Target }
 		if err = json.NewDecoder(req.Body).Decode(&call); err == nil {
 			for i := range call.Hosts {
@@ -241,6 +241,20 @@ func (d *daemon) run(args ...string) (string, error) {
 		err = fmt.Errorf("ebrokerd %s: %w: %s", strings.Join(args, " "), err, output)
 	}
 	return string(output), err
+}
+
+// refusesToStart wants the daemon, with more in its environment, to fail and
+// name a cause. It gives all that was printed.
+func (d *daemon) refusesToStart(cause string, env ...string) string {
+	d.rig.Helper()
+	cmd := d.ebrokerd("run")
+	cmd.Env = append(cmd.Env, env...)
+	defer time.AfterFunc(patience, func() { _ = cmd.Process.Kill() }).Stop()
+	output, _ := cmd.CombinedOutput()
+	if cmd.ProcessState.ExitCode() != 1 || !bytes.Contains(output, []byte(cause)) {
+		d.rig.Errorf("with %q it ended with %v, and did not name %s: %s", env, cmd.ProcessState, cause, output)
+	}
+	return string(output)
 }
 
 // restart kills the process, if there is one, and starts another.

@@ -5,6 +5,9 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"io"
+	"io/fs"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -12,9 +15,11 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/sim"
@@ -25,6 +30,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
+	"golang.org/x/crypto/bcrypt"
 )
 
 const canary = "CANARY-hunter2"
@@ -43,12 +49,18 @@ func TestNoSecretReachesALogTheAPIMQTTOrTheStore(t *testing.T) {
 	testenv.Start(t, subscriber)
 
 	secrets := []string{canary, base64.StdEncoding.EncodeToString([]byte("u:" + canary)), ec2.SecretAccessKey, arm.Secret, arm.Signature, r.read(broker.PasswordFile)}
+	secrets = append(secrets, r.keyLines(broker.Client.KeyFile)...)
+	hash, err := bcrypt.GenerateFromPassword([]byte(canary), bcrypt.MinCost)
+	r.must(err)
+	secrets = append(secrets, string(hash[7:]))
+	r.Settings["EBROKERD_LISTEN"] = fmt.Sprint("127.0.0.1:", testenv.FreePort(t))
+	r.Settings["EBROKERD_WEB_CONFIG_FILE"] = r.WriteFile("web.yml", "basic_auth_users:\n  u: "+string(hash)+"\n")
 	var sound []*trial.Provider
 	for _, kind := range trial.Kinds {
 		p := r.Add(kind.Name, kind, r.serve, &trial.Template{ID: "small", Spot: true}) // its hosts never join
 		p.Entry["provHostTimeOut"] = "4s"
 		sound = append(sound, p)
-		secrets = append(secrets, regexp.MustCompile(`[\w+/]{64}`).FindAllString(r.read(p.CredentialFile()), -1)...)
+		secrets = append(secrets, r.keyLines(p.CredentialFile())...)
 		r.addFaulty(kind)
 	}
 	d := r.newDaemon().start()
@@ -69,23 +81,113 @@ func TestNoSecretReachesALogTheAPIMQTTOrTheStore(t *testing.T) {
 	stored, _ := d.Errors(context.Background(), api.Query{})
 	answers, err := json.Marshal([]any{reload, view, stored})
 	r.must(err)
+	page, metrics := r.get("/status.json"), r.get("/metrics")
 	d.end(syscall.SIGTERM)
 	delete(r.Settings, "HTTPS_PROXY")
 	r.Write()
 	checked, _ := d.run("check", "--live") // it fails, as it should
 
+
 	for place, text := range map[string]string{
-		"the log": d.log.String(), "the API": string(answers), "MQTT": heard.String(), "check --live": checked, "the store": r.read(filepath.Join(d.dir, bolt.File)),
+		"the log": d.log.String(), "the API": string(answers), "MQTT": heard.String(), "check --live": checked,
+		"the store": r.read(filepath.Join(d.dir, bolt.File)), "the page": page, "the metrics": metrics,
+		"what the plug-in gives out": r.askPlugins(d),
 	} {
 		if !strings.Contains(text, "azure-refused") {
 			t.Errorf("%s was not read: %.200q", place, text)
 		}
-		for _, secret := range secrets {
-			if at := strings.Index(text, secret); at >= 0 {
-				t.Errorf("%s has a secret: %q", place, text[max(at-200, 0):at+len(secret)])
-			}
+		r.wantNone(secrets, place, text)
+	}
+}
+
+func TestNoSecretIsToldByASignInThatIsRefusedOrAKeyThatIsSpoilt(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.addCloud(trial.AWS)
+	r.useEtcd().Guard("ebroker", "right-"+canary, "/ebroker/"+trial.Cluster+"/")
+	broker := testenv.StartGuardedMosquitto(t)
+	maps.Copy(r.Settings, broker.Settings())
+	wrong, right := r.WriteFile("wrong", canary+"\n"), r.WriteFile("right", "right-"+canary+"\n")
+	r.Settings["EBROKERD_ETCD_USER"], r.Settings["EBROKERD_ETCD_PASSWORD_FILE"], r.Settings["EBROKERD_MQTT_PASSWORD_FILE"] = "ebroker", wrong, wrong
+	d := r.newDaemon().start()
+	logs := func(text string) func() bool { return func() bool { return strings.Contains(d.log.String(), text) } }
+	r.await("etcd refuses it", logs("authentication failed"))
+	r.wantNone([]string{canary}, "the API", fmt.Sprint(d.ask()))
+
+	r.Settings["EBROKERD_ETCD_PASSWORD_FILE"] = right
+	r.Write()
+	r.await("it leads", d.start().leads)
+	r.await("the broker refuses it", logs("not Authorized"))
+	r.submit("", 1, time.Hour)
+	r.await("it has a host", d.has(1))
+	backup := filepath.Join(t.TempDir(), "backup.db")
+	_, err := d.run("store", "backup", backup)
+	r.must(err)
+	d.end(syscall.SIGTERM)
+	r.wantNone([]string{canary}, "the log", d.log.String())
+	r.wantNone([]string{canary}, "the store", r.read(backup))
+
+	cert, spoilt := broker.Client.CertFile, r.WriteFile("spoilt.key", "-----BEGIN PRIVATE KEY-----\n"+canary+"\n-----END PRIVATE KEY-----\n")
+	web := r.WriteFile("web.yml", "tls_server_config: {cert_file: "+cert+", key_file: "+spoilt+"}\n")
+	for setting, env := range map[string][]string{
+		"EBROKERD_MQTT_KEY_FILE":   {"EBROKERD_MQTT_KEY_FILE=" + spoilt},
+		"EBROKERD_ETCD_KEY_FILE":   {"EBROKERD_ETCD_KEY_FILE=" + spoilt, "EBROKERD_ETCD_CERT_FILE=" + cert},
+		"EBROKERD_WEB_CONFIG_FILE": {"EBROKERD_WEB_CONFIG_FILE=" + web, "EBROKERD_LISTEN=127.0.0.1:" + strconv.Itoa(testenv.FreePort(t))},
+	} {
+		r.wantNone([]string{canary}, setting+"'s error", d.refusesToStart(setting, env...))
+	}
+}
+
+func (r *rig) wantNone(secrets []string, place, text string) {
+	r.Helper()
+	for _, secret := range secrets {
+		if at := strings.Index(text, secret); at >= 0 {
+			r.Errorf("%s has a secret: %q", place, text[max(at-200, 0):at+len(secret)])
 		}
 	}
+}
+
+// keyLines are those of any PEM key in a file.
+func (r *rig) keyLines(path string) []string {
+	return regexp.MustCompile(`[\w+/]{64}`).FindAllString(r.read(path), -1)
+}
+
+func (r *rig) get(path string) string {
+	r.Helper()
+	reply, err := http.Get("http://u:" + canary + "@" + r.Settings["EBROKERD_LISTEN"] + path)
+	r.must(err)
+	defer reply.Body.Close()
+	text, err := io.ReadAll(reply.Body)
+	r.must(err)
+	return string(text)
+}
+
+// askPlugins has the plug-in try to launch from each provider that cannot work,
+// and gives its replies, logs and stores.
+func (r *rig) askPlugins(d *daemon) (all string) {
+	dir, request := r.TempDir(), r.WriteFile("request.json", `{"template": {"templateId": "unused", "machineCount": 1}}`)
+	for _, p := range r.Providers {
+		if p.Templates[0].ID != "unused" {
+			continue
+		}
+		cmd := d.ebrokerd("plugin", "requestMachines", "-f", request)
+		cmd.Env = append(cmd.Env, "PROVIDER_NAME="+p.Name, "PRO_CONF_DIR="+filepath.Join(r.Dir, p.Name),
+			"EBROKERD_STATE_DIR="+dir, "PRO_DATA_DIR="+dir, "PRO_LSF_LOGDIR="+dir)
+		if options, ok := p.Entry["scriptOptions"].(string); ok {
+			cmd.Env = append(cmd.Env, "SCRIPT_OPTIONS="+options)
+		}
+		reply, err := cmd.CombinedOutput()
+		if all += string(reply); err == nil || !strings.Contains(string(reply), "cannot be listed") {
+			r.Errorf("%s replied: %s", p.Name, reply)
+		}
+	}
+	r.must(filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			all += r.read(path)
+		}
+		return err
+	}))
+	return all
 }
 
 func (r *rig) read(path string) string {
@@ -102,14 +204,20 @@ func (r *rig) addFaulty(kind *trial.Kind) {
 	}
 	refuser := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusProxyAuthRequired) }))
 	r.Cleanup(refuser.Close)
-	add("refused").Config["HTTPS_PROXY"] = strings.Replace(refuser.URL, "//", "//u:"+canary+"@", 1)
+	refused, proxy := add("refused"), strings.Replace(refuser.URL, "//", "//u:"+canary+"@", 1)
+	refused.Config["HTTPS_PROXY"], refused.Config["HTTP_PROXY"] = proxy, proxy
 	add("unreached").Entry["scriptOptions"] = fmt.Sprintf(
 		"-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=%d -Dhttps.proxyUser=u -Dhttps.proxyPassword=%s", testenv.FreePort(r), canary)
 
 	r.must(os.WriteFile(add("garbled").CredentialFile(), []byte("{\"private_key\": "+canary+"\n"+canary+"\n[default\n"), 0o600))
 	wrong := add("wrong").CredentialFile()
-	swap := strings.NewReplacer(ec2.AccessKeyID, "unknown", ec2.SecretAccessKey, canary, arm.Secret, canary, "KEY-----\\n", "KEY-----\\n"+canary)
+	swap := strings.NewReplacer(ec2.AccessKeyID, "unknown", ec2.SecretAccessKey, canary+"\naws_session_token = "+canary, arm.Secret, canary, "KEY-----\\n", "KEY-----\\n"+canary)
 	r.must(os.WriteFile(wrong, []byte(swap.Replace(r.read(wrong))), 0o600))
+	if kind == trial.Azure {
+		certified := add("certified").CredentialFile()
+		r.must(os.WriteFile(certified+".pfx", []byte(canary), 0o600))
+		r.must(os.WriteFile(certified, fmt.Appendf(nil, "tenant=t\nclient=c\ncertificate=%s.pfx\ncertificatePassword=%s\n", certified, canary), 0o600))
+	}
 	if kind == trial.AWS {
 		script := r.WriteFile("credentials.sh", "#!/bin/sh\nset -x\necho aws_secret_access_key = "+canary+"\nexit 1\n")
 		r.must(os.Chmod(script, 0o755))

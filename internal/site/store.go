@@ -31,11 +31,7 @@ func openStore(ctx context.Context, o *broker.Options) (err error) {
 			return err
 		}
 		o.Election = election{client, cfg}
-		err = os.MkdirAll(cfg.Daemon.StateDir, 0o755)
-		if err == nil {
-			_, err = store.ReadOwner(cfg.Daemon.StateDir)
-		}
-		return inStateDir(cfg, err)
+		return inStateDir(cfg, tryStateDir(cfg.Daemon.StateDir))
 	}
 	owner, _ := store.ReadOwner(cfg.Daemon.StateDir) // Open tells of any fault in it
 	if _, absent := os.Lstat(fileOf(cfg, InBolt)); owner != "" && errors.Is(absent, os.ErrNotExist) {
@@ -47,6 +43,19 @@ func openStore(ctx context.Context, o *broker.Options) (err error) {
 			"%v; it is kept as %s, and hosts are found again by their tags. Holds, pauses, the ledger and past errors are lost", cause, keptAs)})
 	}})
 	return inStateDir(cfg, err)
+}
+
+// tryStateDir finds at the start what a standby would find only on taking over.
+func tryStateDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	trial, err := os.CreateTemp(dir, "trial")
+	if err != nil {
+		return err
+	}
+	_, err = store.ReadOwner(dir)
+	return errors.Join(err, trial.Close(), os.Remove(trial.Name()))
 }
 
 func inStateDir(cfg *config.Config, err error) error {

@@ -1,8 +1,11 @@
 package testenv
 
 import (
+	"encoding/base64"
 	"fmt"
+	"net/http"
 	"os/exec"
+	"strings"
 	"testing"
 )
 
@@ -39,4 +42,29 @@ func (e *Etcd) Start() {
 	e.t.Helper()
 	e.Stop = Start(e.t, exec.Command(Peer(e.t, "etcd"), e.args...))
 	WaitPort(e.t, e.Addr)
+}
+
+// Guard turns passwords on, with one user who may use only the keys under a prefix.
+func (e *Etcd) Guard(user, password, prefix string) {
+	e.t.Helper()
+	end := []byte(prefix)
+	end[len(end)-1]++
+	encode := base64.StdEncoding.EncodeToString
+	for _, call := range [][2]string{
+		{"user/add", `{"name": "root", "password": "unused"}`},
+		{"user/grant", `{"user": "root", "role": "root"}`},
+		{"role/add", `{"name": "ours"}`},
+		{"role/grant", fmt.Sprintf(`{"name": "ours", "perm": {"permType": "READWRITE", "key": %q, "range_end": %q}}`, encode([]byte(prefix)), encode(end))},
+		{"user/add", fmt.Sprintf(`{"name": %q, "password": %q}`, user, password)},
+		{"user/grant", fmt.Sprintf(`{"user": %q, "role": "ours"}`, user)},
+		{"enable", "{}"},
+	} {
+		reply, err := http.Post("http://"+e.Addr+"/v3/auth/"+call[0], "application/json", strings.NewReader(call[1]))
+		if err != nil {
+			e.t.Fatal(err)
+		}
+		if reply.Body.Close(); reply.StatusCode != http.StatusOK {
+			e.t.Fatalf("etcd answered %s with %s", call[0], reply.Status)
+		}
+	}
 }
