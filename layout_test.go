@@ -18,6 +18,7 @@ const module = "github.com/ebroker-project/ebroker/"
 // only those of an earlier line, and those of its own folder.
 var layers = [][]string{
 	{"."},
+	{"internal/bounded", "internal/hostlist"},
 	{"internal/lsfconf", "internal/lenientjson", "internal/command", "internal/table", "internal/hostsfile", "internal/ledger"},
 	{"internal/cmdline", "templates"},
 	{"providers", "internal/resreq"},

@@ -131,9 +131,19 @@ type limitedReader struct {
 func (l *limitedReader) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
 	if l.read += int64(n); l.read > l.limit {
-		err = fmt.Errorf("printed more than the limit of %d bytes", l.limit)
+		err = fmt.Errorf("printed more than the limit of %s", size(l.limit))
 		l.stop(err)
 		return 0, err
 	}
 	return n, err
+}
+
+func size(n int64) string {
+	switch {
+	case n%(1<<30) == 0:
+		return fmt.Sprint(n>>30, " GiB")
+	case n%(1<<20) == 0:
+		return fmt.Sprint(n>>20, " MiB")
+	}
+	return fmt.Sprint(n, " bytes")
 }

@@ -203,6 +203,7 @@ func TestWhatMayHideAJobFailsTheObservation(t *testing.T) {
 		{"squeue", listing(job{"State": "RUNNING", "NodeList": "c[1-"}), `job "1": "c[1-" lacks a ]`},
 		{"squeue", job{}.String(), "where its heading was expected"},
 		{"node", nodeLine("a", "IDLE", "CPUAlloc=many"), `node "a" cannot be read: CPUAlloc: "many" is not a count`},
+		{"squeue", heading + strings.Repeat("x", maxRecord), "it printed a record over the limit of 32 MiB"},
 		{"node", "Usage: scontrol\n", `it printed "Usage: scontrol" where NodeName= was expected`},
 	} {
 		f, c := newFake()
@@ -233,6 +234,18 @@ func TestAControllerThatIsDownFailsTheObservation(t *testing.T) {
 	}
 }
 
+func TestEveryReadingHasALimitOnItsOutput(t *testing.T) {
+	f, c := newFake(job{"Licenses": "vcs:2", "ArrayTaskID": "1-9"})
+	if _, err := c.Observe(t.Context()); err != nil || len(f.reads) != 6 {
+		t.Fatalf("%d commands were run: %v", len(f.reads), err)
+	}
+	for _, cmd := range f.reads {
+		if cmd.MaxOutput != 8<<30 {
+			t.Errorf("%s may print %d bytes, want 8 GiB", lineOf(cmd), cmd.MaxOutput)
+		}
+	}
+}
+
 func TestTheEnvironmentFiltersNoJob(t *testing.T) {
 	programs(t, map[string]string{"squeue": `echo "${SQUEUE_USERS-unset} $SLURM_TIME_FORMAT $*"`})
 	t.Setenv("SQUEUE_USERS", "me")
@@ -244,6 +257,7 @@ func TestTheEnvironmentFiltersNoJob(t *testing.T) {
 
 func FuzzObserve(f *testing.F) {
 	line := nodeLine("c1", "MIXED", "Gres=gpu:t4:2(S:0)")
+	usual, _ := newFake()
 	for _, j := range []job{
 		{},
 		{"State": "RUNNING", "NodeList": "c[1-3,07]x[1-2],d"},
@@ -252,11 +266,12 @@ func FuzzObserve(f *testing.F) {
 		{"NumTasks": "8", "cpus-per-task": "3", "tres-alloc": "cpu=24,mem=2.50G,node=1"},
 		{"NumTasks": "2147483647", "cpus-per-task": "2147483647", "NTPerNode": "1", "MinMemory": "2147483647"},
 	} {
-		f.Add(j.String(), line, "JobId=1 ArrayTaskThrottle=2 NumNodes=1-1\n")
+		f.Add(j.String(), line, "JobId=1 ArrayTaskThrottle=2 NumNodes=1-1\n", fakeConfig, usual.prints["partition"], usual.prints["licenses"])
 	}
-	f.Fuzz(func(t *testing.T, jobs, nodes, details string) {
+	f.Fuzz(func(t *testing.T, jobs, nodes, details, settings, partitions, licences string) {
 		slurm, c := newFake()
 		slurm.prints["squeue"], slurm.prints["node"], slurm.prints["job"] = heading+jobs, nodes, details
+		slurm.prints["config"], slurm.prints["partition"], slurm.prints["licenses"] = settings, partitions, licences
 		o, err := c.Observe(t.Context())
 		if err != nil {
 			return

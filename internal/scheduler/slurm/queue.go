@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/hostlist"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
@@ -121,7 +122,7 @@ func (q *queue) add(record string) error {
 		return nil
 	}
 	// To lose sight of a job that has nodes could cost it its life.
-	names, err := expandNodes(f[fieldNodes])
+	names, err := hostlist.Expand(f[fieldNodes])
 	if err != nil {
 		return fmt.Errorf("job %.20q: %w", f[fieldID], err)
 	}

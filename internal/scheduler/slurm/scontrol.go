@@ -36,6 +36,9 @@ func records(r io.Reader, terminator string, take func(string) error) error {
 			return err
 		}
 	}
+	if errors.Is(s.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("it printed a record over the limit of %d MiB", maxRecord>>20)
+	}
 	return s.Err()
 }
 

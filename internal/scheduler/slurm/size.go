@@ -12,6 +12,9 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
+// maxNodes is the most that Slurm allows a cluster.
+const maxNodes = 1 << 16
+
 // size is how much a job asks for, in Slurm's terms. What is not asked for is 0.
 type size struct {
 	cpus, tasks int

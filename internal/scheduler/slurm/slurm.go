@@ -8,7 +8,6 @@ package slurm
 import (
 	"context"
 	"io"
-	"math"
 	"os"
 	"strings"
 	"sync"
@@ -18,6 +17,9 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
+
+// maxOutput leaves room for several million jobs as scontrol shows them.
+const maxOutput = 8 << 30
 
 // cluster is a [scheduler.Scheduler], a [scheduler.Tender] and a [scheduler.Prover].
 type cluster struct {
@@ -84,7 +86,7 @@ func stream(ctx context.Context, cmd command.Command, read func(io.Reader) error
 // read runs a command that changes nothing.
 func (c *cluster) read(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
 	cmd := invocation(program, args)
-	cmd.Timeout, cmd.MaxOutput = c.cfg.Scheduler.Timeout, math.MaxInt64
+	cmd.Timeout, cmd.MaxOutput = c.cfg.Scheduler.Timeout, maxOutput
 	return c.run(ctx, cmd, read)
 }
 
