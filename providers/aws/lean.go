@@ -38,6 +38,8 @@ type leanBody struct {
 	tags *bufio.Reader
 	// rest is what is left to give of the last piece, and end the tag to skip to.
 	rest, end []byte
+	// skipped is the last of a piece that filled the buffer, where end may begin.
+	skipped []byte
 }
 
 func (b *leanBody) Read(p []byte) (n int, err error) {
@@ -57,19 +59,25 @@ func (b *leanBody) Read(p []byte) (n int, err error) {
 // next reads up to the end of a tag.
 func (b *leanBody) next() error {
 	piece, err := b.tags.ReadSlice('>')
-	if errors.Is(err, bufio.ErrBufferFull) {
+	full := errors.Is(err, bufio.ErrBufferFull)
+	if full {
 		err = nil
 	}
 	if b.end != nil {
-		if bytes.HasSuffix(piece, b.end) {
+		if b.skipped != nil {
+			piece, b.skipped = append(b.skipped, piece...), nil
+		}
+		if full {
+			b.skipped = bytes.Clone(piece[max(len(piece)-len(b.end), 0):])
+		} else if bytes.HasSuffix(piece, b.end) {
 			b.end = nil
 		}
 		return err
 	}
 	b.rest = piece
-	if open := bytes.LastIndexByte(piece, '<'); open >= 0 && err == nil {
+	if open := bytes.LastIndexByte(piece, '<'); open >= 0 && err == nil && !full {
 		for _, name := range unread {
-			if string(piece[open+1:max(open+1, len(piece)-1)]) == name {
+			if string(piece[open+1:len(piece)-1]) == name {
 				b.rest, b.end = piece[:open], []byte("</"+name+">")
 			}
 		}
