@@ -47,3 +47,16 @@ func TestAWindowThatMakesNoSenseIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func FuzzParseWindow(f *testing.F) {
+	for _, text := range []string{"Mon-Fri 08:00-18:00", "Sat,Sun", "22-6", "fri-mon 0-24", ", 24:00-0"} {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		const day = 24 * 60
+		w, err := templates.ParseWindow(text)
+		if length := w.Closes - w.Opens; err == nil && (w.Days == [7]bool{} || w.Opens < 0 || w.Opens >= day || length < 1 || length > day) {
+			t.Errorf("%q is read as %+v", text, w)
+		}
+	})
+}

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/bounded"
 	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
@@ -97,7 +98,7 @@ func runHook(ctx context.Context, call fleet.HookCall, env []string) (failures [
 			return err
 		}
 		err := command.Command{Path: call.Program, Args: []string{file, output}, Env: env, Timeout: call.Timeout}.Run(ctx)
-		return cmp.Or(err, readResults(output, &whole))
+		return cmp.Or(err, readResults(output, resultsLimit(len(call.Hosts)), &whole))
 	})
 	results := map[string]hookResult{}
 	for _, r := range whole.Machines {
@@ -132,19 +133,32 @@ func runHook(ctx context.Context, call fleet.HookCall, env []string) (failures [
 // missingComma passes over strings, so as to find only the gaps between objects.
 var missingComma = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"|\}\s*\{`)
 
-func readResults(file string, whole *hookResult) error {
-	text, err := lenientjson.ReadFile(file)
-	if err != nil || strings.TrimSpace(string(text)) == "" {
-		return err
+// resultsLimit is the most bytes of output from a run on so many hosts.
+func resultsLimit(hosts int) int { return lenientjson.MaxSize + hosts/1000*bounded.MiB }
+
+func readResults(file string, limit int, whole *hookResult) error {
+	text, err := bounded.ReadFile(file, limit)
+	if err == nil {
+		err = parseResults(text, limit, whole)
 	}
-	root, err := lenientjson.Parse(missingComma.ReplaceAllFunc(text, func(match []byte) []byte {
+	if err != nil {
+		return fmt.Errorf("its output file cannot be read: %w", err)
+	}
+	return nil
+}
+
+func parseResults(text []byte, limit int, whole *hookResult) error {
+	if strings.TrimSpace(string(text)) == "" {
+		return nil
+	}
+	root, err := lenientjson.ParseWithin(missingComma.ReplaceAllFunc(text, func(match []byte) []byte {
 		if match[0] == '"' {
 			return match
 		}
 		return append([]byte("},"), match[1:]...)
-	}))
+	}), limit)
 	if err != nil {
-		return fmt.Errorf("its output file cannot be read: %w", err)
+		return err
 	}
 	problems := lenientjson.Decode(root, whole)
 	if root.Kind == lenientjson.Array {
@@ -154,7 +168,7 @@ func readResults(file string, whole *hookResult) error {
 	}
 	for _, p := range problems {
 		if p.IsError() {
-			return fmt.Errorf("its output file cannot be read: line %d: %s", p.Line, p.Message)
+			return fmt.Errorf("line %d: %s", p.Line, p.Message)
 		}
 	}
 	return nil

@@ -2,9 +2,12 @@ package broker
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -62,6 +66,53 @@ func TestResultsOfAHook(t *testing.T) {
 	}
 }
 
+func TestTheLimitOnAHooksOutputGrowsWithItsHosts(t *testing.T) {
+	call := hookOnTwoHosts(writeHook(t, `head -c 16777216 /dev/zero | tr '\0' '#' >> "$2"`))
+	const want = "output.json: the file is over the limit of 16 MiB"
+	if failures := runHook(t.Context(), call, nil); len(failures) != 2 || !strings.HasSuffix(failures[0].Message, want) {
+		t.Errorf("the failures are %v, want two with %q", failures, want)
+	}
+	call.Hosts = slices.Repeat(call.Hosts, 500)
+	if failures := runHook(t.Context(), call, nil); len(failures) > 0 {
+		t.Errorf("with 1,000 hosts: %s", failures[0].Message)
+	}
+}
+
+func FuzzAnyOutputOfAHook(f *testing.F) {
+	f.Add(emptyResults)
+	f.Add(`[{"machineId": "a", "result": "fail", "delayOnReturn": 5} {"name": "\"} {"},]`)
+	f.Add(`{"name": "hb", "result": true, "machines": [{"machines": null}]} # "`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var whole hookResult
+		err := parseResults([]byte(text), resultsLimit(1), &whole)
+		if _, strict := lenientjson.Parse([]byte(text)); strict == nil {
+			if _, broken := errors.AsType[*lenientjson.SyntaxError](err); broken {
+				t.Errorf("%q lacks no comma, and gives the error %v", text, err)
+			}
+		}
+	})
+}
+
+func FuzzResultsNeedNoCommas(f *testing.F) {
+	f.Add("no DNS", uint8(0))
+	f.Add(`"} {" \`, uint8(1))
+	f.Add("} {", uint8(2))
+	f.Fuzz(func(t *testing.T, message string, gap uint8) {
+		quoted, _ := json.Marshal(message)
+		entry := `{"name": "a", "message": ` + string(quoted) + "}"
+		var want, got hookResult
+		root, err := lenientjson.Parse([]byte(entry))
+		if err != nil || len(lenientjson.Decode(root, &want)) > 0 {
+			return
+		}
+		between := []string{"", "\n", " \r\n\t", ","}[gap%4]
+		err = parseResults([]byte(`{"machines": [`+entry+between+entry+"]}"), resultsLimit(2), &got)
+		if diff := cmp.Diff([]hookResult{want, want}, got.Machines); diff != "" || err != nil {
+			t.Errorf("the error is %v, and the results (-want +got):\n%s", err, diff)
+		}
+	})
+}
+
 func TestAnswersOfThePolicyScript(t *testing.T) {
 	const failed = -1
 	for shell, want := range map[string]int{
@@ -72,6 +123,7 @@ func TestAnswersOfThePolicyScript(t *testing.T) {
 		`echo '{"request": {"newDemand": -1}}'`:                                                    failed,
 		`echo '{"request": {}}'`:                                                                   failed,
 		`echo hello; cat`:                                                                          failed,
+		`yes`:                                                                                      failed,
 		`cat; exit 1`:                                                                              failed,
 	} {
 		got, err := askPolicy(t.Context(), fleet.PermitCall{Program: writeHook(t, shell), Demand: 4, Allocated: 2, Requested: 1}, nil)

@@ -14,7 +14,12 @@ import (
 	"unicode"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/ebroker-project/ebroker/internal/bounded"
 )
+
+// maxSize leaves room for some two million hosts.
+const maxSize = 256 * bounded.MiB
 
 // Entry is one host. One whose name or address could not stand in the file is left out.
 type Entry struct{ Address, Name string }
@@ -25,7 +30,7 @@ func Update(path, cluster string, entries []Entry) error {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	old, err := os.ReadFile(path)
+	old, err := bounded.ReadFile(path, maxSize)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}

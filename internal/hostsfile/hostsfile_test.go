@@ -1,8 +1,10 @@
 package hostsfile
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -71,4 +73,42 @@ func TestALinkAndAModeSurvive(t *testing.T) {
 	if text, _ := os.ReadFile(link); string(text) != "y\n" {
 		t.Errorf("written in place, it holds %q", text)
 	}
+}
+
+func TestAHugeFileIsLeftAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "hosts")
+	if err := errors.Join(os.WriteFile(path, nil, 0o644), os.Truncate(path, maxSize+1)); err != nil {
+		t.Fatal(err)
+	}
+	err := Update(path, "one", two)
+	if info, _ := os.Stat(path); err == nil || !strings.Contains(err.Error(), "over the limit of 256 MiB") || info.Size() != maxSize+1 {
+		t.Errorf("it now has %d bytes, and the error is %v", info.Size(), err)
+	}
+}
+
+// blocks matches those of the cluster "one", with whatever space an editor may leave around a marker.
+var blocks = regexp.MustCompile(strings.ReplaceAll(`(?ms)^\x{feff}?~# BEGIN ebroker one~\n.*?^\x{feff}?~# END ebroker one~(\n|\z)`, "~", `[\t\v\f\r\x85\pZ]*`))
+
+func FuzzOnlyTheBlockChanges(f *testing.F) {
+	f.Add("127.0.0.1 localhost", "10.0.0.4", "a.example")
+	f.Add("\ufeff"+block+"x\r\n"+strings.ReplaceAll(block, "one", "one-b")+block+"y", "fe80::1", "b")
+	f.Add("x\n # BEGIN ebroker one\r\nold\n# END ebroker one ", "10.0.0.4", "c\n# END ebroker one")
+	f.Add("# END ebroker one\n", "::1%\n", ".")
+	f.Fuzz(func(t *testing.T, before, address, name string) {
+		entries := []Entry{{address, name}}
+		after, err := replace(before, "one", entries)
+		if err != nil {
+			return
+		}
+		// A last line gains its end if the block goes after it.
+		if was, is := blocks.ReplaceAllString(before, ""), blocks.ReplaceAllString(after, ""); is != was && (is != was+"\n" || strings.HasSuffix(was, "\n")) {
+			t.Errorf("outside the block, %q became %q", was, is)
+		}
+		if kept := blocks.FindAllString(after, -1); len(kept) > 1 || len(kept) == 1 && strings.Count(kept[0], "\n") != 3 {
+			t.Errorf("one host gives the blocks %q", kept)
+		}
+		if again, err := replace(after, "one", entries); again != after || err != nil {
+			t.Errorf("a second time, %q becomes %q, %v", after, again, err)
+		}
+	})
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -13,6 +12,8 @@ import (
 	"github.com/tailscale/hujson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/ebroker-project/ebroker/internal/bounded"
 )
 
 // The limits on a file.
@@ -21,29 +22,17 @@ const (
 	MaxDepth = 64
 )
 
-var errTooLarge = fmt.Errorf("the file is over the limit of %d MiB", MaxSize>>20)
-
-// ReadFile is [os.ReadFile] for configuration. It refuses a file over
-// [MaxSize], and a pipe or a device, which could block a reload for ever.
-func ReadFile(path string) ([]byte, error) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return nil, err
-	}
-	if !info.Mode().IsRegular() {
-		return nil, &os.PathError{Op: "read", Path: path, Err: errors.New("it is not a regular file")}
-	}
-	if info.Size() > MaxSize {
-		return nil, &os.PathError{Op: "read", Path: path, Err: errTooLarge}
-	}
-	return os.ReadFile(path)
-}
+// ReadFile is [bounded.ReadFile] for configuration, whose limit is [MaxSize].
+func ReadFile(path string) ([]byte, error) { return bounded.ReadFile(path, MaxSize) }
 
 // Parse reads one value from UTF-8, or from UTF-16 with a byte order mark. Its
 // error is a [*SyntaxError].
-func Parse(data []byte) (*Value, error) {
-	if len(data) > MaxSize {
-		return nil, &SyntaxError{1, errTooLarge.Error()}
+func Parse(data []byte) (*Value, error) { return ParseWithin(data, MaxSize) }
+
+// ParseWithin is [Parse] with another limit than [MaxSize].
+func ParseWithin(data []byte, limit int) (*Value, error) {
+	if len(data) > limit {
+		return nil, &SyntaxError{1, bounded.TooLargeError(limit).Error()}
 	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
 	if err != nil {

@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/ebroker-project/ebroker/internal/bounded"
 )
 
 // compact writes a value as strict JSON.
@@ -126,7 +128,7 @@ func TestReadFile(t *testing.T) {
 	if err := os.Truncate(path, MaxSize+1); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := ReadFile(path); !errors.Is(err, errTooLarge) {
+	if _, err := ReadFile(path); !errors.Is(err, bounded.TooLargeError(MaxSize)) {
 		t.Errorf("a large file gives %v", err)
 	}
 }

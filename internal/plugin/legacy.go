@@ -6,11 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/bounded"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
@@ -38,6 +38,9 @@ type legacyMachine struct {
 // sharedFile is the name that IBM's newer AWS plug-in uses, whatever its provider is called.
 const sharedFile = "aws-db.json"
 
+// maxLegacySize leaves 2.6 KiB for each of 100,000 machines.
+const maxLegacySize = 256 * bounded.MiB
+
 // readLegacy gives the machines of the plug-in that served a provider before us.
 func readLegacy(site scriptproto.Site) (machines []legacyMachine, err error) {
 	names := []string{site.Name + "-db.json"}
@@ -63,7 +66,7 @@ func readLegacy(site scriptproto.Site) (machines []legacyMachine, err error) {
 // readLegacyFile falls back on the copy that a plug-in makes before it writes.
 func readLegacyFile(path string) (_ legacyFile, first error) {
 	for _, suffix := range []string{"", ".backup", ".bkp"} {
-		text, err := os.ReadFile(path + suffix)
+		text, err := bounded.ReadFile(path+suffix, maxLegacySize)
 		if err == nil {
 			var file legacyFile
 			if file, err = scriptproto.Decode[legacyFile](text); err == nil {

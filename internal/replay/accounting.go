@@ -36,6 +36,9 @@ func (h *History) readAccounting(text io.Reader) error {
 			h.skip(j.Line, incredible)
 		default:
 			h.addFinished(&j)
+			if err := h.checkSize(j.Line); err != nil {
+				return err
+			}
 		}
 	}
 }

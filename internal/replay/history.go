@@ -31,6 +31,9 @@ const (
 	incredible = "a time or size beyond belief"
 )
 
+// mostJobs bounds a history, which is held whole. A small gzip can stand for any number.
+const mostJobs = 20_000_000
+
 // examples is how many lines, or jobs, are named for each cause.
 const examples = 5
 
@@ -46,6 +49,8 @@ type History struct {
 	known map[ask]int
 	// zone is the calendar of budgets and time windows.
 	zone *time.Location
+	// limit is the most jobs.
+	limit int
 }
 
 type job struct {
@@ -95,7 +100,7 @@ func ReadHistory(ctx context.Context, paths []string, progress Progress) (*Histo
 	return h, nil
 }
 
-func newHistory() *History { return &History{known: map[ask]int{}, zone: time.Local} }
+func newHistory() *History { return &History{known: map[ask]int{}, zone: time.Local, limit: mostJobs} }
 
 func (h *History) sort() {
 	slices.SortStableFunc(h.jobs, func(a, b job) int { return cmp.Compare(a.submitted, b.submitted) })
@@ -152,6 +157,14 @@ func (h *History) add(id string, submitted, runTime time.Duration, a ask) {
 		h.asks, h.known[a] = append(h.asks, a), place
 	}
 	h.jobs = append(h.jobs, job{id, submitted, runTime, place})
+}
+
+// checkSize fails once a line has given a job too many.
+func (h *History) checkSize(line int) error {
+	if len(h.jobs) > h.limit {
+		return fmt.Errorf("line %d: the traces are over the limit of %d jobs; replay a shorter time", line, h.limit)
+	}
+	return nil
 }
 
 // skip counts a line of the file being read. Past a few causes, the rest are one.

@@ -196,6 +196,17 @@ func TestARequirementIsReadAsTheSiteMeansIt(t *testing.T) {
 }
 
 // Whatever is read can be replayed, and each of its jobs is accounted for.
+func TestAJobPastTheLimitEndsTheReading(t *testing.T) {
+	for trace, line := range map[string]int{swf: 7, strings.Repeat(finished(1, 1, 1000, 1010, 1020, ""), 4): 3} {
+		h := newHistory()
+		h.limit = 2
+		err := h.read("trace", strings.NewReader(zipped(trace)))
+		if want := fmt.Sprintf("line %d: the traces are over the limit of 2 jobs", line); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("the error is %v, want %q", err, want)
+		}
+	}
+}
+
 func FuzzTrace(f *testing.F) {
 	f.Add(swf)
 	f.Add(zipped(swf))

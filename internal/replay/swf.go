@@ -38,6 +38,8 @@ func (h *History) readSWF(r *bufio.Reader) error {
 		default:
 			if cause := h.addSWF(fields, start); cause != "" {
 				h.skip(number, cause)
+			} else if err := h.checkSize(number); err != nil {
+				return err
 			}
 		}
 	}

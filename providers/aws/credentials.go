@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -17,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -26,6 +26,8 @@ const (
 	signInTimeout = 30 * time.Second
 	// expiryMargin is how long before they expire keys are renewed.
 	expiryMargin = 5 * time.Minute
+	// maxPrinted is the most bytes that a script may print.
+	maxPrinted = 1 << 20
 )
 
 // credentials come from exactly one source. Its failure is an Auth error, and
@@ -75,20 +77,12 @@ type script struct {
 }
 
 func (s script) Retrieve(ctx context.Context) (sdk.Credentials, error) {
-	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, s.path)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
+	out, err := command.Command{Path: s.path, Timeout: signInTimeout, MaxOutput: maxPrinted}.Output(ctx)
 	if err != nil {
-		return sdk.Credentials{}, authError("AWS_CREDENTIAL_SCRIPT %s failed: %v; run it as this user to see why", s.path, err)
+		// The cause alone is without what it printed on stderr.
+		return sdk.Credentials{}, authError("AWS_CREDENTIAL_SCRIPT %s failed: %v; run it as this user to see why", s.path, errors.Unwrap(err))
 	}
-	out = plainText(out)
-	parse := parseINI
-	if strings.HasPrefix(strings.TrimSpace(string(out)), "{") {
-		parse = parseJSON
-	}
-	keys, err := parse(out)
+	keys, err := parsePrinted(out)
 	if err != nil {
 		return sdk.Credentials{}, authError("the output of AWS_CREDENTIAL_SCRIPT %s: %v", s.path, err)
 	}
@@ -150,6 +144,13 @@ func plainText(data []byte) []byte {
 		return text
 	}
 	return data
+}
+
+func parsePrinted(out []byte) (sdk.Credentials, error) {
+	if out = plainText(out); strings.HasPrefix(strings.TrimSpace(string(out)), "{") {
+		return parseJSON(out)
+	}
+	return parseINI(out)
 }
 
 // parseINI reads the section [default], and keys that are in no section.

@@ -10,6 +10,8 @@ import (
 	"testing"
 	"time"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+
 	"github.com/ebroker-project/ebroker/internal/sim"
 	simec2 "github.com/ebroker-project/ebroker/internal/sim/ec2"
 	"github.com/ebroker-project/ebroker/providers"
@@ -82,6 +84,23 @@ func TestANamedSourceNeverFallsThrough(t *testing.T) {
 				wantEqual(w, "the calls made", w.cloud.Calls(sim.OpAny), 0)
 			})
 		})
+	}
+}
+
+func TestCredentialsPastTheirLimitAreRefused(t *testing.T) {
+	s := newSite(t)
+	huge := s.write("keys", ini("A"))
+	if err := os.Truncate(huge, 16<<20+1); err != nil {
+		t.Fatal(err)
+	}
+	for want, source := range map[string]sdk.CredentialsProvider{
+		"the file is over the limit of 16 MiB": file(huge),
+		"printed more than the limit of 1 MiB": script{path: s.write("script", "#!/bin/sh\necho "+secret+" >&2\nexec yes "+secret+"\n")},
+	} {
+		_, err := source.Retrieve(t.Context())
+		if e := wantClass(t, err, providers.Auth); !strings.Contains(e.Message, want) || strings.Contains(e.Message, secret) {
+			t.Errorf("the error is %q, want %q and no secret", e.Message, want)
+		}
 	}
 }
 

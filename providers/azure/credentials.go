@@ -32,19 +32,34 @@ func readPrincipal(path string) (principal, error) {
 	if err != nil {
 		return principal{}, err
 	}
+	p, certificateFile, err := parsePrincipal(path, text)
+	if certificateFile == "" {
+		return p, err
+	}
+	certificate, err := lenientjson.ReadFile(under(filepath.Dir(path), certificateFile))
+	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
+		// The "path" may be the certificate itself, pasted in by mistake.
+		return principal{}, fmt.Errorf("the certificate file that %s names cannot be read: %w", path, pathErr.Err)
+	}
+	p.certificate = string(certificate)
+	return p, nil
+}
+
+// parsePrincipal also gives the file of a certificate, if that is to be used.
+func parsePrincipal(path string, text []byte) (p principal, certificateFile string, err error) {
 	var keys map[string]string
 	switch {
 	case len(bytes.TrimSpace(text)) == 0:
-		return principal{}, fmt.Errorf("%s is empty", path)
+		return principal{}, "", fmt.Errorf("%s is empty", path)
 	case jsonStart.Match(text):
 		if keys, err = jsonKeys(text); err != nil {
-			return principal{}, fmt.Errorf("%s: %w", path, err)
+			return principal{}, "", fmt.Errorf("%s: %w", path, err)
 		}
 	default:
 		keys = propertyKeys(string(text))
 	}
 
-	p := principal{
+	p = principal{
 		subscription:        cmp.Or(keys["subscription"], keys["subscriptionid"]),
 		tenant:              cmp.Or(keys["tenant"], keys["tenantid"]),
 		client:              cmp.Or(keys["client"], keys["clientid"], keys["appid"]),
@@ -54,28 +69,22 @@ func readPrincipal(path string) (principal, error) {
 		authority:           cmp.Or(keys["authurl"], keys["activedirectoryendpointurl"]),
 		audience:            cmp.Or(keys["managementuri"], keys["managementendpointurl"]),
 	}
-	certificateFile := cmp.Or(keys["certificate"], keys["clientcertificate"])
+	certificateFile = cmp.Or(keys["certificate"], keys["clientcertificate"])
 	switch {
 	case p.tenant == "":
-		return principal{}, fmt.Errorf("%s has no tenant or tenantId", path)
+		return principal{}, "", fmt.Errorf("%s has no tenant or tenantId", path)
 	case p.client == "":
-		return principal{}, fmt.Errorf("%s has no client or clientId", path)
+		return principal{}, "", fmt.Errorf("%s has no client or clientId", path)
 	case p.subscription != "" && !guidPattern.MatchString(p.subscription):
-		return principal{}, fmt.Errorf("the subscription in %s is not a GUID", path)
+		return principal{}, "", fmt.Errorf("the subscription in %s is not a GUID", path)
 	case p.endpoint != "" && !isHTTPS(p.endpoint), p.authority != "" && !isHTTPS(p.authority):
-		return principal{}, fmt.Errorf("an endpoint in %s is not an https URL", path)
+		return principal{}, "", fmt.Errorf("an endpoint in %s is not an https URL", path)
 	case p.secret != "":
-		return p, nil
+		return p, "", nil
 	case certificateFile == "":
-		return principal{}, fmt.Errorf("%s has no key, clientSecret or certificate", path)
+		return principal{}, "", fmt.Errorf("%s has no key, clientSecret or certificate", path)
 	}
-	certificate, err := lenientjson.ReadFile(under(filepath.Dir(path), certificateFile))
-	if pathErr, ok := errors.AsType[*os.PathError](err); ok {
-		// The "path" may be the certificate itself, pasted in by mistake.
-		return principal{}, fmt.Errorf("the certificate file that %s names cannot be read: %w", path, pathErr.Err)
-	}
-	p.certificate = string(certificate)
-	return p, nil
+	return p, certificateFile, nil
 }
 
 func jsonKeys(text []byte) (map[string]string, error) {

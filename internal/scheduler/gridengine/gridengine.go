@@ -14,8 +14,13 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
-// maxOutput leaves room for some ten million pending jobs.
-const maxOutput = 16 << 30
+const (
+	// maxOutput leaves room for some ten million pending jobs.
+	maxOutput = 16 << 30
+	// maxSettings is for qconf, whose output is held whole. It leaves room to
+	// name each of 100,000 hosts some fifty times.
+	maxSettings = 512 << 20
+)
 
 // runner runs a program. If read is not nil, it consumes the program's stdout.
 type runner func(ctx context.Context, read func(io.Reader) error, program string, args ...string) error
@@ -34,7 +39,11 @@ func New(cfg *config.Config) scheduler.Scheduler { return &cluster{cfg: cfg, run
 func execute(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
 	// qstat prints local times, with no zone.
 	env := []string{"TZ=UTC", "LC_ALL=C"}
-	return command.Command{Path: program, Args: args, Env: env, MaxOutput: maxOutput}.Stream(ctx, read)
+	cmd := command.Command{Path: program, Args: args, Env: env, MaxOutput: maxOutput}
+	if program == "qconf" {
+		cmd.MaxOutput = maxSettings
+	}
+	return cmd.Stream(ctx, read)
 }
 
 // change runs a program, unless it has nothing to do. qconf takes any number of

@@ -320,6 +320,41 @@ func FuzzObserve(f *testing.F) {
 	})
 }
 
+// FuzzQuotasAndDetails is of the listings that are read only for some jobs.
+func FuzzQuotasAndDetails(f *testing.F) {
+	const quota = "{\nname set\nenabled TRUE\nlimit users {*} to slots=9,lic=1\n}\n"
+	for _, used := range []string{"4", "-1e99", "nan"} {
+		f.Add("<qquota_rule name='set/1'>"+tag("users", "ann")+"<limit resource='slots' limit='9' value='"+used+"'/></qquota_rule>",
+			tag("JB_job_number", "1")+tag("JB_ja_task_concurrency", used)+tag("JB_ar", "0"), tag("ar_summary", ""))
+	}
+	f.Fuzz(func(t *testing.T, quotas, details, reservations string) {
+		world := fake{more: quota, jobs: pending(1, tag("tasks", "1-20:1")), quotas: quotas, details: details, reservations: reservations}
+		o, err := world.cluster(site()).Observe(t.Context())
+		if err != nil {
+			return
+		}
+		tasks := 0
+		for j := range o.Jobs.All() {
+			if tasks += j.Count; j.Count < 1 {
+				t.Errorf("a job is read as %+v", j)
+			}
+		}
+		if tasks < 1 || tasks > 20 {
+			t.Errorf("an array of 20 tasks is read as %d", tasks)
+		}
+	})
+}
+
+func TestEndlessSettingsAreRefused(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "qconf"), []byte("#!/bin/sh\nexec cat /dev/zero\n"), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	err := execute(t.Context(), func(io.Reader) error { return nil }, "qconf", "-sc")
+	expect(t, "the error", fmt.Sprint(err), "qconf -sc: printed more than the limit of 512 MiB")
+}
+
 // BenchmarkObserve fails if ten times the jobs take over twelve times as long.
 func BenchmarkObserve(b *testing.B) {
 	var thousand strings.Builder

@@ -25,11 +25,13 @@ type longForm struct {
 func readJobsText(r *bufio.Reader, yield func(*job)) error {
 	f := longForm{yield: yield}
 	var line string
-	var rest []string
+	var rest []byte
 	started := false
 	err := eachLine(r, func(next string) (err error) {
 		if more, wrapped := strings.CutPrefix(next, continuation); wrapped && line != "" {
-			rest = append(rest, more)
+			if rest = append(rest, more...); len(line)+len(rest) > maxLine {
+				return errLong
+			}
 			return nil
 		}
 		if !started && next == "" {
@@ -38,7 +40,7 @@ func readJobsText(r *bufio.Reader, yield func(*job)) error {
 		if !started && !isHeader(next) {
 			return unexpectedError{next}
 		}
-		err = f.line(line + strings.Join(rest, ""))
+		err = f.line(line + string(rest))
 		line, rest, started = next, rest[:0], true
 		return err
 	})

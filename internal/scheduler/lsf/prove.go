@@ -6,12 +6,12 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"os"
 	"os/user"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/internal/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
@@ -126,7 +126,7 @@ const clusterFile = "lsf.cluster."
 
 // sections reads one of LSF's files. One that cannot be read has none.
 func (c *cluster) sections(file, name string) []*lsfconf.Section {
-	data, _ := os.ReadFile(filepath.Join(c.cfg.Dir, filepath.Base(file)))
+	data, _ := lenientjson.ReadFile(filepath.Join(c.cfg.Dir, filepath.Base(file)))
 	sections, _ := lsfconf.ParseSections(data)
 	return slices.DeleteFunc(sections, func(s *lsfconf.Section) bool { return !s.Is(name) })
 }
@@ -172,7 +172,7 @@ func proveAlone(hosts []scheduler.Host) providers.Finding {
 }
 
 func (c *cluster) proveDynamic(file string) providers.Finding {
-	data, _ := os.ReadFile(filepath.Join(c.cfg.Dir, "lsf.conf")) // without it, all is found missing
+	data, _ := lenientjson.ReadFile(filepath.Join(c.cfg.Dir, "lsf.conf")) // without it, all is found missing
 	settings, _ := lsfconf.ParseSettings(data)
 	var missing []string
 	for _, key := range []string{"LSF_DYNAMIC_HOST_WAIT_TIME", "LSF_DYNAMIC_HOST_TIMEOUT"} {

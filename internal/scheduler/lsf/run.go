@@ -15,13 +15,15 @@ import (
 const (
 	// maxOutput leaves room for millions of jobs in the classic long form.
 	maxOutput = 8 << 30
-	// maxLine bounds a line, which may list a host for each slot of a job.
+	// maxLine bounds a line, wrapped or not, and a record of JSON. Either may
+	// list a host for each slot of a job.
 	maxLine = 16 << 20
 )
 
 var (
 	errSilent = errors.New("printed nothing")
 	errCut    = errors.New("the output is cut off")
+	errLong   = fmt.Errorf("it is over the limit of %d MiB", maxLine>>20)
 )
 
 // The commands say these in place of a listing, on either stream and with any
@@ -109,10 +111,14 @@ func eachLine(r io.Reader, yield func(line string) error) error {
 		}
 		return n, line, err
 	})
-	for n := 1; lines.Scan(); n++ {
+	n := 1
+	for ; lines.Scan(); n++ {
 		if err := yield(lines.Text()); err != nil {
 			return fmt.Errorf("line %d: %w", n, err)
 		}
+	}
+	if errors.Is(lines.Err(), bufio.ErrTooLong) {
+		return fmt.Errorf("line %d: %w", n, errLong)
 	}
 	return lines.Err()
 }

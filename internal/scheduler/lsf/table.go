@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -50,7 +51,7 @@ func readRecords[T any](r *bufio.Reader, total string, yield func(record *T, fla
 		line, _, _ := strings.Cut(string(head), "\n")
 		return unexpectedError{line}
 	}
-	d := json.NewDecoder(r)
+	d := newDecoder(r)
 	promised, found := -1, -1
 	_, err := d.Token()
 	for err == nil && d.More() {
@@ -69,6 +70,8 @@ func readRecords[T any](r *bufio.Reader, total string, yield func(record *T, fla
 		_, err = d.Token()
 	}
 	switch {
+	case errors.Is(err, errLong):
+		return fmt.Errorf("the JSON value near byte %d: %w", d.InputOffset(), errLong)
 	case err != nil:
 		return fmt.Errorf("the JSON is cut off or damaged near byte %d: %w", d.InputOffset(), err)
 	case found != promised || found < 0:
@@ -77,6 +80,30 @@ func readRecords[T any](r *bufio.Reader, total string, yield func(record *T, fla
 		return errNoRecords
 	}
 	return nil
+}
+
+// newDecoder fails on a value over maxLine, since it holds each whole.
+func newDecoder(r io.Reader) *json.Decoder {
+	f := &feed{r: r}
+	f.decoder = json.NewDecoder(f)
+	return f.decoder
+}
+
+// feed gives a decoder no more than maxLine beyond what it has consumed.
+type feed struct {
+	r       io.Reader
+	decoder *json.Decoder
+	given   int64
+}
+
+func (f *feed) Read(p []byte) (int, error) {
+	room := maxLine - (f.given - f.decoder.InputOffset())
+	if room <= 0 {
+		return 0, errLong
+	}
+	n, err := f.r.Read(p[:min(int64(len(p)), room)])
+	f.given += int64(n)
+	return n, err
 }
 
 func decodeEach[T any](d *json.Decoder, yield func(*T, error) error) (n int, err error) {
