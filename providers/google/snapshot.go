@@ -167,6 +167,9 @@ func (p *provider) lookUp(ctx context.Context, instance providers.Instance) (*pr
 	if err != nil {
 		return nil, err
 	}
+	if vm.GetId() == 0 {
+		return nil, &providers.Error{Class: providers.Transient, Message: "the reply for " + r.name + " names no instance"}
+	}
 	if found := p.describe(vm, r.project, time.Now()); found.ID == instance.ID {
 		return &found, nil
 	}
