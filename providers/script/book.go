@@ -89,9 +89,6 @@ func (b *book) request(token string) *request {
 // the provider runs meanwhile, in any process. A caller that would wait long
 // for its turn is sent away, so that its time does not run out under a script.
 func (p *provider) withBook(ctx context.Context, f func(*book)) *providers.Error {
-	unusable := func(err error) *providers.Error {
-		return &providers.Error{Class: providers.Auth, Code: "StateUnusable", Message: "the scripts' state folder cannot be used: " + err.Error(), Err: err}
-	}
 	lock, err := p.takeTurn(ctx)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return notNow("another of the provider's scripts is running")
@@ -108,6 +105,10 @@ func (p *provider) withBook(ctx context.Context, f func(*book)) *providers.Error
 		p.warn("StateUnwritten", "what the scripts said could not be kept: %v", err)
 	}
 	return nil
+}
+
+func unusable(err error) *providers.Error {
+	return &providers.Error{Class: providers.Auth, Code: "StateUnusable", Message: "the scripts' state folder cannot be used: " + err.Error(), Err: err}
 }
 
 func notNow(why string) *providers.Error {

@@ -14,16 +14,31 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 	var id string
 	var failure *providers.Error
 	err := p.withBook(ctx, func(b *book) {
+		if failure = p.begin(b); failure != nil {
+			return
+		}
 		if id, failure = p.order(ctx, l); failure == nil {
 			b.Requests = append(b.Requests, &request{ID: id, Ownership: l.Ownership, At: time.Now()})
-		} else if b.stored == nil && failure.Class == providers.Transient {
-			b.stored = []byte{} // getReturnRequests must be run, so that the plug-in can end what it may have made
 		}
 	})
 	if failure = cmp.Or(err, failure); failure != nil {
 		return providers.Launched{}, failure
 	}
 	return providers.Launched{Pending: true, Handle: id}, nil
+}
+
+// begin sees to it that there is a book before the first launch. Should its
+// reply be lost, or this process die, getReturnRequests is then run, and the
+// plug-in can end what it has made.
+func (p *provider) begin(b *book) *providers.Error {
+	if b.stored != nil {
+		return nil
+	}
+	b.stored = []byte{}
+	if err := p.write(b); err != nil {
+		return unusable(err)
+	}
+	return nil
 }
 
 func (p *provider) order(ctx context.Context, l providers.Launch) (id string, _ *providers.Error) {
