@@ -56,7 +56,8 @@ type Answer struct {
 	RetryAfter time.Duration
 	// Limit names the rate limit that refused the call, if one did.
 	Limit string
-	// Pretend has the call answered as a success, with nothing done.
+	// Pretend has the call answered as a success, with nothing done. The reply
+	// to a read or a sign-in has nothing in it.
 	Pretend bool
 }
 

@@ -50,7 +50,7 @@ type Cloud struct {
 	machines  map[string]*machine // by ID
 	named     map[string]*machine // by name, until Gone
 	created   int
-	addresses addressPool
+	addresses addressPlan
 	leftovers []Leftover
 	doomed    []Cause
 
@@ -79,7 +79,7 @@ func NewCloud(k Knobs) *Cloud {
 		knobs:     k,
 		machines:  map[string]*machine{},
 		named:     map[string]*machine{},
-		addresses: addressPool{base: defaultAddresses},
+		addresses: addressPlan{first: defaultAddresses, pools: map[string]*addressPool{}},
 		quota:     map[templates.Market]int{},
 		used:      map[templates.Market]int{},
 		calls:     map[callKey]int{},

@@ -103,7 +103,8 @@ func (c *Cloud) nextDoom() (cause Cause) {
 
 func (c *Cloud) add(r Request, i int) *machine {
 	c.created++
-	address := c.addresses.take()
+	network := c.addresses.poolFor(r)
+	address := network.take()
 	m := &machine{
 		Machine: Machine{
 			Serial:  c.created,
@@ -117,6 +118,7 @@ func (c *Cloud) add(r Request, i int) *machine {
 			LaunchedAt: c.now, ChangedAt: c.now,
 			VisibleAt: c.now.Add(c.knobs.VisibilityLag),
 		},
+		network:        network,
 		stopsOnPreempt: r.StopsOnPreempt,
 		endsOnFailure:  r.EndsOnFailure,
 	}
@@ -137,7 +139,32 @@ var defaultAddresses = netip.MustParseAddr("10.0.0.4")
 func (c *Cloud) SetFirstAddress(first netip.Addr) {
 	c.lock()
 	defer c.unlock()
-	c.addresses = addressPool{base: first}
+	c.addresses.first = first
+}
+
+// OverlapNetworks puts each machine in the network that a function names. All
+// networks have the same addresses. The function must not use the Cloud.
+func (c *Cloud) OverlapNetworks(networkOf func(Request) string) {
+	c.lock()
+	defer c.unlock()
+	c.addresses.networkOf = networkOf
+}
+
+type addressPlan struct {
+	first     netip.Addr
+	networkOf func(Request) string // nil where there is one network
+	pools     map[string]*addressPool
+}
+
+func (p *addressPlan) poolFor(r Request) *addressPool {
+	var network string
+	if p.networkOf != nil {
+		network = p.networkOf(r)
+	}
+	if p.pools[network] == nil {
+		p.pools[network] = &addressPool{base: p.first}
+	}
+	return p.pools[network]
 }
 
 // addressPool hands out the address freed last, which is the most likely to

@@ -48,8 +48,9 @@ type Machine struct {
 	// Serial counts the cloud's machines from 1.
 	Serial int
 	ID     string
-	// Name and Address are unique among machines that are not Gone. An address
-	// is reused as soon as it can be.
+	// Name and Address are unique among the machines of a network that are not
+	// Gone, and a name that was asked for is so in the whole cloud. An address is
+	// reused as soon as it can be.
 	Name, Address string
 
 	Pool  templates.Pool
@@ -94,8 +95,9 @@ type machine struct {
 	Machine
 	stopsOnPreempt, endsOnFailure bool
 	// What it holds until it is released.
-	stocks []*stock
-	vcpus  int
+	stocks  []*stock
+	vcpus   int
+	network *addressPool
 }
 
 func (m *machine) alive() bool { return m.State == Starting || m.State == Running }
@@ -147,8 +149,10 @@ func (c *Cloud) end(m *machine, cause Cause) {
 	c.after(c.knobs.EndDelay, func() {
 		c.enter(m, Gone, cause)
 		c.release(m)
-		c.addresses.free(m.Address)
-		delete(c.named, m.Name)
+		m.network.free(m.Address)
+		if c.named[m.Name] == m {
+			delete(c.named, m.Name)
+		}
 		c.leftovers = append(c.leftovers, m.Leaves...)
 		c.after(GoneFor, func() { delete(c.machines, m.ID) })
 	})

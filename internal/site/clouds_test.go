@@ -23,7 +23,9 @@ func (w *world) hideQuotas() (mend func()) {
 }
 
 func (w *world) quotaAction() string {
-	return map[*trial.Kind]string{trial.AWS: "GetServiceQuota", trial.Google: "regions.get", trial.Azure: "Usage_List"}[w.cloud.Kind]
+	return map[*trial.Kind]string{
+		trial.AWS: "GetServiceQuota", trial.Google: "regions.get", trial.Azure: "Usage_List", trial.Script: "getAvailableTemplates",
+	}[w.cloud.Kind]
 }
 
 func TestAnInstanceLostBehindOurBackIsReplacedAndItsJobRequeued(t *testing.T) {

@@ -1,79 +1,17 @@
 package site_test
 
 import (
-	"context"
 	"math/rand/v2"
 	"runtime"
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
-
-func TestACloudThatHangsOrPretendsForAnyCallCostsNoJobAndLeaksNothing(t *testing.T) {
-	t.Parallel()
-	for _, op := range []sim.Op{sim.OpSignIn, sim.OpLaunch, sim.OpList, sim.OpLookup, sim.OpPoll, sim.OpHealth, sim.OpTerminate, sim.OpAvailability} {
-		for name, fault := range map[string]sim.Fault{"hangs": {Op: op, Hang: true}, "pretends": {Op: op, Pretend: true}} {
-			if fault.Pretend && op != sim.OpLaunch && op != sim.OpTerminate && op != sim.OpList {
-				continue // the rest have no effect to leave out
-			}
-			t.Run(string(op)+" "+name, func(t *testing.T) {
-				onEveryCloud(t, func(w *world) {
-					w.Settings["LSB_RC_UPDATE_INTERVAL"], w.Settings["LSB_RC_QUERY_INTERVAL"] = "30", "90"
-					w.work(2, 40*time.Minute)
-					w.submit(1, time.Minute)
-					w.within(5*time.Minute, "a third host works", func() bool { return w.queue.Counts().Finished == 1 })
-					mend := w.cloud.Inject(fault)
-					w.submit(3, 10*time.Minute)
-					w.pass(25 * time.Minute)
-					mend()
-					w.windsDown(8 * time.Hour)
-					equal(w, "jobs requeued", w.queue.Counts().Requeued, 0)
-				})
-			})
-		}
-	}
-}
-
-// The other site's hosts have the names and addresses that ours get next, and
-// neither scheduler tells instance IDs.
-func TestTwoSitesWithOneNameAndOneAccountLeaveEachOtherAlone(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
-		w.useQueue(queue.Options{HideIDs: true})
-		theirs := queue.New(queue.Options{HideIDs: true})
-		theirs.Attach(w.cloud.Cloud, w.boot)
-		s, cfg := w.open()
-		s.Simulation.Scheduler = theirs
-		kept, err := store.Open(w.Context(), &store.Memory{}, "theirs")
-		w.must(err)
-		other, err := broker.New(broker.Options{Config: cfg, Site: s, Store: kept, Log: s.Log})
-		w.must(err)
-		ctx, stop := context.WithCancel(w.Context())
-		ended := make(chan error)
-		go func() { ended <- other.Run(ctx) }()
-		defer func() { stop(); w.must(<-ended) }()
-
-		w.start()
-		for round := range 4 {
-			job := queue.Job{RunTime: time.Duration(10+7*round) * time.Minute}
-			job.ID, job.Count, job.Slots, job.SlotsPerHost = "theirs", 3, 4, 4
-			w.must(theirs.Submit(job))
-			w.pass(3 * time.Minute)
-			w.submit(3, 20*time.Minute)
-			w.pass(15 * time.Minute)
-		}
-		w.steer(api.Steering{Verb: api.Return, All: true})
-		w.windsDown(3 * time.Hour)
-		equal(w, "their jobs", theirs.Counts(), queue.Counts{Submitted: 12, Finished: 12})
-	})
-}
 
 func TestALaunchIsStoredBeforeItsCall(t *testing.T) {
 	on(t, trial.AWS, func(w *world) {

@@ -3,11 +3,8 @@ package site_test
 import (
 	"context"
 	"errors"
-	"io"
-	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +15,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Each TestFailure is something that users of other tools have met. Those in
@@ -28,13 +26,13 @@ func TestFailureKilledJobByABadListing(t *testing.T) {
 		w.cloud.Tune(func(k *sim.Knobs) { k.PageSize = 5 })
 		w.work(20, time.Hour)
 
-		for _, spoilListing := range []func() (mend func()){
-			func() func() { return w.cloud.Inject(sim.Fault{Op: sim.OpList, Class: providers.Transient}) },
-			func() func() { return w.endListingBefore(1) },
-			func() func() { return w.endListingBefore(3) },
-			func() func() { return w.cloud.Inject(sim.Fault{Op: sim.OpList, Class: providers.Transient, Page: 3}) },
+		for _, fault := range []sim.Fault{
+			{Op: sim.OpList, Class: providers.Transient},
+			{Op: sim.OpList, Pretend: true},
+			{Op: sim.OpList, Pretend: true, Page: 3},
+			{Op: sim.OpList, Class: providers.Transient, Page: 3},
 		} {
-			mend := spoilListing()
+			mend := w.cloud.Inject(fault)
 			w.pass(7 * time.Minute)
 			equal(w, "the hosts", w.states(), counts{"allocated": 20})
 			mend()
@@ -46,24 +44,8 @@ func TestFailureKilledJobByABadListing(t *testing.T) {
 	})
 }
 
-// endListingBefore has a page come back empty, as if it were the last.
-func (w *world) endListingBefore(page int) (mend func()) {
-	if w.cloud.Kind != trial.Azure {
-		return w.cloud.Inject(sim.Fault{Op: sim.OpList, Pretend: true, Page: page})
-	}
-	// Azure's simulator pretends only to write.
-	w.network.Handle("azure.test", http.HandlerFunc(func(reply http.ResponseWriter, r *http.Request) {
-		if strings.HasSuffix(r.URL.Path, "/virtualMachines") && sim.PageNumber(r.URL.Query().Get("$skiptoken")) == page {
-			_, _ = io.WriteString(reply, `{"value": []}`)
-			return
-		}
-		w.cloud.Front.ServeHTTP(reply, r)
-	}))
-	return func() { w.network.Handle("azure.test", w.cloud.Front) }
-}
-
 func TestFailureKilledJobThatLandsBeforeTheClose(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		host := w.work(1, time.Minute)[0]
 		w.batch.tapOnce(scheduler.Close, func(_ context.Context, closeIt func() error) error {
 			w.submit(1, 20*time.Minute)
@@ -104,12 +86,12 @@ func TestFailureKilledJobOnAReusedName(t *testing.T) {
 		}
 	}
 	t.Parallel()
-	t.Run("with instance IDs", func(t *testing.T) { onEveryCloud(t, story(false)) })
-	t.Run("with names alone", func(t *testing.T) { onEveryCloud(t, story(true)) })
+	t.Run("with instance IDs", func(t *testing.T) { onEveryProvider(t, story(false)) })
+	t.Run("with names alone", func(t *testing.T) { onEveryProvider(t, story(true)) })
 }
 
 func TestFailureWrongVictim(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		if w.cloud.Kind == trial.AWS {
 			w.small.Keys = trial.Keys{"fleetRole": "arn:aws:iam::1:role/fleet"}
 		}
@@ -152,7 +134,7 @@ func TestFailureLeakByAKillBeforeTheReply(t *testing.T) {
 }
 
 func TestFailureLeakInALargeReturn(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.small.Max = 2500
 		w.farAway()
 		// The daemon must not notice, before it returns them all, that one is gone.
@@ -185,14 +167,14 @@ func TestFailureRestartBetweenCloseAndTerminate(t *testing.T) {
 	}
 	t.Parallel()
 	t.Run("returned", func(t *testing.T) {
-		onEveryCloud(t, func(w *world) {
+		onEveryProvider(t, func(w *world) {
 			killedAtTheClose(w)
 			w.restart()
 			w.windsDown(time.Minute)
 		})
 	})
 	t.Run("reopened", func(t *testing.T) {
-		onEveryCloud(t, func(w *world) {
+		onEveryProvider(t, func(w *world) {
 			killedAtTheClose(w)
 			w.submit(1, time.Minute)
 			w.restart()
@@ -214,7 +196,7 @@ func TestFailureLostState(t *testing.T) {
 		"with its whole folder": {func(file string) error { return os.RemoveAll(filepath.Dir(file)) }, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEveryCloud(t, func(w *world) {
+			onEveryProvider(t, func(w *world) {
 				w.stateDir = w.TempDir()
 				w.work(3, 5*time.Minute)
 				w.stop()
@@ -232,7 +214,7 @@ func TestFailureLostState(t *testing.T) {
 }
 
 func TestFailureLostStateOnAFullDisk(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.cloud.Tune(func(k *sim.Knobs) { k.Latency = time.Second })
 		w.start()
 		w.pass(20 * time.Second)
@@ -249,7 +231,7 @@ func TestFailureLostStateOnAFullDisk(t *testing.T) {
 }
 
 func TestFailureLateVisibility(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.cloud.Tune(func(k *sim.Knobs) { k.VisibilityLag = 90 * time.Second })
 		w.work(3, time.Minute)
 		w.windsDown(10 * time.Minute)
@@ -258,9 +240,8 @@ func TestFailureLateVisibility(t *testing.T) {
 	})
 }
 
-// Only AWS tells the account of a notice. The others warn the guest alone.
 func TestFailureSpotNotice(t *testing.T) {
-	on(t, trial.AWS, func(w *world) {
+	onEach(t, []*trial.Kind{trial.AWS, trial.Script}, func(w *world) {
 		w.small.Spot = true
 		w.start()
 		w.submitJob(scheduler.Job{Count: 3}, 10*time.Minute)
@@ -274,5 +255,28 @@ func TestFailureSpotNotice(t *testing.T) {
 		equal(w, "jobs requeued", w.queue.Counts().Requeued, 3)
 		equal(w, "instances made", w.cloud.Created(), 2)
 		equal(w, "the instance in the error", w.theError(providers.Reclaimed).InstanceID, host.ID)
+	})
+}
+
+// These clouds tell the account nothing until the machine is taken.
+func TestFailureSpotNoticeToTheGuestAlone(t *testing.T) {
+	onEach(t, []*trial.Kind{trial.Google, trial.Azure}, func(w *world) {
+		w.small.Spot, w.mayLose = true, 3
+		w.start()
+		w.submitJob(scheduler.Job{Count: 3}, 10*time.Minute)
+		w.within(2*time.Minute, "the jobs run", w.running(3))
+		host := w.cloud.Live()[0]
+		equal(w, "the host's market", host.Pool.Market, templates.Spot)
+
+		w.cloud.Preempt(host.ID, 2*time.Minute)
+		w.pass(2*time.Minute - time.Second)
+		equal(w, "its status under a notice that we cannot see", w.member(host).Status, scheduler.OK)
+		w.within(time.Minute, "its jobs are requeued", func() bool { return w.queue.Counts().Requeued == 3 })
+		w.within(3*time.Minute, "they run again", w.running(3))
+		equal(w, "the instance in the error", w.theError(providers.Reclaimed).InstanceID, host.ID)
+		w.windsDown(20 * time.Minute)
+		jobs := w.queue.Counts()
+		equal(w, "jobs requeued, and finished", [2]int{jobs.Requeued, jobs.Finished}, [2]int{3, 3})
+		equal(w, "instances made", w.cloud.Created(), 2)
 	})
 }

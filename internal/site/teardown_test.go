@@ -36,7 +36,7 @@ func (w *world) abandon(hosts int) {
 }
 
 func TestFailureTeardownWithTheSchedulerGone(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.Settings["EBROKERD_CLUSTER"] = "neighbour"
 		w.abandon(2)
 		neighbours := w.cloud.Live()

@@ -25,7 +25,7 @@ func (w *world) slowly() {
 func (w *world) farAway() { w.cloud.Tune(func(k *sim.Knobs) { k.Latency = 4 * time.Second }) }
 
 func TestFailureRunaway(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.cloud.Entry["provHostTimeOut"] = 15
 		w.boot = func(sim.Machine) time.Duration { return 10 * time.Minute }
 		w.start()
@@ -38,7 +38,7 @@ func TestFailureRunaway(t *testing.T) {
 }
 
 func TestFailureBootLoop(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.addFallback()
 		w.boot = func(m sim.Machine) time.Duration {
 			if w.cloud.Pool(w.small).Covers(m.Pool) {
@@ -64,7 +64,7 @@ func TestFailureUselessHost(t *testing.T) {
 		"with less memory than it was said": func(h *scheduler.Target) { h.Shape.MemMB = 63_622 },
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEveryCloud(t, func(w *world) {
+			onEveryProvider(t, func(w *world) {
 				w.slowly()
 				w.small.Slots, w.batch.disguise = 16, disguise
 				w.start()
@@ -82,7 +82,7 @@ func TestFailureUselessHost(t *testing.T) {
 }
 
 func TestFailurePartialCapacity(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.addFallback()
 		w.farAway()
 		w.cloud.SetCapacity(w.cloud.Pool(w.small), 60)
@@ -144,13 +144,13 @@ func TestFailureOverQuota(t *testing.T) {
 		}
 	}
 	t.Parallel()
-	t.Run("that can be read", func(t *testing.T) { onEveryCloud(t, story(true, 0)) })
+	t.Run("that can be read", func(t *testing.T) { onEveryProvider(t, story(true, 0)) })
 	// To hold all 96 for the day would take 2,304 host-hours.
-	t.Run("that only a launch reveals", func(t *testing.T) { onEveryCloud(t, story(false, 2304/20)) })
+	t.Run("that only a launch reveals", func(t *testing.T) { onEveryProvider(t, story(false, 2304/20)) })
 }
 
 func TestFailureFallback(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.addFallback()
 		w.cloud.SellOut(w.cloud.Pool(w.small))
 		w.submit(2, time.Hour)
@@ -185,7 +185,7 @@ func TestFailureFullSubnet(t *testing.T) {
 }
 
 func TestFailureSilentError(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.slowly()
 		w.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Class: providers.Auth})
 		job := w.submit(1, time.Minute)
@@ -200,7 +200,7 @@ func TestFailureSilentError(t *testing.T) {
 }
 
 func TestFailureBlockedLoop(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.Settings["LSB_RC_EXTERNAL_HOST_MAX_TTL"] = "15m"
 		old := w.work(1, 7*day)[0]
 		w.pass(20 * time.Minute)
@@ -214,7 +214,7 @@ func TestFailureBlockedLoop(t *testing.T) {
 }
 
 func TestFailureStrandedHost(t *testing.T) {
-	onEveryCloud(t, func(w *world) {
+	onEveryProvider(t, func(w *world) {
 		w.cloud.Templates = append(w.cloud.Templates, &trial.Template{ID: "large", Slots: 64, HighMem: true})
 		w.start()
 		w.submitJob(scheduler.Job{MemMB: 500_000}, 5*time.Minute)

@@ -18,10 +18,12 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
+	"github.com/ebroker-project/ebroker/internal/sim/thirdparty"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/providers/script"
 )
 
 // The times of a story, unless it sets others.
@@ -66,10 +68,17 @@ type world struct {
 	lastJob atomic.Int32
 }
 
-// onEveryCloud plays a story once for each type of provider.
-func onEveryCloud(t *testing.T, story func(*world)) {
+// onEveryCloud plays a story once for each built-in type of provider.
+func onEveryCloud(t *testing.T, story func(*world)) { onEach(t, trial.Kinds, story) }
+
+// onEveryProvider plays it with a third party's scripts too.
+func onEveryProvider(t *testing.T, story func(*world)) { onEach(t, everyProvider, story) }
+
+var everyProvider = append([]*trial.Kind{trial.Script}, trial.Kinds...)
+
+func onEach(t *testing.T, kinds []*trial.Kind, story func(*world)) {
 	t.Parallel()
-	for _, kind := range trial.Kinds {
+	for _, kind := range kinds {
 		t.Run(kind.Name, func(t *testing.T) { on(t, kind, story) })
 	}
 }
@@ -143,11 +152,19 @@ func (w *world) open() (*site.Site, *config.Config) {
 	w.Write()
 	s := &site.Site{
 		Dir: w.Dir, Log: slog.New(slog.NewTextHandler(w.log, nil)),
-		Simulation: &site.Simulation{Transport: w.network.Transport(), Scheduler: w.batch},
+		Simulation: &site.Simulation{Transport: w.network.Transport(), Scheduler: w.batch, RunScripts: true, Adjust: w.simulateScripts},
 	}
 	cfg, err := s.Valid(w.log)
 	w.must(err)
 	return s, cfg
+}
+
+func (w *world) simulateScripts(cfg *config.Config) {
+	for _, p := range cfg.Providers {
+		if s, ok := p.Settings.(*script.Settings); ok {
+			s.Execute = thirdparty.Scripts(w.network.Transport(), "https://"+p.Name+".test")
+		}
+	}
 }
 
 // start runs the daemon, on whatever store an earlier one left.

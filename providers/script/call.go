@@ -108,8 +108,8 @@ func excerpt(output string) string {
 var errNotRun = errors.New("the script cannot be run")
 
 func (c *caller) run(ctx context.Context, op scriptproto.Operation, input []byte) ([]byte, error) {
-	if c.execute != nil {
-		return c.execute(ctx, op, input)
+	if c.Execute != nil {
+		return c.Execute(ctx, op, input)
 	}
 	script, file := filepath.Join(c.ScriptDir, op.Script()), filepath.Join(c.DataDir, "ebroker-input.json")
 	if _, err := exec.LookPath(script); err != nil {

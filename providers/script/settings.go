@@ -25,11 +25,11 @@ type Settings struct {
 	scriptproto.Site
 	// Timeout limits one run of a script.
 	Timeout time.Duration `json:"timeout"`
+	// Execute, if set, stands in for running a script, in a simulation.
+	Execute func(ctx context.Context, op scriptproto.Operation, input []byte) ([]byte, error) `json:"-"`
 
 	// unlisted is why the templates could not be had when they were loaded.
 	unlisted *providers.Error
-	// execute, if set, stands in for running a script.
-	execute func(ctx context.Context, op scriptproto.Operation, input []byte) ([]byte, error)
 }
 
 // Resolve implements [providers.Settings]. There is nothing to check.

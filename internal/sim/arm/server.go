@@ -93,6 +93,10 @@ func (s *Server) serve(w http.ResponseWriter, r request) {
 			refusal.write(w)
 			return
 		}
+		if a.Pretend && (r.Method == http.MethodGet || r.Method == http.MethodPost) {
+			blank().write(w)
+			return
+		}
 		r.handle(s, exchange{r, a.Pretend}).write(w)
 	})
 }
@@ -143,6 +147,9 @@ type reply struct {
 }
 
 func ok(body any) *reply { return &reply{status: http.StatusOK, body: body} }
+
+// blank is a last page with nothing on it, and any other reply with no field set.
+func blank() *reply { return ok(list[struct{}]{Value: []struct{}{}}) }
 
 func (p *reply) with(key, value string) *reply {
 	if p.header == nil {

@@ -70,6 +70,10 @@ func (s *Server) signInIdentity(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) signIn(w http.ResponseWriter, r *http.Request, grant func() *reply) {
 	s.cloud.Serve(w, r, sim.Call{Op: sim.OpSignIn, Action: "Token"}, func(w http.ResponseWriter, a sim.Answer) {
+		if a.Pretend {
+			blank().write(w)
+			return
+		}
 		switch a.Class {
 		case "":
 			grant().write(w)

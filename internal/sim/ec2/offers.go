@@ -146,6 +146,8 @@ func (s *Server) serveQuotas(w http.ResponseWriter, r *http.Request) {
 			refuseQuota(w, http.StatusBadRequest, cmp.Or(answer.Code, "TooManyRequestsException"))
 		case answer.Class != "":
 			refuseQuota(w, http.StatusInternalServerError, cmp.Or(answer.Code, "ServiceException"))
+		case answer.Pretend:
+			writeJSON(w, http.StatusOK, struct{}{})
 		case in.ServiceCode != "ec2" || in.QuotaCode == "":
 			refuseQuota(w, http.StatusBadRequest, "NoSuchResourceException")
 		default:

@@ -10,6 +10,7 @@ import (
 	"encoding/xml"
 	"math/rand/v2"
 	"net/http"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -78,6 +79,9 @@ var actions = map[string]action{
 	"TerminateInstances":             {sim.OpTerminate, (*Server).terminateInstances},
 }
 
+// writes are the actions that change something.
+var writes = []string{"CreateFleet", "CreateLaunchTemplate", "CreateTags", "RunInstances", "TerminateInstances"}
+
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("X-Amz-Target") != "" {
@@ -118,7 +122,11 @@ func (s *Server) answer(r *http.Request, a action, req request, answer sim.Answe
 			return nil, named("AuthFailure")
 		}
 	}
-	return a.answer(s, req)
+	body, refusal := a.answer(s, req)
+	if reads := !slices.Contains(writes, req.call.Action); req.pretend && reads && refusal == nil {
+		return reflect.Zero(reflect.TypeOf(body)).Interface(), nil
+	}
+	return body, refusal
 }
 
 // callOf gives a request its kind and its bucket of requests.
@@ -185,7 +193,7 @@ func (r request) pageSize() (int, *apiError) {
 // page is the page that a request asks for of the machines that match.
 func (s *Server) page(r request, match func(*sim.Machine) bool) ([]sim.Machine, string, *apiError) {
 	size, refusal := r.pageSize()
-	if refusal != nil || r.pretend {
+	if refusal != nil {
 		return nil, "", refusal
 	}
 	machines, next, err := s.cloud.Page(match, r.get("NextToken"), size)

@@ -28,7 +28,7 @@ func (s *Server) listInstances(r request) (proto.Message, *failure) {
 		if key, ok := strings.CutPrefix(filter.field, "labels."); ok {
 			value = m.Tags[key]
 		}
-		return !r.pretend && m.State != sim.Gone && r.sees(m) && !slices.Contains(s.dark, m.Zone) && filter.matches(value)
+		return m.State != sim.Gone && r.sees(m) && !slices.Contains(s.dark, m.Zone) && filter.matches(value)
 	}, r.query.Get("pageToken"), r.pageSize())
 	if err != nil {
 		return nil, invalid("Invalid value for field 'pageToken': %v.", err)

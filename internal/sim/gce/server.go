@@ -157,6 +157,9 @@ func (s *Server) answer(r request, m method, a sim.Answer) (proto.Message, *fail
 	}
 	s.settle()
 	reply, f := m.serve(r)
+	if writes := m.op == sim.OpLaunch || m.op == sim.OpTerminate || m.action == "instances.setLabels"; r.pretend && !writes && f == nil {
+		return reply.ProtoReflect().New().Interface(), nil
+	}
 	return proto.Clone(reply), f // It is written once the lock has been released.
 }
 

@@ -84,6 +84,8 @@ func (s *Server) signIn(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) issueToken(grant, assertion string, a sim.Answer) (int, tokenReply) {
 	switch {
+	case a.Pretend:
+		return http.StatusOK, tokenReply{}
 	case a.Class == providers.Throttle:
 		return http.StatusTooManyRequests, tokenReply{Error: cmp.Or(a.Code, "rate_limit_exceeded")}
 	case a.Class == providers.Transient:

@@ -108,8 +108,8 @@ func (s *Site) Write() {
 		for _, t := range p.Templates {
 			list = append(list, p.keysOf(t))
 		}
-		s.writeJSON(filepath.Join(p.Name, p.Kind.Name+"prov_config.json"), merge(p.Kind.config, p.Config))
-		s.writeJSON(filepath.Join(p.Name, p.Kind.Name+"prov_templates.json"), Keys{"templates": list})
+		s.writeJSON(filepath.Join(p.Name, p.Kind.confDir, p.Kind.Name+"prov_config.json"), merge(p.Kind.config, p.Config))
+		s.writeJSON(filepath.Join(p.Name, p.Kind.confDir, p.Kind.Name+"prov_templates.json"), Keys{"templates": list})
 	}
 	s.writeJSON("hostProviders.json", Keys{"providers": entries})
 	var lines []byte
@@ -144,7 +144,7 @@ func (s *Site) check(err error) {
 
 // Pool is the scope in which a template's type sells out.
 func (p *Provider) Pool(t *Template) templates.Pool {
-	return templates.Pool{Type: p.Kind.vmType(t.slots(), t.HighMem)}
+	return templates.Pool{Type: p.Kind.vmType(t)}
 }
 
 // CredentialFile is the path of the file with which the provider signs in.
