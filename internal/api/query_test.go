@@ -1,6 +1,10 @@
 package api
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
 
 func FuzzParseQuery(f *testing.F) {
 	for _, seed := range []string{"", "provider=a%2Fb&job=17[3]", "section=templates+instances&by=account,provider", "since=2026-01-05T10:00:00.5%2B01:00", "%zz;"} {
@@ -11,7 +15,7 @@ func FuzzParseQuery(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if again, err := ParseQuery(q.encode()); err != nil || again.encode() != q.encode() {
+		if again, err := ParseQuery(q.encode()); err != nil || !cmp.Equal(again, q) {
 			t.Errorf("%q is written as %q, and read back as %+v, %v", raw, q.encode(), again, err)
 		}
 	})
