@@ -78,13 +78,13 @@ func (s *Server) createFleet(r request) (reply, *apiError) {
 	if first != nil {
 		return first.fleet, nil
 	}
-	out := &fleetReply{ID: fmt.Sprintf("fleet-%08x", len(s.replays))}
+	out := &fleetReply{ID: fmt.Sprintf("fleet-%08x", s.remembered)}
 	for _, group := range groups(pools, oneZone, oneType) {
 		if s.fill(out, group, units, least) {
 			break
 		}
 	}
-	s.replays[key] = replay{parameters: r.parameters(), fleet: out}
+	s.remember(key, replay{parameters: r.parameters(), fleet: out})
 	return out, nil
 }
 

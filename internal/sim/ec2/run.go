@@ -3,11 +3,17 @@ package ec2
 import (
 	"cmp"
 	"crypto/sha256"
+	"maps"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/sim"
 )
 
-const maxToken = 64
+const (
+	maxToken = 64
+	// tokenLife is ours. A simulation of a month must not grow with its launches.
+	tokenLife = 3 * 24 * time.Hour
+)
 
 // tokenKey is a client token in its scope: a zone where the call named a zone
 // or a subnet, and otherwise the region.
@@ -18,6 +24,16 @@ type replay struct {
 	parameters [sha256.Size]byte
 	instances  []string
 	fleet      *fleetReply
+	at         time.Time
+}
+
+// remember keeps a call, and now and then forgets those that are past tokenLife.
+func (s *Server) remember(key tokenKey, call replay) {
+	call.at = time.Now()
+	s.replays[key] = call
+	if s.remembered++; s.remembered%100 == 0 {
+		maps.DeleteFunc(s.replays, func(_ tokenKey, old replay) bool { return call.at.Sub(old.at) > tokenLife })
+	}
 }
 
 func (r request) parameters() [sha256.Size]byte { return sha256.Sum256([]byte(r.values.Encode())) }
@@ -84,7 +100,7 @@ func (s *Server) runInstances(r request) (reply, *apiError) {
 	for _, m := range machines {
 		made.instances = append(made.instances, m.ID)
 	}
-	s.replays[key] = made
+	s.remember(key, made)
 	return reservationOf(machines), nil
 }
 

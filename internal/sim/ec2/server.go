@@ -30,6 +30,8 @@ type Server struct {
 	keys    []string
 	account account
 	replays map[tokenKey]replay
+	// remembered counts all that replays has ever had.
+	remembered int
 	// chargeUnfilled is set by [Server.ChargeUnfilled].
 	chargeUnfilled bool
 }
