@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -43,10 +42,7 @@ func TestNoSecretReachesALogTheAPIMQTTOrTheStore(t *testing.T) {
 	for key, value := range broker.Settings() {
 		r.Settings[key] = value
 	}
-	var heard transcript
-	subscriber := exec.Command(testenv.Peer(t, "mosquitto_sub"), "-h", "127.0.0.1", "-p", broker.Port, "-v", "-t", "#")
-	subscriber.Stdout = &heard
-	testenv.Start(t, subscriber)
+	heard := r.overhear(broker.Mosquitto)
 
 	secrets := []string{canary, base64.StdEncoding.EncodeToString([]byte("u:" + canary)), ec2.SecretAccessKey, arm.Secret, arm.Signature, r.read(broker.PasswordFile)}
 	secrets = append(secrets, r.keyLines(broker.Client.KeyFile)...)
@@ -86,7 +82,6 @@ func TestNoSecretReachesALogTheAPIMQTTOrTheStore(t *testing.T) {
 	delete(r.Settings, "HTTPS_PROXY")
 	r.Write()
 	checked, _ := d.run("check", "--live") // it fails, as it should
-
 
 	for place, text := range map[string]string{
 		"the log": d.log.String(), "the API": string(answers), "MQTT": heard.String(), "check --live": checked,

@@ -380,10 +380,11 @@ func BenchmarkObserve(b *testing.B) {
 	}
 	var small, large time.Duration
 	for b.Loop() {
-		for range 10 {
-			small += took(100) / 10
+		for i := range 10 {
+			if small += took(100) / 10; i == 4 {
+				large += took(1000) // in the middle, so that a drift of the machine's speed cancels
+			}
 		}
-		large += took(1000)
 	}
 	ratio := float64(large) / float64(small)
 	b.ReportMetric(large.Seconds()/float64(b.N), "s/million")

@@ -266,7 +266,12 @@ func BenchmarkDecode(b *testing.B) {
 	for b.Loop() {
 		o = nil
 		tenth += timed(10, func() { mustDecode(b, small) })
-		theirs += timed(1, func() { _ = json.Unmarshal([]byte(large), new(scheduler.Observation)) })
+		theirs += timed(1, func() {
+			var plain struct{ Jobs []scheduler.Job }
+			if err := json.Unmarshal([]byte(large), &plain); err != nil || len(plain.Jobs) != 1_000_000 {
+				b.Fatalf("encoding/json read %d jobs: %v", len(plain.Jobs), err)
+			}
+		})
 		ours += timed(1, func() { o = mustDecode(b, large) })
 	}
 	held := heap()

@@ -55,7 +55,7 @@ func (r *Reader) Read(ctx context.Context) (Digest, error) {
 // A sum stands for restFactor times as long as it took, up to longestRest. So
 // summing takes a fixed share of one core, however many read and however often.
 const (
-	restFactor  = 200
+	restFactor  = 500
 	longestRest = 30 * time.Second
 )
 
