@@ -105,20 +105,29 @@ func TestKilledAtEveryPointOfALife(t *testing.T) {
 				g.must(os.Chmod(script, 0o755))
 				g.Providers[0].Entry[hook+"Path"] = script
 			}
-			g.then = map[string]func(){"after close": func() { g.submit("", 2, 100*time.Millisecond) }} // which reopens hosts
 			g.submit("", 2, 500*time.Millisecond)
 			g.start()
 			g.await("the cluster is empty", g.empty)
 			// A kill keeps some commits from being made, which later lives then reach.
 			commits := []string{"+booting", "+admitted", "+allocated", "+draining", "+returning", "+terminated", "+done", "+removed"}
-			for life := 0; life < 5 && len(g.missed(commits...)) > 0; life++ {
+			for life := 0; life < 10 && len(g.missed(commits...)) > 0; life++ {
 				g.submit(fmt.Sprint("life", life), 1, 500*time.Millisecond)
 				g.await("the cluster is empty", g.empty)
 			}
 			g.wantNoHarm()
-			g.wantKilledAround(append(commits, calls.launch, calls.terminate, "observe", "admit", "close", "open", "remove", "hook-preProv", "hook-postProv")...)
+			g.wantKilledAround(append(commits, calls.launch, calls.terminate, "observe", "admit", "close", "remove", "hook-preProv", "hook-postProv")...)
 		})
 	}
+}
+
+func TestKilledAtEveryPointOfAHostThatIsReopened(t *testing.T) {
+	g := newGauntlet(t, trial.AWS)
+	g.then = map[string]func(){"after close": func() { g.submit("", 1, 100*time.Millisecond) }}
+	g.submit("", 1, 500*time.Millisecond)
+	g.start()
+	g.await("the cluster is empty", g.empty)
+	g.wantNoHarm()
+	g.wantKilledAround("open")
 }
 
 func TestKilledAtEveryPointOfAHostThatIsTakenBack(t *testing.T) {

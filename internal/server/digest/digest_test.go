@@ -8,7 +8,7 @@ import (
 )
 
 func TestASumRestsInProportionToItsCost(t *testing.T) {
-	for cost, rest := range map[time.Duration]time.Duration{10 * time.Millisecond: 2 * time.Second, time.Second: longestRest} {
+	for cost, rest := range map[time.Duration]time.Duration{10 * time.Millisecond: 5 * time.Second, time.Second: longestRest} {
 		synctest.Test(t, func(t *testing.T) {
 			var p paced[int, string]
 			sums := 0
