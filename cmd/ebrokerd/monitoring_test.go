@@ -1,10 +1,8 @@
 package main
 
 import (
-	"io"
 	"maps"
 	"net"
-	"net/http"
 	"regexp"
 	"testing"
 
@@ -12,16 +10,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"github.com/ebroker-project/ebroker/templates"
 )
-
-func (p *premises) fetch(url string) string {
-	p.Helper()
-	response, err := http.Get(url)
-	p.must(err)
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	p.must(err)
-	return string(body)
-}
 
 func TestTheDaemonIsWatchedOverHTTPAndGuardedMQTT(t *testing.T) {
 	t.Parallel()
@@ -37,8 +25,8 @@ func TestTheDaemonIsWatchedOverHTTPAndGuardedMQTT(t *testing.T) {
 	follower.awaitText("following errors")
 	p.pend(`[{"id": "1"}]`)
 	follower.awaitText("InsufficientInstanceCapacity")
-	p.mentions("the metrics", p.fetch(url+"/metrics"), `ebroker_errors_total{class="capacity",cluster="lab",provider="aws"} 1`)
-	p.mentions("the health check", p.fetch(url+"/healthz"), "ok")
+	p.mentions("the metrics", testenv.Fetch(t, url+"/metrics"), `ebroker_errors_total{class="capacity",cluster="lab",provider="aws"} 1`)
+	p.mentions("the health check", testenv.Fetch(t, url+"/healthz"), "ok")
 
 	stranger := p.command("ebadmin", "rc", "error", "--follow")
 	stranger.Env = append(stranger.Environ(), "EBROKERD_MQTT_USER=stranger")
@@ -79,6 +67,6 @@ func TestTheKeptSandboxServesThePage(t *testing.T) {
 	sandbox := p.background(p.command("ebrokerd", "sandbox", "--keep"))
 	sandbox.awaitText("InsufficientInstanceCapacity")
 	url := regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(sandbox.printed())
-	p.mentions("the page", p.fetch(url), "<title>ebroker</title>")
-	p.mentions("its status", p.fetch(url+"status.json"), `"cluster":"sandbox"`, "InsufficientInstanceCapacity")
+	p.mentions("the page", testenv.Fetch(t, url), "<title>ebroker</title>")
+	p.mentions("its status", testenv.Fetch(t, url+"status.json"), `"cluster":"sandbox"`, "InsufficientInstanceCapacity")
 }

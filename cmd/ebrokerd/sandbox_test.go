@@ -48,8 +48,7 @@ func TestTheSandboxBorrowsFromAllThreeCloudsAndLeavesNothing(t *testing.T) {
 func TestTheSandboxTakesOnlyTheTemplatesOfARealSite(t *testing.T) {
 	t.Parallel()
 	p := newPremises(t)
-	trap := p.WriteFile("trap", "#!/bin/sh\ntouch \"$0.sprung\"\n")
-	p.must(os.Chmod(trap, 0o755))
+	trap := p.WriteScript("trap", "touch \"$0.sprung\"")
 	for _, kind := range trial.Kinds {
 		cloud := p.addCloud(kind)
 		cloud.Entry["preProvPath"], cloud.Entry["postProvPath"] = trap, trap

@@ -2,10 +2,8 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"net"
 	"net/netip"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -126,8 +124,8 @@ func (l *loader) scheduler() Scheduler {
 	}
 	if s.Kind != Script {
 		script.noEffect("EBROKERD_SCHEDULER is " + s.Kind + ", not script")
-	} else if _, err := exec.LookPath(s.Script); script.set() && err != nil {
-		script.warnf("%s cannot be run (%v); the daemon will not start", script.key, errors.Unwrap(err))
+	} else {
+		script.runs(s.Script, "the daemon will not start")
 	}
 	return s
 }

@@ -205,9 +205,17 @@ func (s *sources) get(key string) setting { return s.lookup(key).filled() }
 // a warning that ends in consequence.
 func (s setting) program(consequence string) string {
 	path := s.path()
-	if _, err := exec.LookPath(path); path != "" && err != nil {
-		s.warnf("%s cannot be run (%v); %s", s.key, errors.Unwrap(err), consequence)
+	if !s.runs(path, consequence) {
 		return ""
 	}
 	return path
+}
+
+// runs reports whether the setting's program can be run, and warns of one that is named and cannot.
+func (s setting) runs(path, consequence string) bool {
+	_, err := exec.LookPath(path)
+	if path != "" && err != nil {
+		s.warnf("%s cannot be run (%v); %s", s.key, errors.Unwrap(err), consequence)
+	}
+	return err == nil
 }

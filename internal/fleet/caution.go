@@ -50,6 +50,5 @@ func (f *Fleet) incredible(c *cloud, known []*host, instances []providers.Instan
 
 // lostIn reports whether an instance's state is news that costs the host its jobs.
 func (h *host) lostIn(s providers.State) bool {
-	return (s == providers.Stopped || s == providers.Ending || s == providers.Gone) &&
-		h.joined() && h.live() && h.State != Returning && h.Cause != Reclaimed
+	return (s == providers.Stopped || ended(s)) && h.joined() && h.live() && h.State != Returning && h.Cause != Reclaimed
 }

@@ -108,12 +108,20 @@ func newCloud(p Provider) *cloud {
 	return &cloud{Provider: p, retired: true, hosts: map[string]*host{}}
 }
 
+// knownCloud finds a provider by name, or gives nil.
+func (f *Fleet) knownCloud(name string) *cloud {
+	for _, c := range f.clouds {
+		if c.Name == name {
+			return c
+		}
+	}
+	return nil
+}
+
 // host finds the host of a call that has been answered, unless it is forgotten by now.
 func (f *Fleet) host(provider, instanceID string) *host {
-	for _, c := range f.clouds {
-		if c.Name == provider {
-			return c.hosts[instanceID]
-		}
+	if c := f.knownCloud(provider); c != nil {
+		return c.hosts[instanceID]
 	}
 	return nil
 }
@@ -121,13 +129,11 @@ func (f *Fleet) host(provider, instanceID string) *host {
 // cloud finds a provider by name. One that has a host but no record is made
 // up, so that the host is shown and its calls fail aloud.
 func (f *Fleet) cloud(name string) *cloud {
-	for _, c := range f.clouds {
-		if c.Name == name {
-			return c
-		}
+	c := f.knownCloud(name)
+	if c == nil {
+		c = newCloud(Provider{Name: name})
+		f.clouds = append(f.clouds, c)
 	}
-	c := newCloud(Provider{Name: name})
-	f.clouds = append(f.clouds, c)
 	return c
 }
 

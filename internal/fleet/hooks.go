@@ -60,7 +60,7 @@ func (f *Fleet) callHooks(calls *Calls) {
 		for _, h := range f.restless {
 			if stage := f.hookFor(h); h.cloud == c && stage != "" && !h.hooking && (stage == After || h.named()) {
 				h.hooking = true
-				batches[stage] = append(batches[stage], new(*h.Host))
+				batches[stage] = append(batches[stage], h.Host)
 			}
 		}
 		if hosts := batches[Before]; hosts != nil {

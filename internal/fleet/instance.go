@@ -57,7 +57,7 @@ func (f *Fleet) listed(h *host, in providers.Instance) {
 		f.edit(h).Seen = true
 	}
 	if h.State == Done {
-		if ended(in) {
+		if ended(in.State) {
 			return
 		}
 		f.revive(h, in)

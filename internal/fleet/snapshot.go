@@ -158,7 +158,7 @@ func (f *Fleet) recognise(c *cloud, in providers.Instance) *host {
 	if h := c.hosts[in.ID]; h != nil {
 		return h
 	}
-	if l := f.byToken[in.Ownership.Launch]; l != nil && l.cloud == c && (l.Phase != Settled || !ended(in)) {
+	if l := f.byToken[in.Ownership.Launch]; l != nil && l.cloud == c && (l.Phase != Settled || !ended(in.State)) {
 		return f.newHost(c, in, l)
 	}
 	if !f.unclaimed(c, in) {
@@ -173,7 +173,7 @@ func (f *Fleet) recognise(c *cloud, in providers.Instance) *host {
 // unclaimed reports whether an instance is a live one of this cluster that no
 // other provider looks after. Two providers may list one account and region.
 func (f *Fleet) unclaimed(c *cloud, in providers.Instance) bool {
-	if ended(in) || in.ID == "" || in.Ownership.Cluster != f.cfg.Cluster {
+	if ended(in.State) || in.ID == "" || in.Ownership.Cluster != f.cfg.Cluster {
 		return false
 	}
 	if h := f.index.withID(in.ID); h != nil && h.cloud.Type == c.Type && h.Instance.Ownership.Launch == in.Ownership.Launch {
@@ -182,9 +182,7 @@ func (f *Fleet) unclaimed(c *cloud, in providers.Instance) bool {
 	return !slices.ContainsFunc(f.clouds, func(o *cloud) bool { return o != c && o.Name == in.Ownership.Provider })
 }
 
-func ended(in providers.Instance) bool {
-	return in.State == providers.Ending || in.State == providers.Gone
-}
+func ended(s providers.State) bool { return s == providers.Ending || s == providers.Gone }
 
 func (f *Fleet) reportStrays(c *cloud, strays []providers.Instance) {
 	known, counts, samples := map[string]bool{}, map[string]int{}, map[string]string{}

@@ -101,8 +101,7 @@ func TestKilledAtEveryPointOfALife(t *testing.T) {
 		t.Run(kind.Name, func(t *testing.T) {
 			g := newGauntlet(t, kind)
 			for _, hook := range []string{"preProv", "postProv"} {
-				script := g.WriteFile(hook, fmt.Sprintf("#!/bin/sh\nexec %s hook-%s </dev/null\n", g.Settings["EBROKERD_SCHEDULER_SCRIPT"], hook))
-				g.must(os.Chmod(script, 0o755))
+				script := g.WriteScript(hook, fmt.Sprintf("exec %s hook-%s </dev/null", g.Settings["EBROKERD_SCHEDULER_SCRIPT"], hook))
 				g.Providers[0].Entry[hook+"Path"] = script
 			}
 			g.submit("", 2, 500*time.Millisecond)
@@ -140,8 +139,7 @@ func TestKilledAtEveryPointOfAHostThatIsTakenBack(t *testing.T) {
 			g.await("it has been seen working", func() bool { return len(g.missed("+worked")) == 0 })
 			cloud.Preempt(cloud.Live()[0].ID, 0)
 			g.await("the job runs again", func() bool { return cloud.Created() > 1 && g.running(1)() })
-			g.queue.Do(func(c *queue.Core, now time.Time) { c.Advance(now.Add(2000 * time.Hour)) })
-			g.await("the cluster is empty", g.empty)
+			g.windDown()
 			if counts := g.queue.Counts(); cloud.Created() != 2 || counts.Requeued != 1 || counts.Finished != 1 {
 				t.Errorf("%d instances were made, for the jobs %+v", cloud.Created(), counts)
 			}

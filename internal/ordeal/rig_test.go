@@ -55,8 +55,7 @@ func newRig(t testing.TB) *rig {
 	server := httptest.NewServer(r.gated(func(req *http.Request, _ []byte) string { return req.URL.Path[1:] }, http.HandlerFunc(r.schedule)))
 	t.Cleanup(server.Close)
 	r.url = server.URL
-	script := r.WriteFile("scheduler", fmt.Sprintf("#!/bin/sh\nexec %s -qsSf --noproxy '*' --data-binary @- %s/$1\n", testenv.Peer(t, "curl"), r.url))
-	r.must(os.Chmod(script, 0o755))
+	script := r.WriteScript("scheduler", fmt.Sprintf("exec %s -qsSf --noproxy '*' --data-binary @- %s/$1", testenv.Peer(t, "curl"), r.url))
 	for key, value := range map[string]string{
 		"EBROKERD_SCHEDULER_SCRIPT": script, "CA_FILE": r.WriteFile("ca.pem", string(sim.CAPEM())), "LSB_RC_MQTT_ERROR_LIMIT": "1000",
 		"LSB_RC_UPDATE_INTERVAL": "100ms", "LSB_RC_QUERY_INTERVAL": "200ms", "LSB_RC_EXTERNAL_HOST_IDLE_TIME": "200ms",

@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"net/http"
@@ -20,6 +19,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/crypto/bcrypt"
+
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/arm"
@@ -29,7 +30,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
-	"golang.org/x/crypto/bcrypt"
 )
 
 const canary = "CANARY-hunter2"
@@ -77,7 +77,8 @@ func TestNoSecretReachesALogTheAPIMQTTOrTheStore(t *testing.T) {
 	stored, _ := d.Errors(context.Background(), api.Query{})
 	answers, err := json.Marshal([]any{reload, view, stored})
 	r.must(err)
-	page, metrics := r.get("/status.json"), r.get("/metrics")
+	listener := "http://u:" + canary + "@" + r.Settings["EBROKERD_LISTEN"]
+	page, metrics := testenv.Fetch(t, listener+"/status.json"), testenv.Fetch(t, listener+"/metrics")
 	d.end(syscall.SIGTERM)
 	delete(r.Settings, "HTTPS_PROXY")
 	r.Write()
@@ -147,16 +148,6 @@ func (r *rig) keyLines(path string) []string {
 	return regexp.MustCompile(`[\w+/]{64}`).FindAllString(r.read(path), -1)
 }
 
-func (r *rig) get(path string) string {
-	r.Helper()
-	reply, err := http.Get("http://u:" + canary + "@" + r.Settings["EBROKERD_LISTEN"] + path)
-	r.must(err)
-	defer reply.Body.Close()
-	text, err := io.ReadAll(reply.Body)
-	r.must(err)
-	return string(text)
-}
-
 // askPlugins has the plug-in try to launch from each provider that cannot work,
 // and gives its replies, logs and stores.
 func (r *rig) askPlugins(d *daemon) (all string) {
@@ -214,8 +205,7 @@ func (r *rig) addFaulty(kind *trial.Kind) {
 		r.must(os.WriteFile(certified, fmt.Appendf(nil, "tenant=t\nclient=c\ncertificate=%s.pfx\ncertificatePassword=%s\n", certified, canary), 0o600))
 	}
 	if kind == trial.AWS {
-		script := r.WriteFile("credentials.sh", "#!/bin/sh\nset -x\necho aws_secret_access_key = "+canary+"\nexit 1\n")
-		r.must(os.Chmod(script, 0o755))
+		script := r.WriteScript("credentials.sh", "set -x\necho aws_secret_access_key = "+canary+"\nexit 1")
 		p := add("scripted")
 		p.Config["AWS_CREDENTIAL_SCRIPT"], p.Config["AWS_CREDENTIAL_FILE"] = script, nil
 	}

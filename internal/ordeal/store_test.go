@@ -39,11 +39,17 @@ func (d *daemon) has(hosts int) func() bool {
 	}
 }
 
-// finish ends the running jobs, and waits until their hosts have gone.
-func (r *rig) finish() {
+// windDown ends the running jobs, and waits until their hosts have gone.
+func (r *rig) windDown() {
 	r.Helper()
 	r.queue.Do(func(c *queue.Core, now time.Time) { c.Advance(now.Add(2000 * time.Hour)) })
 	r.await("the cluster is empty", r.empty)
+}
+
+// finish is windDown, for a rig that must have come to no harm.
+func (r *rig) finish() {
+	r.Helper()
+	r.windDown()
 	r.wantNoHarm()
 }
 

@@ -39,12 +39,6 @@ func (w *world) throughScripts() {
 	w.cloud.Entry["driver"] = "script"
 }
 
-func (w *world) script(name, text string) string {
-	path := w.site.WriteFile(name, "#!/bin/sh\n"+text+"\n")
-	w.must(os.Chmod(path, 0o755))
-	return path
-}
-
 func (w *world) startDaemon() *daemon {
 	d := &daemon{world: w, queue: queue.New(queue.Options{})}
 	d.queue.Attach(w.cloud.Cloud, func(sim.Machine) time.Duration { return 0 })
@@ -148,7 +142,7 @@ func TestFailureEveryHookFailsOrHangs(t *testing.T) {
 				if provider == "script" {
 					w.throughScripts()
 				}
-				hook := w.script("hook", `echo '{"delayOnReturn": 0}' > "$2"; `+text)
+				hook := w.site.WriteScript("hook", `echo '{"delayOnReturn": 0}' > "$2"; `+text)
 				w.cloud.Entry["preProvPath"], w.cloud.Entry["postProvPath"], w.cloud.Entry["provTimeOut"] = hook, hook, "2s"
 				w.site.WriteFile("policy_config.json", `{"Policies": [{"Name": "once", "StepValue": "2:60"}]}`)
 				d := w.startDaemon()
@@ -165,7 +159,7 @@ func TestFailureEveryHookFailsOrHangs(t *testing.T) {
 func TestThePolicyScriptDecidesHowManyAreBought(t *testing.T) {
 	t.Parallel()
 	w := onLoopback(t, trial.AWS)
-	policy := w.script("policy", `grep -q '"targetAlloc": 3' "$1" && mkdir "$LSF_ENVDIR/asked" && echo '{"request": {"newDemand": 1}}'`)
+	policy := w.site.WriteScript("policy", `grep -q '"targetAlloc": 3' "$1" && mkdir "$LSF_ENVDIR/asked" && echo '{"request": {"newDemand": 1}}'`)
 	w.site.WriteFile("policy_config.json", `{"UserDefinedScriptPath": "`+policy+`", "Policies": []}`)
 	d := w.startDaemon()
 	d.submit(3, time.Hour)
@@ -188,7 +182,7 @@ func TestAFaultyScriptIsAnErrorOfItsProviderAlone(t *testing.T) {
 				"getAvailableTemplates": templates, "requestMachines": `{"requestId": "1"}`, "requestReturnMachines": "{}",
 				"getRequestStatus": `{"requests": [{"requestId": "1", "status": "running"}]}`, "getReturnRequests": `{"requests": []}`,
 			} {
-				w.script("third/scripts/"+op+".sh", cmp.Or(faulty[op], "echo '"+reply+"'"))
+				w.site.WriteScript("third/scripts/"+op+".sh", cmp.Or(faulty[op], "echo '"+reply+"'"))
 			}
 			w.site.Providers = append(w.site.Providers, &trial.Provider{
 				Name: "party", Kind: trial.AWS, Entry: trial.Keys{"type": "otherProv", "confPath": "third", "scriptTimeOut": 2},
@@ -205,7 +199,7 @@ func TestTheSandboxRunsNoScript(t *testing.T) {
 	w := onLoopback(t, trial.AWS)
 	ran := filepath.Join(t.TempDir(), "ran")
 	for _, op := range []string{"getAvailableTemplates", "requestMachines", "requestReturnMachines", "getRequestStatus", "getReturnRequests"} {
-		w.script("cloud/scripts/"+op+".sh", "touch "+ran)
+		w.site.WriteScript("cloud/scripts/"+op+".sh", "touch "+ran)
 	}
 	w.cloud.Entry["driver"], w.cloud.Entry["confPath"], w.cloud.Entry["scriptPath"] = "script", "absent", "cloud"
 	w.site.Write()

@@ -195,7 +195,6 @@ func TestARequirementIsReadAsTheSiteMeansIt(t *testing.T) {
 	}
 }
 
-// Whatever is read can be replayed, and each of its jobs is accounted for.
 func TestAJobPastTheLimitEndsTheReading(t *testing.T) {
 	for trace, line := range map[string]int{swf: 7, strings.Repeat(finished(1, 1, 1000, 1010, 1020, ""), 4): 3} {
 		h := newHistory()
@@ -207,6 +206,7 @@ func TestAJobPastTheLimitEndsTheReading(t *testing.T) {
 	}
 }
 
+// Whatever is read can be replayed, and each of its jobs is accounted for.
 func FuzzTrace(f *testing.F) {
 	f.Add(swf)
 	f.Add(zipped(swf))

@@ -2,8 +2,6 @@ package web
 
 import (
 	"fmt"
-	"io"
-	"net/http"
 	"runtime"
 	"slices"
 	"sync"
@@ -12,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/server/brokertest"
+	"github.com/ebroker-project/ebroker/internal/testenv"
 )
 
 const (
@@ -22,20 +21,6 @@ const (
 	// allowedSlowing is the share by which readers may slow a cycle.
 	allowedSlowing = 0.05
 )
-
-func fetch(t testing.TB, url string) string {
-	response, err := http.Get(url)
-	if err != nil {
-		t.Error(err)
-		return ""
-	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		t.Errorf("%s gave %s, %v", url, response.Status, err)
-	}
-	return string(body)
-}
 
 // BenchmarkReadersSlowACycle times cycles (an observation, a snapshot and the
 // plans that follow) with and without readers, turn and turn about. The cycles
@@ -81,7 +66,7 @@ func BenchmarkReadersSlowACycle(b *testing.B) {
 					}
 					taken.take(func() { r.Cycle() }, func() {
 						for _, path := range paths {
-							fetch(b, "http://"+addr+path)
+							testenv.Fetch(b, "http://"+addr+path)
 						}
 					})
 				}
@@ -99,7 +84,7 @@ func BenchmarkReadersSlowACycle(b *testing.B) {
 	}
 	b.Run("search", func(b *testing.B) {
 		for b.Loop() {
-			fetch(b, "http://"+addr+"/search.json?q=i-99999")
+			testenv.Fetch(b, "http://"+addr+"/search.json?q=i-99999")
 		}
 	})
 }

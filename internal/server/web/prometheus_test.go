@@ -157,7 +157,7 @@ func TestPromtoolFindsNoFaultInTheMetrics(t *testing.T) {
 	r.Borrow("small", 1)
 	r.Cycle()
 	cmd := exec.Command(testenv.Peer(t, "promtool"), "check", "metrics")
-	cmd.Stdin = strings.NewReader(fetch(t, "http://"+addr+"/metrics"))
+	cmd.Stdin = strings.NewReader(testenv.Fetch(t, "http://"+addr+"/metrics"))
 	if output, err := cmd.CombinedOutput(); err != nil {
 		t.Errorf("promtool: %v\n%s", err, output)
 	}

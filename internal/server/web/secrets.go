@@ -7,12 +7,14 @@ import (
 	"strings"
 )
 
+var quotation = regexp.MustCompile("(?s) `.*?`")
+
 // withoutSecrets drops what the toolkit's parsers quote of the file of passwords.
 func withoutSecrets(complaint string) string {
 	if strings.Contains(complaint, "crypto/bcrypt") {
 		return "a password under basic_auth_users is not a bcrypt hash; make one with `htpasswd -nBC 10 USER`"
 	}
-	return strings.Join(strings.Fields(regexp.MustCompile("(?s) `.*?`").ReplaceAllString(complaint, "")), " ")
+	return strings.Join(strings.Fields(quotation.ReplaceAllString(complaint, "")), " ")
 }
 
 // discreet is the toolkit's log. It reads the file again at each request, and so may complain at any time.

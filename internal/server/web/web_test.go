@@ -140,7 +140,7 @@ func TestAFileSpoiltLaterLetsNobodyInAndIsNotQuoted(t *testing.T) {
 	listener := must(Listen(r.Config.Daemon))(t)
 	stop := serveOn(t, r, listener, slog.NewTextHandler(&logged, nil))
 	url := "http://" + listener.Addr().String() + "/healthz"
-	fetch(t, url)
+	testenv.Fetch(t, url)
 	if err := os.Rename(write(t, "next", "basic_auth_users: hunter2"), r.Config.Daemon.WebConfigFile); err != nil {
 		t.Fatal(err)
 	}

@@ -128,6 +128,14 @@ func (s *Site) WriteFile(name, text string) string {
 	return path
 }
 
+// WriteScript is WriteFile for a shell script, whose first line it supplies.
+func (s *Site) WriteScript(name, text string) string {
+	s.t.Helper()
+	path := s.WriteFile(name, "#!/bin/sh\n"+text+"\n")
+	s.check(os.Chmod(path, 0o755))
+	return path
+}
+
 func (s *Site) writeJSON(name string, keys Keys) {
 	s.t.Helper()
 	text, err := json.MarshalIndent(keys, "", "  ")
