@@ -2,7 +2,6 @@ package core_test
 
 import (
 	"fmt"
-	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/testenv"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -39,21 +39,14 @@ func steady(hosts int) (cycle func()) {
 	}
 }
 
-func heap() float64 {
-	var memory runtime.MemStats
-	runtime.GC()
-	runtime.ReadMemStats(&memory)
-	return float64(memory.HeapAlloc)
-}
-
 // fleets returns the cycles of some fleets of one size, and the memory that one holds.
 func fleets(n, hosts int) (cycles []func(), bytes float64) {
-	before := heap()
+	before := testenv.Heap()
 	for i := range n {
 		cycles = append(cycles, steady(hosts))
 		cycles[i]() // the hosts are adopted, and join
 	}
-	return cycles, (heap() - before) / float64(n)
+	return cycles, (testenv.Heap() - before) / float64(n)
 }
 
 // BenchmarkTenTimesTheHosts has ten small fleets take turns, because a daemon's

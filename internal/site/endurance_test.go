@@ -9,6 +9,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/testenv"
 	"github.com/ebroker-project/ebroker/internal/testenv/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -68,10 +69,7 @@ func BenchmarkAMonthOfChurn(b *testing.B) {
 				}
 				w.pass(4 * time.Hour)
 				w.log.forget()
-				runtime.GC()
-				var memory runtime.MemStats
-				runtime.ReadMemStats(&memory)
-				last = size{heap: float64(memory.HeapAlloc), goroutines: float64(runtime.NumGoroutine())}
+				last = size{heap: testenv.Heap(), goroutines: float64(runtime.NumGoroutine())}
 				w.must(w.disk.Dump(w.Context(), func(e store.Entry) error {
 					last.store += float64(len(e.Key) + len(e.Value))
 					return nil

@@ -346,11 +346,7 @@ func FuzzQuotasAndDetails(f *testing.F) {
 }
 
 func TestEndlessSettingsAreRefused(t *testing.T) {
-	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "qconf"), []byte("#!/bin/sh\nexec cat /dev/zero\n"), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	t.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
+	testenv.StandIn(t, "qconf", "exec cat /dev/zero")
 	err := execute(t.Context(), func(io.Reader) error { return nil }, "qconf", "-sc")
 	expect(t, "the error", fmt.Sprint(err), "qconf -sc: printed more than the limit of 512 MiB")
 }

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/ebroker-project/ebroker/internal/testenv"
 )
 
 // listing is the output of bjobs, made as it is read.
@@ -73,7 +75,7 @@ func BenchmarkMillionJobs(b *testing.B) {
 		b.Run(form.name, func(b *testing.B) {
 			p := newPolicy(testConfig())
 			// measure gives the mean time of some rounds, and the memory held at the end of one.
-			measure := func(jobs, rounds int) (mean time.Duration, held uint64) {
+			measure := func(jobs, rounds int) (mean time.Duration, held float64) {
 				for range rounds {
 					runtime.GC()
 					began := cpuTime(b)
@@ -85,10 +87,7 @@ func BenchmarkMillionJobs(b *testing.B) {
 					if list.Len() != jobs || list.At(few/2-1).Blocked != "" || list.At(few/2).Blocked == "" {
 						b.Fatalf("of %d jobs, %d were read, or the wrong ones have licences", jobs, list.Len())
 					}
-					var stats runtime.MemStats
-					runtime.GC()
-					runtime.ReadMemStats(&stats)
-					held = stats.HeapAlloc
+					held = testenv.Heap()
 					runtime.KeepAlive(c)
 					runtime.KeepAlive(list)
 				}
@@ -100,7 +99,7 @@ func BenchmarkMillionJobs(b *testing.B) {
 				ratio := float64(long) / float64(short)
 				b.ReportMetric(short.Seconds(), "s/100k")
 				b.ReportMetric(long.Seconds(), "s/1M")
-				b.ReportMetric(float64(held)/many, "B/job")
+				b.ReportMetric(held/many, "B/job")
 				b.ReportMetric(ratio, "ratio")
 				if ratio > allowed {
 					b.Errorf("%d jobs take %.1f times as long as %d, and may take %d times", many, ratio, few, allowed)

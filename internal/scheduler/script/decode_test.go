@@ -20,6 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/testenv"
 )
 
 const whole = `{"jobs": [
@@ -274,10 +275,10 @@ func BenchmarkDecode(b *testing.B) {
 		})
 		ours += timed(1, func() { o = mustDecode(b, large) })
 	}
-	held := heap()
+	held := testenv.Heap()
 	runtime.KeepAlive(o)
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(held-heap())/1e6, "B/job")
+	b.ReportMetric((held-testenv.Heap())/1e6, "B/job")
 	b.ReportMetric(ours.Seconds()/float64(b.N), "s/million")
 	b.ReportMetric(float64(ours)/float64(theirs), "of-json")
 	b.ReportMetric(float64(ours)/float64(tenth), "growth")
@@ -286,11 +287,4 @@ func BenchmarkDecode(b *testing.B) {
 	if ours > theirs || ours > 12*tenth {
 		b.Errorf("a million jobs take %s, a tenth of them %s, and encoding/json %s", ours, tenth, theirs)
 	}
-}
-
-func heap() int64 {
-	runtime.GC()
-	var stats runtime.MemStats
-	runtime.ReadMemStats(&stats)
-	return int64(stats.HeapAlloc)
 }

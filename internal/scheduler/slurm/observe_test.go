@@ -3,13 +3,12 @@ package slurm
 import (
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/testenv"
 )
 
 const plain = "cloud 1/1 +100MB"
@@ -214,20 +213,8 @@ func TestWhatMayHideAJobFailsTheObservation(t *testing.T) {
 	}
 }
 
-// programs puts scripts in place of Slurm's commands.
-func programs(t *testing.T, scripts map[string]string) {
-	t.Helper()
-	dir := t.TempDir()
-	for name, script := range scripts {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte("#!/bin/sh\n"+script), 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	t.Setenv("PATH", dir+string(filepath.ListSeparator)+os.Getenv("PATH"))
-}
-
 func TestAControllerThatIsDownFailsTheObservation(t *testing.T) {
-	programs(t, map[string]string{"scontrol": "echo 'Unable to contact slurm controller' >&2; exit 1"})
+	testenv.StandIn(t, "scontrol", "echo 'Unable to contact slurm controller' >&2; exit 1")
 	_, err := New(newConfig()).Observe(t.Context())
 	if want := "scontrol show config --oneliner ...: exit status 1: Unable to contact slurm controller"; err == nil || err.Error() != want {
 		t.Errorf("the error is %v, want %s", err, want)
@@ -247,7 +234,7 @@ func TestEveryReadingHasALimitOnItsOutput(t *testing.T) {
 }
 
 func TestTheEnvironmentFiltersNoJob(t *testing.T) {
-	programs(t, map[string]string{"squeue": `echo "${SQUEUE_USERS-unset} $SLURM_TIME_FORMAT $*"`})
+	testenv.StandIn(t, "squeue", `echo "${SQUEUE_USERS-unset} $SLURM_TIME_FORMAT $*"`)
 	t.Setenv("SQUEUE_USERS", "me")
 	t.Setenv("SLURM_TIME_FORMAT", "relative")
 	if said, err := invocation("squeue", []string{"--all"}).Output(t.Context()); string(said) != "unset %s --all\n" {
