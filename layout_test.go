@@ -18,24 +18,24 @@ const module = "github.com/ebroker-project/ebroker/"
 // only those of an earlier line, and those of its own folder.
 var layers = [][]string{
 	{"."},
-	{"internal/bounded", "internal/hostlist"},
-	{"internal/lsfconf", "internal/lenientjson", "internal/command", "internal/table", "internal/hostsfile", "internal/ledger"},
-	{"internal/cmdline", "templates"},
-	{"providers", "internal/resreq"},
-	{"internal/scriptproto"},
+	{"internal/sys/bounded", "internal/syntax/hostlist"},
+	{"internal/syntax/lsfconf", "internal/syntax/lenientjson", "internal/sys/command", "internal/sys/table", "internal/daemon/hostsfile", "internal/ledger"},
+	{"internal/sys/cmdline", "templates"},
+	{"providers", "internal/syntax/resreq"},
+	{"internal/syntax/scriptproto"},
 	{"providers/aws", "providers/google", "providers/azure", "providers/script", "mqtt"},
 	{"internal/config"},
 	{"internal/scheduler"},
-	{"internal/fleet"},
-	{"internal/plan"},
+	{"internal/core/fleet"},
+	{"internal/core/plan"},
 	{"internal/core"},
 	{"internal/api", "internal/store"},
-	{"internal/broker", "internal/systemd"},
-	{"internal/server", "internal/plugin/status", "internal/acct", "internal/render", "internal/node", "internal/sim"},
-	{"internal/admin", "internal/replay", "internal/providertest", "internal/testenv"},
+	{"internal/daemon/broker", "internal/daemon/systemd"},
+	{"internal/daemon/server", "internal/plugin/status", "internal/tools/acct", "internal/tools/render", "internal/node", "internal/sim"},
+	{"internal/tools/admin", "internal/tools/replay", "internal/test"},
 	{"internal/site"},
 	{"internal/plugin", "internal/sandbox"},
-	{"cmd", "packaging", "internal/ordeal"},
+	{"cmd", "packaging", "internal/test/process"},
 }
 
 // layerOf finds the longest entry that is, or holds, a package.
@@ -120,7 +120,7 @@ func TestOnlyItsOwnPackagesImportACloud(t *testing.T) {
 func TestTheCoreImportsNothingImpure(t *testing.T) {
 	impure := []string{"os", "io", "net", "net/http", "sync", "context", "log/slog", "math/rand", "math/rand/v2", "crypto/rand"}
 	all := imports(t)
-	for _, pkg := range []string{"internal/fleet", "internal/plan", "internal/core", "internal/ledger"} {
+	for _, pkg := range []string{"internal/core/fleet", "internal/core/plan", "internal/core", "internal/ledger"} {
 		for _, imported := range all[pkg] {
 			if slices.Contains(impure, imported) {
 				t.Errorf("%s imports %s", pkg, imported)

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 // patience only keeps a broken test from hanging.

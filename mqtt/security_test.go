@@ -9,7 +9,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 func startGuarded(t *testing.T) (open *mosquitto, right Options) {

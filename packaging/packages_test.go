@@ -7,7 +7,7 @@ import (
 	"runtime"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 // The packages take minutes to build, so they are tried only where

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 func must(t *testing.T, err error) {

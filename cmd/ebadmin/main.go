@@ -7,8 +7,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/admin"
-	"github.com/ebroker-project/ebroker/internal/cmdline"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/tools/admin"
 )
 
 func main() { cmdline.Exit("ebadmin", run(os.Args)) }

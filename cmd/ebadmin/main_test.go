@@ -17,8 +17,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/ebroker-project/ebroker/internal/server"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/daemon/server"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) {

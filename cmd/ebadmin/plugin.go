@@ -12,11 +12,11 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/admin"
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/daemon/server"
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
-	"github.com/ebroker-project/ebroker/internal/server"
+	"github.com/ebroker-project/ebroker/internal/tools/admin"
 )
 
 // askPlugin does a task that has found no daemon on what the plug-in's calls

@@ -8,10 +8,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/admin"
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/tools/admin"
 )
 
 func steeringCommands() []*cli.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/node/metadata/metadatatest"
 	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

@@ -13,7 +13,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/node/elim"
 	"github.com/ebroker-project/ebroker/internal/node/pci"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
 )
 
 func gpusCommand() *cli.Command {

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/node/metadata/metadatatest"
 	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 func TestMain(m *testing.M) {

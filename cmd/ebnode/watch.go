@@ -12,9 +12,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/node/watch"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
 )
 
 func watchCommand() *cli.Command {

@@ -6,8 +6,8 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
 )
 
 func initCommand() *cli.Command {

@@ -11,10 +11,10 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
+	"github.com/ebroker-project/ebroker/internal/daemon/systemd"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/systemd"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
 )
 
 func main() { cmdline.Exit("ebrokerd", cmdline.Run(newRoot(), os.Args[1:])) }

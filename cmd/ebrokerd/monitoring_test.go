@@ -6,8 +6,8 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 )
 
 const (

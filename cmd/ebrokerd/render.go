@@ -10,11 +10,11 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
-	"github.com/ebroker-project/ebroker/internal/render"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
+	"github.com/ebroker-project/ebroker/internal/tools/render"
 )
 
 func renderCommand() *cli.Command {

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 // chefTags turns the tags of a published Chef template into render's placeholders.

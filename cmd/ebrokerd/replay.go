@@ -13,11 +13,11 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/replay"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
+	"github.com/ebroker-project/ebroker/internal/tools/replay"
 )
 
 func replayCommand() *cli.Command {

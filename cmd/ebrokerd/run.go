@@ -13,11 +13,11 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
+	"github.com/ebroker-project/ebroker/internal/daemon/systemd"
 	"github.com/ebroker-project/ebroker/internal/sandbox"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/systemd"
 )
 
 func runCommand() *cli.Command {

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 )
 
 func TestTheSandboxBorrowsFromAllThreeCloudsAndLeavesNothing(t *testing.T) {

@@ -6,9 +6,9 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/cmdline"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
 )
 
 func storeCommand() *cli.Command {

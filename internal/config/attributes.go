@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

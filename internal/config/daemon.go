@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 // readSettings reads what lsf.conf, ebrokerd.conf and the environment say.

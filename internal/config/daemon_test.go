@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 const everySetting = `

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 )
 
 const day = 24 * time.Hour

@@ -5,7 +5,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 // Etcd says where the store is, if it is in etcd. Only a restart changes it.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 // ComparePeer holds the files of two clusters that forward jobs against each

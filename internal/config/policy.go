@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 )
 
 // policyEntry is one policy in policy_config.json.

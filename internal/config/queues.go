@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
-	"github.com/ebroker-project/ebroker/internal/resreq"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

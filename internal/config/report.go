@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

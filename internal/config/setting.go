@@ -13,8 +13,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 // setting is the value that counts for a key, and where it was written. Its

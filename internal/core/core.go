@@ -5,8 +5,8 @@ package core
 import (
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
-	"github.com/ebroker-project/ebroker/internal/plan"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan"
 )
 
 // Event tells the fleet one thing, through one of its inputs.

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 

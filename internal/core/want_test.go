@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 )
 
 // wantStates takes those of the hosts that are not done, in alphabetical order.

@@ -11,8 +11,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 var (

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/plan"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/core/plan"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

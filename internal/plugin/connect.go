@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 )
 
 // connect opens the provider. A configuration that has errors, or in which the

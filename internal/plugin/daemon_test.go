@@ -12,14 +12,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/sandbox"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/testenv"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/templates"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

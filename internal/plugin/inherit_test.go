@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/arm"
-	"github.com/ebroker-project/ebroker/internal/testenv"
-	"github.com/ebroker-project/ebroker/internal/testenv/moto"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/test/moto"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

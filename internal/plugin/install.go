@@ -16,11 +16,11 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
 
 const (

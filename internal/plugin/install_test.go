@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 )
 
 func (w *world) files(dir string) map[string]string {

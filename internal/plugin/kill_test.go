@@ -14,11 +14,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 )
 
 // killAt has the test program serve one call, and die at that moment of it. A

@@ -10,9 +10,9 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/bounded"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/sys/bounded"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -18,9 +18,9 @@ import (
 	"path/filepath"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
 
 // checkReturn takes no name in place of an ID, because names are reused.

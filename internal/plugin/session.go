@@ -15,10 +15,10 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
-	"github.com/ebroker-project/ebroker/internal/fleet"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
-	"github.com/ebroker-project/ebroker/internal/testenv"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

@@ -15,9 +15,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
-	"github.com/ebroker-project/ebroker/internal/testenv"
-	"github.com/ebroker-project/ebroker/internal/testenv/moto"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/test/moto"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 // rivalScripts names a folder of some other AWS plug-in's scripts, to run beside ours.

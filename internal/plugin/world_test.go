@@ -20,10 +20,10 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 )
 
 func TestMain(m *testing.M) {

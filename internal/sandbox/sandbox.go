@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker"
-	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/mqtt"

@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/broker"
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 

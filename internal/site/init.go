@@ -16,7 +16,7 @@ import (
 
 	"github.com/ebroker-project/ebroker"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
 )
 
 // The files of starter hold well-formed examples and no placeholders, so that a

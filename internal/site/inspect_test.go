@@ -14,7 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sim/ec2"
 	"github.com/ebroker-project/ebroker/internal/sim/gce"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

@@ -6,10 +6,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ebroker-project/ebroker/internal/broker"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/server"
-	"github.com/ebroker-project/ebroker/internal/server/web"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
+	"github.com/ebroker-project/ebroker/internal/daemon/server"
+	"github.com/ebroker-project/ebroker/internal/daemon/server/web"
 )
 
 // listen serves the socket and the HTTP port of a broker that is about to run.

@@ -7,12 +7,12 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/broker"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/store"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

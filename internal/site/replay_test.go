@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/replay"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
+	"github.com/ebroker-project/ebroker/internal/tools/replay"
 )
 
 func TestTheDaemonLaunchesWhatItsReplayDoes(t *testing.T) {

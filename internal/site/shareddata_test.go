@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/providers/aws"
 	"github.com/ebroker-project/ebroker/providers/azure"

@@ -17,7 +17,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler/lsf"
 	"github.com/ebroker-project/ebroker/internal/scheduler/script"
 	"github.com/ebroker-project/ebroker/internal/scheduler/slurm"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/providers/aws"
 	"github.com/ebroker-project/ebroker/providers/azure"

@@ -14,7 +14,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/table"
+	"github.com/ebroker-project/ebroker/internal/sys/table"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/site"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -8,7 +8,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
-	"github.com/ebroker-project/ebroker/internal/testenv/trial"
+	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/ledger"
 )
 

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"context"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 )
 
 // notesKind is one record, which belongs to whatever drives the fleet.

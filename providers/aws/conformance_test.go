@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	simec2 "github.com/ebroker-project/ebroker/internal/sim/ec2"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 )
 
 func subject(onDemand, spot string) providertest.Subject {

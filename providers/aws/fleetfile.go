@@ -10,7 +10,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

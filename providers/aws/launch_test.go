@@ -8,9 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	simec2 "github.com/ebroker-project/ebroker/internal/sim/ec2"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv/moto"
+	"github.com/ebroker-project/ebroker/internal/test/moto"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

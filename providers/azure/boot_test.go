@@ -8,7 +8,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	armsim "github.com/ebroker-project/ebroker/internal/sim/arm"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 )
 
 func subject(quirks armsim.Quirks, keys string) providertest.Subject {

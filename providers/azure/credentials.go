@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 )
 
 // principal is the service principal of a credentials file.

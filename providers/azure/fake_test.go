@@ -17,9 +17,9 @@ import (
 	networkfake "github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8/fake"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	armsim "github.com/ebroker-project/ebroker/internal/sim/arm"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

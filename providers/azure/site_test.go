@@ -10,9 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	armsim "github.com/ebroker-project/ebroker/internal/sim/arm"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )

@@ -4,9 +4,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/gce"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 )
 
 func subject(config, keys string, failLate bool) providertest.Subject {

@@ -9,8 +9,8 @@ import (
 
 	"cloud.google.com/go/compute/apiv1/computepb"
 
-	"github.com/ebroker-project/ebroker/internal/providertest"
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/test/providertest"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

@@ -13,8 +13,8 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/ebroker-project/ebroker/internal/command"
-	"github.com/ebroker-project/ebroker/internal/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

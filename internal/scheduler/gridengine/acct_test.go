@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 )
 
 func TestRealGridEngineJobIsTracedToAnInstanceThatHasGone(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 )
 
 // seqNoStep separates the ranks of templates. It puts borrowed hosts after the

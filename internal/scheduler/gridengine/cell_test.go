@@ -14,10 +14,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 )
 
 //go:embed testdata/start-cell

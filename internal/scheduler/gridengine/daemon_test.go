@@ -10,7 +10,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 )

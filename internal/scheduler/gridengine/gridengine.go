@@ -9,9 +9,9 @@ import (
 	"io"
 	"sync"
 
-	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 )
 
 const (

@@ -14,10 +14,10 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 type job = scheduler.Job

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 // listing is the output of bjobs, made as it is read.

@@ -4,8 +4,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/resreq"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
 // census folds a stream of jobs into what an observation needs of them.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/ec2"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 // burst is the built daemon between a fake cluster and a simulated cloud.

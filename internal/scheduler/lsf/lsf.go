@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/resreq"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
 // New returns the cluster that the LSF commands on PATH talk to. It is also a

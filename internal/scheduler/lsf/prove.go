@@ -11,9 +11,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

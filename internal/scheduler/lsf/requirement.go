@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/resreq"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 )
 
 const (

@@ -20,7 +20,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 const whole = `{"jobs": [

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/resreq"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

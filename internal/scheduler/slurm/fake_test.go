@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 )
 
 // fake stands in for Slurm's commands. What they print does not follow from what

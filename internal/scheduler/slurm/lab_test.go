@@ -8,10 +8,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 )
 
 // slurmConf is docs/slurm.md's, with what one machine and short tests need.

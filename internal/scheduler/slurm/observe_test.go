@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 const plain = "cloud 1/1 +100MB"

@@ -8,7 +8,7 @@ import (
 
 	ebnode "github.com/ebroker-project/ebroker/internal/node"
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/command"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 	"github.com/ebroker-project/ebroker/providers"
 )
 

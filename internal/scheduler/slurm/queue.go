@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/hostlist"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 )
 
 // squeue quotes nothing. So fields end in control characters, and none is asked

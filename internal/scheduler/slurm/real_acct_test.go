@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 )
 
 func TestRealSlurmJobsAreTracedToInstancesThatHaveGone(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
 	"github.com/ebroker-project/ebroker/internal/sim"
-	"github.com/ebroker-project/ebroker/internal/testenv/lab"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 )
 
 const siteTemplates = `{"templates": [

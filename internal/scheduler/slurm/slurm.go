@@ -13,9 +13,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/command"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sys/command"
 )
 
 // maxOutput leaves room for several million jobs as scontrol shows them.

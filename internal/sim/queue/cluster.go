@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/resreq"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
 )
 

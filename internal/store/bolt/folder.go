@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/store"
 )
 

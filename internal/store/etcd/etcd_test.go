@@ -10,7 +10,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/etcd"
 	"github.com/ebroker-project/ebroker/internal/store/storetest"
-	"github.com/ebroker-project/ebroker/internal/testenv"
+	"github.com/ebroker-project/ebroker/internal/test/testenv"
 )
 
 func client(t *testing.T, settings config.Etcd, cluster string) *etcd.Client {

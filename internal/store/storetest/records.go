@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"

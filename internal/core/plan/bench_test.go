@@ -1,0 +1,122 @@
+package plan_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"runtime"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// largeSite has nearly every job differ from every other, in memory and
+// requirement. A twentieth of them need several hosts. Half of the hosts that
+// the templates allow are there already, partly used.
+func largeSite(pending, kinds, hosts int, priced bool) site {
+	random := rand.New(rand.NewPCG(1, 2))
+	all := make(offers, kinds)
+	for i := range all {
+		slots := 4 << (i % 5)
+		all[i] = offer{
+			name: fmt.Sprintf("p%d/t%d", i%3, i), priority: i % 7, most: hosts / kinds, slots: slots, mem: slots * 2000 << (i % 3),
+			gpus: i % 11 / 10 * 4, flags: fmt.Sprintf("cloud%d os%d", i%3, i%4), zones: "north south",
+		}
+		if priced {
+			all[i].price = float64(slots) * (1 + random.Float64())
+		}
+	}
+	list := make(jobs, pending)
+	for i := range list {
+		j := job{Queue: "normal", Account: fmt.Sprint("a", random.IntN(8)), Slots: 1 << random.IntN(3), MemMB: 100 + random.IntN(12000), PendingSince: now}
+		j.SlotsPerHost, j.GPUs = j.Slots, random.IntN(50)/49
+		if i%20 == 0 {
+			j.Slots, j.SlotsPerHost = 8*j.Slots, j.Slots*random.IntN(2)
+		}
+		j.Select = fmt.Sprintf("(cloud%d || os%d) && mem>%d", random.IntN(3), random.IntN(4), random.IntN(60000))
+		list[i] = j
+	}
+	s := newSite(all, list)
+	for i := range hosts / 2 {
+		t := s.Templates[i%kinds]
+		used := templates.Shape{Slots: 1 + random.IntN(t.Shape.Slots), MemMB: random.IntN(t.Shape.MemMB)}
+		s.add(t.ID, fleet.Room{Account: fmt.Sprint("a", random.IntN(8)), Location: t.Pools[i%2].Location, Used: used, Jobs: used.Slots})
+	}
+	return s
+}
+
+// cost is the processor time, and the bytes allocated, of the best of three runs.
+func cost(f func()) (least time.Duration, bytes uint64) {
+	used := func() (time.Duration, uint64) {
+		var usage syscall.Rusage
+		var memory runtime.MemStats
+		runtime.ReadMemStats(&memory)
+		_ = syscall.Getrusage(syscall.RUSAGE_SELF, &usage) // it fails only for a wrong argument
+		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()), memory.TotalAlloc
+	}
+	for i := range 3 {
+		runtime.GC()
+		began, before := used()
+		f()
+		if ended, after := used(); i == 0 || ended-began < least {
+			least, bytes = ended-began, after-before
+		}
+	}
+	return least, bytes
+}
+
+// explain is all that `ebrokerd plan` does with an observation.
+func explain(s site) {
+	s.plan().Unplaced()(func(plan.Unplaced) bool { return true })
+}
+
+type plainObservation struct {
+	Jobs  []scheduler.Job
+	Hosts []scheduler.Host
+}
+
+func BenchmarkPlanBesideDecoding(b *testing.B) {
+	for _, size := range []struct{ jobs, templates, hosts int }{{100_000, 100, 10_000}, {1_000_000, 400, 100_000}} {
+		for _, priced := range []bool{false, true} {
+			b.Run(fmt.Sprintf("jobs=%d/templates=%d/priced=%v", size.jobs, size.templates, priced), func(b *testing.B) {
+				s := largeSite(size.jobs, size.templates, size.hosts, priced)
+				text, err := json.Marshal(s.Observation)
+				if err != nil {
+					b.Fatal(err)
+				}
+				for b.Loop() {
+					decoding, _ := cost(func() { err = json.Unmarshal(text, new(plainObservation)) })
+					planning, _ := cost(func() { explain(s) })
+					b.ReportMetric(planning.Seconds(), "plan-s")
+					b.ReportMetric(planning.Seconds()/decoding.Seconds(), "plan/decode")
+					if err != nil || planning > decoding {
+						b.Errorf("planning took %v, and decoding %v (%v)", planning, decoding, err)
+					}
+				}
+			})
+		}
+	}
+}
+
+func BenchmarkTenTimes(b *testing.B) {
+	full := largeSite(1_000_000, 400, 100_000, true)
+	for name, tenth := range map[string]site{"jobs": largeSite(100_000, 400, 100_000, true), "hosts": largeSite(1_000_000, 400, 10_000, true), "both": largeSite(100_000, 400, 10_000, true)} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				small, smallBytes := cost(func() { explain(tenth) })
+				large, largeBytes := cost(func() { explain(full) })
+				slower, larger := large.Seconds()/small.Seconds(), float64(largeBytes)/float64(smallBytes)
+				b.ReportMetric(slower, "time-ratio")
+				b.ReportMetric(larger, "memory-ratio")
+				if slower > 12 || larger > 12 {
+					b.Errorf("ten times as many took %.1f times the time and %.1f times the memory", slower, larger)
+				}
+			}
+		})
+	}
+}

@@ -1,0 +1,211 @@
+package plan
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+)
+
+// limit is an allowance that purchases draw on.
+type limit struct {
+	name string
+	left float64
+	// reached says what it means for a template that the allowance is used up.
+	reached func() string
+	// eases is when some of it will come back by itself, if it will.
+	eases time.Time
+	// paces says that it limits how many are bought at a time, and not how many are held.
+	paces bool
+}
+
+// charge is what one host takes of a limit.
+type charge struct {
+	*limit
+	amount float64
+}
+
+// afford is how many hosts some charges allow.
+func afford(charges []charge) int {
+	n := float64(math.MaxInt32)
+	for _, c := range charges {
+		n = min(n, c.hosts())
+	}
+	return int(n)
+}
+
+func (c charge) hosts() float64 { return max(math.Floor(c.left/c.amount+1e-9), 0) }
+
+func pay(charges []charge, hosts int) {
+	for _, c := range charges {
+		c.left -= float64(hosts) * c.amount
+	}
+}
+
+// limits are all that apply to one plan, with hosts on their way counted.
+type limits struct {
+	menu  *menu
+	stock *fleet.Stock
+	now   time.Time
+
+	// held is what each configured template has, over all accounts.
+	held []fleet.Holding
+	// common has, for each, the charges that no policy makes.
+	common [][]charge
+	// policies and budgets are made as they are needed. A budget's charge is for a price of 1.
+	policies, budgets map[policyKey][]charge
+	caps              map[fleet.Consumer]*limit
+	// evaluation is RC_MAX_REQUESTS.
+	evaluation *limit
+}
+
+// policyKey names one of a policy's allowances. A field of the consumer is
+// empty unless each of its names has an allowance of its own.
+type policyKey struct {
+	policy int
+	fleet.Consumer
+}
+
+type quotaKey struct{ provider, name string }
+
+func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
+	ts := m.configured()
+	l := limits{
+		menu: m, stock: stock, now: now,
+		held: make([]fleet.Holding, len(ts)), common: make([][]charge, len(ts)),
+		policies: map[policyKey][]charge{}, budgets: map[policyKey][]charge{}, caps: map[fleet.Consumer]*limit{},
+	}
+	sinceObserved := 0
+	for consumer, h := range stock.Holdings {
+		if t, ok := m.byName[templateName{consumer.Provider, consumer.TemplateID}]; ok {
+			sum := &l.held[t]
+			sum.Hosts, sum.Slots, sum.Coming, sum.Leaving = sum.Hosts+h.Hosts, sum.Slots+h.Slots, sum.Coming+h.Coming, sum.Leaving+h.Leaving
+		}
+		for _, p := range h.Recent {
+			if !p.At.Before(stock.ObservedAt) {
+				sinceObserved += p.Hosts
+			}
+		}
+	}
+
+	site := m.cfg.Limits
+	l.evaluation = &limit{paces: true, left: float64(site.PerEvaluation - sinceObserved), reached: func() string {
+		return fmt.Sprintf("waits for the next observation, as RC_MAX_REQUESTS is %d", site.PerEvaluation)
+	}}
+	quotas := map[quotaKey]*limit{}
+	for i, t := range ts {
+		ceiling := func(name string, n int) {
+			l.common[i] = append(l.common[i], charge{&limit{
+				name: name, left: float64(n) - l.inHosts(i, l.held[i].Hosts, l.held[i].Slots),
+				reached: func() string { return fmt.Sprintf("is at its %s of %d", name, n) },
+			}, 1})
+		}
+		ceiling("maxNumber", t.MaxNumber)
+		if site.PerTemplate > 0 {
+			ceiling("LSB_RC_MAX_INSTANCES_PER_TEMPLATE", site.PerTemplate)
+		}
+		l.chargeQuotas(i, quotas)
+		if site.PerEvaluation > 0 {
+			l.common[i] = append(l.common[i], charge{l.evaluation, 1})
+		}
+	}
+	return l
+}
+
+// inHosts counts a template's hosts as its maxNumber does.
+func (l *limits) inHosts(t, hosts, slots int) float64 {
+	if template := l.menu.templates[t]; template.Weighted {
+		return float64(slots) / float64(max(template.Shape.Slots, 1))
+	}
+	return float64(hosts)
+}
+
+// chargeQuotas charges a template for its quotas, and takes from them what it
+// has bought since they were read.
+func (l *limits) chargeQuotas(t int, quotas map[quotaKey]*limit) {
+	offer, template := l.stock.Offers[t], l.menu.templates[t]
+	if offer == nil {
+		return
+	}
+	since := float64(l.held[t].Slots-offer.Counted) / float64(max(template.Shape.Slots, 1))
+	for _, q := range offer.Quotas {
+		if q.PerHost <= 0 {
+			continue
+		}
+		key := quotaKey{template.Provider, q.Name}
+		if quotas[key] == nil {
+			name := "quota of " + q.Name
+			quotas[key] = &limit{name: name, left: q.Left, reached: func() string { return "is at its " + name }}
+		}
+		quotas[key].left -= since * q.PerHost
+		l.common[t] = append(l.common[t], charge{quotas[key], q.PerHost})
+	}
+}
+
+// charges are all that one host of a template takes, for an account.
+func (m *market) charges(t int, account string) []charge {
+	template, price := m.menu.templates[t], m.prices[t]
+	buyer := fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account}
+	charges := slices.Clip(m.common[t])
+	for i := range m.menu.cfg.Policies {
+		share, covered := m.menu.cfg.Policies[i].Share(buyer)
+		if !covered {
+			continue
+		}
+		key := policyKey{i, share}
+		charges = append(charges, m.policy(key)...)
+		if price != nil && *price > 0 {
+			for _, budget := range m.budget(key) {
+				charges = append(charges, charge{budget.limit, budget.amount * *price})
+			}
+		}
+	}
+	if allowed, ok := m.stock.Caps[buyer]; ok {
+		if m.caps[buyer] == nil {
+			m.caps[buyer] = &limit{left: float64(allowed.Hosts), eases: allowed.Until, reached: func() string {
+				return "has had all that the policy's UserDefinedScriptPath allows"
+			}}
+		}
+		charges = append(charges, charge{m.caps[buyer], 1})
+	}
+	return charges
+}
+
+func (l *limits) policy(key policyKey) []charge {
+	if charges, ok := l.policies[key]; ok {
+		return charges
+	}
+	p := &l.menu.cfg.Policies[key.policy]
+	total := &limit{reached: func() string {
+		return fmt.Sprintf("is at the MaxNumber of %d in %s", *p.MaxNumber, p.Label(key.Consumer))
+	}}
+	step := &limit{paces: true, left: float64(p.StepHosts), eases: l.now.Add(p.StepTime), reached: func() string {
+		return fmt.Sprintf("has had the %d launches in %s that %s allows", p.StepHosts, p.StepTime, p.Label(key.Consumer))
+	}}
+	for consumer, h := range l.stock.Holdings {
+		if share, ok := p.Share(consumer); !ok || share != key.Consumer {
+			continue
+		}
+		total.left -= float64(h.Hosts)
+		for _, purchase := range h.Recent {
+			if ends := purchase.At.Add(p.StepTime); ends.After(l.now) {
+				step.left -= float64(purchase.Hosts)
+				if ends.Before(step.eases) {
+					step.eases = ends
+				}
+			}
+		}
+	}
+	var charges []charge
+	if p.MaxNumber != nil {
+		total.left += float64(*p.MaxNumber)
+		charges = append(charges, charge{total, 1})
+	}
+	if p.StepTime > 0 {
+		charges = append(charges, charge{step, 1})
+	}
+	l.policies[key] = charges
+	return charges
+}

@@ -1,0 +1,286 @@
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/mqtt"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// view is all that readers see: the state after one committed step.
+type view struct {
+	*fleet.View
+	plan  *plan.Plan
+	store *store.Store
+}
+
+func (b *Broker) current(ctx context.Context) (*view, error) {
+	select {
+	case <-b.ready:
+		if b.standby.Load() {
+			return nil, b.standingBy(ctx)
+		}
+		return b.view.Load(), nil
+	case <-ctx.Done():
+		return nil, fmt.Errorf("the daemon is still starting: %w", ctx.Err())
+	}
+}
+
+// Info says what the broker serves and where it publishes.
+func (b *Broker) Info(ctx context.Context) (api.Info, error) {
+	v, err := b.current(ctx)
+	if err != nil {
+		return api.Info{}, err
+	}
+	info := api.Info{Cluster: v.Config.Cluster, Brokers: v.Config.MQTT.Brokers, BrokersTLS: v.Config.MQTTSecurity.TLS}
+	for _, c := range v.Clouds {
+		info.Providers = append(info.Providers, c.Name)
+	}
+	if kept := v.Config.Timing.Ledger; kept > 0 {
+		info.LedgerSince = time.Now().Add(-kept).UTC()
+	}
+	return info, nil
+}
+
+// View gives the sections named of the connector's state, or else all of them.
+func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, error) {
+	v, err := b.current(ctx)
+	if err != nil {
+		return api.View{}, err
+	}
+	return v.describe(sections), nil
+}
+
+// Describe gives the whole state of a core that another program drives.
+func Describe(v *fleet.View, p *plan.Plan) api.View { return (&view{View: v, plan: p}).describe(nil) }
+
+func (v *view) describe(sections []api.Section) api.View {
+	wants := api.Query{Sections: sections}.Wants
+	state := api.View{Paused: v.paused(), Observation: reading(v.Observed)}
+	if wants(api.Providers) {
+		state.Providers = v.providers()
+	}
+	if wants(api.Templates) {
+		state.Templates = v.templates()
+	}
+	if wants(api.Policies) {
+		state.Policies = v.policies()
+	}
+	if wants(api.Summary) {
+		state.Summary = v.summary()
+	}
+	if wants(api.Instances) {
+		state.Instances = v.borrowed()
+	}
+	return state
+}
+
+// Errors gives the newest errors of each provider.
+func (b *Broker) Errors(ctx context.Context) ([]mqtt.Error, error) {
+	v, err := b.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if e := b.outage.Load(); e != nil {
+		return append(slices.Clip(v.Errors), *e), nil
+	}
+	return v.Errors, nil
+}
+
+// Hosts gives the cluster's hosts, borrowed or not.
+func (b *Broker) Hosts(ctx context.Context) (api.Hosts, error) {
+	v, err := b.current(ctx)
+	if err != nil {
+		return api.Hosts{}, err
+	}
+	return api.Hosts{Borrowed: v.borrowed(), Static: v.static()}, nil
+}
+
+// Why says why a pending job has no host.
+func (b *Broker) Why(ctx context.Context, job string) (api.Why, error) {
+	v, err := b.current(ctx)
+	switch {
+	case err != nil:
+		return api.Why{}, err
+	case v.Observed.Failure != "":
+		return api.Why{Job: job, Reasons: []api.Reason{{Reason: "the scheduler cannot be observed: " + v.Observed.Failure}}}, nil
+	case v.Observation == nil:
+		return api.Why{}, errors.New("the scheduler has not been observed yet")
+	}
+	reasons, pending := v.plan.Why(job)
+	if !pending {
+		return api.Why{}, fmt.Errorf("job %s was not pending at the last observation, %s ago", job, time.Since(v.Observed.At).Round(time.Second))
+	}
+	why := api.Why{Job: job}
+	for _, r := range reasons {
+		reason := api.Reason{Reason: r.Text, RetryAt: orNil(r.RetryAt)}
+		if r.Template != nil {
+			reason.Provider, reason.TemplateID = r.Template.Provider, r.Template.ID
+		}
+		why.Reasons = append(why.Reasons, reason)
+	}
+	return why, nil
+}
+
+func (v *view) paused() api.Paused {
+	return api.Paused{Launches: v.LaunchesPaused, Returns: v.ReturnsPaused}
+}
+
+func (v *view) providers() (list []api.Provider) {
+	for _, c := range v.Clouds {
+		p := api.Provider{Name: c.Name, Type: c.Type, Retired: c.Retired, Snapshot: reading(c.Reading)}
+		for _, h := range v.Holds {
+			if h.Provider == c.Name && h.Pool != (templates.Pool{}) {
+				p.Avoided = append(p.Avoided, api.AvoidedPool{Pool: h.Pool, Class: h.Class, Because: h.Because, Until: orNil(h.Until)})
+			}
+		}
+		for _, in := range c.Strays {
+			p.Strays = append(p.Strays, api.Stray{
+				InstanceID: in.ID, Owner: in.Ownership.Owner, Name: in.Name, Address: in.Address,
+				TemplateID: in.Ownership.Template, ProviderStatus: in.Status, LaunchedAt: in.LaunchedAt,
+			})
+		}
+		list = append(list, p)
+	}
+	return list
+}
+
+func (v *view) templates() (list []api.Template) {
+	for _, s := range v.plan.Standings() {
+		t := api.Template{
+			Provider: s.Template.Provider, TemplateID: s.Template.ID, Priority: s.Template.Priority, MaxNumber: s.Template.MaxNumber,
+			Price: s.Price, Target: s.Requested + s.Allocated, Requested: s.Requested, Allocated: s.Allocated,
+			Available: s.Available, AvailableBecause: s.Bound, HeldBecause: s.Closed,
+		}
+		if s.Hold != nil && s.Template.Unusable == "" {
+			t.HeldUntil, t.HeldBecause = orNil(s.Hold.Until), s.Hold.Because
+		}
+		list = append(list, t)
+	}
+	return list
+}
+
+func (v *view) policies() (list []api.Policy) {
+	consumers := func(c config.Consumers) api.Consumers { return api.Consumers{Names: c.Names, Each: c.Each} }
+	outlays := v.plan.Outlays()
+	for i, hosts := range v.plan.PolicyHosts() {
+		p := &v.Config.Policies[i]
+		list = append(list, api.Policy{
+			Name: p.Name, Accounts: consumers(p.Accounts), Templates: consumers(p.Templates), Providers: consumers(p.Providers),
+			MaxNumber: p.MaxNumber, StepHosts: p.StepHosts, StepSeconds: p.StepTime.Seconds(), Hosts: hosts,
+			Budget: budgetTerms(p.Budget, outlays[i]),
+		})
+	}
+	return list
+}
+
+func budgetTerms(b config.Budget, shares map[fleet.Consumer]fleet.Outlay) (terms []api.BudgetTerm) {
+	if len(shares) == 0 {
+		shares = map[fleet.Consumer]fleet.Outlay{{}: {}}
+	}
+	for share, o := range shares {
+		add := func(per string, limit *float64, used float64) {
+			if limit != nil {
+				terms = append(terms, api.BudgetTerm{For: share.Names(), Per: per, Limit: *limit, Used: used})
+			}
+		}
+		add("hour", b.PerHour, o.Rate)
+		add("day", b.PerDay, o.Today)
+		add("month", b.PerMonth, o.ThisMonth)
+	}
+	slices.SortStableFunc(terms, func(a, b api.BudgetTerm) int { return cmp.Compare(a.For, b.For) })
+	return terms
+}
+
+func (v *view) summary() (list []api.Census) {
+	places := map[[2]string]int{}
+	of := func(provider, template string) *api.Census {
+		i, listed := places[[2]string{provider, template}]
+		if !listed {
+			i, list = len(list), append(list, api.Census{Provider: provider, TemplateID: template})
+			places[[2]string{provider, template}] = i
+		}
+		return &list[i]
+	}
+	for _, l := range v.Launches {
+		of(l.Provider, l.TemplateID).Launching += l.Hosts
+	}
+	for _, h := range v.Hosts {
+		switch c := of(h.Provider, h.TemplateID); h.State {
+		case fleet.Booting:
+			c.Booting++
+		case fleet.Allocated:
+			c.Allocated++
+		case fleet.Draining:
+			c.Draining++
+		case fleet.Returning:
+			c.Returning++
+		case fleet.Done:
+			c.Done++
+		}
+	}
+	return list
+}
+
+func (v *view) borrowed() []api.Host {
+	now := time.Now()
+	list := make([]api.Host, 0, len(v.Hosts))
+	for _, h := range v.Hosts {
+		host := api.Host{Host: payload(h.Host), Load: load(h.Entry), Price: h.Price, Outdated: h.Outdated}
+		if h.KeepUntil.After(now) {
+			host.KeptUntil = orNil(h.KeepUntil)
+		}
+		list = append(list, host)
+	}
+	for _, l := range v.Launches {
+		host := mqtt.Host{Provider: l.Provider, TemplateID: l.TemplateID, Account: l.Account, State: string(fleet.Launching), UpdatedAt: l.Since.UTC()}
+		if l.Unknown {
+			host.Reason = "the outcome of its launch is not known"
+		}
+		list = append(list, slices.Repeat([]api.Host{{Host: host}}, l.Hosts)...)
+	}
+	return list
+}
+
+func (v *view) static() (list []api.StaticHost) {
+	if v.Observation == nil {
+		return nil
+	}
+	ours := make(map[*scheduler.Host]bool, len(v.Hosts))
+	for _, h := range v.Hosts {
+		ours[h.Entry] = true
+	}
+	for i := range v.Observation.Hosts {
+		if e := &v.Observation.Hosts[i]; !ours[e] {
+			list = append(list, api.StaticHost{Name: cmp.Or(e.Name, e.Address), Load: load(e)})
+		}
+	}
+	return list
+}
+
+func load(e *scheduler.Host) api.Load {
+	if e == nil {
+		return api.Load{}
+	}
+	return api.Load{Status: string(e.Status), Detail: e.Detail, Slots: e.Slots, UsedSlots: e.UsedSlots, Jobs: e.Jobs}
+}
+
+func reading(r fleet.Reading) api.Reading { return api.Reading{At: orNil(r.At), Failure: r.Failure} }
+
+func orNil(t time.Time) *time.Time {
+	if t.IsZero() {
+		return nil
+	}
+	return new(t.UTC())
+}

@@ -1,0 +1,217 @@
+package broker
+
+import (
+	"context"
+	"maps"
+	"sync/atomic"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/mqtt"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Watcher is told what a view cannot show: how often things happen, and how
+// long they take. The loop and its workers call it, so it must be quick.
+type Watcher interface {
+	// Stepped follows each step, with the time that it took to decide and commit.
+	Stepped(took time.Duration)
+	StoreFailed()
+	// Launched, Joined and Returned are each called once in a host's life.
+	Launched(h *fleet.Host)
+	Joined(h *fleet.Host)
+	Returned(h *fleet.Host)
+	// Erred counts an error, or its repeats.
+	Erred(provider string, class providers.Class, times int)
+	// Called follows a call to a provider, or to [fleet.SourceScheduler].
+	Called(provider, call string, took time.Duration, failure *providers.Error)
+}
+
+// Sight is the state after one committed step. It is never changed.
+type Sight struct {
+	*fleet.View
+	Plan *plan.Plan
+	// Spending is what stints that have ended cost.
+	Spending map[fleet.Consumer]fleet.Spending
+	// Since is when the store was last loaded.
+	Since time.Time
+	// Outage is why the store cannot be written, or nil.
+	Outage *mqtt.Error
+	DryRun bool
+}
+
+// Watch sets the broker's watcher. It must precede Run.
+func (b *Broker) Watch(w Watcher) { b.watch = &watch{Watcher: w} }
+
+// Look gives the latest state of a broker that is watched, and costs the loop nothing.
+func (b *Broker) Look(ctx context.Context) (Sight, error) {
+	if _, err := b.current(ctx); err != nil {
+		return Sight{}, err
+	}
+	s := *b.watch.sight.Load()
+	s.Outage, s.DryRun = b.outage.Load(), b.options.DryRun
+	return s, nil
+}
+
+// watch stands between the broker and its watcher. A nil one does nothing.
+type watch struct {
+	Watcher
+	sight atomic.Pointer[Sight]
+
+	// The rest belongs to the loop.
+	since    time.Time
+	spending map[fleet.Consumer]fleet.Spending
+	// counted is the Count of each stored error, by its key.
+	counted map[string]int
+}
+
+func (w *watch) loaded(r fleet.Records) {
+	if w == nil {
+		return
+	}
+	w.since, w.spending, w.counted = time.Now(), map[fleet.Consumer]fleet.Spending{}, map[string]int{}
+	for _, s := range r.Spending {
+		w.spending[s.Consumer] = s
+	}
+	for _, e := range r.Errors {
+		w.counted[e.Key()] = e.Count
+	}
+}
+
+// stepped is given what the feed knew of the hosts before the step.
+func (w *watch) stepped(c fleet.Changes, v *view, before map[string]news) {
+	if w == nil {
+		return
+	}
+	if len(c.Put.Spending) > 0 {
+		w.spending = maps.Clone(w.spending)
+	}
+	for _, s := range c.Put.Spending {
+		w.spending[s.Consumer] = s
+	}
+	w.sight.Store(&Sight{View: v.View, Plan: v.plan, Spending: w.spending, Since: w.since})
+	w.Stepped(time.Since(v.At))
+
+	for _, h := range c.Put.Hosts {
+		if h.UpdatedAt.Equal(v.At) {
+			w.moved(h, before[h.Key()].state)
+		}
+	}
+	for _, e := range c.Put.Errors {
+		w.Erred(e.Provider, e.Class, e.Count-w.counted[e.Key()])
+		w.counted[e.Key()] = e.Count
+	}
+	for _, ref := range c.Drop {
+		if ref.Kind == fleet.ErrorKind {
+			delete(w.counted, ref.Key)
+		}
+	}
+}
+
+// moved tells of a host that has just been updated. Its state before is empty
+// if it is new, and also in the first step after a start.
+func (w *watch) moved(h *fleet.Host, before fleet.State) {
+	if before == "" && h.BootingAt.Equal(h.UpdatedAt) {
+		w.Launched(h)
+	}
+	if (before == "" || before == fleet.Booting) && h.JoinedAt.Equal(h.UpdatedAt) {
+		w.Joined(h)
+	}
+	if before != fleet.Done && h.State == fleet.Done {
+		w.Returned(h)
+	}
+}
+
+func (w *watch) storeFailed() {
+	if w != nil {
+		w.StoreFailed()
+	}
+}
+
+func (w *watch) provider(name string, p providers.Provider) providers.Provider {
+	if w == nil {
+		return p
+	}
+	return watchedProvider{p, w, name}
+}
+
+func (w *watch) scheduler(s scheduler.Scheduler) scheduler.Scheduler {
+	if w == nil {
+		return s
+	}
+	return watchedScheduler{s, w}
+}
+
+type watchedProvider struct {
+	providers.Provider
+	watcher Watcher
+	name    string
+}
+
+func (p watchedProvider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
+	began := time.Now()
+	s, err := p.Provider.Snapshot(ctx, q)
+	p.watcher.Called(p.name, "snapshot", time.Since(began), providers.AsError(err))
+	return s, err
+}
+
+func (p watchedProvider) Launch(ctx context.Context, l providers.Launch) (providers.Launched, error) {
+	began := time.Now()
+	result, err := p.Provider.Launch(ctx, l)
+	failure := providers.AsError(err)
+	if failure == nil {
+		failure = first(result.Errors)
+	}
+	p.watcher.Called(p.name, "launch", time.Since(began), failure)
+	return result, err
+}
+
+func (p watchedProvider) Terminate(ctx context.Context, instances []providers.Instance) []*providers.Error {
+	began := time.Now()
+	failures := p.Provider.Terminate(ctx, instances)
+	p.watcher.Called(p.name, "terminate", time.Since(began), first(failures))
+	return failures
+}
+
+func (p watchedProvider) Console(ctx context.Context, in providers.Instance) (string, error) {
+	if reader, ok := p.Provider.(providers.ConsoleReader); ok {
+		return reader.Console(ctx, in)
+	}
+	return "", nil
+}
+
+func first(failures []*providers.Error) *providers.Error {
+	if len(failures) == 0 {
+		return nil
+	}
+	return failures[0]
+}
+
+type watchedScheduler struct {
+	scheduler.Scheduler
+	watcher Watcher
+}
+
+func (s watchedScheduler) Observe(ctx context.Context) (*scheduler.Observation, error) {
+	began := time.Now()
+	o, err := s.Scheduler.Observe(ctx)
+	s.called("observe", began, err)
+	return o, err
+}
+
+func (s watchedScheduler) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.Target) error {
+	began := time.Now()
+	err := s.Scheduler.Act(ctx, verb, hosts)
+	s.called(string(verb), began, err)
+	return err
+}
+
+func (s watchedScheduler) called(call string, began time.Time, err error) {
+	var failure *providers.Error
+	if err != nil {
+		failure = &providers.Error{Class: fleet.ClassScheduler, Message: err.Error()}
+	}
+	s.watcher.Called(fleet.SourceScheduler, call, time.Since(began), failure)
+}

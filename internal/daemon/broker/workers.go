@@ -1,0 +1,112 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+const (
+	// callLimit bounds a launch or a terminate, which is then repeated.
+	callLimit = 2 * time.Minute
+	// snapshotLimit is longer, since a listing that is cut off is worth nothing.
+	snapshotLimit = 10 * time.Minute
+	// consoleLimit is short, since a host is paid for while its console is read.
+	consoleLimit = 15 * time.Second
+)
+
+// dispatch starts a worker for each call.
+func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
+	for _, l := range calls.Launch {
+		p := t.provider(l.Ownership.Provider)
+		t.log.Info("launching", "provider", l.Ownership.Provider, "template", l.Ownership.Template,
+			"account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)
+		t.work(ctx, callLimit, func(ctx context.Context) core.Event {
+			result, err := p.Launch(ctx, l)
+			return func(f *fleet.Fleet) { f.Launched(l.Ownership.Launch, result, err) }
+		})
+	}
+	for _, call := range calls.Terminate {
+		p := t.provider(call.Provider)
+		t.work(ctx, callLimit, func(ctx context.Context) core.Event {
+			failures := p.Terminate(ctx, call.Instances)
+			return func(f *fleet.Fleet) { f.Terminated(call, failures) }
+		})
+	}
+	for _, call := range calls.Snapshot {
+		p := t.provider(call.Provider)
+		t.work(ctx, snapshotTime(len(call.Query.Expected)), func(ctx context.Context) core.Event {
+			s, err := p.Snapshot(ctx, call.Query)
+			return func(f *fleet.Fleet) { f.Snapshotted(call.Provider, s, err) }
+		})
+	}
+	for _, call := range calls.Console {
+		reader, _ := t.provider(call.Provider).(providers.ConsoleReader)
+		t.work(ctx, consoleLimit, func(ctx context.Context) core.Event {
+			var text string
+			if reader != nil {
+				text, _ = reader.Console(ctx, call.Instance) // the time-out is reported without it
+			}
+			return func(f *fleet.Fleet) { f.ConsoleRead(call, text) }
+		})
+	}
+	t.runHooks(ctx, calls)
+
+	s, limit := t.rehearsal.scheduler(t.watch.scheduler(t.setup.scheduler)), t.setup.cfg.Scheduler.Timeout
+	for _, call := range calls.Act {
+		t.work(ctx, limit, func(ctx context.Context) core.Event {
+			var err error
+			if call.Verb == scheduler.Admit {
+				err = t.writeHosts(ctx) // a scheduler admits only what it can resolve
+			}
+			if err == nil {
+				err = s.Act(ctx, call.Verb, call.Hosts)
+			}
+			return func(f *fleet.Fleet) { f.Acted(call, err) }
+		})
+	}
+	if calls.Observe {
+		t.work(ctx, limit, func(ctx context.Context) core.Event {
+			o, err := s.Observe(ctx)
+			return func(f *fleet.Fleet) { f.Observed(o, err) }
+		})
+	}
+}
+
+func snapshotTime(instances int) time.Duration {
+	return min(callLimit+time.Duration(instances)*10*time.Millisecond, snapshotLimit)
+}
+
+// work does some I/O within a limit, unless that is 0, and reports back.
+func (t *term) work(ctx context.Context, limit time.Duration, call func(context.Context) core.Event) {
+	t.workers.Go(func() {
+		limited, cancel := ctx, func() {}
+		if limit > 0 {
+			limited, cancel = context.WithTimeout(ctx, limit)
+		}
+		defer cancel()
+		t.answer(ctx, call(limited))
+	})
+}
+
+// answer hands an event to the loop, unless its sender has been told to end.
+func (t *term) answer(ctx context.Context, e core.Event) {
+	if ctx.Err() != nil {
+		return
+	}
+	select {
+	case t.answers <- e:
+	case <-ctx.Done():
+	}
+}
+
+func (t *term) provider(name string) providers.Provider {
+	if c, ok := t.setup.clouds[name]; ok {
+		return t.rehearsal.provider(t.watch.provider(name, c.provider))
+	}
+	return unopened{errNoRecord}
+}

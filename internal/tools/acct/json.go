@@ -1,0 +1,74 @@
+package acct
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/sys/table"
+)
+
+// jsonListing lays out its own text: encoding/json would take longer than all
+// the rest of the work, and lets through characters that terminals obey.
+type jsonListing struct {
+	out *bufio.Writer
+	// separator goes before the next job.
+	separator string
+}
+
+// NewJSON returns a listing that is one JSON value, with a job on each line.
+func NewJSON(w io.Writer) Listing {
+	l := &jsonListing{out: bufio.NewWriterSize(w, bufferSize), separator: "\n"}
+	_, _ = l.out.WriteString(`{"jobs":[`) // End reports a failure
+	return l
+}
+
+func (l *jsonListing) Add(j *Job, hosts []Host) error {
+	b := jsonText(l.out.AvailableBuffer()).raw(l.separator).
+		raw(`{"line":`).number(j.Line).raw(`,"job":`).text(j.ID).raw(`,"index":`).text(j.Index).
+		raw(`,"user":`).text(j.User).raw(`,"queue":`).text(j.Queue).raw(`,"project":`).text(j.Project).raw(`,"status":`).text(j.Status).
+		raw(`,"submit":`).time(j.Submit).raw(`,"start":`).time(j.Start).raw(`,"end":`).time(j.End).
+		raw(`,"slots":`).number(j.Slots).raw(`,"hosts":[`)
+	for i, h := range hosts {
+		if i > 0 {
+			b = b.raw(",")
+		}
+		b = b.raw(`{"name":`).text(h.Name).raw(`,"instanceId":`).text(h.InstanceID).raw(`,"provider":`).text(h.Provider).
+			raw(`,"templateId":`).text(h.TemplateID).raw(`,"account":`).text(h.Account).raw("}")
+	}
+	l.separator = ",\n"
+	_, err := l.out.Write(b.raw(`],"name":`).text(j.Name).raw(`,"command":`).text(j.Command).raw("}"))
+	return err
+}
+
+func (l *jsonListing) End() error {
+	_, _ = l.out.WriteString("]}\n") // Flush reports a failure
+	return l.out.Flush()
+}
+
+type jsonText []byte
+
+func (b jsonText) raw(text string) jsonText { return append(b, text...) }
+
+func (b jsonText) number(n int) jsonText { return strconv.AppendInt(b, int64(n), 10) }
+
+func (b jsonText) time(t time.Time) jsonText {
+	if t.IsZero() {
+		return b.raw("null")
+	}
+	return append(t.AppendFormat(append(b, '"'), time.RFC3339), '"')
+}
+
+var jsonEscapes = strings.NewReplacer(`"`, `\"`, `\`, `\\`)
+
+func (b jsonText) text(text string) jsonText {
+	if plain(text) {
+		return b.raw(`"`).raw(jsonEscapes.Replace(text)).raw(`"`)
+	}
+	var encoded bytes.Buffer
+	_ = table.JSON(&encoded, text) // any string can be encoded
+	return append(b, bytes.TrimSpace(encoded.Bytes())...)
+}

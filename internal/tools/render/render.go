@@ -1,0 +1,195 @@
+// Package render writes a cluster's LSF configuration from a folder of template
+// files, and never loses what an administrator has typed into either.
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Role is the kind of host that an lsf.conf is for. It ends its template's name.
+type Role string
+
+// The roles.
+const (
+	Master Role = "master"
+	Slave  Role = "slave"
+)
+
+// The templates that are not simply copied.
+const (
+	confTemplate    = "default.lsf.conf"
+	sharedTemplate  = "default.lsf.shared"
+	clusterTemplate = "default.lsf.cluster"
+	batchTemplates  = "lsbatch/default"
+)
+
+// Options say what is rendered.
+type Options struct {
+	// Templates is the folder of template files.
+	Templates string
+	Role      Role
+	// Cluster is by default the only one that default.lsf.shared lists.
+	Cluster string
+	// Managers are by default the LSF_MASTER_LIST of the master's template.
+	Managers []string
+	// Borrowed are the site's templates of hosts, whose attributes are declared.
+	Borrowed []*templates.Template
+	// Warn is told of what may be a mistake.
+	Warn func(message string)
+}
+
+// file is a file or an empty folder, under the templates' folder or the output's.
+type file struct {
+	// path is relative, with slashes.
+	path string
+	data []byte
+	mode fs.FileMode
+}
+
+// A name becomes a file's, and a word of LSF's files.
+var validName = regexp.MustCompile(`^\w[\w.-]*$`)
+
+// render gives the files of the configuration, in order of path.
+func render(o Options) ([]file, error) {
+	sources, err := readFolder(o.Templates)
+	if err != nil {
+		return nil, err
+	}
+	r := &renderer{Options: o, documents: map[string]*document{}}
+	for _, source := range sources {
+		if !source.mode.IsDir() && isTemplate(source.path) {
+			r.documents[source.path] = r.parse(source)
+		}
+	}
+	if len(r.documents) == 0 {
+		return nil, fmt.Errorf("%s has none of %s, %s, %s and %s/configdir/lsb.*", o.Templates, confTemplate, sharedTemplate, clusterTemplate, batchTemplates)
+	}
+	if r.settle(); len(r.faults) > 0 {
+		return nil, errors.Join(r.faults...)
+	}
+	r.edit()
+	files := r.files(sources)
+	return files, errors.Join(r.faults...)
+}
+
+type renderer struct {
+	Options
+	// documents are the templates that are filled in, by path.
+	documents map[string]*document
+	faults    []error
+}
+
+func (r *renderer) failf(format string, args ...any) {
+	r.faults = append(r.faults, fmt.Errorf(format, args...))
+}
+
+func (r *renderer) warnf(format string, args ...any) { r.Warn(fmt.Sprintf(format, args...)) }
+
+func isConf(name string) bool {
+	return name == confTemplate || name == confTemplate+"."+string(Master) || name == confTemplate+"."+string(Slave)
+}
+
+func isBatch(name string) bool {
+	return path.Dir(name) == batchTemplates+"/configdir" && strings.HasPrefix(path.Base(name), "lsb.")
+}
+
+func isTemplate(name string) bool {
+	return isConf(name) || isBatch(name) || name == sharedTemplate || name == clusterTemplate
+}
+
+// conf is the template of a role's lsf.conf, or nil.
+func (r *renderer) conf(role Role) *document {
+	return cmp.Or(r.documents[confTemplate+"."+string(role)], r.documents[confTemplate])
+}
+
+// settle fills in the options that were left out, and checks them.
+func (r *renderer) settle() {
+	if listed := r.documents[sharedTemplate].names("Cluster"); r.Cluster == "" && len(listed) == 1 && listed[0] != clusterMark {
+		r.Cluster = listed[0]
+	}
+	if listed := r.conf(Master).setting("LSF_MASTER_LIST"); len(r.Managers) == 0 && !strings.Contains(listed, managersMark) {
+		r.Managers = lsfconf.List(listed)
+	}
+	if r.Cluster == "" {
+		r.failf("the cluster has no name; give --cluster NAME")
+	}
+	var managers []string
+	for _, name := range r.Managers {
+		if !hasHost(managers, name) {
+			managers = append(managers, name)
+		}
+	}
+	r.Managers = managers
+	for _, name := range append(slices.Clip(managers), cmp.Or(r.Cluster, "none")) {
+		if !validName.MatchString(name) {
+			r.failf("%.60q cannot name a host or a cluster; use letters, digits, dots, hyphens and underscores", name)
+		}
+	}
+	if r.conf(r.Role) == nil && cmp.Or(r.conf(Master), r.conf(Slave)) != nil {
+		r.failf("%s has neither %s.%s nor %[2]s", r.Templates, confTemplate, r.Role)
+	}
+}
+
+func (r *renderer) edit() {
+	if shared := r.documents[sharedTemplate]; shared != nil {
+		r.listCluster(shared)
+		r.declare(shared)
+	} else {
+		r.warnf("%s has no %s, so no resource is declared", r.Templates, sharedTemplate)
+	}
+	if members := r.documents[clusterTemplate]; members != nil {
+		typed := members.names("Host")
+		for _, name := range r.Managers {
+			if !slices.Contains(typed, managersMark) && !hasHost(typed, name) {
+				r.warnf("%s: the Host section has no row for %s, and none for %s", members.name, name, managersMark)
+			}
+		}
+	}
+}
+
+// files gives each source its place in the output.
+func (r *renderer) files(sources []file) (files []file) {
+	from := map[string]string{}
+	for _, f := range sources {
+		source, d := f.path, r.documents[f.path]
+		if isConf(source) && d != r.conf(r.Role) {
+			continue
+		}
+		if f.path = r.place(source); d != nil {
+			f.data = r.fill(d)
+		} else if bytes.Contains(f.data, []byte(managersMark)) || bytes.Contains(f.data, []byte(clusterMark)) {
+			r.warnf("%s is copied as it is, with its XXX_ placeholders", path.Join(r.Templates, source))
+		}
+		if other, taken := from[f.path]; taken {
+			r.failf("%s has both %s and %s, which would each become %s; remove one", r.Templates, other, source, f.path)
+		}
+		from[f.path], files = source, append(files, f)
+	}
+	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.path, b.path) })
+	return files
+}
+
+func (r *renderer) place(source string) string {
+	switch {
+	case isConf(source):
+		return "lsf.conf"
+	case source == sharedTemplate:
+		return "lsf.shared"
+	case source == clusterTemplate:
+		return "lsf.cluster." + r.Cluster
+	case strings.HasPrefix(source+"/", batchTemplates+"/"):
+		return "lsbatch/" + r.Cluster + strings.TrimPrefix(source, batchTemplates)
+	}
+	return source
+}

@@ -1,0 +1,88 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sim/queue"
+)
+
+// screen keeps out of the queue the jobs that could never get a host. They
+// would change no launch, and every observation would have to list them.
+type screen struct {
+	// jobs and refusals are parallel to the history's asks. A refusal is empty
+	// for those that can be served.
+	jobs     []scheduler.Job
+	refusals []string
+	left     leftovers
+}
+
+// newScreen plans each kind of job alone, against an empty fleet and unspent budgets.
+func newScreen(h *History, s Setup) *screen {
+	stock := fleet.Stock{
+		Config: atBest(s.Config), Templates: s.Config.Templates,
+		Offers: make([]*fleet.Offer, len(s.Config.Templates)), Barred: map[string]string{},
+	}
+	for _, p := range s.Config.Providers {
+		if s.timesOut(p) {
+			stock.Barred[p.Name] = "takes longer to boot than its provHostTimeOut"
+		}
+	}
+	sc := &screen{jobs: make([]scheduler.Job, len(h.asks)), refusals: make([]string, len(h.asks))}
+	var planner plan.Planner
+	for i, a := range h.asks {
+		var err error
+		if sc.jobs[i], err = a.pending(s); err != nil {
+			sc.refusals[i] = "its requirement cannot be read: " + err.Error()
+			continue
+		}
+		stock.Observation = &scheduler.Observation{Jobs: scheduler.List(sc.jobs[i])}
+		for u := range planner.Plan(&stock, h.time(0)).Unplaced() {
+			sc.refusals[i] = u.Reason
+		}
+	}
+	return sc
+}
+
+// atBest is a configuration without the limits that time, or other jobs, can lift.
+func atBest(site *config.Config) *config.Config {
+	cfg := *site
+	cfg.Limits.PerEvaluation = 0
+	cfg.Queues, cfg.Policies = slices.Clone(cfg.Queues), slices.Clone(cfg.Policies)
+	for i := range cfg.Queues {
+		cfg.Queues[i].Thresholds = nil
+	}
+	if q := cfg.OtherQueues; q != nil {
+		cfg.OtherQueues = &config.Queue{Hosts: q.Hosts, Account: q.Account, ResReq: q.ResReq}
+	}
+	for i := range cfg.Policies {
+		cfg.Policies[i].StepTime = 0
+	}
+	return &cfg
+}
+
+// admit gives the jobs that may be served, and counts the others as left.
+func (s *screen) admit(jobs []job) []job {
+	if !slices.ContainsFunc(s.refusals, func(why string) bool { return why != "" }) {
+		return jobs
+	}
+	var admitted []job
+	for _, j := range jobs {
+		if why := s.refusals[j.ask]; why != "" {
+			s.left.add(j.id, 1, why)
+		} else {
+			admitted = append(admitted, j)
+		}
+	}
+	return admitted
+}
+
+// job is what the queue is given. Its run time goes no further.
+func (s *screen) job(j job) queue.Job {
+	q := queue.Job{Job: s.jobs[j.ask], RunTime: j.runTime}
+	q.ID = j.id
+	return q
+}
