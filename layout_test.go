@@ -1,6 +1,7 @@
 package ebroker_test
 
 import (
+	"go/ast"
 	"go/parser"
 	"go/token"
 	"io/fs"
@@ -48,31 +49,43 @@ func layerOf(pkg string) (layer int, folder string) {
 	}
 }
 
-// imports gives those of each package, its tests apart.
-func imports(t *testing.T) map[string][]string {
-	all := map[string][]string{}
+// source is the module's Go files, by path.
+type source struct {
+	positions *token.FileSet
+	files     map[string]*ast.File
+}
+
+func readSource(t *testing.T) source {
+	s := source{token.NewFileSet(), map[string]*ast.File{}}
 	err := filepath.WalkDir(".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
 		case entry.IsDir() && (entry.Name() == "testdata" || entry.Name() == ".git"):
 			return filepath.SkipDir
-		case !strings.HasSuffix(name, ".go") || strings.HasSuffix(name, "_test.go"):
+		case !strings.HasSuffix(name, ".go"):
 			return nil
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.ImportsOnly)
-		if err != nil {
-			return err
+		s.files[filepath.ToSlash(name)], err = parser.ParseFile(s.positions, name, nil, parser.SkipObjectResolution)
+		return err
+	})
+	if err != nil || s.files["internal/core/core.go"] == nil {
+		t.Fatalf("read %d files: %v", len(s.files), err)
+	}
+	return s
+}
+
+// imports gives those of each package, its tests apart.
+func imports(t *testing.T) map[string][]string {
+	all := map[string][]string{}
+	for name, file := range readSource(t).files {
+		if strings.HasSuffix(name, "_test.go") {
+			continue
 		}
-		pkg := filepath.ToSlash(filepath.Dir(name))
 		for _, spec := range file.Imports {
 			imported, _ := strconv.Unquote(spec.Path.Value)
-			all[pkg] = append(all[pkg], imported)
+			all[path.Dir(name)] = append(all[path.Dir(name)], imported)
 		}
-		return nil
-	})
-	if err != nil || len(all["internal/core"]) == 0 {
-		t.Fatalf("read %d packages: %v", len(all), err)
 	}
 	return all
 }

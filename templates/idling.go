@@ -73,7 +73,8 @@ func ParseWindow(text string) (Window, error) {
 			minute, _ := strconv.Atoi(m)
 			return 60*hour + minute
 		}
-		if w.Opens, w.Closes = minutes(m[2], m[3]), minutes(m[4], m[5]); w.Opens >= day || w.Closes > day || w.Opens == w.Closes {
+		w.Opens, w.Closes = minutes(m[2], m[3]), minutes(m[4], m[5])
+		if w.Opens >= day || w.Closes > day || w.Opens == w.Closes {
 			return Window{}, errors.New("its hours must lie from 00:00 to 24:00, and differ")
 		}
 		if w.Closes < w.Opens {

@@ -37,7 +37,8 @@ func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 		console := admin.Console{
 			Daemon: api.NewClient(socket), Stdout: os.Stdout, Stderr: os.Stderr, JSON: cmd.Bool("json"), CSV: cmd.Bool("csv"),
 		}
-		if err = do(ctx, console); errors.Is(err, api.ErrNoDaemon) {
+		err = do(ctx, console)
+		if errors.Is(err, api.ErrNoDaemon) {
 			return askPlugin(ctx, cmd, do, console, errors.Join(err, doubt))
 		}
 		return err

@@ -218,7 +218,8 @@ func (p *premises) background(cmd *exec.Cmd) *process {
 	output, err := os.Create(filepath.Join(p.TempDir(), "output"))
 	p.must(err)
 	defer output.Close()
-	if cmd.Stderr = output; cmd.Stdout == nil {
+	cmd.Stderr = output
+	if cmd.Stdout == nil {
 		cmd.Stdout = output
 	}
 	running := &process{Cmd: cmd, premises: p, output: output.Name()}
@@ -255,7 +256,8 @@ func (r *process) signal(s syscall.Signal) { r.premises.must(r.Process.Signal(s)
 // stop is terminate, for a program that must take it well.
 func (r *process) stop() {
 	r.premises.Helper()
-	if r.terminate(); !r.ProcessState.Success() {
+	r.terminate()
+	if !r.ProcessState.Success() {
 		r.premises.Errorf("after SIGTERM, %s ended with %s", filepath.Base(r.Path), r.ProcessState)
 	}
 }

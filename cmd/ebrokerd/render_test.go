@@ -77,7 +77,9 @@ func TestRenderOnPublishedFiles(t *testing.T) {
 				var found bool
 				if strings.Contains(line, "XXX_") {
 					continue
-				} else if _, rest, found = strings.Cut(rest, line); !found {
+				}
+				_, rest, found = strings.Cut(rest, line)
+				if !found {
 					t.Fatalf("%s has lost or moved %q", file[1], line)
 				}
 			}

@@ -79,7 +79,8 @@ func TestBorrowingFromMotoWithErrorsOverMosquitto(t *testing.T) {
 		want = append(want, e.ID)
 	}
 	// A broken connection may repeat the last error.
-	if got = slices.Compact(got); !slices.Equal(got, want) || len(want) <= mistakes {
+	got = slices.Compact(got)
+	if !slices.Equal(got, want) || len(want) <= mistakes {
 		t.Errorf("mosquitto_sub heard the errors %q, and the daemon has %q", got, want)
 	}
 

@@ -54,7 +54,8 @@ func (l *loader) mqttSecurity() mqtt.Security {
 		User: user.value, PasswordFile: password.existing(),
 	}
 	certified := s.CAFile != "" || s.CertFile != ""
-	if s.TLS = tls.flag(certified); certified && !s.TLS {
+	s.TLS = tls.flag(certified)
+	if certified && !s.TLS {
 		tls.errorf("%s is off, and yet a certificate is named; remove one or the other", tls.key)
 	}
 	cert.needs(key)

@@ -97,7 +97,8 @@ func attribute(s setting, kind string) (placedAttribute, bool) {
 		s.errorf("%s has the type %.60q, but must be String, Numeric or Boolean", s.key, kind)
 		return a, false
 	}
-	if a.Kind = kinds[i]; containsFold(sizes, a.Name) {
+	a.Kind = kinds[i]
+	if containsFold(sizes, a.Name) {
 		a.Kind = templates.Numeric
 	}
 	unfilled := s.unfilled(s.key, s.value)

@@ -102,7 +102,8 @@ func (l *loader) naming() Naming {
 	}
 	n := Naming{Prefix: prefix.value, HostsFile: l.settings.get("EBROKERD_HOSTS_FILE").path()}
 	for _, domain := range lsfconf.List(strings.ReplaceAll(l.settings.get("LSF_STRIP_DOMAIN").value, ":", " ")) {
-		if domain = strings.Trim(domain, "."); domain != "" {
+		domain = strings.Trim(domain, ".")
+		if domain != "" {
 			n.StripDomains = append(n.StripDomains, "."+strings.ToLower(domain))
 		}
 	}

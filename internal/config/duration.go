@@ -50,7 +50,8 @@ func ParseDuration(text string, unit time.Duration) (time.Duration, error) {
 			return 0, malformed
 		}
 		largest, total = max(largest, n), total+n*float64(timeUnits[m[2]])
-		if rest = rest[len(m[0]):]; rest == "" {
+		rest = rest[len(m[0]):]
+		if rest == "" {
 			return sumOf(text, largest, total)
 		}
 	}

@@ -82,7 +82,8 @@ func (l *loader) readPolicy(o object) Policy {
 	if n := most.filled().number(0, maxCount, -1); n >= 0 {
 		p.MaxNumber = &n
 	}
-	if step = step.filled(); step.set() {
+	step = step.filled()
+	if step.set() {
 		hosts, minutes := step.cut()
 		if !hosts.set() {
 			step.errorf(`StepValue is %.60q; write hosts and minutes, as in "5:10"`, step.value)

@@ -93,7 +93,8 @@ func (l *loader) readProviders() {
 		seen := map[string]int{}
 		for _, o := range root.list("providers", file.Providers, "provider", "name") {
 			var entry providerEntry
-			if o.decode(&entry); o.identifies("name", entry.Name, seen) {
+			o.decode(&entry)
+			if o.identifies("name", entry.Name, seen) {
 				l.readProvider(o, &entry, site)
 			}
 		}

@@ -104,7 +104,8 @@ func (l *loader) readQueues() {
 // listQueues reads a list such as "cloud gpu:10m".
 func (l *loader) listQueues(s setting) {
 	entries := lsfconf.List(colon.ReplaceAllString(s.value, ":"))
-	if l.QueuesAssumed = len(entries) == 0; l.QueuesAssumed {
+	l.QueuesAssumed = len(entries) == 0
+	if l.QueuesAssumed {
 		entries = []string{all}
 	}
 	seen := map[string]bool{}

@@ -34,7 +34,8 @@ const (
 func (l *loader) readScriptProvider(o object, entry *providerEntry, p *Provider, site siteDefaults) {
 	var types []string
 	for _, d := range l.options.Drivers {
-		if types = append(types, d.Type); strings.EqualFold(d.Type, entry.Type) {
+		types = append(types, d.Type)
+		if strings.EqualFold(d.Type, entry.Type) {
 			p.Type = d.Type + " script" // Hosts of the one cannot be found through the other.
 		}
 	}
@@ -90,7 +91,8 @@ func (l *loader) scriptSite(name, scriptDir string, confDirs []string) scriptpro
 	if i := slices.IndexFunc(confDirs, isFolder); i >= 0 {
 		s.ConfDir = strings.TrimSuffix(confDirs[i], "/conf")
 	}
-	if s.LogDir = l.settings.lookup("LSF_LOGDIR").path(); !isFolder(s.LogDir) {
+	s.LogDir = l.settings.lookup("LSF_LOGDIR").path()
+	if !isFolder(s.LogDir) {
 		s.LogDir = s.DataDir
 	}
 	return s

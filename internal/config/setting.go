@@ -193,7 +193,8 @@ func (s *sources) lookup(key string) setting {
 	if value == "" && strings.HasSuffix(key, "_PROXY") {
 		value = s.getenv(strings.ToLower(key))
 	}
-	if value = strings.TrimSpace(value); value != "" {
+	value = strings.TrimSpace(value)
+	if value != "" {
 		return setting{s.report.in("environment"), key, value}
 	}
 	return winner

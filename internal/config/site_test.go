@@ -29,7 +29,8 @@ type fakeSettings struct {
 }
 
 func (s *fakeSettings) Resolve(site providers.Site, r providers.Reporter) {
-	if s.Site = site; s.Region == "nowhere" {
+	s.Site = site
+	if s.Region == "nowhere" {
 		r.Unusablef("REGION", "no such region")
 	}
 }

@@ -72,7 +72,8 @@ func readIdling(o object, entry *templateEntry, maxNumber int) (idling templates
 		}
 		idling.Windows = append(idling.Windows, w)
 	}
-	switch idling.Min = o.scalar("minIdle").filled().number(0, maxCount, 0); {
+	idling.Min = o.scalar("minIdle").filled().number(0, maxCount, 0)
+	switch {
 	case idling.Min > maxNumber:
 		o.Warnf("minIdle", "minIdle is %d, and maxNumber allows only %d", idling.Min, maxNumber)
 	case idling.Min == 0 && len(idling.Windows) > 0:

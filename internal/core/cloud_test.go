@@ -87,7 +87,8 @@ func (c *cloud) launch(l providers.Launch) (result providers.Launched, err error
 	if e := fault.error(); e != nil {
 		return result, e
 	}
-	if result.Pending = c.late; !c.late {
+	result.Pending = c.late
+	if !c.late {
 		for _, m := range c.accepted[token] {
 			result.Instances = append(result.Instances, m.Instance)
 		}

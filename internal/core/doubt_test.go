@@ -113,7 +113,8 @@ func TestAHostIsClosedAndSeenEmptyBeforeItIsTerminated(t *testing.T) {
 	w.submit(scheduler.Job{}, time.Minute)
 	w.run(7*time.Minute - time.Second)
 	w.pass(time.Second)
-	for w.step(); !slices.ContainsFunc(w.calls, func(c *call) bool { return c.name == "close i-a1" }); {
+	w.step()
+	for !slices.ContainsFunc(w.calls, func(c *call) bool { return c.name == "close i-a1" }) {
 		w.advance(0)
 	}
 	w.submit(scheduler.Job{}, time.Hour) // between the look and the closure
@@ -214,7 +215,8 @@ func TestThreeLaunchesThatNeverJoinHoldTheirTemplateForLongerEachTime(t *testing
 func TestAQuietCycleChangesNoRecord(t *testing.T) {
 	w := busy(t, 8)
 	w.disk.share = new(0.0)
-	if w.run(24 * time.Hour); w.disk.share == nil {
+	w.run(24 * time.Hour)
+	if w.disk.share == nil {
 		t.Error("something was written")
 	}
 }

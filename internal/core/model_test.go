@@ -273,7 +273,8 @@ func (m *model) skip(view *fleet.View) bool {
 		return true
 	}
 	next, _ := m.queue.Next()
-	if next = fleet.Sooner(next, m.core.NextTimer()); next.After(m.now) {
+	next = fleet.Sooner(next, m.core.NextTimer())
+	if next.After(m.now) {
 		m.pass(next.Sub(m.now))
 	}
 	return !next.IsZero() || len(view.Hosts) < len(m.machines()) || slices.ContainsFunc(view.Clouds, func(c fleet.Cloud) bool { return c.Failure != "" })

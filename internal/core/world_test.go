@@ -213,7 +213,8 @@ func (w *world) dispatch(calls fleet.Calls) {
 	for _, c := range calls.Terminate {
 		var ids, unlisted []string
 		for _, in := range c.Instances {
-			if ids = append(ids, in.ID); w.machine(in.ID) != nil && !w.machine(in.ID).listed {
+			ids = append(ids, in.ID)
+			if w.machine(in.ID) != nil && !w.machine(in.ID).listed {
 				unlisted = append(unlisted, in.ID)
 			}
 		}
@@ -346,7 +347,8 @@ func (w *world) run(d time.Duration) {
 			w.pass(end.Sub(w.now))
 			return
 		}
-		if spins++; next.After(w.now) {
+		spins++
+		if next.After(w.now) {
 			spins = 0
 		} else if spins > 100 {
 			w.t.Fatalf("the core keeps asking for a step at once")

@@ -129,7 +129,8 @@ func (t *tally) line(g Group) Line {
 type meter struct{ hours, unpriced, cost float64 }
 
 func (m *meter) add(d time.Duration, price *float64) {
-	if m.hours += d.Hours(); price == nil {
+	m.hours += d.Hours()
+	if price == nil {
 		m.unpriced += d.Hours()
 	} else {
 		m.cost += *price * d.Hours()

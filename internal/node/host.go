@@ -132,7 +132,8 @@ func (h *Host) setSize(told variables, from Sources) error {
 // setGPUs offers those promised or, where the template does not say, all.
 func (h *Host) setGPUs(told variables, from Sources) (err error) {
 	promised := told("ebroker_gpus")
-	if h.GPUs, err = count("GPUs", promised); err != nil || promised == "0" {
+	h.GPUs, err = count("GPUs", promised)
+	if err != nil || promised == "0" {
 		return err
 	}
 	functions, err := pci.Scan(from.Sysfs, from.Warn)

@@ -91,7 +91,8 @@ func TestErrorsArePublishedOnceABrokerAnswers(t *testing.T) {
 		}
 		return nil
 	}}, func(e mqtt.Error) error {
-		if codes = append(codes, e.Code); e.Code == "ConfigurationRefused" {
+		codes = append(codes, e.Code)
+		if e.Code == "ConfigurationRefused" {
 			return errEnough
 		}
 		return nil

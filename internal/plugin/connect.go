@@ -24,7 +24,8 @@ func (s *session) connect(records fleet.Records, problems config.Problems) (flee
 	}
 	var all []string
 	for _, problem := range problems {
-		if all = append(all, problem.String()); problem.Severity == config.Error {
+		all = append(all, problem.String())
+		if problem.Severity == config.Error {
 			s.faults = append(s.faults, problem.String())
 		}
 	}
@@ -45,7 +46,8 @@ func (s *session) connect(records fleet.Records, problems config.Problems) (flee
 
 	if s.faults != nil {
 		s.report(fleet.ClassConfig, "ConfigurationRefused", "no host is launched until this is mended: %s", s.faults[0])
-		if s.cfg.Templates = nil; cluster != "" {
+		s.cfg.Templates = nil
+		if cluster != "" {
 			s.cfg.Cluster = cluster
 		}
 		if i >= 0 {

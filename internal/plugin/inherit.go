@@ -33,7 +33,8 @@ func (s *session) inherit(ctx context.Context) {
 	s.found, s.vanished = map[string]providers.Instance{}, map[scriptproto.Text]bool{}
 	first := !s.notes.MovedIn && s.faults == nil
 	if first || len(s.named)+len(s.polled) > 0 {
-		if s.legacy, s.unread = readLegacy(s.env); s.unread != nil {
+		s.legacy, s.unread = readLegacy(s.env)
+		if s.unread != nil {
 			s.report(fleet.ClassConfig, "TakeoverFailed", "the hosts of IBM's plug-in cannot be read: %v", s.unread)
 		}
 		s.notes.MovedIn = s.notes.MovedIn || (first && s.unread == nil)
@@ -71,7 +72,8 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 		case t.State == providers.Gone || t.State == providers.Ending:
 			gone = append(gone, &wanted[i])
 		default:
-			if s.found[t.ID] = t.Instance; t.Err != nil {
+			s.found[t.ID] = t.Instance
+			if t.Err != nil {
 				s.notes.Untagged = append(s.notes.Untagged, wanted[i])
 			}
 		}
@@ -102,7 +104,8 @@ func (s *session) legacyProgress(ctx context.Context, id scriptproto.Text) scrip
 			continue
 		}
 		m, h := old.Machine, s.host(old.ID)
-		switch m.Result, m.Message = scriptproto.Executing, "the instance has not been found yet"; {
+		m.Result, m.Message = scriptproto.Executing, "the instance has not been found yet"
+		switch {
 		case h != nil:
 			m = s.arrival(h)
 			m.ID, m.Request = old.ID, old.Request
@@ -111,7 +114,8 @@ func (s *session) legacyProgress(ctx context.Context, id scriptproto.Text) scrip
 		default:
 			unsure = true
 		}
-		if r.Machines = append(r.Machines, m); old.Return == id {
+		r.Machines = append(r.Machines, m)
+		if old.Return == id {
 			returned = append(returned, old.Host)
 		}
 	}
@@ -120,7 +124,8 @@ func (s *session) legacyProgress(ctx context.Context, id scriptproto.Text) scrip
 	}
 	switch {
 	case returned != nil:
-		if s.end(ctx, returned); unsure {
+		s.end(ctx, returned)
+		if unsure {
 			return scriptproto.Request{Status: scriptproto.Running, Message: r.Message}
 		}
 		return s.refundProgress(&refund{ID: string(id), Hosts: returned})

@@ -107,7 +107,8 @@ func (v *victim) die(op scriptproto.Operation, request any) (printed bool) {
 	v.cloud.ResetCounts()
 	stdout, err := cmd.Output()
 	exit, _ := errors.AsType[*exec.ExitError](err)
-	if v.killed = exit != nil && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL; err != nil && !v.killed {
+	v.killed = exit != nil && exit.Sys().(syscall.WaitStatus).Signal() == syscall.SIGKILL
+	if err != nil && !v.killed {
 		v.Fatalf("%s failed by itself (%v): %s", op, err, stdout)
 	}
 	if !v.killed && v.cloud.Calls(sim.OpAny) == 0 {
@@ -163,7 +164,8 @@ var deaths = map[string]func(*victim){
 	},
 	"getRequestStatus, never asked again": func(v *victim) {
 		printed := v.die(scriptproto.GetRequestStatus, pollOf(v.request(2)))
-		if v.timeOut(); !printed {
+		v.timeOut()
+		if !printed {
 			v.wantLive()
 		}
 	},

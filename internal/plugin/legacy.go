@@ -54,7 +54,8 @@ func readLegacy(site scriptproto.Site) (machines []legacyMachine, err error) {
 			for _, m := range r.Machines {
 				// The Java plug-in puts tags in the account of a fleet's machine.
 				m.Request, m.Template, m.Account = r.ID, cmp.Or(r.Template, m.Template), cmp.Or(r.Account, config.DefaultAccount)
-				if m.Return, m.shared = cmp.Or(m.Return, m.JavaReturn), i > 0; m.ID != "" {
+				m.Return, m.shared = cmp.Or(m.Return, m.JavaReturn), i > 0
+				if m.ID != "" {
 					machines = append(machines, m)
 				}
 			}

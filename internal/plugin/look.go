@@ -68,7 +68,8 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 // await has the fleet ask for a snapshot, which it does only after a rest as long as the last one.
 func (s *session) await(ctx context.Context) bool {
 	for s.due == nil && s.broken == nil && ctx.Err() == nil {
-		if s.step(ctx, (*fleet.Fleet).Poll); s.due == nil {
+		s.step(ctx, (*fleet.Fleet).Poll)
+		if s.due == nil {
 			sleep(ctx, time.Until(s.core.NextDeadline()))
 		}
 	}

@@ -36,7 +36,8 @@ func (s *session) order(ctx context.Context, input scriptproto.Order) (receipt s
 	if t == nil {
 		return receipt, fmt.Errorf("provider %s has no template %.80q", s.env.Name, input.Template.ID)
 	}
-	if s.look(ctx); s.blind != nil {
+	s.look(ctx)
+	if s.blind != nil {
 		e := *providers.AsError(s.blind)
 		e.Message = "nothing is launched while instances cannot be listed: " + e.Message
 		return receipt, &e

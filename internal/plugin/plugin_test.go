@@ -60,7 +60,8 @@ func (w *world) shortfall(count int) (message string, hosts []scriptproto.Host) 
 	w.Helper()
 	stdout, failure := w.run(scriptproto.RequestMachines, orderOf(count))
 	receipt, err := scriptproto.Decode[scriptproto.Receipt](stdout)
-	if w.must(err); failure != nil {
+	w.must(err)
+	if failure != nil {
 		return receipt.Message, nil
 	}
 	p := w.await(*receipt.ID)

@@ -42,7 +42,8 @@ func (s *session) progress(ctx context.Context, poll scriptproto.Poll) (scriptpr
 		} else {
 			r = s.legacyProgress(ctx, p.ID)
 		}
-		if r.ID = p.ID; r.Machines == nil {
+		r.ID = p.ID
+		if r.Machines == nil {
 			r.Machines = []scriptproto.Machine{}
 		}
 		if r.Status == scriptproto.Running && s.blind != nil {
@@ -77,7 +78,8 @@ func (s *session) orderProgress(o *order, whole *scriptproto.Outcome) scriptprot
 		return r
 	}
 	why := s.whyShort(o, f)
-	if r.Message = scriptproto.Explain(why); whole.Message == "" || scarce(why.Class) {
+	r.Message = scriptproto.Explain(why)
+	if whole.Message == "" || scarce(why.Class) {
 		whole.Message = r.Message
 	}
 	if len(f.ready) == 0 || len(f.failed) > 0 {

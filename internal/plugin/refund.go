@@ -23,7 +23,8 @@ func checkReturn(hosts scriptproto.Hosts) error {
 
 // giveBack answers requestReturnMachines. It needs no snapshot for hosts that it knows.
 func (s *session) giveBack(ctx context.Context, input scriptproto.Hosts) (receipt scriptproto.Receipt, err error) {
-	if s.name(input.Machines); len(s.named) > 0 {
+	s.name(input.Machines)
+	if len(s.named) > 0 {
 		s.look(ctx)
 	}
 	r := &refund{ID: string(newID("ret")), At: time.Now()}

@@ -18,7 +18,8 @@ func unmapProgram() {
 		switch {
 		case len(fields) < 3:
 		case !strings.HasSuffix(fields[0], ":"):
-			if from, to = 0, 0; fields[1][1] != 'w' && strings.HasSuffix(line, " "+program+"\n") {
+			from, to = 0, 0
+			if fields[1][1] != 'w' && strings.HasSuffix(line, " "+program+"\n") {
 				_, _ = fmt.Sscanf(fields[0], "%x-%x", &from, &to) // the kernel's format
 			}
 		// A page that has been written, as by a relocation, could not come back.

@@ -94,7 +94,8 @@ func (s *session) open(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("the state folder %s: %w", dir, err)
 	}
-	if s.store = opened; s.tap != nil {
+	s.store = opened
+	if s.tap != nil {
 		s.store = s.tap(opened)
 	}
 	if err := s.resume(ctx, records, problems); err != nil {
@@ -160,7 +161,8 @@ func (s *session) step(ctx context.Context, events ...core.Event) {
 		if len(calls.Snapshot) > 0 {
 			s.due = &calls.Snapshot[0].Query
 		}
-		if events = s.perform(ctx, calls); len(events) == 0 {
+		events = s.perform(ctx, calls)
+		if len(events) == 0 {
 			s.view, s.byID = s.core.View(), nil
 			return
 		}

@@ -77,7 +77,8 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	defer group.Wait()
 	defer stop(nil)
 	v := &watcher{world: w, screen: newScreen(o.Out), heard: make(chan mqtt.Error, 1024)}
-	if v.daemon = w.start(running, stop, &group, s, cfg, v.heard); v.daemon == nil {
+	v.daemon = w.start(running, stop, &group, s, cfg, v.heard)
+	if v.daemon == nil {
 		return nil, context.Cause(running)
 	}
 	if o.Keep {

@@ -42,7 +42,8 @@ func (s *screen) tell(source, text string) {
 
 // pin prints lines that should stay in sight.
 func (s *screen) pin(lines []string) {
-	if s.pinned = lines; s.terminal == nil {
+	s.pinned = lines
+	if s.terminal == nil {
 		fmt.Fprintln(s.out, strings.Join(lines, "\n")+"\n")
 	}
 }
@@ -50,7 +51,8 @@ func (s *screen) pin(lines []string) {
 // erase gives the codes that take the panel away.
 func (s *screen) erase() string {
 	lines := s.drawn
-	if s.drawn = 0; lines == 0 {
+	s.drawn = 0
+	if lines == 0 {
 		return ""
 	}
 	return fmt.Sprintf("\r\x1b[%dA\x1b[J", lines)

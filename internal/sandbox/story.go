@@ -34,7 +34,8 @@ func (w *world) story(cfg *config.Config) ([]scene, error) {
 	job := func(t *templates.Template, hosts int, selection string) queue.Job {
 		next++
 		j := scheduler.Job{ID: strconv.Itoa(next), Queue: "normal", Slots: 1, GPUs: min(t.Shape.GPUs, 1), Select: selection}
-		if j.Count = min(hosts, t.MaxNumber) * t.Shape.Slots; j.GPUs > 0 {
+		j.Count = min(hosts, t.MaxNumber) * t.Shape.Slots
+		if j.GPUs > 0 {
 			j.Count = min(hosts, t.MaxNumber) * min(t.Shape.GPUs, t.Shape.Slots)
 		}
 		return queue.Job{Job: j, RunTime: runTime}

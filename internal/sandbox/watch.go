@@ -62,7 +62,8 @@ func (v *watcher) watch(ctx context.Context, scenes []scene, keep bool) error {
 		v.screen.draw(v.jobs, view)
 
 		if !over && len(scenes) == 0 && (v.settled(ctx, view) || time.Since(moved) > stallLimit) {
-			if over = true; !keep {
+			over = true
+			if !keep {
 				return nil
 			}
 			v.screen.tell("world", "the story is over, and the daemon goes on")
@@ -85,7 +86,8 @@ func (v *watcher) settled(ctx context.Context, view api.View) bool {
 
 func (v *watcher) tellJobs() (changed bool) {
 	now := v.queue.Counts()
-	if changed = now != v.jobs; changed {
+	changed = now != v.jobs
+	if changed {
 		v.jobs = now
 		v.screen.tell("queue", fmt.Sprintf("%d jobs pend, %d run, %d have finished", now.Pending, now.Running, now.Finished))
 	}

@@ -95,10 +95,12 @@ func (c *Cloud) receive(call Call) (fault *injected, answer Answer, latency time
 	c.lock()
 	defer c.unlock()
 	c.calls[call.key()]++
-	if answer = c.take(call, call.Limits); answer.Class != "" {
+	answer = c.take(call, call.Limits)
+	if answer.Class != "" {
 		return nil, answer, c.knobs.Latency
 	}
-	if fault = c.strike(call); fault != nil {
+	fault = c.strike(call)
+	if fault != nil {
 		answer = Answer{Class: fault.Class, Code: fault.Code, RetryAfter: fault.RetryAfter, Pretend: fault.Pretend}
 	}
 	if answer.Class == providers.Throttle {

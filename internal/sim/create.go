@@ -55,7 +55,8 @@ func (c *Cloud) Create(r Request) ([]Machine, Cause) {
 	if r.Names != nil {
 		asked := len(r.Names)
 		r.Names = c.freeNames(r.Names)
-		if r.Count = len(r.Names); r.Count < asked {
+		r.Count = len(r.Names)
+		if r.Count < asked {
 			short = NameTaken
 		}
 	}

@@ -65,7 +65,8 @@ func (c *Cloud) strike(call Call) *injected {
 		if !call.key().is(f.Op, f.Action) || f.Page != 0 && f.Page != call.Page {
 			continue
 		}
-		if f.seen++; f.seen > f.Skip && (f.Times == 0 || f.seen <= f.Skip+f.Times) {
+		f.seen++
+		if f.seen > f.Skip && (f.Times == 0 || f.seen <= f.Skip+f.Times) {
 			return f
 		}
 	}

@@ -82,7 +82,8 @@ func BenchmarkAMonthOfChurn(b *testing.B) {
 		})
 	}
 	for name, growth := range map[string]float64{"heap": last.heap / tenth.heap, "goroutines": last.goroutines / tenth.goroutines, "store": last.store / tenth.store} {
-		if b.ReportMetric(growth, name+"-growth"); growth > 1.1 {
+		b.ReportMetric(growth, name+"-growth")
+		if growth > 1.1 {
 			b.Errorf("from day 10 to day 30, the %s grew from %+v to %+v", name, tenth, last)
 		}
 	}

@@ -82,7 +82,8 @@ func TestFailureLeakByALostReplyOfScripts(t *testing.T) {
 			// A daemon that is killed writes nothing more, as one that is stopped may.
 			book, err := os.ReadFile(w.book())
 			w.stop()
-			if w.must(os.RemoveAll(w.book())); err == nil {
+			w.must(os.RemoveAll(w.book()))
+			if err == nil {
 				w.must(os.WriteFile(w.book(), book, 0o600))
 			}
 			w.restart()

@@ -122,7 +122,8 @@ func checkPublishedTemplates(t *testing.T, data []byte, cfg *config.Config) {
 		}
 	}
 	slices.Sort(got)
-	if slices.Sort(want); !slices.Equal(got, want) {
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
 		t.Errorf("ID, maxNumber, priority, slots, memory and attributes are\n%q, want\n%q", got, want)
 	}
 }

@@ -128,7 +128,8 @@ func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace
 	defer source.Close()
 	var owner string
 	fill := func(target store.Backend) error {
-		if copied.Records, err = store.Copy(ctx, source, target, replace); err == nil && to == InBolt {
+		copied.Records, err = store.Copy(ctx, source, target, replace)
+		if err == nil && to == InBolt {
 			owner, err = store.OwnerIn(ctx, target)
 		}
 		return err
@@ -137,8 +138,11 @@ func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace
 		err = asLeader(ctx, cfg, fill)
 	} else if _, absent := os.Lstat(fileOf(cfg, to)); absent == nil && !replace {
 		err = store.ErrOccupied
-	} else if err = bolt.Create(fileOf(cfg, to), fill); err == nil && to == InBolt {
-		err = store.WriteOwner(cfg.Daemon.StateDir, owner)
+	} else {
+		err = bolt.Create(fileOf(cfg, to), fill)
+		if err == nil && to == InBolt {
+			err = store.WriteOwner(cfg.Daemon.StateDir, owner)
+		}
 	}
 	if errors.Is(err, store.ErrOccupied) {
 		err = fmt.Errorf("%s: %w; add --force to replace it", fileOf(cfg, to), err)

@@ -212,7 +212,8 @@ func (l *listing) end(ctx context.Context, list []Found) {
 		wait, failure := time.Duration(stalls)*time.Second, errors.New("the cloud accepts their termination, and still shows them running")
 		for _, e := range l.provider.Terminate(ctx, left) {
 			delete(accepted, e.InstanceID)
-			if wait, failure = max(wait, e.RetryAfter), e; e.Class == providers.Throttle {
+			wait, failure = max(wait, e.RetryAfter), e
+			if e.Class == providers.Throttle {
 				stalls = 0
 			} else if e.Class == providers.Auth {
 				stalls = max(stalls, patience-1)
@@ -222,7 +223,8 @@ func (l *listing) end(ctx context.Context, list []Found) {
 			l.err = fmt.Errorf("%s could not be ended: %w", count(len(left), "instance"), failure)
 			return
 		}
-		if l.take(ctx, providers.Query{}); l.err != nil {
+		l.take(ctx, providers.Query{})
+		if l.err != nil {
 			return
 		}
 	}
@@ -236,7 +238,8 @@ func (l *listing) remaining(list []Found, accepted map[string]bool) (left []prov
 	}
 	for i := range list {
 		if f := &list[i]; f.Provider == l.name {
-			if f.Ended = accepted[f.InstanceID] && !alive[f.InstanceID]; !f.Ended {
+			f.Ended = accepted[f.InstanceID] && !alive[f.InstanceID]
+			if !f.Ended {
 				left = append(left, f.instance)
 			}
 		}

@@ -26,7 +26,8 @@ type writer struct {
 }
 
 func (w *writer) add(e Entry) {
-	if w.entries = append(w.entries, e); len(w.entries) == batch {
+	w.entries = append(w.entries, e)
+	if len(w.entries) == batch {
 		_ = w.flush() // the last flush tells
 	}
 }
@@ -94,7 +95,8 @@ func load[Record any](ctx context.Context, s *Store, kind fleet.Kind, into *[]Re
 }
 
 func decode[Record any](kind fleet.Kind, key string, value []byte) (r Record, err error) {
-	if err = json.Unmarshal(value, &r); err == nil && value[0] != '{' {
+	err = json.Unmarshal(value, &r)
+	if err == nil && value[0] != '{' {
 		err = errors.New("it is not an object")
 	}
 	if err != nil {

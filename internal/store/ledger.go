@@ -59,7 +59,8 @@ func (s *Store) Prune(ctx context.Context, before time.Time) error {
 func (s *Store) scanLedger(ctx context.Context, from string, before time.Time, visit func(key string, value []byte) error) error {
 	end, seen := ledger.KeyAt(before), 0
 	err := s.backend.Scan(ctx, string(ledgerKind), from, func(key string, value []byte) error {
-		if seen++; seen > ledgerPage || key >= end {
+		seen++
+		if seen > ledgerPage || key >= end {
 			return errEnough
 		}
 		return visit(key, value)

@@ -58,7 +58,8 @@ func (m *Memory) Write(_ context.Context, entries []Entry) error {
 		if m.kinds[e.Kind] == nil {
 			m.kinds[e.Kind] = map[string][]byte{}
 		}
-		if m.kinds[e.Kind][e.Key] = e.Value; e.Value == nil {
+		m.kinds[e.Kind][e.Key] = e.Value
+		if e.Value == nil {
 			delete(m.kinds[e.Kind], e.Key)
 		}
 	}

@@ -15,7 +15,8 @@ func TestAnUpgradeKeepsACopyFirstAndGoesOnWhereItStopped(t *testing.T) {
 	var done []string
 	var failing string
 	step := func(name string) error {
-		if done = append(done, name); name == failing {
+		done = append(done, name)
+		if name == failing {
 			return errors.New("the disk is full")
 		}
 		return nil

@@ -147,7 +147,8 @@ func plainText(data []byte) []byte {
 }
 
 func parsePrinted(out []byte) (sdk.Credentials, error) {
-	if out = plainText(out); strings.HasPrefix(strings.TrimSpace(string(out)), "{") {
+	out = plainText(out)
+	if strings.HasPrefix(strings.TrimSpace(string(out)), "{") {
 		return parseJSON(out)
 	}
 	return parseINI(out)

@@ -79,7 +79,8 @@ func FuzzATagIsReadBack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value string) {
 		var tags tagSet
 		for _, p := range fit("key", value) {
-			if tags = append(tags, types.Tag{Key: &p.Key, Value: &p.Value}); len(p.Value) > maxTagValue || strings.ContainsAny(p.Value, "*?") {
+			tags = append(tags, types.Tag{Key: &p.Key, Value: &p.Value})
+			if len(p.Value) > maxTagValue || strings.ContainsAny(p.Value, "*?") {
 				t.Errorf("EC2 could not keep, or filter by, %q", p.Value)
 			}
 		}

@@ -97,12 +97,14 @@ func asEC2Writes(document string) (string, bool) {
 			if slices.Contains(open, name) && slices.Contains(unread, name) {
 				return "", false
 			}
-			if open = append(open, name); empty {
+			open = append(open, name)
+			if empty {
 				name += "/"
 			}
 			out.WriteString("<" + name + ">")
 		case xml.EndElement:
-			if open = open[:len(open)-1]; d.InputOffset() > before {
+			open = open[:len(open)-1]
+			if d.InputOffset() > before {
 				out.WriteString("</" + token.Name.Local + ">")
 			}
 		case xml.CharData:

@@ -82,7 +82,8 @@ func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[st
 	}
 	if s.drawsOnQuota() {
 		var left *providers.Quota
-		if left, quotaErr = p.quotaLeft(ctx, t, sold, ours); left != nil {
+		left, quotaErr = p.quotaLeft(ctx, t, sold, ours)
+		if left != nil {
 			o.Quotas = []providers.Quota{*left}
 		}
 	}

@@ -33,7 +33,8 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	add := func(raw types.Instance) (first bool) {
 		i := instanceOf(raw)
 		if known := expected[i.ID]; known != nil {
-			if remember(&i, *known); i == *known {
+			remember(&i, *known)
+			if i == *known {
 				i = *known // so that a large listing holds no second copy of its strings
 			}
 		}
@@ -108,7 +109,8 @@ func (p *provider) list(ctx context.Context, filters []types.Filter, visit func(
 		for _, raw := range page {
 			visit(raw)
 		}
-		if in.NextToken = optional(next); next == "" {
+		in.NextToken = optional(next)
+		if next == "" {
 			return nil
 		}
 	}

@@ -129,7 +129,8 @@ func resolveVersion(version, key string, r providers.Reporter) string {
 }
 
 func (s *Spec) resolvePlacement(r providers.Reporter) {
-	switch s.Tenancy = strings.ToLower(s.Tenancy); s.Tenancy {
+	s.Tenancy = strings.ToLower(s.Tenancy)
+	switch s.Tenancy {
 	case "", "default", "dedicated":
 	case "host":
 		r.Unusablef("tenancy", `tenancy "host" needs a Dedicated Host, which no key can name; set both in a launch template and remove this key`)
@@ -259,7 +260,8 @@ func specOf(t *templates.Template) (*Spec, error) {
 func splitList(list string) []string {
 	var items []string
 	for item := range strings.SplitSeq(list, ",") {
-		if item = strings.TrimSpace(item); item != "" && !slices.Contains(items, item) {
+		item = strings.TrimSpace(item)
+		if item != "" && !slices.Contains(items, item) {
 			items = append(items, item)
 		}
 	}

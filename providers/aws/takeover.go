@@ -28,7 +28,8 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	for _, raw := range found {
 		i := instanceOf(raw)
 		i.Ownership = wanted[i.ID].Ownership
-		if results[i.ID] = (providers.Tagged{Instance: i}); i.State != providers.Gone {
+		results[i.ID] = providers.Tagged{Instance: i}
+		if i.State != providers.Gone {
 			groups[i.Ownership] = append(groups[i.Ownership], i.ID)
 		}
 	}
@@ -41,7 +42,8 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	tagged := make([]providers.Tagged, len(instances))
 	for n, i := range instances {
 		var ok bool
-		if tagged[n], ok = results[i.ID]; !ok {
+		tagged[n], ok = results[i.ID]
+		if !ok {
 			tagged[n].Err = &providers.Error{Class: providers.Transient, InstanceID: i.ID, Message: "DescribeInstances failed for " + i.ID}
 		}
 	}

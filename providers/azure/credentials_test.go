@@ -88,7 +88,8 @@ func TestUnusableCredentialsNeverFallThrough(t *testing.T) {
 	} {
 		simulate(t, func(r *rig) {
 			instances := r.start(r.request("", 1))
-			if r.useCredentials(fill(c.text)); c.text == "removed" {
+			r.useCredentials(fill(c.text))
+			if c.text == "removed" {
 				must(0, os.Remove(r.settings.CredentialFile))
 			}
 			r.cloud.ResetCounts()

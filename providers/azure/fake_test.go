@@ -157,7 +157,8 @@ func TestLifeCycleOnTheSDKsFakes(t *testing.T) {
 	s := must(p.Snapshot(t.Context(), q))
 	var got []string
 	for _, i := range s.Instances {
-		if got = append(got, string(i.State)+" "+i.Address); i.Ownership != l.Ownership {
+		got = append(got, string(i.State)+" "+i.Address)
+		if i.Ownership != l.Ownership {
 			t.Errorf("VM %s belongs to %+v, want %+v", i.Name, i.Ownership, l.Ownership)
 		}
 	}

@@ -185,7 +185,8 @@ func TestARefusalNeverHidesALostReply(t *testing.T) {
 		r.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Class: providers.OverQuota})
 		l.Handle = got.Handle
 		got, err := r.Launch(r.Context(), l)
-		if wantClass(r, err, providers.OverQuota); len(got.Instances) != 1 {
+		wantClass(r, err, providers.OverQuota)
+		if len(got.Instances) != 1 {
 			r.Errorf("the repeat gave %d instances, want the one whose reply was lost", len(got.Instances))
 		}
 	})

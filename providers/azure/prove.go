@@ -186,7 +186,8 @@ func (t *trial) vmType(ctx context.Context) (string, error) {
 		return "", failure(providers.Transient, "Azure lists no VM size in %s; is AZURE_REGION right?", t.region)
 	}
 	var listed bool
-	if t.size, listed = sizes[strings.ToLower(t.spec.VMType)]; !listed {
+	t.size, listed = sizes[strings.ToLower(t.spec.VMType)]
+	if !listed {
 		return "", failure(providers.BadTemplate, "%s has no size %s", t.region, t.spec.VMType)
 	}
 	var closed []string

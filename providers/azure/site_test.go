@@ -85,7 +85,8 @@ func simSettings(t testing.TB, site providers.Site, keys map[string]string) *Set
 	var s Settings
 	decode(t, &s, string(must(json.Marshal(config))))
 	var r report
-	if s.Resolve(site, &r); len(r) > 0 {
+	s.Resolve(site, &r)
+	if len(r) > 0 {
 		t.Fatalf("the settings have problems: %q", r)
 	}
 	return &s

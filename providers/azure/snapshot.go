@@ -181,7 +181,8 @@ func (p *provider) examineFailed(ctx context.Context, s *session, vms []*armcomp
 	})
 	views := make([]condition, len(vms))
 	readEach(ctx, len(vms), func(ctx context.Context, i int) error {
-		if views[i] = earlier[vmID(vms[i])]; views[i].whole {
+		views[i] = earlier[vmID(vms[i])]
+		if views[i].whole {
 			return nil
 		}
 		id, err := s.locate(providers.Instance{Ref: value(vms[i].ID)})

@@ -200,7 +200,8 @@ func (s *Spec) resolvePools(r providers.Reporter) []templates.Pool {
 		r.Errorf("spotPrice", "spotPrice is %v; give a price per hour, or leave it out to pay up to the on-demand price", s.SpotPrice)
 	}
 	market := templates.OnDemand
-	if s.Spot = s.Spot || s.SpotPrice != 0; s.Spot {
+	s.Spot = s.Spot || s.SpotPrice != 0
+	if s.Spot {
 		market = templates.Spot
 	}
 	if s.CapacityReservationGroup != "" && (s.Spot || s.ProximityPlacementGroup != "") {

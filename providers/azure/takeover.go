@@ -23,7 +23,8 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 		sent, err = p.creates.send(ctx, time.Now().Add(patience), len(instances), func(i int) error {
 			found, err := s.takeOver(ctx, instances[i])
 			found.Ownership = instances[i].Ownership
-			if tagged[i] = (providers.Tagged{Instance: found, Err: classify(err)}); err != nil && p.creates.heed(tagged[i].Err) {
+			tagged[i] = providers.Tagged{Instance: found, Err: classify(err)}
+			if err != nil && p.creates.heed(tagged[i].Err) {
 				return err
 			}
 			return nil

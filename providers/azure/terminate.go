@@ -46,7 +46,8 @@ func (p *provider) terminate(ctx context.Context, instances []providers.Instance
 	}
 	return p.deletes.send(ctx, time.Now().Add(patience), len(instances), func(i int) error {
 		e := classify(s.delete(ctx, instances[i]))
-		if errs[i] = e; e == nil {
+		errs[i] = e
+		if e == nil {
 			return nil
 		}
 		// One VM's trouble, such as a lock, never spares the others.

@@ -51,7 +51,8 @@ func TestNamedFileNeverFallsThrough(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, "", func(w *world) {
-				if w.writeKey(text); name == "missing" {
+				w.writeKey(text)
+				if name == "missing" {
 					os.Remove(w.settings.CredentialFile)
 				}
 				for _, err := range []error{

@@ -137,7 +137,8 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 	errs := make([]*providers.Error, len(instances))
 	concurrently(len(instances), func(i int) {
 		region := regionOf(instances[i].Zone)
-		if errs[i] = signInErr; errs[i] != nil {
+		errs[i] = signInErr
+		if errs[i] != nil {
 			return
 		}
 		if first, ok := throttled.Load(region); ok {
@@ -145,7 +146,8 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 			errs[i] = paced(wait, "not sent, because the rate limit was reached")
 			return
 		}
-		if errs[i] = p.remove(ctx, instances[i]); errs[i] != nil && errs[i].Class == providers.Throttle {
+		errs[i] = p.remove(ctx, instances[i])
+		if errs[i] != nil && errs[i].Class == providers.Throttle {
 			throttled.LoadOrStore(region, errs[i])
 		}
 	})

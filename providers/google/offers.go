@@ -85,7 +85,8 @@ func (v *survey) findType(ctx context.Context, s *spec, props *computepb.Instanc
 		if err != nil {
 			return nil, err
 		}
-		if zones = region.GetZones(); len(zones) == 0 {
+		zones = region.GetZones()
+		if len(zones) == 0 {
 			return nil, &providers.Error{Class: providers.Transient, Message: "Google lists no zones in " + s.Region}
 		}
 	}

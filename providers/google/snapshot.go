@@ -209,7 +209,8 @@ func (p *provider) explainLosses(ctx context.Context, snap *providers.Snapshot, 
 		}
 	}
 	for _, instance := range missing {
-		if instance.Fault = preempted[instance.ID]; instance.Fault == nil {
+		instance.Fault = preempted[instance.ID]
+		if instance.Fault == nil {
 			snap.Missing = append(snap.Missing, instance.ID)
 			continue
 		}

@@ -17,7 +17,8 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	tagged := make([]providers.Tagged, len(instances))
 	concurrently(len(instances), func(i int) {
 		t := &tagged[i]
-		if t.Instance, t.Err = p.label(ctx, instances[i]); isNotFound(t.Err) {
+		t.Instance, t.Err = p.label(ctx, instances[i])
+		if isNotFound(t.Err) {
 			t.ID, t.State, t.Err = instances[i].ID, providers.Gone, nil
 		}
 		t.Ownership = instances[i].Ownership

@@ -90,7 +90,8 @@ func simulatedSettings(t testing.TB, baseURL, config string) *settings {
 	text, _ := json.Marshal(keys)
 	s := Driver.NewSettings()
 	found := slices.Concat(decode(t, string(text), s), decode(t, "{"+config+"}", s))
-	if s.Resolve(providers.Site{ConfDir: t.TempDir()}, &found); len(found) > 0 {
+	s.Resolve(providers.Site{ConfDir: t.TempDir()}, &found)
+	if len(found) > 0 {
 		t.Fatalf("the config has problems: %q", found)
 	}
 	return s.(*settings)

@@ -70,7 +70,8 @@ func (m *machine) end() {
 func (b *book) enter(in providers.Instance) *machine {
 	m := b.byID[in.ID]
 	if m == nil {
-		if m = (&machine{Instance: in}); in.State == providers.Ending {
+		m = &machine{Instance: in}
+		if in.State == providers.Ending {
 			m.State = providers.Stopped // with no return to follow, it needs another
 		}
 		b.Machines, b.byID[in.ID] = append(b.Machines, m), m

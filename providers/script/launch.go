@@ -14,14 +14,17 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 	var id string
 	var failure *providers.Error
 	err := p.withBook(ctx, func(b *book) {
-		if failure = p.begin(b); failure != nil {
+		failure = p.begin(b)
+		if failure != nil {
 			return
 		}
-		if id, failure = p.order(ctx, l); failure == nil {
+		id, failure = p.order(ctx, l)
+		if failure == nil {
 			b.Requests = append(b.Requests, &request{ID: id, Ownership: l.Ownership, At: time.Now()})
 		}
 	})
-	if failure = cmp.Or(err, failure); failure != nil {
+	failure = cmp.Or(err, failure)
+	if failure != nil {
 		return providers.Launched{}, failure
 	}
 	return providers.Launched{Pending: true, Handle: id}, nil

@@ -82,7 +82,8 @@ func (r *rig) snapshot(q providers.Query) providers.Snapshot {
 func (r *rig) order() providers.Query {
 	r.Helper()
 	launched, err := r.Launch(r.Context(), r.launch)
-	if r.launch.Handle = launched.Handle; err != nil {
+	r.launch.Handle = launched.Handle
+	if err != nil {
 		r.Fatal(err)
 	}
 	return providers.Query{Launches: []providers.Launch{r.launch}}

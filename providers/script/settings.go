@@ -58,7 +58,8 @@ func (s *Settings) Templates(ctx context.Context) ([]byte, error) {
 	}
 	defer os.RemoveAll(dir)
 	scratch := caller{Settings: *s}
-	if scratch.DataDir = dir; !writable(s.LogDir) {
+	scratch.DataDir = dir
+	if !writable(s.LogDir) {
 		scratch.LogDir = dir
 	}
 	catalogue, failure := call[scriptproto.Catalogue[json.RawMessage]](ctx, &scratch, scriptproto.GetAvailableTemplates, struct{}{})

@@ -24,7 +24,8 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 		b.expire()
 		b.recall(q)
 		// Only once every request has been read is the list of hosts whole.
-		if failure = p.poll(ctx, b); failure == nil && !b.blank() {
+		failure = p.poll(ctx, b)
+		if failure == nil && !b.blank() {
 			failure = p.askReclaims(ctx, b)
 		}
 		if failure == nil {
@@ -32,7 +33,8 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 			s.Offers, s.OffersErr = p.offers(ctx, q.Templates)
 		}
 	})
-	if failure = cmp.Or(err, failure); failure != nil {
+	failure = cmp.Or(err, failure)
+	if failure != nil {
 		return providers.Snapshot{}, failure
 	}
 	s.Warnings = p.takeWarnings()
@@ -46,7 +48,8 @@ func (b *book) expire() {
 		if old {
 			m.Return = ""
 		}
-		if old = old && m.State == providers.Gone; old {
+		old = old && m.State == providers.Gone
+		if old {
 			delete(b.byID, m.ID)
 		}
 		return old
@@ -118,14 +121,16 @@ func (p *provider) followLaunch(b *book, r *request, status scriptproto.Request,
 		if m.State != providers.Starting {
 			continue
 		}
-		switch m.Status = cmp.Or(told.Status, string(result)); result {
+		m.Status = cmp.Or(told.Status, string(result))
+		switch result {
 		case scriptproto.Succeed:
 			m.State = providers.Running
 		case scriptproto.Fail:
 			m.State, m.Failure = providers.Stopped, cmp.Or(told.Message, "the machine failed to start")
 		}
 	}
-	if r.Finished = p.over(status); !r.Finished {
+	r.Finished = p.over(status)
+	if !r.Finished {
 		return
 	}
 	// The code of a late failure is in the message of the whole reply.

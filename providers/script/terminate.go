@@ -75,7 +75,8 @@ func (p *provider) giveBack(ctx context.Context, batch []*machine) *providers.Er
 		return err // no machine is to blame
 	}
 	for _, m := range batch {
-		switch m.Returns++; {
+		m.Returns++
+		switch {
 		case err != nil:
 		case id == "":
 			m.end() // nothing was left to end

@@ -16,7 +16,8 @@ func (f *Fleet) reprieve() {
 		if ends && !h.condemned {
 			first = append(first, h)
 		}
-		if h.condemned, h.reprieved = ends, false; !h.live() {
+		h.condemned, h.reprieved = ends, false
+		if !h.live() {
 			live--
 		}
 	}

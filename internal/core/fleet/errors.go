@@ -119,7 +119,8 @@ func (f *Fleet) report(provider, templateID string, e *providers.Error, retryAt 
 	}
 	since := f.now
 	if last := log.streaks[key]; last != nil && !over(key, last) {
-		if since = last.Since; f.now.Sub(last.Time) < min(max(last.Time.Sub(since), time.Minute), 24*time.Hour) {
+		since = last.Since
+		if f.now.Sub(last.Time) < min(max(last.Time.Sub(since), time.Minute), 24*time.Hour) {
 			last.Count++
 			last.LastTime, last.RetryAt = f.now, orNil(retryAt)
 			if !slices.Contains(f.journal.errors, last) {

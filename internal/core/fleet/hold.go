@@ -186,7 +186,8 @@ func (f *Fleet) convict(h *host, why string) {
 		return // not the fault of the template as it now stands
 	}
 	s := f.strikesOf(l.Provider, l.template)
-	if s.Failures++; s.Failures < strikesToHold {
+	s.Failures++
+	if s.Failures < strikesToHold {
 		return
 	}
 	hold := Hold{

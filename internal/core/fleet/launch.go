@@ -162,7 +162,8 @@ func (f *Fleet) resumeLaunches() {
 			l.Abandoned = true
 			f.touchLaunch(l)
 		}
-		if l.calledAt = f.now; l.Abandoned && f.id.Unscheduled {
+		l.calledAt = f.now
+		if l.Abandoned && f.id.Unscheduled {
 			// A plug-in's process is too brief to wait anything out by itself.
 			l.calledAt = earlier(f.now, l.CreatedAt.Add(l.cloud.patience()))
 		}

@@ -182,7 +182,8 @@ func (f *Fleet) compare(h *host, e *scheduler.Host) {
 	}
 	check("MB", e.MemMB, h.Shape.MemMB)
 	check("GPUs", e.GPUs, h.Shape.GPUs)
-	if h.short = len(lacks) > 0; h.short {
+	h.short = len(lacks) > 0
+	if h.short {
 		f.report(h.Provider, h.TemplateID, &providers.Error{Class: providers.BadTemplate, Code: "HostShortfall", Message: fmt.Sprintf(
 			"host %s has less than its template says: %s; jobs that need the rest will not start on it", h.label(), strings.Join(lacks, "; "))}, time.Time{})
 	}

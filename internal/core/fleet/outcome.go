@@ -60,7 +60,8 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 	for _, in := range result.Instances {
 		f.receive(l, in)
 	}
-	if l.failures++; len(l.hosts) > before {
+	l.failures++
+	if len(l.hosts) > before {
 		l.failures = 0
 	}
 	e := providers.AsError(err)

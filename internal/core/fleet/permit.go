@@ -44,7 +44,8 @@ func (f *Fleet) permitted(orders []Order) (allowed []Order) {
 		p := f.permits[c]
 		n := o.Hosts
 		if o.Request == "" {
-			if n = 0; p != nil && p.hosts >= o.Min {
+			n = 0
+			if p != nil && p.hosts >= o.Min {
 				n = min(o.Hosts, p.hosts)
 				p.hosts -= n
 			}
@@ -52,7 +53,8 @@ func (f *Fleet) permitted(orders []Order) (allowed []Order) {
 		if n < o.Hosts {
 			f.unpermitted[c] += o.Hosts - n
 		}
-		if o.Hosts = n; n > 0 {
+		o.Hosts = n
+		if n > 0 {
 			allowed = append(allowed, o)
 		}
 	}

@@ -115,7 +115,8 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 			strays = append(strays, in)
 		}
 		if h != nil && !again {
-			if listed++; h.live() {
+			listed++
+			if h.live() {
 				slots[h.TemplateID] += h.Shape.Slots
 			}
 		}
@@ -232,7 +233,8 @@ func (f *Fleet) countAbsences(c *cloud, missing []string) {
 			continue
 		}
 		f.stir(h)
-		if h.absences++; h.absences >= absencesToGo || (f.id.Unscheduled && h.Terminated) {
+		h.absences++
+		if h.absences >= absencesToGo || (f.id.Unscheduled && h.Terminated) {
 			f.gone(h, nil, "has gone from the cloud")
 		}
 	}

@@ -147,14 +147,16 @@ func (f *Fleet) Stock() *Stock {
 	recent := earlier(f.now.Add(-f.longestStep()), f.cluster.endedAt)
 	s.Rooms = make([]Room, 0, len(f.hosts))
 	for _, h := range f.hosts {
-		if h.stocked = 0; f.offersRoom(h) {
+		h.stocked = 0
+		if f.offersRoom(h) {
 			h.stocked = s.add(h.room())
 		}
 		s.count(h.consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
 	}
 	for _, l := range f.launches {
 		n := l.coming()
-		if l.stocked = 0; n > 0 && !l.Abandoned {
+		l.stocked = 0
+		if n > 0 && !l.Abandoned {
 			l.stocked = s.add(l.room(n))
 		}
 		if n > 0 {

@@ -98,7 +98,8 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 	for code, h := range inOrder(samples) {
 		e := *failed[h.Instance.ID]
 		e.Message = fmt.Sprintf("cannot terminate %d instances, %s among them, and will try again: %s", counts[code], h.Instance.ID, e.Message)
-		if e.InstanceID = ""; len(call.Instances) == 1 {
+		e.InstanceID = ""
+		if len(call.Instances) == 1 {
 			e.InstanceID = h.Instance.ID
 		}
 		f.report(c.Name, "", &e, h.terminate.retryAt)

@@ -105,7 +105,8 @@ func (f *Fleet) newestErrors() []mqtt.Error {
 	if log.shown == nil {
 		counts := map[string]int{}
 		for _, e := range slices.Backward(log.entries) {
-			if counts[e.Provider]++; counts[e.Provider] <= f.cfg.MQTT.ErrorLimit {
+			counts[e.Provider]++
+			if counts[e.Provider] <= f.cfg.MQTT.ErrorLimit {
 				log.shown = append(log.shown, e.Error)
 			}
 		}

@@ -41,7 +41,8 @@ func met(t config.Threshold, jobs []waiting, at time.Time) bool {
 	latest, n := at.Add(-t.Wait), 0
 	for _, job := range jobs {
 		if t.Wait == 0 || !job.since.After(latest) {
-			if n += job.count; n >= t.Jobs {
+			n += job.count
+			if n >= t.Jobs {
 				return true
 			}
 		}
@@ -55,7 +56,8 @@ func opening(thresholds []config.Threshold, jobs []waiting) (opens time.Time) {
 	for _, t := range thresholds {
 		n := 0
 		for _, job := range jobs {
-			if n += job.count; n >= t.Jobs {
+			n += job.count
+			if n >= t.Jobs {
 				opens = fleet.Sooner(opens, job.since.Add(t.Wait))
 				break
 			}

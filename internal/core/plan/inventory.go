@@ -89,7 +89,8 @@ func (v *inventory) site(m *menu, template int, location string) *site {
 	s := v.sites[key]
 	if s == nil {
 		s = &site{siteKey: key, bit: 1, stocked: m.index.NewSet()}
-		if v.sites[key] = s; location == "" {
+		v.sites[key] = s
+		if location == "" {
 			v.adrift.Add(template)
 		} else {
 			s.bit, v.located = 2<<(len(v.located)%63), append(v.located, s)

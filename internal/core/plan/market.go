@@ -37,7 +37,8 @@ func newMarket(m *menu, stock *fleet.Stock, now time.Time) *market {
 			continue
 		}
 		closed := func(p templates.Pool) bool { return k.unoffered(i, p) || k.holdOn(i, p) != nil }
-		if k.pools[i] = t.Pools; slices.ContainsFunc(t.Pools, closed) {
+		k.pools[i] = t.Pools
+		if slices.ContainsFunc(t.Pools, closed) {
 			k.pools[i] = slices.DeleteFunc(slices.Clone(t.Pools), closed)
 		}
 	}
@@ -78,7 +79,8 @@ func (m *market) poolsFor(t int, s *site, slots int) []templates.Pool {
 	for _, p := range m.pools[t] {
 		if s != nil && p.Location == "" && s.location != "" && s.stocked.Has(t) {
 			// The cloud chose this location for the template before, so it is one of its own.
-			if p.Location = s.location; m.holdOn(t, p) != nil {
+			p.Location = s.location
+			if m.holdOn(t, p) != nil {
 				continue
 			}
 		}

@@ -53,7 +53,8 @@ func (m *matcher) eligible(q *queue, text string) *resreq.Set {
 	}
 	set, ok := m.sets[string(m.key)]
 	if !ok {
-		if set = new(slices.Clone(m.found)); len(m.sets) < remembered {
+		set = new(slices.Clone(m.found))
+		if len(m.sets) < remembered {
 			m.sets[string(m.key)] = set
 		}
 	}
@@ -66,7 +67,8 @@ func (m *matcher) eligible(q *queue, text string) *resreq.Set {
 func (m *matcher) class(t traits, eligible *resreq.Set) *class {
 	c, ok := m.classes[classKey{t, eligible}]
 	if !ok {
-		if c = (&class{t, *eligible}); len(m.classes) < remembered {
+		c = &class{t, *eligible}
+		if len(m.classes) < remembered {
 			m.classes[classKey{t, eligible}] = c
 		}
 	}

@@ -48,7 +48,8 @@ func newMenu(cfg *config.Config, ts []*templates.Template) *menu {
 		byName: map[templateName]int{}, byProvider: map[string]resreq.Set{}, queues: map[string]*queue{},
 	}
 	for i, t := range ts {
-		if m.tiers[i] = (tier{i, i + 1}); i > 0 && i < m.tiers[i-1].to {
+		m.tiers[i] = tier{i, i + 1}
+		if i > 0 && i < m.tiers[i-1].to {
 			m.tiers[i] = m.tiers[i-1]
 		}
 		for run := &m.tiers[i]; run.to < len(cfg.Templates) && ts[run.to].Priority == t.Priority; {

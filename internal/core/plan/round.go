@@ -57,7 +57,8 @@ func newRound(p *Plan) *round {
 		a := &account{name: name, inventory: newInventory(p.menu), buyable: newSet(), stranded: newSet()}
 		a.charges = make([][]charge, len(p.menu.configured()))
 		for t := range a.charges {
-			if a.charges[t] = p.market.charges(t, name); p.market.sells(t) && afford(a.charges[t]) > 0 {
+			a.charges[t] = p.market.charges(t, name)
+			if p.market.sells(t) && afford(a.charges[t]) > 0 {
 				a.buyable.Add(t)
 			}
 		}
@@ -87,7 +88,8 @@ func (r *round) placeOnOne() bool {
 	want := search{space: r.space(r.Slots)}
 	b := r.find(r.eligible, &want)
 	if b == nil {
-		if b = r.buy(r.eligible, &want); b == nil {
+		b = r.buy(r.eligible, &want)
+		if b == nil {
 			return false
 		}
 	}
@@ -159,7 +161,8 @@ func (r *round) forSale(among resreq.Set, want *search) bool {
 // buy adds an empty bin of the best of some templates, or returns nil.
 func (r *round) buy(among resreq.Set, want *search) *bin {
 	a := r.account
-	for r.forSale(among, want); !r.affordable.Empty(); {
+	r.forSale(among, want)
+	for !r.affordable.Empty() {
 		t := r.choose(r.affordable, nil)
 		r.affordable.Remove(t)
 		if afford(a.charges[t]) == 0 {
@@ -167,13 +170,15 @@ func (r *round) buy(among resreq.Set, want *search) *bin {
 			continue
 		}
 		b := &bin{template: t, room: bought, stage: fleet.Coming, site: want.site, free: spaceOf(r.menu.templates[t].Shape), empty: true}
-		if b.pinned = b.site != nil; !b.pinned {
+		b.pinned = b.site != nil
+		if !b.pinned {
 			b.site = a.site(r.menu, t, soleLocation(r.market.poolsFor(t, nil, want.slots)))
 		}
 		if len(r.market.poolsFor(t, want.site, want.slots)) == 0 {
 			continue // the sizes that would do are held
 		}
-		if pay(a.charges[t], 1); afford(a.charges[t]) == 0 {
+		pay(a.charges[t], 1)
+		if afford(a.charges[t]) == 0 {
 			a.buyable.Remove(t)
 		}
 		r.purchases = append(r.purchases, b)
@@ -227,7 +232,8 @@ func (r *round) seat(b *bin, copies int) {
 	s.upTo = r.placed[r.index]
 	r.seats = append(r.seats, s)
 
-	for r.jobLeft -= copies; r.jobLeft <= 0 && r.left > 0; {
+	r.jobLeft -= copies
+	for r.jobLeft <= 0 && r.left > 0 {
 		r.job++
 		r.jobLeft += r.jobs().Count(r.job)
 	}

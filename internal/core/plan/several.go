@@ -116,7 +116,8 @@ func (r *round) byBuying() bool {
 		}
 	}
 	r.forSale(r.eligible, &search{space: r.space(r.grain())})
-	for t.untried.CopyFrom(r.affordable); !t.untried.Empty(); {
+	t.untried.CopyFrom(r.affordable)
+	for !t.untried.Empty() {
 		best := r.choose(t.untried, nil)
 		t.untried.Remove(best)
 		for _, pool := range r.market.pools[best] {
@@ -165,7 +166,8 @@ func (r *round) try(v venue, buying bool) (found int) {
 		want := search{space: r.space(min(r.grain(), t.wanted)), site: v.site, trial: t.number}
 		b := r.find(t.members, &want)
 		if b == nil {
-			if b = r.buy(t.sellers, &want); b == nil {
+			b = r.buy(t.sellers, &want)
+			if b == nil {
 				break
 			}
 		}
@@ -181,7 +183,8 @@ func (r *round) try(v venue, buying bool) (found int) {
 		}
 		t.wanted -= slots
 	}
-	if found, t.wanted = r.Slots-t.wanted, 0; found < r.Slots {
+	found, t.wanted = r.Slots-t.wanted, 0
+	if found < r.Slots {
 		r.undo()
 	} else {
 		r.keep()
@@ -207,7 +210,8 @@ func (r *round) undo() {
 		if u.before.empty {
 			a.withdraw(u.bin)
 		}
-		if *u.bin = u.before; u.empty && u.room == bought {
+		*u.bin = u.before
+		if u.empty && u.room == bought {
 			pay(a.charges[u.template], -1)
 			r.purchases = r.purchases[:len(r.purchases)-1]
 		} else {

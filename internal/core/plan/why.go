@@ -104,7 +104,8 @@ func (p *Plan) Unplaced() iter.Seq[Unplaced] {
 			if n == nil || i >= int(n.to) {
 				u.Reason = p.noDemand(u.Job).Text
 			} else {
-				if u.Count, placed = u.Count-min(placed, u.Count), max(placed-u.Count, 0); u.Count > 0 && summary == "" {
+				u.Count, placed = u.Count-min(placed, u.Count), max(placed-u.Count, 0)
+				if u.Count > 0 && summary == "" {
 					summary = e.summary(n)
 				}
 				u.Reason = summary
@@ -292,7 +293,8 @@ func (e *examiner) summary(n *need) string {
 		for _, t := range key.named[:min(able, len(key.named))] {
 			parts = append(parts, e.reason(n, t).String())
 		}
-		if text = strings.Join(parts, "; "); able > len(parts) {
+		text = strings.Join(parts, "; ")
+		if able > len(parts) {
 			text += "; and " + count(able-len(parts), "more template")
 		}
 		e.summaries[key] = text

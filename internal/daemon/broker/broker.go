@@ -115,7 +115,8 @@ func (b *Broker) lead(ctx context.Context, s *store.Store) error {
 		case time.Since(began) > 2*longestWait:
 			wait = firstWait
 		}
-		if b.storeFailed(err, wait); s.Deposed() != nil {
+		b.storeFailed(err, wait)
+		if s.Deposed() != nil {
 			return err
 		}
 		b.rest(ctx, wait)

@@ -29,7 +29,8 @@ func (r *rehearsal) orders(v *view) {
 		lines = append(lines, fmt.Sprintf("would launch %d of %s for account %s", o.Hosts, v.Config.Templates[o.Template].Name(), o.Account))
 	}
 	if all := fmt.Sprint(lines); all != r.ordered && v.Observation != nil {
-		if r.ordered = all; len(lines) == 0 {
+		r.ordered = all
+		if len(lines) == 0 {
 			r.log.Info("would launch nothing")
 		}
 		for _, line := range lines {

@@ -39,7 +39,8 @@ func steer(f *fleet.Fleet, s api.Steering) (done api.Steered, err error) {
 		}
 	case api.Keep:
 		until := time.Now().Add(s.For)
-		if err = f.Keep(s.Hosts[0], until); s.For > 0 {
+		err = f.Keep(s.Hosts[0], until)
+		if s.For > 0 {
 			done.KeptUntil = &until
 		}
 	case api.Hold:

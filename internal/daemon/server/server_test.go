@@ -171,7 +171,8 @@ func TestCallersBeyondTheLimitTakeThePlacesOfTheSlowest(t *testing.T) {
 		var cutAtOnce atomic.Int32
 		for range 2 * conns.Most {
 			slow.Go(func() {
-				if listener.send("POST /v1/steer HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{"); time.Since(began) == 0 {
+				listener.send("POST /v1/steer HTTP/1.1\r\nHost: x\r\nContent-Length: 99\r\n\r\n{")
+				if time.Since(began) == 0 {
 					cutAtOnce.Add(1)
 				}
 			})
@@ -180,7 +181,8 @@ func TestCallersBeyondTheLimitTakeThePlacesOfTheSlowest(t *testing.T) {
 		if reply := listener.send("GET /v1/info HTTP/1.0\r\n\r\n"); !strings.Contains(reply, "200 OK") || time.Since(began) > 0 {
 			t.Errorf("after %s got %q", time.Since(began), reply)
 		}
-		if slow.Wait(); cutAtOnce.Load() != conns.Most+1 {
+		slow.Wait()
+		if cutAtOnce.Load() != conns.Most+1 {
 			t.Errorf("%d were cut off to make room", cutAtOnce.Load())
 		}
 	})

@@ -41,7 +41,8 @@ func JobRuns(proc string) (bool, error) {
 		environ, environErr := readProcess(proc, pid, "environ")
 		stat, statErr := readProcess(proc, pid, "stat")
 		doubt = cmp.Or(doubt, cmdlineErr, environErr, statErr)
-		if isDaemon[pid] = jobDaemon.Match(cmdline); !isDaemon[pid] && hasJobVariable(environ) {
+		isDaemon[pid] = jobDaemon.Match(cmdline)
+		if !isDaemon[pid] && hasJobVariable(environ) {
 			return true, nil
 		}
 		if m := statParent.FindSubmatch(stat); m != nil {

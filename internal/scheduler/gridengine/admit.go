@@ -41,7 +41,8 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 			failed.fail(t, err)
 			continue
 		}
-		if accepted = append(accepted, t); hosts.withID(t.InstanceID) == nil {
+		accepted = append(accepted, t)
+		if hosts.withID(t.InstanceID) == nil {
 			absent = append(absent, t)
 		}
 		if predecessor != nil {

@@ -143,7 +143,8 @@ func (b *budget) throttle(number string, d *detail, wanted int) (allowed int, re
 	case limit == 0:
 		return wanted, ""
 	}
-	if allowed = min(wanted, limit-b.tasks[number]); allowed <= 0 {
+	allowed = min(wanted, limit-b.tasks[number])
+	if allowed <= 0 {
 		return 0, fmt.Sprintf("%s lets only %d of its tasks run at once", name, limit)
 	}
 	return allowed, ""

@@ -36,7 +36,8 @@ func (c *cell) startBurst(settings string) *burst {
 		c.t.Fatal(err)
 	}
 	c.OnBoot(func(h *lab.Host, m sim.Machine) error {
-		if h.Env = append(h.Env, cellEnv...); m.Pool.Type == "g4dn.xlarge" {
+		h.Env = append(h.Env, cellEnv...)
+		if m.Pool.Type == "g4dn.xlarge" {
 			h.Env = append(h.Env, "EBNODE_SYSFS="+lab.Shared+"/sysfs")
 		}
 		_, err := h.Try("sh", "-c", `mkdir -p "$1" && ln -s "$2" "$1/messages"`, "sh", "/run/gridengine/execd/"+h.Name, lab.Logs+"/execd."+m.ID)

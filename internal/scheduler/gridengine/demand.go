@@ -55,7 +55,8 @@ func (l *layout) need(r *request, placeholder *host) *need {
 		n.job.Blocked = unreadable(err)
 		return n
 	}
-	if n.routes = f.routes(); n.routes == nil {
+	n.routes = f.routes()
+	if n.routes == nil {
 		n.job.Blocked = cmp.Or(f.nearest, "no queue that borrows exists, or no template does; see EBROKERD_QUEUES")
 		return n
 	}
@@ -209,7 +210,8 @@ func (f *fitting) amounts(slots int) map[string]float64 {
 		if !r.consumed() {
 			continue
 		}
-		if amounts[r.name] = f.amount(r); r.perSlot() {
+		amounts[r.name] = f.amount(r)
+		if r.perSlot() {
 			amounts[r.name] *= float64(slots)
 		}
 	}

@@ -143,7 +143,8 @@ func (l *layout) observed(h *host) scheduler.Host {
 		}
 		o.Exclusive = o.Exclusive || (in.used > 0 && l.soleQueues[in.queue])
 	}
-	if o.Detail = strings.Join(states, " "); !reachable {
+	o.Detail = strings.Join(states, " ")
+	if !reachable {
 		o.Status = scheduler.Unavailable
 	}
 	if left, limited := h.values["slots"]; limited {

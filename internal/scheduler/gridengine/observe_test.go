@@ -180,7 +180,8 @@ func TestLimitsGoToTheMostUrgentJobs(t *testing.T) {
 	} {
 		var got []int
 		for job := range observe(t, tc.cluster(site())).Jobs.All() {
-			if got = append(got, job.Count); job.Blocked != "" {
+			got = append(got, job.Count)
+			if job.Blocked != "" {
 				got[len(got)-1] = 0
 			}
 		}
@@ -335,7 +336,8 @@ func FuzzQuotasAndDetails(f *testing.F) {
 		}
 		tasks := 0
 		for j := range o.Jobs.All() {
-			if tasks += j.Count; j.Count < 1 {
+			tasks += j.Count
+			if j.Count < 1 {
 				t.Errorf("a job is read as %+v", j)
 			}
 		}
@@ -377,14 +379,16 @@ func BenchmarkObserve(b *testing.B) {
 	var small, large time.Duration
 	for b.Loop() {
 		for i := range 10 {
-			if small += took(100) / 10; i == 4 {
+			small += took(100) / 10
+			if i == 4 {
 				large += took(1000) // in the middle, so that a drift of the machine's speed cancels
 			}
 		}
 	}
 	ratio := float64(large) / float64(small)
 	b.ReportMetric(large.Seconds()/float64(b.N), "s/million")
-	if b.ReportMetric(ratio, "ratio"); ratio > 12 {
+	b.ReportMetric(ratio, "ratio")
+	if ratio > 12 {
 		b.Errorf("1,000,000 jobs take %.1f times as long as 100,000; the limit is 12", ratio)
 	}
 }

@@ -39,7 +39,8 @@ func quantity(s string) (float64, error) {
 		if n, hexErr := strconv.ParseInt(part, 0, 64); err != nil && hexErr == nil {
 			x, err = float64(n), nil
 		}
-		if sum = sum*60 + x; math.IsNaN(sum) || (err != nil && (part != "" || len(parts) == 1)) {
+		sum = sum*60 + x
+		if math.IsNaN(sum) || (err != nil && (part != "" || len(parts) == 1)) {
 			return 0, fmt.Errorf("%.40q is not a number, a size or a time", s)
 		}
 	}

@@ -36,20 +36,23 @@ func scan(r io.Reader, visit func(*element) error, roots ...string) error {
 	)
 	// What comes before the first tag is a login banner, or nothing.
 	for err := e.read(in); err == nil; {
-		if err = e.read(in); err != nil && !errors.Is(err, io.EOF) {
+		err = e.read(in)
+		if err != nil && !errors.Is(err, io.EOF) {
 			return err
 		}
 		switch {
 		case len(e.name) == 0 || e.name[0] == '?':
 		case root == "":
-			if root = string(e.name); !slices.Contains(roots, root) {
+			root = string(e.name)
+			if !slices.Contains(roots, root) {
 				return fmt.Errorf("its output is a <%.40s>, where a <%s> was expected", root, roots[0])
 			}
 			tail, depth = "/"+root, 1
 		case string(e.name) == root:
 			depth++
 		case string(e.name) == tail:
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return nil
 			}
 		default:
@@ -64,7 +67,8 @@ func scan(r io.Reader, visit func(*element) error, roots ...string) error {
 // read takes all up to the next "<".
 func (e *element) read(in *bufio.Reader) error {
 	piece, err := in.ReadSlice('<')
-	if e.clipped = errors.Is(err, bufio.ErrBufferFull); e.clipped {
+	e.clipped = errors.Is(err, bufio.ErrBufferFull)
+	if e.clipped {
 		piece = bytes.Clone(piece)
 		for errors.Is(err, bufio.ErrBufferFull) {
 			_, err = in.ReadSlice('<')
@@ -99,7 +103,8 @@ func (e *element) attribute(name string) string {
 			return ""
 		}
 		var value []byte
-		if value, rest, _ = bytes.Cut(after[1:], after[:1]); string(bytes.TrimSpace(key)) == name {
+		value, rest, _ = bytes.Cut(after[1:], after[:1])
+		if string(bytes.TrimSpace(key)) == name {
 			return unescape(value)
 		}
 	}

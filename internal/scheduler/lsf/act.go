@@ -162,7 +162,8 @@ func (a *action) control(ctx context.Context, operation, comment string, hosts [
 	var doubtful []subject
 	for _, s := range hosts {
 		var listed bool
-		switch s.entry, listed = after[s.entry.Name]; {
+		s.entry, listed = after[s.entry.Name]
+		switch {
 		case !listed:
 		case s.unavailable() && !s.closed():
 			doubtful = append(doubtful, s) // this status hides a closure

@@ -121,7 +121,8 @@ func (r *request) consumers() [3]consumer {
 const clockSlack = 24 * time.Hour
 
 func (c *census) addPending(j *job) {
-	if j.held = j.status == "PSUSP"; j.status == "FWD_PEND" && j.forwardedTo == "" {
+	j.held = j.status == "PSUSP"
+	if j.status == "FWD_PEND" && j.forwardedTo == "" {
 		j.forwardedTo = "another cluster"
 	}
 	if j.submitted != c.lastText {

@@ -61,7 +61,8 @@ func startBurst(t *testing.T, f *fake) *burst {
 	b.cloud.OnGone(func(m sim.Machine) {
 		f.with(func() {
 			if h := f.host(hostName(m)); h != nil && h.id == m.ID {
-				if h.status, h.dead = "unavail", true; f.used(h) > 0 {
+				h.status, h.dead = "unavail", true
+				if f.used(h) > 0 {
 					t.Errorf("%s was ended under its jobs", h.name)
 				}
 			}

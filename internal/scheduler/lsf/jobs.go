@@ -62,7 +62,8 @@ func (j *job) identify(text string) bool {
 	id, index, element := strings.Cut(strings.TrimSuffix(text, "]"), "[")
 	n, err := strconv.ParseUint(id, 10, 63)
 	ok := true
-	if j.id = id; element {
+	j.id = id
+	if element {
 		j.index, ok = count(index)
 	}
 	return ok && err == nil && n > 0

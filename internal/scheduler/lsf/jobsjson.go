@@ -54,7 +54,8 @@ func readJobsJSON(r *bufio.Reader, yield func(*job)) error {
 		}
 		if index := value(record.Index); index != "" && j.index == 0 {
 			var ok bool
-			if j.index, ok = count(index); !ok {
+			j.index, ok = count(index)
+			if !ok {
 				j.index, j.flaw = -1, fmt.Sprintf("its JOBINDEX is %.40q", index)
 			}
 		}

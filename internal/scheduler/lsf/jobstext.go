@@ -29,7 +29,8 @@ func readJobsText(r *bufio.Reader, yield func(*job)) error {
 	started := false
 	err := eachLine(r, func(next string) (err error) {
 		if more, wrapped := strings.CutPrefix(next, continuation); wrapped && line != "" {
-			if rest = append(rest, more...); len(line)+len(rest) > maxLine {
+			rest = append(rest, more...)
+			if len(line)+len(rest) > maxLine {
 				return errLong
 			}
 			return nil

@@ -37,7 +37,8 @@ func (c *cluster) limits(ctx context.Context, jobs *census) (l limits, err error
 	if l.queues, err = c.queues(ctx); err != nil {
 		return l, err
 	}
-	if err = c.list(ctx, nil, into(&l.users, readUsers), "busers", "-w", "all"); err != nil || !jobs.arrays {
+	err = c.list(ctx, nil, into(&l.users, readUsers), "busers", "-w", "all")
+	if err != nil || !jobs.arrays {
 		return l, err
 	}
 	err = c.list(ctx, noJobs, into(&l.throttles, readThrottles), "bjobs", "-u", "all", "-A", "-w")
@@ -79,7 +80,8 @@ var throttle = regexp.MustCompile(`^(\d+)\s.*\]%(\d+)`)
 func readThrottles(r *bufio.Reader) (map[string]int, error) {
 	throttles, headed := map[string]int{}, false
 	return throttles, eachLine(r, func(line string) error {
-		if headed = headed || strings.Contains(line, "ARRAY_SPEC"); !headed {
+		headed = headed || strings.Contains(line, "ARRAY_SPEC")
+		if !headed {
 			return unexpectedError{line}
 		}
 		if m := throttle.FindStringSubmatch(line); m != nil {

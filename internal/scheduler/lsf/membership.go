@@ -47,7 +47,8 @@ func (a *action) displace(ctx context.Context, s subject, machines map[string]ma
 	}
 	var err error
 	if _, known := machines[key(s.entry.Name)]; known {
-		if err = a.command("lsrmhost", s.entry.Name).Run(ctx); said(err, listedInFile) {
+		err = a.command("lsrmhost", s.entry.Name).Run(ctx)
+		if said(err, listedInFile) {
 			return false
 		}
 	}

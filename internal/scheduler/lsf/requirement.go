@@ -118,10 +118,12 @@ func (p *policy) shape(r *request, j *scheduler.Job) (others []resreq.Usage, err
 	}
 
 	j.Slots, j.Exclusive, j.Select, j.Same = max(slots, 1), r.exclusive, need.Select, need.Same
-	if j.SlotsPerHost = min(need.PTile, j.Slots); need.OneHost {
+	j.SlotsPerHost = min(need.PTile, j.Slots)
+	if need.OneHost {
 		j.SlotsPerHost = j.Slots
 	}
-	if j.GPUs = need.GPUs.Whole(); j.GPUs > 0 && need.GPUs.Per == resreq.PerTask {
+	j.GPUs = need.GPUs.Whole()
+	if j.GPUs > 0 && need.GPUs.Per == resreq.PerTask {
 		// GPUs are counted by the host, so the job is packed as tightly as any template allows.
 		j.SlotsPerHost = cmp.Or(j.SlotsPerHost, min(j.Slots, max(p.mostGPUs()/j.GPUs, 1)))
 		j.GPUs = min(j.GPUs, maxAmount) * j.SlotsPerHost
@@ -223,7 +225,8 @@ func (p *policy) settle(selection, account string, pools map[string]float64) str
 			name, asked = strings.Trim(inner, ") \t"), true
 		}
 		free, pooled := pools[name]
-		switch pooled = pooled && !p.onHosts(name); {
+		pooled = pooled && !p.onHosts(name)
+		switch {
 		case asked && (pooled || name == accountField):
 			return "1"
 		case pooled:

@@ -24,7 +24,8 @@ func readResources(r *bufio.Reader) (rows []resource, err error) {
 		fields := strings.Fields(line)
 		switch {
 		case location < 0:
-			if location = slices.Index(fields, "LOCATION"); location < 2 || fields[0] != "RESOURCE" {
+			location = slices.Index(fields, "LOCATION")
+			if location < 2 || fields[0] != "RESOURCE" {
 				return unexpectedError{line}
 			}
 		case len(fields) == 0:

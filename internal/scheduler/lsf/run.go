@@ -52,7 +52,8 @@ func (c *cluster) query(ctx context.Context, read func(*bufio.Reader) error, pro
 	var readErr error
 	err = c.command(program, args...).Stream(ctx, func(stdout io.Reader) error {
 		r := bufio.NewReaderSize(stdout, 64<<10)
-		if readErr = skipPreamble(r); readErr == nil {
+		readErr = skipPreamble(r)
+		if readErr == nil {
 			readErr = read(r)
 		}
 		return readErr

@@ -56,7 +56,8 @@ func readRecords[T any](r *bufio.Reader, total string, yield func(record *T, fla
 	_, err := d.Token()
 	for err == nil && d.More() {
 		var name json.Token
-		switch name, err = d.Token(); name {
+		name, err = d.Token()
+		switch name {
 		case total:
 			err = d.Decode(&promised)
 		case "RECORDS":
@@ -136,7 +137,8 @@ func count(text string) (n int, ok bool) {
 
 // value is a field, or "" where LSF shows that it is not set.
 func value(field string) string {
-	if field = strings.TrimSpace(field); field != "-" {
+	field = strings.TrimSpace(field)
+	if field != "-" {
 		return field
 	}
 	return ""

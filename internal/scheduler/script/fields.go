@@ -115,14 +115,16 @@ func (s schema[T]) read(d *decoder, what string, into *T, judge func(problem err
 			break
 		}
 		i, known := s.place(d.unquote(key))
-		if value, err = d.ReadValue(); err != nil || !known {
+		value, err = d.ReadValue()
+		if err != nil || !known {
 			continue
 		}
 		problem := errTwice
 		if seen&(1<<i) == 0 {
 			problem = s.fields[i].read(d, into, value)
 		}
-		if seen |= 1 << i; problem != nil {
+		seen |= 1 << i
+		if problem != nil {
 			err = judge(fmt.Errorf("%q: %w", s.fields[i].name, problem))
 		}
 	}
@@ -145,7 +147,8 @@ func (f field[T]) read(d *decoder, into *T, value jsontext.Value) error {
 	case '{', '[':
 		return fmt.Errorf("expected a single value, found %s", kindName(kind))
 	case '"':
-		if value = d.unquote(value); len(value) == 0 {
+		value = d.unquote(value)
+		if len(value) == 0 {
 			return nil
 		}
 	}

@@ -58,7 +58,8 @@ func (p *constraintParser) term(bracketed bool) (wanted condition) {
 		wanted = p.expression(true)
 		p.failed = !p.skip("]") || p.failed
 	default:
-		if wanted = p.catalog.feature(p.word()); bracketed && wanted.never == "" {
+		wanted = p.catalog.feature(p.word())
+		if bracketed && wanted.never == "" {
 			p.same = append(p.same, wanted.text)
 		}
 	}

@@ -40,7 +40,8 @@ func newFake(jobs ...job) (*fake, *cluster) {
 
 func (f *fake) run(_ context.Context, cmd command.Command, read func(io.Reader) error) error {
 	if read == nil {
-		if f.changes = append(f.changes, cmd); f.refuse != nil {
+		f.changes = append(f.changes, cmd)
+		if f.refuse != nil {
 			return f.refuse(lineOf(cmd))
 		}
 		return nil

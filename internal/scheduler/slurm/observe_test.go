@@ -131,7 +131,8 @@ func TestNodeStates(t *testing.T) {
 		f.prints["node"] = nodeLine("a", state, "") + nodeLine("ebroker-small-0123abcd-1", "IDLE+DYNAMIC_NORM", "")
 		got := ""
 		for _, h := range observe(t, c).Hosts {
-			if got += fmt.Sprint(h.Status, " ", h.Detail); h.Busy() {
+			got += fmt.Sprint(h.Status, " ", h.Detail)
+			if h.Busy() {
 				got += " busy"
 			}
 		}

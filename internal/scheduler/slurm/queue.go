@@ -100,7 +100,8 @@ func (q *queue) read(r io.Reader) error {
 		if headed {
 			return q.add(record)
 		}
-		if headed = strings.HasPrefix(record, "JOBID"+fieldEnd); !headed {
+		headed = strings.HasPrefix(record, "JOBID"+fieldEnd)
+		if !headed {
 			return fmt.Errorf("it printed %.60q where its heading was expected", record)
 		}
 		return nil
@@ -274,12 +275,14 @@ func (q *queue) ration(p *pending, free licences) (int, error) {
 	n := p.count
 	throttle := q.throttles[p.array]
 	if throttle > 0 {
-		if n = min(n, throttle-q.started[p.array]); n <= 0 {
+		n = min(n, throttle-q.started[p.array])
+		if n <= 0 {
 			return 0, errThrottled
 		}
 	}
 	for _, l := range p.licences {
-		if n = min(n, free[l.name]/l.count); n <= 0 {
+		n = min(n, free[l.name]/l.count)
+		if n <= 0 {
 			return 0, l.lacking
 		}
 	}

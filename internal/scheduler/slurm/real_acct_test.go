@@ -35,7 +35,8 @@ func TestRealSlurmJobsAreTracedToInstancesThatHaveGone(t *testing.T) {
 				}
 			}
 		}
-		if slices.Sort(got); len(got) != 2 || !slices.Equal(got, want) {
+		slices.Sort(got)
+		if len(got) != 2 || !slices.Equal(got, want) {
 			t.Errorf("by %s, job %s ran on %q, want %q", source, job, got, want)
 		}
 		if source == "the daemon" {

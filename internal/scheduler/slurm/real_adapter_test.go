@@ -123,7 +123,8 @@ func TestRealSlurmPlaceholdersFollowTheTemplates(t *testing.T) {
 		for _, n := range nodes {
 			got[fmt.Sprintf("%d CPUs %s", n.cpus, n.state[0])]++
 		}
-		if counts["1 CPUs FUTURE"] = 1; !maps.Equal(got, counts) {
+		counts["1 CPUs FUTURE"] = 1
+		if !maps.Equal(got, counts) {
 			t.Errorf("the nodes are %v, want %v", got, counts)
 		}
 	}

@@ -104,7 +104,8 @@ func entries(r io.Reader, key string, take func(entry) error) error {
 			return take(entry(line))
 		}
 		// With nothing to list, scontrol says so: "No nodes in the system".
-		if recognised = recognised || strings.HasPrefix(line, "No "); !recognised {
+		recognised = recognised || strings.HasPrefix(line, "No ")
+		if !recognised {
 			return fmt.Errorf("it printed %.60q where %s= was expected", line, key)
 		}
 		return nil

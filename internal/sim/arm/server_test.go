@@ -202,7 +202,8 @@ func TestRateLimits(t *testing.T) {
 				time.Sleep(c.pause)
 			}
 			reply := cl.do(c.method, c.target(c.passes), plainVM)
-			if cl.want(reply, http.StatusTooManyRequests, c.code); reply.Header().Get("Retry-After") == "" {
+			cl.want(reply, http.StatusTooManyRequests, c.code)
+			if reply.Header().Get("Retry-After") == "" {
 				cl.Error("the refusal asks for no wait")
 			}
 		})

@@ -69,7 +69,8 @@ func matcher(filters []form) (func(*sim.Machine) bool, *apiError) {
 			return nil, invalid(codeBadValue, "The filter '%s' is invalid", f.get("Name"))
 		}
 		values := f.list("Value")
-		if count += len(values); count > maxFilterValues {
+		count += len(values)
+		if count > maxFilterValues {
 			return nil, invalid("FilterLimitExceeded", "The maximum number of filter values specified on a single call is %d", maxFilterValues)
 		}
 		pattern := wildcards(values)

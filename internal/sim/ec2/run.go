@@ -31,7 +31,8 @@ type replay struct {
 func (s *Server) remember(key tokenKey, call replay) {
 	call.at = time.Now()
 	s.replays[key] = call
-	if s.remembered++; s.remembered%100 == 0 {
+	s.remembered++
+	if s.remembered%100 == 0 {
 		maps.DeleteFunc(s.replays, func(_ tokenKey, old replay) bool { return call.at.Sub(old.at) > tokenLife })
 	}
 }

@@ -120,7 +120,8 @@ func (s *Server) answer(r *http.Request, a action, req request, answer sim.Answe
 	defer s.mu.Unlock()
 	if a.op != sim.OpSignIn {
 		var ok bool
-		if req.region, ok = s.signedFor(r); !ok {
+		req.region, ok = s.signedFor(r)
+		if !ok {
 			return nil, named("AuthFailure")
 		}
 	}

@@ -92,7 +92,8 @@ func describeType(name string) *computepb.MachineType {
 	if parts := customType.FindStringSubmatch(name); parts != nil {
 		cpus, mb = number(parts[1]), number(parts[2])
 	} else if parts := standardType.FindStringSubmatch(name); parts != nil {
-		if cpus = number(parts[2]); parts[3] == "g" {
+		cpus = number(parts[2])
+		if parts[3] == "g" {
 			cpus, gpus = 12*cpus, cpus
 		}
 		mb = cpus * cmp.Or(mbPerCPU[parts[1]], 4096)

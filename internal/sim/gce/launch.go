@@ -127,14 +127,16 @@ func (s *Server) checkFree(r request, names []string) *failure {
 // chooseZones gives the zones to fill, of those that sell the type and the
 // roomiest first, with the room that they have between them and what limits it.
 func (s *Server) chooseZones(r request, body *computepb.BulkInsertInstanceResource) (zones []string, room int, lack sim.Cause) {
-	if zones = []string{r.zone}; r.zone == "" {
+	zones = []string{r.zone}
+	if r.zone == "" {
 		zones = zonesOf(r.region)
 	}
 	rooms, lacks := map[string]int{}, map[string]sim.Cause{}
 	for _, zone := range zones {
 		rooms[zone], lacks[zone] = s.cloud.Room(order(r, zone, body.InstanceProperties))
 	}
-	if zones = slices.DeleteFunc(zones, func(zone string) bool { return lacks[zone] == sim.Unoffered }); len(zones) == 0 {
+	zones = slices.DeleteFunc(zones, func(zone string) bool { return lacks[zone] == sim.Unoffered })
+	if len(zones) == 0 {
 		return nil, 0, sim.Unoffered
 	}
 	slices.SortStableFunc(zones, func(a, b string) int { return cmp.Compare(rooms[b], rooms[a]) })

@@ -85,7 +85,8 @@ func (s selection) check(d protoreflect.MessageDescriptor) error {
 			field = d.Fields().ByJSONName(name)
 		}
 		if field != nil && field.IsMap() && inner != nil {
-			if inner, field = inner["*"], field.MapValue(); len(s[name]) != 1 || inner == nil {
+			inner, field = inner["*"], field.MapValue()
+			if len(s[name]) != 1 || inner == nil {
 				field = nil
 			}
 		}

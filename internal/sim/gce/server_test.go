@@ -80,7 +80,8 @@ func TestLaunchesThatGoogleWouldRefuse(t *testing.T) {
 		bulk("", `"metadata": {"items": [{"key": "a", "value": "`+strings.Repeat("x", 256<<10+1)+`"}]},`, "a"): "metadata.items.value",
 	} {
 		serve(t, sim.Knobs{}, func(c client) {
-			if c.want(launch, body, http.StatusBadRequest, part); c.cloud.Created() > 0 {
+			c.want(launch, body, http.StatusBadRequest, part)
+			if c.cloud.Created() > 0 {
 				c.Errorf("a launch refused for %s made an instance", part)
 			}
 		})
@@ -204,7 +205,8 @@ func TestSignInChecksTheAssertion(t *testing.T) {
 		form := url.Values{"grant_type": {"urn:ietf:params:oauth:grant-type:jwt-bearer"}, "assertion": {assertion}}
 		r, w := httptest.NewRequest(http.MethodPost, tokenPath, strings.NewReader(form.Encode())), httptest.NewRecorder()
 		r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
-		if New(sim.NewCloud(sim.Knobs{})).ServeHTTP(w, r); !strings.Contains(w.Body.String(), want) {
+		New(sim.NewCloud(sim.Knobs{})).ServeHTTP(w, r)
+		if !strings.Contains(w.Body.String(), want) {
 			t.Errorf("the reply is %s, want %s", w.Body, want)
 		}
 	}

@@ -71,7 +71,8 @@ func (b *backlog) add(e *entry, n int, since time.Time) {
 		b.byNeed[l.need], b.untried = l, append(b.untried, l)
 	}
 	l.pending += n
-	if e.pending += n; e.pending > n {
+	e.pending += n
+	if e.pending > n {
 		return
 	}
 	e.since = since
@@ -81,7 +82,8 @@ func (b *backlog) add(e *entry, n int, since time.Time) {
 func (b *backlog) take(e *entry, n int) {
 	l := b.byNeed[e.need()]
 	l.pending -= n
-	if e.pending -= n; e.pending == 0 {
+	e.pending -= n
+	if e.pending == 0 {
 		b.edit(l, func(entries *ordered[*entry]) { entries.remove(e) })
 	}
 }
@@ -91,7 +93,8 @@ func (b *backlog) edit(l *line, change func(*ordered[*entry])) {
 	if len(l.entries) > 0 {
 		b.lines.remove(l)
 	}
-	if change(&l.entries); len(l.entries) > 0 {
+	change(&l.entries)
+	if len(l.entries) > 0 {
 		b.lines.insert(l)
 	} else {
 		delete(b.byNeed, l.need)

@@ -64,7 +64,8 @@ func checkState(t *rapid.T, c *Core, now time.Time) {
 	}
 	pending := 0
 	for j := range o.Jobs.All() {
-		if pending += j.Count; fits(j, o.Hosts, c) {
+		pending += j.Count
+		if fits(j, o.Hosts, c) {
 			t.Fatalf("job %+v fits, and pends", j)
 		}
 	}
@@ -136,7 +137,8 @@ func runHistory(b *testing.B, jobs int) time.Duration {
 		c.Join(now, scheduler.Target{InstanceID: fmt.Sprint(i), Shape: templates.Shape{Slots: 16, MemMB: 64000}})
 	}
 	for i := range jobs {
-		if now = now.Add(time.Second); i%2000 == 0 {
+		now = now.Add(time.Second)
+		if i%2000 == 0 {
 			now = now.Add(12 * time.Hour)
 		}
 		j := scheduler.Job{ID: "j", Slots: 1 << random.IntN(6), MemMB: 500 * random.IntN(10)}

@@ -49,7 +49,8 @@ func (c *Core) dispatch() {
 	}
 	for len(untried) > 0 {
 		l := untried[0]
-		if untried.remove(l); c.startFirst(l) && len(l.entries) > 0 {
+		untried.remove(l)
+		if c.startFirst(l) && len(l.entries) > 0 {
 			untried.insert(l)
 		}
 	}
@@ -95,7 +96,8 @@ func (c *cluster) place(n *need) []share {
 		if room := h.room(n); room > 0 {
 			kin := h.model.kin(n.same)
 			g := byKin[kin]
-			if g.add(h, room, n); g.slots == n.slots {
+			g.add(h, room, n)
+			if g.slots == n.slots {
 				return g.shares
 			}
 			byKin[kin] = g
@@ -117,7 +119,10 @@ func (g *gathering) add(h *host, room int, n *need) {
 	if per := n.slotsPerHost; per > 0 {
 		if take >= per {
 			take = per
-		} else if take = left % per; take > room {
+		} else {
+			take = left % per
+		}
+		if take > room {
 			return
 		}
 	}

@@ -108,7 +108,8 @@ func TestAFileWithAnyPageSpoiltIsWholeOrKeptAside(t *testing.T) {
 			"noise after its header": func(p []byte) { _, _ = noise.Read(p[16:]) },
 		} {
 			data := bytes.Clone(whole)
-			if spoil(data[at : at+page]); f.survives(fmt.Sprintf("page %d of %s", at/page, name), data) {
+			spoil(data[at : at+page])
+			if f.survives(fmt.Sprintf("page %d of %s", at/page, name), data) {
 				damaged++
 			}
 		}

@@ -104,7 +104,8 @@ func openWhole(ctx context.Context, path, owner string, loaded func(fleet.Record
 	}
 	if err == nil {
 		var records fleet.Records
-		if records, err = s.Load(ctx); err == nil && loaded != nil {
+		records, err = s.Load(ctx)
+		if err == nil && loaded != nil {
 			loaded(records)
 		}
 	}

@@ -62,7 +62,8 @@ func (b *Backend) scan(ctx context.Context, prefix, from string, visit func(key 
 				return err
 			}
 		}
-		if more = reply.More; revision == 0 {
+		more = reply.More
+		if revision == 0 {
 			revision = reply.Header.Revision
 		}
 	}

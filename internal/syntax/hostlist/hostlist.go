@@ -54,14 +54,16 @@ type span struct {
 // most. It measures them, so that none is made of an item that is refused.
 func cutPattern(list string, room int) (p pattern, rest string, err error) {
 	count, length := 1, 0
-	for rest = list; ; {
+	rest = list
+	for {
 		text, mark := rest, byte(',')
 		if i := strings.IndexAny(rest, "[],"); i >= 0 {
 			text, mark, rest = rest[:i], rest[i], rest[i+1:]
 		} else {
 			rest = ""
 		}
-		switch length += len(text); {
+		length += len(text)
+		switch {
 		case length > maxLength:
 			return p, "", fmt.Errorf("has a name of over %d bytes", maxLength)
 		case length > 0 && count > room:

@@ -72,7 +72,8 @@ func explain(err error) *SyntaxError {
 	if _, err := fmt.Sscanf(e.Cause, "hujson: line %d,", &e.Line); err != nil || cause == nil {
 		return e
 	}
-	switch e.Cause = cause.Error(); {
+	e.Cause = cause.Error()
+	switch {
 	case errors.Is(cause, io.ErrUnexpectedEOF):
 		e.Cause = "the file ends before its value does; is it cut short?"
 	case strings.HasPrefix(e.Cause, "invalid literal"):

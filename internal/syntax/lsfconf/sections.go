@@ -134,7 +134,8 @@ func closer(text string) int {
 	for i := 1; i < len(text); i++ {
 		switch c := text[i]; {
 		case text[0] == '"' && c == '"', text[0] == '(' && c == ')':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i
 			}
 		case text[0] == '(' && c == '(':

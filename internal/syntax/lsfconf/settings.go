@@ -62,7 +62,8 @@ func ParseSettings(data []byte) (Settings, []Problem) {
 
 func cutSetting(l line) (Setting, bool) {
 	key, value, found := strings.Cut(l.text, "=")
-	if key = trim(key); !found || !keyName.MatchString(key) {
+	key = trim(key)
+	if !found || !keyName.MatchString(key) {
 		return Setting{}, false
 	}
 	return Setting{strings.ToUpper(key), unquote(trim(value)), l.number}, true

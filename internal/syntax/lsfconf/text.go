@@ -153,7 +153,8 @@ func (p *parser) uncomment(number int, rest string) string {
 			// A quote with no partner is an apostrophe.
 			n += strings.IndexByte(rest[1:], c) + 1
 		}
-		if spaced = rest[0] == ' ' || rest[0] == '\t'; !spaced {
+		spaced = rest[0] == ' ' || rest[0] == '\t'
+		if !spaced {
 			last = rest[n-1]
 		}
 		kept.WriteString(rest[:n])

@@ -38,7 +38,8 @@ func (p *parser) parse(src string) (root int32, err error) {
 		return 0, fmt.Errorf("the expression is %d bytes long, and the limit is %d", len(src), maxLength)
 	}
 	p.src, p.end, p.nodes, p.depth, p.spelt, p.err = src, 0, p.nodes[:0], 0, false, nil
-	if p.next(); p.token == opEnd {
+	p.next()
+	if p.token == opEnd {
 		return -1, nil
 	}
 	root = p.binary(1)
@@ -97,7 +98,8 @@ func (p *parser) unary() int32 {
 
 func (p *parser) nested() (id int32) {
 	o, start := p.token, p.start
-	if p.depth++; p.depth > maxDepth {
+	p.depth++
+	if p.depth > maxDepth {
 		p.fail("it is nested more than %d deep", maxDepth)
 	}
 	p.next()

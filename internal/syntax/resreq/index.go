@@ -58,7 +58,8 @@ func NewIndex(ts []*templates.Template) *Index {
 	}
 	for id, c := range ix.columns {
 		c.index()
-		if c.reserves = !c.exclusive.Empty(); c.reserves {
+		c.reserves = !c.exclusive.Empty()
+		if c.reserves {
 			ix.exclusive = append(ix.exclusive, id)
 			ix.reserved.Or(c.exclusive)
 		}

@@ -87,14 +87,16 @@ func (l *lexer) next() {
 		l.end = i + width
 		return
 	}
-	for i++; i < len(src) && wordByte[src[i]]; {
+	i++
+	for i < len(src) && wordByte[src[i]] {
 		i++
 	}
 	l.token, l.end = opName, i
 	if isDigit(first) || first == '.' {
 		var ok bool
 		l.token = opWord
-		if l.number, ok = quantity(src[l.start:i]); ok {
+		l.number, ok = quantity(src[l.start:i])
+		if ok {
 			l.token = opNumber
 		}
 	}

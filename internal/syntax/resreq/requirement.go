@@ -73,13 +73,15 @@ func cutSection(s string) (section, error) {
 		case b == '{' && depth == 0:
 			return section{}, bracesError(s)
 		case b == '[':
-			if depth++; depth == 1 {
+			depth++
+			if depth == 1 {
 				open = i
 			}
 		case b == ']' && depth == 0:
 			return section{}, errors.New(`a "]" has no "["`)
 		case b == ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				head := strings.TrimSpace(s[:open])
 				name := len(head)
 				for name > 0 && wordByte[head[name-1]] {
@@ -132,7 +134,8 @@ func (r *reader) section(s section) error {
 }
 
 func (r *reader) addSelect(expr string) error {
-	if expr = strings.TrimSpace(expr); expr == "" {
+	expr = strings.TrimSpace(expr)
+	if expr == "" {
 		return nil
 	}
 	r.selects = append(r.selects, expr)

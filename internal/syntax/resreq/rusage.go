@@ -113,7 +113,8 @@ func parseUsage(s string) (Usage, error) {
 func terms(body string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for term := range strings.FieldsFuncSeq(body, func(r rune) bool { return r == ':' || r == ',' }) {
-			if term = strings.TrimSpace(term); term != "" && !yield(term) {
+			term = strings.TrimSpace(term)
+			if term != "" && !yield(term) {
 				return
 			}
 		}

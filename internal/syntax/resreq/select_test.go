@@ -130,14 +130,16 @@ func TestHavingAndFitting(t *testing.T) {
 	ix := NewIndex(site)
 	found := ix.NewSet()
 	for list, want := range map[string]string{"": "", "AWS": "small gpu spot", "nosuch spot": "spot", "tmp zone": ""} {
-		if ix.Having(strings.Fields(list), found); names(found) != want {
+		ix.Having(strings.Fields(list), found)
+		if names(found) != want {
 			t.Errorf("%q are had by %q, want %q", list, names(found), want)
 		}
 	}
 	for shape, want := range map[templates.Shape]string{
 		{Slots: 4}: "gpu bare spot", {Slots: 17}: "", {Slots: 1, MemMB: 16385}: "gpu bare", {Slots: 1, GPUs: 4}: "gpu",
 	} {
-		if ix.Fitting(shape, found); names(found) != want {
+		ix.Fitting(shape, found)
+		if names(found) != want {
 			t.Errorf("%+v fits %q, want %q", shape, names(found), want)
 		}
 	}
@@ -161,7 +163,8 @@ func TestSetsOfEverySize(t *testing.T) {
 		}
 		got := slices.Collect(found.All())
 		for _, i := range got {
-			if found.Remove(i); found.Has(i) || i < 1 || i >= n {
+			found.Remove(i)
+			if found.Has(i) || i < 1 || i >= n {
 				t.Errorf("of %d templates, number %d is found, or cannot be removed", n, i)
 			}
 		}

@@ -34,7 +34,8 @@ func printManual(root *cli.Command) error {
 func showArguments(parent string, commands []*cli.Command) {
 	for _, cmd := range commands {
 		name := parent + " " + cmd.Name
-		if showArguments(name, cmd.Commands); len(cmd.Commands) == 0 && cmd.UsageText == "" {
+		showArguments(name, cmd.Commands)
+		if len(cmd.Commands) == 0 && cmd.UsageText == "" {
 			cmd.UsageText = strings.TrimSpace(name + " [OPTIONS] " + cmd.ArgsUsage)
 		}
 	}

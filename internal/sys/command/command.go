@@ -79,12 +79,14 @@ func (c Command) Stream(ctx context.Context, read func(stdout io.Reader) error) 
 		// A child that has left the group may hold the pipe open for ever.
 		defer context.AfterFunc(ctx, func() { _ = stdout.Close() })()
 		limited := &limitedReader{r: stdout, limit: cmp.Or(c.MaxOutput, DefaultMaxOutput), stop: stop}
-		if rejected = read(limited); rejected != nil {
+		rejected = read(limited)
+		if rejected != nil {
 			defer time.AfterFunc(grace, func() { stop(rejected) }).Stop()
 		}
 		_, _ = io.Copy(io.Discard, limited) // Only stop makes it fail, and that keeps the cause.
 	}
-	if err = cmd.Wait(); errors.Is(err, exec.ErrWaitDelay) {
+	err = cmd.Wait()
+	if errors.Is(err, exec.ErrWaitDelay) {
 		err = nil
 	}
 	if err = cmp.Or(context.Cause(ctx), err, rejected); err != nil {
@@ -130,7 +132,8 @@ type limitedReader struct {
 
 func (l *limitedReader) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
-	if l.read += int64(n); l.read > l.limit {
+	l.read += int64(n)
+	if l.read > l.limit {
 		err = fmt.Errorf("printed more than the limit of %s", size(l.limit))
 		l.stop(err)
 		return 0, err

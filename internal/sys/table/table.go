@@ -40,7 +40,8 @@ func (t *Table) Write(w io.Writer) error {
 	for _, row := range t.rows {
 		cells := make([]string, len(row))
 		for i, cell := range row {
-			if cells[i] = Text(cell); strings.TrimSpace(cell) == "" {
+			cells[i] = Text(cell)
+			if strings.TrimSpace(cell) == "" {
 				cells[i] = "-"
 			}
 		}

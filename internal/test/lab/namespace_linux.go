@@ -34,7 +34,8 @@ func enter(p *os.Process, f func() error) error {
 		}
 		var joined error
 		err := p.WithHandle(func(pidfd uintptr) {
-			if joined = unix.Unshare(unix.CLONE_FS); joined == nil {
+			joined = unix.Unshare(unix.CLONE_FS)
+			if joined == nil {
 				joined = unix.Setns(int(pidfd), namespaces|unix.CLONE_NEWNS)
 			}
 		})

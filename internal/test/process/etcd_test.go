@@ -137,7 +137,8 @@ func BenchmarkTakeover(b *testing.B) {
 		longest = max(longest, time.Since(began))
 		leader, standby = standby, leader.start()
 	}
-	if b.ReportMetric(longest.Seconds(), "longest-s"); longest > 15*time.Second {
+	b.ReportMetric(longest.Seconds(), "longest-s")
+	if longest > 15*time.Second {
 		b.Errorf("a takeover took %v", longest)
 	}
 }

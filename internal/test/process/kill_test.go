@@ -51,7 +51,8 @@ func (g *gauntlet) start() {
 		if g.reached[point] || strings.HasPrefix(point, "after commit") {
 			return true
 		}
-		if g.reached[point] = true; g.then[point] != nil {
+		g.reached[point] = true
+		if g.then[point] != nil {
 			g.then[point]()
 		}
 		d.restart()

@@ -104,7 +104,8 @@ func (r *rig) gated(name func(*http.Request, []byte) string, h http.Handler) htt
 			panic(http.ErrAbortHandler)
 		}
 		req.Body = io.NopCloser(bytes.NewReader(body))
-		if h.ServeHTTP(reply, req); !(*gate)("after " + call) {
+		h.ServeHTTP(reply, req)
+		if !(*gate)("after " + call) {
 			panic(http.ErrAbortHandler)
 		}
 		for key, values := range reply.Header() {

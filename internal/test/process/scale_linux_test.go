@@ -122,7 +122,8 @@ func BenchmarkMemory(b *testing.B) {
 						return c.observations.Load() >= seen+4 && c.cloud.Calls(sim.OpList) > listed+2*hosts/1000
 					})
 					peak := d.peakMiB()
-					if b.ReportMetric(peak, run+"-MiB"); peak >= float64(size.limitMiB) {
+					b.ReportMetric(peak, run+"-MiB")
+					if peak >= float64(size.limitMiB) {
 						b.Errorf("%s, the daemon took %.0f MiB, and now has %s", run, peak, regexp.MustCompile(`Rss(Anon|File):\s*\d+ kB`).FindAllString(d.status(), -1))
 					}
 					d.end(syscall.SIGTERM)
@@ -165,7 +166,8 @@ func BenchmarkTenTimesTheHosts(b *testing.B) {
 		large, largePeak := cost(100_000)
 		b.ReportMetric(large, "CPU-s/min")
 		b.ReportMetric(large/small, "time-ratio")
-		if b.ReportMetric(largePeak/smallPeak, "memory-ratio"); large > 12*small || largePeak > 12*smallPeak {
+		b.ReportMetric(largePeak/smallPeak, "memory-ratio")
+		if large > 12*small || largePeak > 12*smallPeak {
 			b.Errorf("10,000 hosts took %.2f s and %.0f MiB, and 100,000 took %.2f s and %.0f MiB", small, smallPeak, large, largePeak)
 		}
 	}
@@ -190,7 +192,8 @@ const largeLaunch = 10_000
 func BenchmarkLaunchOnEtcd(b *testing.B) {
 	took := func(etcd bool) time.Duration {
 		c := newCrowd(b, trial.Google, 1, largeLaunch, 0)
-		if c.Settings["LSB_RC_UPDATE_INTERVAL"] = "500ms"; etcd {
+		c.Settings["LSB_RC_UPDATE_INTERVAL"] = "500ms"
+		if etcd {
 			defer c.useEtcd().Stop()
 		}
 		d := c.newDaemon().start()
@@ -201,7 +204,8 @@ func BenchmarkLaunchOnEtcd(b *testing.B) {
 	for b.Loop() {
 		bolt, etcd := took(false), took(true)
 		b.ReportMetric(bolt.Seconds(), "bbolt-s")
-		if b.ReportMetric(etcd.Seconds()/bolt.Seconds(), "etcd/bbolt"); etcd > 2*bolt {
+		b.ReportMetric(etcd.Seconds()/bolt.Seconds(), "etcd/bbolt")
+		if etcd > 2*bolt {
 			b.Errorf("the launch took %v with bbolt, and %v with etcd", bolt, etcd)
 		}
 	}
@@ -232,7 +236,8 @@ func BenchmarkReadingDuringALaunch(b *testing.B) {
 		}
 		for i, args := range commands {
 			ratio := median(busy[i]).Seconds() / median(quiet[i]).Seconds()
-			if b.ReportMetric(ratio, args[1]+"-busy/quiet"); ratio > 2 {
+			b.ReportMetric(ratio, args[1]+"-busy/quiet")
+			if ratio > 2 {
 				b.Errorf("rc %s took %v during the launch, and %v after it", args[1], median(busy[i]), median(quiet[i]))
 			}
 		}

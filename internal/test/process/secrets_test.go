@@ -163,7 +163,8 @@ func (r *rig) askPlugins(d *daemon) (all string) {
 			cmd.Env = append(cmd.Env, "SCRIPT_OPTIONS="+options)
 		}
 		reply, err := cmd.CombinedOutput()
-		if all += string(reply); err == nil || !strings.Contains(string(reply), "cannot be listed") {
+		all += string(reply)
+		if err == nil || !strings.Contains(string(reply), "cannot be listed") {
 			r.Errorf("%s replied: %s", p.Name, reply)
 		}
 	}

@@ -82,7 +82,8 @@ func concurrentLaunches(w *world) {
 	}
 	wg.Wait()
 	for _, l := range launches {
-		if w.await(l); len(l.Made) != l.Count {
+		w.await(l)
+		if len(l.Made) != l.Count {
 			w.Errorf("a launch of %d has %d instances; errors: %v", l.Count, len(l.Made), l.errors)
 		}
 	}

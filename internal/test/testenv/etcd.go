@@ -63,7 +63,8 @@ func (e *Etcd) Guard(user, password, prefix string) {
 		if err != nil {
 			e.t.Fatal(err)
 		}
-		if reply.Body.Close(); reply.StatusCode != http.StatusOK {
+		reply.Body.Close()
+		if reply.StatusCode != http.StatusOK {
 			e.t.Fatalf("etcd answered %s with %s", call[0], reply.Status)
 		}
 	}

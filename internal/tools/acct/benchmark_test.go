@@ -77,7 +77,8 @@ type peak struct {
 var highWater = regexp.MustCompile(`VmHWM:\s*(\d+)`)
 
 func (p *peak) Write(text []byte) (int, error) {
-	if p.writes++; p.writes%50 == 0 {
+	p.writes++
+	if p.writes%50 == 0 {
 		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid)) // it may have ended
 		if m := highWater.FindSubmatch(status); m != nil {
 			p.kilobytes, _ = strconv.Atoi(string(m[1]))
@@ -101,7 +102,8 @@ func BenchmarkAMillionRecords(b *testing.B) {
 	run := func(b *testing.B, stdout func(*exec.Cmd) io.Writer, argv ...string) (seconds float64) {
 		var stderr bytes.Buffer
 		cmd := exec.Command(argv[0], argv[1:]...)
-		if cmd.Stderr = &stderr; stdout != nil {
+		cmd.Stderr = &stderr
+		if stdout != nil {
 			cmd.Stdout = stdout(cmd)
 		}
 		began := time.Now()

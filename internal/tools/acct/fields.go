@@ -51,7 +51,8 @@ func (f *fields) expected(what string, at int) {
 
 // raw gives a string as it is written, with its own quotes doubled.
 func (f *fields) raw() (text string, doubled bool) {
-	if f.read++; !f.quoted() {
+	f.read++
+	if !f.quoted() {
 		f.expected("in quotes", f.at)
 		return "", false
 	}
@@ -90,7 +91,8 @@ func (f *fields) numeral() extent {
 	for end < len(line) && line[end] > '"' {
 		end++
 	}
-	if f.at = end; start == end || line[start] < '-' || line[start] > '9' {
+	f.at = end
+	if start == end || line[start] < '-' || line[start] > '9' {
 		f.expected("a number", start)
 	}
 	return extent{start, end}

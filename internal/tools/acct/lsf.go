@@ -33,7 +33,8 @@ func firstRecord(line string) (first, rest string) {
 			break
 		}
 		// A job may be named JOB_FINISH, so only a whole record counts.
-		if at += n; line[at-1] == '"' && parseFinish(line[at-1:], new(entry)) == nil {
+		at += n
+		if line[at-1] == '"' && parseFinish(line[at-1:], new(entry)) == nil {
 			return line[:at-1], line[at-1:]
 		}
 	}
@@ -102,7 +103,8 @@ func (r *finish) head() {
 	f.skip("sssss") // folder; input, output, error and job files
 	f.skipList("s") // hosts asked for
 	r.hosts()
-	if j.Status = "EXIT"; f.integer()&statusDone != 0 {
+	j.Status = "EXIT"
+	if f.integer()&statusDone != 0 {
 		j.Status = "DONE"
 	}
 	f.skip("n") // host factor
@@ -119,11 +121,13 @@ func (r *finish) hosts() {
 				name, n = rest, int(parsed)
 			}
 		}
-		if slots += n; len(j.Hosts) == 0 || j.Hosts[len(j.Hosts)-1] != name {
+		slots += n
+		if len(j.Hosts) == 0 || j.Hosts[len(j.Hosts)-1] != name {
 			j.Hosts = append(j.Hosts, name)
 		}
 	})
-	if j.Hosts = distinct(j.Hosts); slots > 0 {
+	j.Hosts = distinct(j.Hosts)
+	if slots > 0 {
 		j.Slots = slots
 	}
 }

@@ -98,7 +98,8 @@ func (r *Reader) Read() (Job, error) {
 // next reads an entry. The texts of all, damaged ones too, make up the file.
 func (r *Reader) next(e *entry) error {
 	*e = entry{text: r.rest}
-	if r.rest = ""; e.text == "" {
+	r.rest = ""
+	if e.text == "" {
 		if !r.lines.Scan() {
 			return r.end()
 		}
@@ -108,7 +109,8 @@ func (r *Reader) next(e *entry) error {
 		if continued {
 			return nil
 		}
-		if r.line++; r.skipping {
+		r.line++
+		if r.skipping {
 			return &Damage{r.line, errTooLong}
 		}
 	}
@@ -187,7 +189,8 @@ func recognise(head string, zone *time.Location) (Format, parser, error) {
 	}
 	var unknown error
 	for line := range strings.Lines(head) {
-		switch line = strings.TrimSpace(line); {
+		line = strings.TrimSpace(line)
+		switch {
 		case isRemark(line):
 		case isEvent(line):
 			return LSF, parseFinish, nil

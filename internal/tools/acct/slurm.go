@@ -124,7 +124,8 @@ func newSacct(heading string, zone *time.Location) (sacct, error) {
 }
 
 func (s sacct) parse(line string, e *entry) error {
-	if line = strings.TrimSpace(line); line == s.heading {
+	line = strings.TrimSpace(line)
+	if line == s.heading {
 		return nil
 	}
 	cells := strings.Split(line, "|")

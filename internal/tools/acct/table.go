@@ -42,7 +42,8 @@ func (l *tableListing) Add(j *Job, hosts []Host) error {
 		id += "[" + j.Index + "]"
 	}
 	l.hold(row{id, j.User, j.Queue, j.Status, stamp(j.Start), stamp(j.End), strconv.Itoa(j.Slots), s[0], s[1], s[2], s[3], s[4], j.Name})
-	if l.rows++; l.rows < heldRows {
+	l.rows++
+	if l.rows < heldRows {
 		return nil
 	}
 	return l.print()
@@ -50,7 +51,8 @@ func (l *tableListing) Add(j *Job, hosts []Host) error {
 
 func (l *tableListing) hold(r row) {
 	for i, cell := range r {
-		if r[i] = printable(cell); strings.TrimSpace(cell) == "" {
+		r[i] = printable(cell)
+		if strings.TrimSpace(cell) == "" {
 			r[i] = "-"
 		}
 		if width := utf8.RuneCountInString(r[i]); width <= maxWidth {

@@ -32,7 +32,8 @@ func (o *Output) Apply(force bool, then func() error) (Report, error) {
 	if err := o.write(); err != nil {
 		return report, err
 	}
-	if report.Applied = true; then == nil || !o.record.Owed {
+	report.Applied = true
+	if then == nil || !o.record.Owed {
 		return report, nil
 	}
 	if err := then(); err != nil {
@@ -74,7 +75,8 @@ func (o *Output) stage() (map[string]*renameio.PendingFile, error) {
 		if err != nil {
 			return staged, err
 		}
-		if staged[c.Path] = next; c.Edited {
+		staged[c.Path] = next
+		if c.Edited {
 			if c.KeptAs, err = o.keep(c); err != nil {
 				return staged, err
 			}
@@ -105,7 +107,8 @@ func (o *Output) keep(c *Change) (string, error) {
 	info, err := os.Stat(filepath.Join(o.dir, c.Path))
 	for n := 1; err == nil; n++ {
 		name := c.Path + ".bak" + strconv.Itoa(n)
-		if _, err = os.Lstat(filepath.Join(o.dir, name)); errors.Is(err, fs.ErrNotExist) {
+		_, err = os.Lstat(filepath.Join(o.dir, name))
+		if errors.Is(err, fs.ErrNotExist) {
 			return name, replace(filepath.Join(o.dir, name), file{data: c.old, mode: info.Mode().Perm()})
 		}
 	}
@@ -114,7 +117,8 @@ func (o *Output) keep(c *Change) (string, error) {
 
 func (o *Output) save() error {
 	text, err := json.MarshalIndent(o.record, "", "  ")
-	if text = append(text, '\n'); err != nil || bytes.Equal(text, o.saved) {
+	text = append(text, '\n')
+	if err != nil || bytes.Equal(text, o.saved) {
 		return err
 	}
 	o.saved = text

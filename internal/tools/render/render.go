@@ -75,7 +75,8 @@ func render(o Options) ([]file, error) {
 	if len(r.documents) == 0 {
 		return nil, fmt.Errorf("%s has none of %s, %s, %s and %s/configdir/lsb.*", o.Templates, confTemplate, sharedTemplate, clusterTemplate, batchTemplates)
 	}
-	if r.settle(); len(r.faults) > 0 {
+	r.settle()
+	if len(r.faults) > 0 {
 		return nil, errors.Join(r.faults...)
 	}
 	r.edit()
@@ -166,7 +167,8 @@ func (r *renderer) files(sources []file) (files []file) {
 		if isConf(source) && d != r.conf(r.Role) {
 			continue
 		}
-		if f.path = r.place(source); d != nil {
+		f.path = r.place(source)
+		if d != nil {
 			f.data = r.fill(d)
 		} else if bytes.Contains(f.data, []byte(managersMark)) || bytes.Contains(f.data, []byte(clusterMark)) {
 			r.warnf("%s is copied as it is, with its XXX_ placeholders", path.Join(r.Templates, source))

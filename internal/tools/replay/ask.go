@@ -55,7 +55,8 @@ func (a ask) pending(s Setup) (scheduler.Job, error) {
 	if len(q.Hosts) > 0 && !slices.Contains(q.Hosts, "all") {
 		terms = append(terms, strings.Join(q.Hosts, " || "))
 	}
-	if j.Select = strings.Join(terms, ") && ("); len(terms) > 1 {
+	j.Select = strings.Join(terms, ") && (")
+	if len(terms) > 1 {
 		j.Select = "(" + j.Select + ")"
 	}
 	return j, nil

@@ -14,7 +14,8 @@ func reportFigures(b *testing.B, h *History) (paid, wait float64) {
 	s := siteOf(4, 8, 16, 32)
 	for b.Loop() {
 		r := mustRun(b, h, s)
-		if paid, wait = r.PaidSlotHours/r.UsedSlotHours, r.MeanWaitSeconds/r.BootSeconds; r.JobsLeft > 0 {
+		paid, wait = r.PaidSlotHours/r.UsedSlotHours, r.MeanWaitSeconds/r.BootSeconds
+		if r.JobsLeft > 0 {
 			b.Fatal(r.Left)
 		}
 	}

@@ -23,7 +23,8 @@ func WithIdleTimes(setups []Setup, idleTimes []time.Duration) []Setup {
 		for _, idle := range idleTimes {
 			s, cfg := site, *site.Config
 			cfg.Timing.Idle = idle
-			if s.Config, s.Name = &cfg, "idle "+idleName(idle); len(setups) > 1 {
+			s.Config, s.Name = &cfg, "idle "+idleName(idle)
+			if len(setups) > 1 {
 				s.Name = site.Name + " with " + s.Name
 			}
 			all = append(all, s)
@@ -152,7 +153,8 @@ func (c *Comparison) Warnings() []string {
 			own = append(own, left.String())
 		}
 		for _, text := range own {
-			if runs[text] = append(runs[text], r.Name); len(runs[text]) == 1 {
+			runs[text] = append(runs[text], r.Name)
+			if len(runs[text]) == 1 {
 				texts = append(texts, text)
 			}
 		}

@@ -186,7 +186,8 @@ func (h *History) skip(line int, cause string) {
 		i, h.Skipped = len(h.Skipped), append(h.Skipped, Skipped{File: file, Cause: cause})
 	}
 	s := &h.Skipped[i]
-	if s.Count++; s.Count <= examples {
+	s.Count++
+	if s.Count <= examples {
 		s.Lines = append(s.Lines, line)
 	}
 }

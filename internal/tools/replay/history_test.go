@@ -185,7 +185,8 @@ func TestARequirementIsReadAsTheSiteMeansIt(t *testing.T) {
 		if c.change != nil {
 			c.change(s.Config)
 		}
-		if c.want.Count, c.want.Slots = 1, 4; c.want.Account == "" {
+		c.want.Count, c.want.Slots = 1, 4
+		if c.want.Account == "" {
 			c.want.Account = config.DefaultAccount
 		}
 		got, err := ask{slots: 4, project: "cad", requirement: requirement}.pending(s)

@@ -24,7 +24,8 @@ func PrintProgress(w io.Writer) Progress {
 	next := time.Now().Add(first)
 	return func(task string, done, total int) {
 		if now := time.Now(); !now.Before(next) {
-			if next = now.Add(every); total > 0 {
+			next = now.Add(every)
+			if total > 0 {
 				task += fmt.Sprintf(": %d%%", 100*done/total)
 			}
 			fmt.Fprintln(w, table.Text(task))

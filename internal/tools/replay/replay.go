@@ -212,7 +212,8 @@ func (r *replay) step(events []core.Event) error {
 		changes, calls := r.core.Step(r.now, events...)
 		r.commit(changes)
 		var err error
-		if events, err = r.answer(calls); err != nil || len(events) == 0 {
+		events, err = r.answer(calls)
+		if err != nil || len(events) == 0 {
 			return err
 		}
 	}

@@ -150,7 +150,8 @@ func (c *Comparison) legend() (legend []swatch, byName map[string]swatch) {
 	slices.SortStableFunc(names, func(a, b string) int { return cmp.Compare(spent[b], spent[a]) })
 	byName = map[string]swatch{}
 	for i, name := range names {
-		if byName[name] = (swatch{name, min(i, colours)}); i < colours {
+		byName[name] = swatch{name, min(i, colours)}
+		if i < colours {
 			legend = append(legend, byName[name])
 		}
 	}

@@ -83,7 +83,8 @@ func (l *leftovers) add(id string, jobs int, reason string) {
 		l.places[reason], l.list = i, append(l.list, Left{Reason: reason})
 	}
 	left := &l.list[i]
-	if left.Count += jobs; len(left.Jobs) < examples {
+	left.Count += jobs
+	if len(left.Jobs) < examples {
 		left.Jobs = append(left.Jobs, id)
 	}
 }
@@ -168,8 +169,11 @@ func (r *Result) countHosts(ts []*templates.Template, boot time.Duration) {
 		if t.Price == nil {
 			r.Cost = nil
 			r.Notes = append(r.Notes, t.Name()+` has no "price", so the cost is unknown`)
-		} else if s.Cost = new(*t.Price * s.PaidSlotHours / float64(t.Shape.Slots)); r.Cost != nil {
-			*r.Cost += *s.Cost
+		} else {
+			s.Cost = new(*t.Price * s.PaidSlotHours / float64(t.Shape.Slots))
+			if r.Cost != nil {
+				*r.Cost += *s.Cost
+			}
 		}
 		r.Templates = append(r.Templates, *s)
 	}

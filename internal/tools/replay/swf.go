@@ -61,7 +61,8 @@ func readLine(r *bufio.Reader) (line string, whole bool, err error) {
 // readHeader takes the comments that tie a trace to the calendar.
 func (h *History) readHeader(comment string, start *float64) {
 	key, value, _ := strings.Cut(comment, ":")
-	switch value = strings.TrimSpace(value); strings.ToLower(strings.TrimSpace(key)) {
+	value = strings.TrimSpace(value)
+	switch strings.ToLower(strings.TrimSpace(key)) {
 	case "unixstarttime":
 		if n, err := strconv.ParseUint(value, 10, 32); err == nil {
 			*start = float64(n)
@@ -81,7 +82,8 @@ func (h *History) addSWF(fields []string, start float64) (cause string) {
 	}
 	for _, i := range []int{swfNumber, swfSubmitted, swfRunTime, swfProcessors, swfMemory, swfStatus} {
 		var err error
-		if v[i], err = strconv.ParseFloat(fields[i], 64); err != nil || math.IsNaN(v[i]) {
+		v[i], err = strconv.ParseFloat(fields[i], 64)
+		if err != nil || math.IsNaN(v[i]) {
 			return "field " + strconv.Itoa(i+1) + " is not a number"
 		}
 	}

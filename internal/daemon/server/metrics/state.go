@@ -104,7 +104,8 @@ func (s *state) Collect(metrics chan<- prometheus.Metric) {
 	ctx, cancel := context.WithTimeout(context.Background(), time.Second) // one that has just been deposed asks who leads
 	defer cancel()
 	d, err := s.reader.Read(ctx)
-	if g.flag(s.leader, err == nil); err != nil {
+	g.flag(s.leader, err == nil)
+	if err != nil {
 		return
 	}
 	g.flag(s.storeUp, d.Outage == nil)

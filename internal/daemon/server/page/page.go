@@ -99,7 +99,8 @@ func none[T any]() some[T] { return some[T]{Shown: []T{}} }
 
 // add describes an item only if it is among the first few.
 func (s *some[T]) add(few int, describe func() T) {
-	if s.Total++; len(s.Shown) < few {
+	s.Total++
+	if len(s.Shown) < few {
 		s.Shown = append(s.Shown, describe())
 	}
 }

@@ -184,7 +184,8 @@ func pickTemplates(all []*digest.Template) some[template] {
 	picked := none[template]()
 	for _, t := range all {
 		if quiet(t) {
-			if spare--; spare < 0 {
+			spare--
+			if spare < 0 {
 				continue
 			}
 		}

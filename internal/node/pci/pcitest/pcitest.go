@@ -32,7 +32,8 @@ func Sysfs(t testing.TB, layout string) string {
 		if strings.Count(name, ":") == 1 {
 			name = "0000:" + name
 		}
-		if path = append(path[:depth], name); depth == 0 {
+		path = append(path[:depth], name)
+		if depth == 0 {
 			path[0] = "pci" + name[:strings.LastIndexByte(name, ':')] + "/" + name
 		}
 		dir := filepath.Join("devices", filepath.Join(path...))
