@@ -121,37 +121,5 @@ type ConsoleReader interface {
 	Console(ctx context.Context, instance Instance) (string, error)
 }
 
-// Prover is a Provider that can try a template without launching it.
-type Prover interface {
-	// Prove checks credentials, image, network, type and quota for a launch
-	// of one host. It changes nothing in the cloud.
-	Prove(ctx context.Context, l Launch) Proof
-}
-
-// Proof is what trying a template showed.
-type Proof struct {
-	Findings []Finding
-	// Shape is that of the real type, with vCPUs as slots; zero if unknown.
-	Shape templates.Shape
-}
-
-// Finding is the verdict on one thing that a launch needs.
-type Finding struct {
-	// Subject is "credentials", "image", "network", "type", "quota" or the like.
-	Subject string
-	Verdict Verdict
-	Detail  string
-}
-
-// Verdict says whether a need is met.
-type Verdict string
-
-// The verdicts.
-const (
-	Proved   Verdict = "proved"
-	Refuted  Verdict = "refuted"
-	Unproved Verdict = "unproved" // it could not be told either way
-)
-
 // VisibilityLag is how long a cloud may deny an instance that it has launched.
 const VisibilityLag = 5 * time.Minute

@@ -23,11 +23,9 @@ const (
 // Proof is the verdict on one thing that a template needs or, with no
 // Provider, that the scheduler does.
 type Proof struct {
-	Provider   string            `json:"provider"`
-	TemplateID string            `json:"templateId"`
-	Subject    string            `json:"subject"`
-	Verdict    providers.Verdict `json:"verdict"`
-	Detail     string            `json:"detail"`
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	providers.Finding
 }
 
 func (p Proof) of() string {
@@ -68,7 +66,7 @@ func (s *Site) Prove(ctx context.Context, cfg *config.Config, c *Checked) {
 	for i, t := range cfg.Templates {
 		at := cfg.Where(t)
 		c.record(at, Proof{Provider: t.Provider, TemplateID: t.ID}, proofs[i].Findings)
-		for _, text := range misfits(t, proofs[i].Shape) {
+		for _, text := range shapeWarnings(t, proofs[i].Shape) {
 			c.problem(at, config.Warning, t.Name()+": "+text)
 		}
 	}
@@ -77,7 +75,7 @@ func (s *Site) Prove(ctx context.Context, cfg *config.Config, c *Checked) {
 
 func (c *Checked) record(at config.Place, p Proof, findings []providers.Finding) {
 	for _, f := range findings {
-		p.Subject, p.Verdict, p.Detail = f.Subject, f.Verdict, f.Detail
+		p.Finding = f
 		c.Proofs = append(c.Proofs, p)
 		switch f.Verdict {
 		case providers.Refuted:
@@ -94,17 +92,17 @@ func (c *Checked) problem(at config.Place, severity config.Severity, message str
 }
 
 func proveTemplate(ctx context.Context, cfg *config.Config, t *templates.Template, p providers.Provider, openErr error) providers.Proof {
-	only := func(verdict providers.Verdict, detail string) providers.Proof {
-		return providers.Proof{Findings: []providers.Finding{{Subject: "launch", Verdict: verdict, Detail: detail}}}
+	only := func(f providers.Finding) providers.Proof {
+		return providers.Proof{Findings: []providers.Finding{f}}
 	}
 	prover, able := p.(providers.Prover)
 	switch {
 	case openErr != nil:
-		return only(providers.Refuted, openErr.Error())
+		return only(providers.Refutedf("launch", "%v", openErr))
 	case t.Unusable != "":
-		return only(providers.Unproved, "the template is not used: "+t.Unusable)
+		return only(providers.Unprovedf("launch", "the template is not used: %s", t.Unusable))
 	case !able:
-		return only(providers.Unproved, "this provider cannot try a launch without making it")
+		return only(providers.Unprovedf("launch", "this provider cannot try a launch without making it"))
 	}
 	ctx, cancel := context.WithTimeout(ctx, proofLimit)
 	defer cancel()
@@ -117,9 +115,10 @@ func proveTemplate(ctx context.Context, cfg *config.Config, t *templates.Templat
 	})
 }
 
-// misfits compares a template with its real type. Counting cores and not
-// threads halves ncpus, and the system keeps some memory, so less is allowed for.
-func misfits(t *templates.Template, actual templates.Shape) (texts []string) {
+// shapeWarnings compares a template with its real type. A template may state as
+// little as half: a site may count cores and not threads, and the system keeps
+// some memory.
+func shapeWarnings(t *templates.Template, actual templates.Shape) (texts []string) {
 	compare := func(key string, stated, actual int, unit string) {
 		switch {
 		case stated == 0 || actual == 0:
@@ -138,18 +137,15 @@ func misfits(t *templates.Template, actual templates.Shape) (texts []string) {
 }
 
 func (s *Site) proveScheduler(ctx context.Context, cfg *config.Config) []providers.Finding {
-	observed := providers.Finding{Subject: "observation", Verdict: providers.Unproved}
+	const subject = "observation"
 	if err := cfg.Runnable(); err != nil {
-		observed.Detail = "the daemon could not start: " + err.Error()
-		return []providers.Finding{observed}
+		return []providers.Finding{providers.Unprovedf(subject, "the daemon could not start: %v", err)}
 	}
 	batch, o, err := s.observe(ctx, cfg)
 	if err != nil {
-		observed.Verdict, observed.Detail = providers.Refuted, err.Error()
-		return []providers.Finding{observed}
+		return []providers.Finding{providers.Refutedf(subject, "%v", err)}
 	}
-	observed.Verdict, observed.Detail = providers.Proved, count(o.Jobs.Len(), "pending job")+" and "+count(len(o.Hosts), "host")
-	findings := []providers.Finding{observed}
+	findings := []providers.Finding{providers.Provedf(subject, "%s and %s", count(o.Jobs.Len(), "pending job"), count(len(o.Hosts), "host"))}
 	if prover, ok := batch.(scheduler.Prover); ok {
 		ctx, cancel := context.WithTimeout(ctx, proofLimit)
 		defer cancel()

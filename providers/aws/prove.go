@@ -30,14 +30,13 @@ type trial struct {
 // the subject itself refutes it; a call that was denied or lost proves nothing.
 func finding(subject, detail string, err error) providers.Finding {
 	if err == nil {
-		return providers.Finding{Subject: subject, Verdict: providers.Proved, Detail: detail}
+		return providers.Provedf(subject, "%s", detail)
 	}
 	e := failed(err)
-	f := providers.Finding{Subject: subject, Verdict: providers.Unproved, Detail: e.Error()}
 	if e.Class == providers.BadTemplate || e.Class == providers.Capacity || e.Class == providers.OverQuota {
-		f.Verdict = providers.Refuted
+		return providers.Refutedf(subject, "%v", e)
 	}
-	return f
+	return providers.Unprovedf(subject, "%v", e)
 }
 
 func refuted(format string, args ...any) error {
@@ -69,7 +68,7 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 		}
 		proof.Findings = append(proof.Findings, signIn)
 		for _, subject := range []string{"image", "network", "type", "quota", "launch"} {
-			check(subject, func() (string, error) { return "", errors.New("not tried, since EC2 could not be asked") })
+			proof.Findings = append(proof.Findings, providers.Unprovedf(subject, "not tried, since EC2 could not be asked"))
 		}
 		return proof
 	}
@@ -270,7 +269,7 @@ func (p *provider) dryRun(ctx context.Context, l providers.Launch, s *Spec) prov
 	for _, call := range calls {
 		err := call()
 		if err == nil {
-			return finding("launch", "", errors.New("the endpoint did not treat the call as a dry run"))
+			return providers.Unprovedf("launch", "the endpoint did not treat the call as a dry run")
 		}
 		if e := failed(err); e.Code != codeDryRunSucceeded {
 			f := finding("launch", "", e)
@@ -280,7 +279,7 @@ func (p *provider) dryRun(ctx context.Context, l providers.Launch, s *Spec) prov
 			return f
 		}
 	}
-	return finding("launch", "EC2 accepted a dry run", nil)
+	return providers.Provedf("launch", "EC2 accepted a dry run")
 }
 
 func (p *provider) tryRun(ctx context.Context, l providers.Launch, s *Spec) error {

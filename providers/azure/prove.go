@@ -31,7 +31,7 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 	if err != nil {
 		proof.Findings = []providers.Finding{finding("credentials", "", err)}
 		for _, subject := range []string{"image", "network", "type", "quota"} {
-			proof.Findings = append(proof.Findings, providers.Finding{Subject: subject, Verdict: providers.Unproved, Detail: "needs working credentials"})
+			proof.Findings = append(proof.Findings, providers.Unprovedf(subject, "needs working credentials"))
 		}
 		return proof
 	}
@@ -50,27 +50,26 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 	find("type", t.vmType)
 	find("quota", t.quota)
 	if spec.customData(l) != "" {
-		proof.Findings = append(proof.Findings, providers.Finding{
-			Subject: "boot script", Verdict: providers.Unproved,
-			Detail: "it is sent as custom data; only a launch shows that the image runs that, as cloud-init does",
-		})
+		proof.Findings = append(proof.Findings, providers.Unprovedf("boot script",
+			"it is sent as custom data; only a launch shows that the image runs that, as cloud-init does"))
 	}
 	proof.Shape = t.size.shape
 	return proof
 }
 
-// finding refutes on Azure's word that a thing is wrong. Being forbidden to
-// read a thing does not show that it cannot be used.
+// finding turns the outcome of a check into a verdict. It refutes only where
+// Azure says that the subject is wrong: an identity that may not read a resource
+// may still be allowed to use it.
 func finding(subject, detail string, err error) providers.Finding {
 	e := classify(err)
 	switch {
 	case e == nil:
-		return providers.Finding{Subject: subject, Verdict: providers.Proved, Detail: detail}
+		return providers.Provedf(subject, "%s", detail)
 	case e.Class == providers.Transient, e.Class == providers.Throttle,
 		e.Class == providers.Auth && subject != "credentials":
-		return providers.Finding{Subject: subject, Verdict: providers.Unproved, Detail: e.Error()}
+		return providers.Unprovedf(subject, "%v", e)
 	}
-	return providers.Finding{Subject: subject, Verdict: providers.Refuted, Detail: e.Error()}
+	return providers.Refutedf(subject, "%v", e)
 }
 
 // trial holds the checks of one template. Each gives the detail of its success.

@@ -23,25 +23,26 @@ type trial struct {
 func (p *provider) Prove(ctx context.Context, request providers.Launch) providers.Proof {
 	t := &trial{survey: survey{provider: p}}
 	if _, err := p.listCluster(ctx); err != nil {
-		verdict := providers.Unproved
 		if err.Class == providers.Auth {
-			verdict = providers.Refuted
+			t.add(providers.Refutedf("credentials", "%v", err))
+		} else {
+			t.add(providers.Unprovedf("credentials", "%v", err))
 		}
-		t.find("credentials", verdict, "%v", err)
 		return t.proof
 	}
-	t.find("credentials", providers.Proved, "signed in with %s, and listed the instances of %s", p.api.identity, p.project)
+	t.add(providers.Provedf("credentials", "signed in with %s, and listed the instances of %s", p.api.identity, p.project))
 
 	var err *providers.Error
-	if t.spec, err = specOf(request.Template); err == nil {
+	t.spec, err = specOf(request.Template)
+	if err == nil {
 		t.props, err = p.properties(ctx, request, t.spec)
 	}
 	if err != nil {
-		verdict := providers.Unproved
 		if isFinal(err) {
-			verdict = providers.Refuted
+			t.add(providers.Refutedf("template", "%v", err))
+		} else {
+			t.add(providers.Unprovedf("template", "%v", err))
 		}
-		t.find("template", verdict, "%v", err)
 		return t.proof
 	}
 	t.tryImage(ctx)
@@ -49,22 +50,20 @@ func (p *provider) Prove(ctx context.Context, request providers.Launch) provider
 	t.tryQuota(ctx, t.tryType(ctx))
 	t.tryPolicies(ctx)
 	t.tryReservation(ctx)
-	t.find("permission", providers.Unproved, "Google has no dry run, so only a launch shows that the account may create instances")
+	t.add(providers.Unprovedf("permission", "Google has no dry run, so only a launch shows that the account may create instances"))
 	return t.proof
 }
 
-func (t *trial) find(subject string, verdict providers.Verdict, format string, args ...any) {
-	t.proof.Findings = append(t.proof.Findings, providers.Finding{Subject: subject, Verdict: verdict, Detail: fmt.Sprintf(format, args...)})
-}
+func (t *trial) add(f providers.Finding) { t.proof.Findings = append(t.proof.Findings, f) }
 
 // read records a failure to read what, and reports whether there was none.
 // Being refused a look proves nothing: using a thing takes another permission.
 func (t *trial) read(subject string, what fmt.Stringer, err *providers.Error) bool {
 	switch {
 	case isNotFound(err):
-		t.find(subject, providers.Refuted, "%s does not exist", what)
+		t.add(providers.Refutedf(subject, "%s does not exist", what))
 	case err != nil:
-		t.find(subject, providers.Unproved, "%s could not be read: %v", what, err)
+		t.add(providers.Unprovedf(subject, "%s could not be read: %v", what, err))
 	}
 	return err == nil
 }
@@ -72,7 +71,7 @@ func (t *trial) read(subject string, what fmt.Stringer, err *providers.Error) bo
 func (t *trial) tryImage(ctx context.Context) {
 	source := bootDisk(t.props).GetInitializeParams().GetSourceImage()
 	if source == "" {
-		t.find("image", providers.Unproved, "the instance template does not boot from an image")
+		t.add(providers.Unprovedf("image", "the instance template does not boot from an image"))
 		return
 	}
 	r := t.global("images", source)
@@ -88,20 +87,20 @@ func (t *trial) tryImage(ctx context.Context) {
 	size := bootDisk(t.props).GetInitializeParams().GetDiskSizeGb()
 	switch state := image.GetDeprecated().GetState(); {
 	case state == "OBSOLETE" || state == "DELETED":
-		t.find("image", providers.Refuted, "%s is %s", r, state)
+		t.add(providers.Refutedf("image", "%s is %s", r, state))
 	case image.GetStatus() != "READY":
-		t.find("image", providers.Refuted, "%s is %s, not READY", r, image.GetStatus())
+		t.add(providers.Refutedf("image", "%s is %s, not READY", r, image.GetStatus()))
 	case size > 0 && size < image.GetDiskSizeGb():
-		t.find("image", providers.Refuted, "%s needs a disk of %d GB, and the boot disk has %d", r, image.GetDiskSizeGb(), size)
+		t.add(providers.Refutedf("image", "%s needs a disk of %d GB, and the boot disk has %d", r, image.GetDiskSizeGb(), size))
 	default:
-		t.find("image", providers.Proved, "%s is ready", r)
+		t.add(providers.Provedf("image", "%s is ready", r))
 	}
 }
 
 func (t *trial) tryNetwork(ctx context.Context) {
 	nic := t.props.NetworkInterfaces[0]
 	if nic.Subnetwork == nil && nic.Network == nil {
-		t.find("network", providers.Unproved, "the instance template uses a network attachment")
+		t.add(providers.Unprovedf("network", "the instance template uses a network attachment"))
 		return
 	}
 	if nic.Subnetwork == nil {
@@ -112,9 +111,9 @@ func (t *trial) tryNetwork(ctx context.Context) {
 		switch {
 		case !t.read("network", r, err):
 		case network.AutoCreateSubnetworks != nil && !network.GetAutoCreateSubnetworks():
-			t.find("network", providers.Refuted, "%s has custom subnets; name one in subnetId", r)
+			t.add(providers.Refutedf("network", "%s has custom subnets; name one in subnetId", r))
 		default:
-			t.find("network", providers.Proved, "%s exists", r)
+			t.add(providers.Provedf("network", "%s exists", r))
 		}
 		return
 	}
@@ -125,11 +124,11 @@ func (t *trial) tryNetwork(ctx context.Context) {
 	switch {
 	case !t.read("network", r, err):
 	case r.region != t.spec.Region:
-		t.find("network", providers.Refuted, "%s is not in the template's region, %s", r, t.spec.Region)
+		t.add(providers.Refutedf("network", "%s is not in the template's region, %s", r, t.spec.Region))
 	case nic.Network != nil && subnet.Network != nil && lastPart(subnet.GetNetwork()) != lastPart(nic.GetNetwork()):
-		t.find("network", providers.Refuted, "%s belongs to network %s, not %s", r, lastPart(subnet.GetNetwork()), lastPart(nic.GetNetwork()))
+		t.add(providers.Refutedf("network", "%s belongs to network %s, not %s", r, lastPart(subnet.GetNetwork()), lastPart(nic.GetNetwork())))
 	default:
-		t.find("network", providers.Proved, "%s exists", r)
+		t.add(providers.Provedf("network", "%s exists", r))
 	}
 }
 
@@ -142,11 +141,11 @@ func (t *trial) tryType(ctx context.Context) *computepb.MachineType {
 	machine, err := t.findType(ctx, t.spec, t.props)
 	switch {
 	case err != nil && !isNotFound(err):
-		t.find("type", providers.Unproved, "%v", err)
+		t.add(providers.Unprovedf("type", "%v", err))
 	case machine == nil:
-		t.find("type", providers.Refuted, "%s is not offered in %s", what, place)
+		t.add(providers.Refutedf("type", "%s is not offered in %s", what, place))
 	default:
-		t.find("type", providers.Proved, "%s is offered in %s", what, place)
+		t.add(providers.Provedf("type", "%s is offered in %s", what, place))
 		t.proof.Shape.Slots, t.proof.Shape.MemMB = int(machine.GetGuestCpus()), int(machine.GetMemoryMb())
 		for _, count := range gpusOf(t.props, machine) {
 			t.proof.Shape.GPUs += count
@@ -158,24 +157,24 @@ func (t *trial) tryType(ctx context.Context) *computepb.MachineType {
 func (t *trial) tryQuota(ctx context.Context, machine *computepb.MachineType) {
 	region, err := t.region(ctx, t.spec.Region)
 	if err != nil {
-		t.find("quota", providers.Unproved, "%v", err)
+		t.add(providers.Unprovedf("quota", "%v", err))
 		return
 	}
 	var figures []string
 	covered := false // whether the quota that usually runs out first is among them
 	for _, q := range quotas(region, t.spec, t.props, machine) {
 		if q.Left < q.PerHost {
-			t.find("quota", providers.Refuted, "%s has %.0f left, and a host takes %g", q.Name, q.Left, q.PerHost)
+			t.add(providers.Refutedf("quota", "%s has %.0f left, and a host takes %g", q.Name, q.Left, q.PerHost))
 			return
 		}
 		figures = append(figures, fmt.Sprintf("%s has %.0f left", q.Name, q.Left))
 		covered = covered || strings.Contains(q.Name, "CPUS") || strings.Contains(q.Name, "GPUS")
 	}
 	if !covered {
-		t.find("quota", providers.Unproved, "no CPU or GPU quota that applies is listed for %s", t.spec.Region)
+		t.add(providers.Unprovedf("quota", "no CPU or GPU quota that applies is listed for %s", t.spec.Region))
 		return
 	}
-	t.find("quota", providers.Proved, "%s", strings.Join(figures, "; "))
+	t.add(providers.Provedf("quota", "%s", strings.Join(figures, "; ")))
 }
 
 func (t *trial) tryPolicies(ctx context.Context) {
@@ -185,7 +184,7 @@ func (t *trial) tryPolicies(ctx context.Context) {
 			return c.Get(ctx, &computepb.GetResourcePolicyRequest{Project: r.project, Region: r.region, ResourcePolicy: r.name}, once)
 		})
 		if t.read("placement", r, err) {
-			t.find("placement", providers.Proved, "%s exists", r)
+			t.add(providers.Provedf("placement", "%s exists", r))
 		}
 	}
 }
@@ -193,7 +192,7 @@ func (t *trial) tryPolicies(ctx context.Context) {
 func (t *trial) tryReservation(ctx context.Context) {
 	for _, name := range t.props.GetReservationAffinity().GetValues() {
 		if t.spec.Zone == "" {
-			t.find("reservation", providers.Unproved, "reservation %s is in one zone, and the template names none", name)
+			t.add(providers.Unprovedf("reservation", "reservation %s is in one zone, and the template names none", name))
 			continue
 		}
 		r := t.zonal(t.spec.Zone, "reservations", name)
@@ -205,9 +204,9 @@ func (t *trial) tryReservation(ctx context.Context) {
 		}
 		held := reservation.GetSpecificReservation()
 		if machine := held.GetInstanceProperties().GetMachineType(); machine != "" && machine != t.props.GetMachineType() {
-			t.find("reservation", providers.Refuted, "%s is for %s, not %s", r, machine, t.props.GetMachineType())
+			t.add(providers.Refutedf("reservation", "%s is for %s, not %s", r, machine, t.props.GetMachineType()))
 			continue
 		}
-		t.find("reservation", providers.Proved, "%s has %d of %d instances in use", r, held.GetInUseCount(), held.GetCount())
+		t.add(providers.Provedf("reservation", "%s has %d of %d instances in use", r, held.GetInUseCount(), held.GetCount()))
 	}
 }

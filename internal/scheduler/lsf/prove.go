@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"os/user"
 	"path/filepath"
@@ -17,19 +16,9 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// verdict makes a finding that lacks only its subject.
-func verdict(v providers.Verdict, format string, args ...any) providers.Finding {
-	return providers.Finding{Verdict: v, Detail: fmt.Sprintf(format, args...)}
-}
-
 // Prove only reads. Even to open a host that is open could undo a closure that
 // an administrator had just made, so the right to close is read from the files.
 func (c *cluster) Prove(ctx context.Context) []providers.Finding {
-	var findings []providers.Finding
-	add := func(subject string, f providers.Finding) {
-		f.Subject = subject
-		findings = append(findings, f)
-	}
 	var name string
 	var hosts []scheduler.Host
 	var queues map[string]queueRow
@@ -44,19 +33,21 @@ func (c *cluster) Prove(ctx context.Context) []providers.Finding {
 		queues, err = c.queues(ctx)
 	}
 	if err != nil {
-		add("commands", verdict(providers.Refuted, "%v", err))
-		return findings
+		return []providers.Finding{providers.Refutedf("commands", "%v", err)}
 	}
-	add("cluster", c.proveName(name))
-	add("queues", c.proveQueues(queues))
-	add("view of all jobs", c.proveView(ctx, me.Username, queues))
-	add("right to close hosts", c.proveRight(me, clusterFile+name))
-	add("lack of another connector", proveAlone(hosts))
+	findings := []providers.Finding{
+		c.proveName(name),
+		c.proveQueues(queues),
+		c.proveView(ctx, me.Username, queues),
+		c.proveRight(me, clusterFile+name),
+		proveAlone(hosts),
+	}
 	if !c.lacks(jsonOutput) {
-		add("dynamic hosts", c.proveDynamic(clusterFile+name))
+		findings = append(findings, c.proveDynamic(clusterFile+name))
 	}
-	if missing := slices.DeleteFunc(append(slices.Clone(otherFields), accountField), func(f string) bool { return !c.lacks(f) }); len(missing) > 0 {
-		add("reading of jobs", verdict(providers.Unproved, "bjobs -o lacks %s, so jobs are read without", strings.Join(missing, ", ")))
+	missing := slices.DeleteFunc(append(slices.Clone(otherFields), accountField), func(f string) bool { return !c.lacks(f) })
+	if len(missing) > 0 {
+		findings = append(findings, providers.Unprovedf("reading of jobs", "bjobs -o lacks %s, so jobs are read without", strings.Join(missing, ", ")))
 	}
 	return findings
 }
@@ -77,28 +68,31 @@ func readClusterName(r *bufio.Reader) (name string, err error) {
 }
 
 func (c *cluster) proveName(name string) providers.Finding {
+	const subject = "cluster"
 	form := "JSON"
 	if c.lacks(jsonOutput) {
 		form = "classic text"
 	}
 	if name != c.cfg.Cluster {
-		return verdict(providers.Unproved, "the commands talk to cluster %q, and the configuration is for %q; check PATH and LSF_ENVDIR", name, c.cfg.Cluster)
+		return providers.Unprovedf(subject, "the commands talk to cluster %q, and the configuration is for %q; check PATH and LSF_ENVDIR", name, c.cfg.Cluster)
 	}
-	return verdict(providers.Proved, "%s, read as %s", name, form)
+	return providers.Provedf(subject, "%s, read as %s", name, form)
 }
 
 func (c *cluster) proveQueues(queues map[string]queueRow) providers.Finding {
+	const subject = "queues"
 	for _, q := range c.cfg.Queues {
 		if _, known := queues[q.Name]; !known && len(q.Hosts) > 0 {
-			return verdict(providers.Refuted, "queue %q borrows, and bqueues does not list it; check its name, or run badmin reconfig", q.Name)
+			return providers.Refutedf(subject, "queue %q borrows, and bqueues does not list it; check its name, or run badmin reconfig", q.Name)
 		}
 	}
-	return verdict(providers.Proved, "LSF has every queue that borrows")
+	return providers.Provedf(subject, "LSF has every queue that borrows")
 }
 
-// proveView holds bjobs against bqueues, whose counts no setting hides. It asks
+// proveView compares bjobs with bqueues, whose counts no setting hides. It asks
 // bqueues before and after, since jobs come and go.
 func (c *cluster) proveView(ctx context.Context, me string, before map[string]queueRow) providers.Finding {
+	const subject = "view of all jobs"
 	seen, others := map[string]bool{}, false
 	err := c.jobs(ctx, func(j *job) {
 		seen[j.queue], others = true, others || (j.user != me && j.user != "")
@@ -108,18 +102,18 @@ func (c *cluster) proveView(ctx context.Context, me string, before map[string]qu
 		after, err = c.queues(ctx)
 	}
 	if err != nil {
-		return verdict(providers.Refuted, "%v", err)
+		return providers.Refutedf(subject, "%v", err)
 	}
 	for _, name := range slices.Sorted(maps.Keys(before)) {
 		if before[name].jobs > 0 && after[name].jobs > 0 && !seen[name] {
-			return verdict(providers.Refuted, "queue %s has jobs, and bjobs -u all shows none; run as an LSF administrator, "+
+			return providers.Refutedf(subject, "queue %s has jobs, and bjobs -u all shows none; run as an LSF administrator, "+
 				"or see SECURE_JOB_INFO_LEVEL and LSB_SECURE_JOBINFO_USERS", name)
 		}
 	}
 	if !others {
-		return verdict(providers.Unproved, "no other user's job is to be seen; check again when there is one")
+		return providers.Unprovedf(subject, "no other user's job is to be seen; check again when there is one")
 	}
-	return verdict(providers.Proved, "bjobs shows other users' jobs")
+	return providers.Provedf(subject, "bjobs shows other users' jobs")
 }
 
 const clusterFile = "lsf.cluster."
@@ -141,6 +135,7 @@ func (c *cluster) setting(file, section, key string) string {
 }
 
 func (c *cluster) proveRight(me *user.User, file string) providers.Finding {
+	const subject = "right to close hosts"
 	admins := lsfconf.List(c.setting(file, "ClusterAdmins", "ADMINISTRATORS"))
 	names := []string{me.Username}
 	groups, _ := me.GroupIds() // without them, only the user's own name can match
@@ -151,27 +146,29 @@ func (c *cluster) proveRight(me *user.User, file string) providers.Finding {
 	}
 	switch {
 	case slices.ContainsFunc(names, func(name string) bool { return slices.Contains(admins, name) }):
-		return verdict(providers.Proved, "%s is an administrator in %s", me.Username, file)
+		return providers.Provedf(subject, "%s is an administrator in %s", me.Username, file)
 	case me.Uid == "0" && c.lacks(jsonOutput):
-		return verdict(providers.Proved, "root may close hosts")
+		return providers.Provedf(subject, "root may close hosts")
 	case me.Uid == "0":
-		return verdict(providers.Unproved, "LSF may refuse root; run as one of the Administrators in %s", file)
+		return providers.Unprovedf(subject, "LSF may refuse root; run as one of the Administrators in %s", file)
 	case len(admins) == 0:
-		return verdict(providers.Unproved, "the configuration folder has no %s that names the administrators", file)
+		return providers.Unprovedf(subject, "the configuration folder has no %s that names the administrators", file)
 	}
-	return verdict(providers.Refuted, "%s is not among the Administrators in %s; run as one of them", me.Username, file)
+	return providers.Refutedf(subject, "%s is not among the Administrators in %s; run as one of them", me.Username, file)
 }
 
 func proveAlone(hosts []scheduler.Host) providers.Finding {
+	const subject = "lack of another connector"
 	for _, h := range hosts {
 		if strings.EqualFold(h.Detail, "closed_RC") {
-			return verdict(providers.Refuted, "%s is closed_RC, so IBM's own connector is on; remove LSB_RC_EXTERNAL_HOST_FLAG and schmod_demand, and run badmin mbdrestart", h.Name)
+			return providers.Refutedf(subject, "%s is closed_RC, so IBM's own connector is on; remove LSB_RC_EXTERNAL_HOST_FLAG and schmod_demand, and run badmin mbdrestart", h.Name)
 		}
 	}
-	return verdict(providers.Proved, "no host is closed_RC")
+	return providers.Provedf(subject, "no host is closed_RC")
 }
 
 func (c *cluster) proveDynamic(file string) providers.Finding {
+	const subject = "dynamic hosts"
 	data, _ := lenientjson.ReadFile(filepath.Join(c.cfg.Dir, "lsf.conf")) // without it, all is found missing
 	settings, _ := lsfconf.ParseSettings(data)
 	var missing []string
@@ -189,7 +186,7 @@ func (c *cluster) proveDynamic(file string) providers.Finding {
 		missing = append(missing, "the String resource instanceID in lsf.shared")
 	}
 	if len(missing) > 0 {
-		return verdict(providers.Unproved, "for borrowed hosts to join, be told apart and expire, set %s", strings.Join(missing, ", "))
+		return providers.Unprovedf(subject, "for borrowed hosts to join, be told apart and expire, set %s", strings.Join(missing, ", "))
 	}
-	return verdict(providers.Proved, "they may join, report their instance IDs, and expire")
+	return providers.Provedf(subject, "they may join, report their instance IDs, and expire")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,43 +19,40 @@ func (c *cluster) Prove(ctx context.Context) []providers.Finding {
 	partitions, partitionsErr := c.readPartitions(ctx)
 	nodes, nodesErr := c.readNodes(ctx)
 	if err := cmp.Or(settingsErr, partitionsErr, nodesErr); err != nil {
-		return []providers.Finding{{Subject: "configuration", Verdict: providers.Unproved, Detail: err.Error()}}
+		return []providers.Finding{providers.Unprovedf("configuration", "%v", err)}
 	}
 	rights := c.proveRights(ctx)
 	return slices.Concat(
-		[]providers.Finding{rights, proveSight(s, rights), proveDynamicNodes(s), c.proveRoom(s, nodes)},
-		c.proveSettings(s), c.provePartitions(partitions, nodes))
-}
-
-// judge gives a finding that is proved, unless a flaw is given.
-func judge(subject, proof string, verdict providers.Verdict, flawed bool, flaw string) providers.Finding {
-	if flawed {
-		return providers.Finding{Subject: subject, Verdict: verdict, Detail: flaw}
-	}
-	return providers.Finding{Subject: subject, Verdict: providers.Proved, Detail: proof}
+		[]providers.Finding{rights, proveSight(s, rights), proveDynamicNodes(s), c.proveRoom(s, nodes), proveLargeJobs(s), c.proveDispatch(s)},
+		c.proveGPUs(s), c.provePartitions(partitions, nodes))
 }
 
 // proveRights updates a node that does not exist. The controller checks who is
 // asking before it looks for the node.
 func (c *cluster) proveRights(ctx context.Context) providers.Finding {
-	f := providers.Finding{Subject: "right to close hosts", Verdict: providers.Unproved, Detail: "scontrol accepted a node that does not exist"}
+	const subject = "right to close hosts"
 	failure, failed := errors.AsType[*command.Error](c.change(ctx, "scontrol", "update", "NodeName=ebroker-no-such-node", "Weight=1"))
 	switch {
 	case !failed:
+		return providers.Unprovedf(subject, "scontrol accepted a node that does not exist")
 	case strings.Contains(failure.Stderr, "Invalid node name"):
-		f.Verdict, f.Detail = providers.Proved, "slurmctld lets this user change nodes"
+		return providers.Provedf(subject, "slurmctld lets this user change nodes")
 	case strings.Contains(failure.Stderr, "Invalid user id") || strings.Contains(failure.Stderr, "denied"):
-		f.Verdict, f.Detail = providers.Refuted, "slurmctld does not let this user change nodes; run ebrokerd as root or as SlurmUser"
-	default:
-		f.Detail = failure.Error()
+		return providers.Refutedf(subject, "slurmctld does not let this user change nodes; run ebrokerd as root or as SlurmUser")
 	}
-	return f
+	return providers.Unprovedf(subject, "%v", failure)
 }
 
+// proveSight checks that this user sees every job and node. PrivateData hides
+// none from a user who has the right to change nodes.
 func proveSight(s settings, rights providers.Finding) providers.Finding {
+	const subject = "sight of every job"
 	private := s.mentions("PrivateData", "jobs") || s.mentions("PrivateData", "nodes")
-	return judge("sight of every job", "PrivateData hides no job or node from this user", rights.Verdict, private && rights.Verdict != providers.Proved,
-		fmt.Sprintf("PrivateData is %s; run ebrokerd as root or as SlurmUser", s.get("PrivateData")))
+	if !private || rights.Verdict == providers.Proved {
+		return providers.Provedf(subject, "PrivateData hides no job or node from this user")
+	}
+	detail := "PrivateData is " + s.get("PrivateData") + "; run ebrokerd as root or as SlurmUser"
+	return providers.Finding{Subject: subject, Verdict: rights.Verdict, Detail: detail}
 }
 
 func proveDynamicNodes(s settings) providers.Finding {
@@ -71,63 +67,93 @@ func proveDynamicNodes(s settings) providers.Finding {
 	if !s.since("23.11") && s.number("TreeWidth") < s.number("MaxNodeCount") {
 		flaws = append(flaws, "set TreeWidth=65533")
 	}
-	return judge("dynamic nodes", "Slurm "+s.get("SLURM_VERSION")+" takes them", providers.Refuted, flaws != nil, strings.Join(flaws, "; "))
+	if flaws != nil {
+		return providers.Refutedf("dynamic nodes", "%s", strings.Join(flaws, "; "))
+	}
+	return providers.Provedf("dynamic nodes", "Slurm %s takes them", s.get("SLURM_VERSION"))
 }
 
 func (c *cluster) proveRoom(s settings, nodes []*node) providers.Finding {
 	limit := s.number("MaxNodeCount")
 	least := limit - c.spareNodes(s, nodes) + len(c.catalog.kinds)
-	return judge("room for hosts", fmt.Sprintf("MaxNodeCount is %d", limit), providers.Refuted, limit < least, fmt.Sprintf(
-		"MaxNodeCount is %d; the cluster's own nodes, every template's maxNumber and a placeholder for each need at least %d", limit, least))
+	if limit < least {
+		return providers.Refutedf("room for hosts",
+			"MaxNodeCount is %d; the cluster's own nodes, every template's maxNumber and a placeholder for each need at least %d", limit, least)
+	}
+	return providers.Provedf("room for hosts", "MaxNodeCount is %d", limit)
 }
 
-func (c *cluster) proveSettings(s settings) []providers.Finding {
+func proveLargeJobs(s settings) providers.Finding {
+	const subject = "acceptance of large jobs"
+	if !strings.EqualFold(s.get("EnforcePartLimits"), "NO") {
+		return providers.Unprovedf(subject, "a job that needs more nodes than there are placeholders is rejected; set EnforcePartLimits=NO")
+	}
+	return providers.Provedf(subject, "EnforcePartLimits is NO")
+}
+
+func (c *cluster) proveDispatch(s settings) providers.Finding {
+	const subject = "dispatch to new hosts"
 	interval := 60 * time.Second
 	parameters := entry(strings.ReplaceAll(strings.ToLower(s.get("SchedulerParameters")), ",", " "))
 	if seconds, err := parameters.number("sched_interval"); err == nil {
 		interval = time.Duration(seconds) * time.Second
 	}
 	dispatch := c.cfg.Timing.Dispatch
-	findings := []providers.Finding{
-		judge("acceptance of large jobs", "EnforcePartLimits is NO", providers.Unproved, !strings.EqualFold(s.get("EnforcePartLimits"), "NO"),
-			"a job that needs more nodes than there are placeholders is rejected; set EnforcePartLimits=NO"),
-		judge("dispatch to new hosts", fmt.Sprintf("a job waits up to %s for a host that has joined", interval),
-			providers.Unproved, dispatch > 0 && interval >= dispatch,
-			fmt.Sprintf("sched_interval is %s, so a new host may be returned unused after EBROKERD_DISPATCH_TIME (%s); lower the first", interval, dispatch)),
+	if dispatch > 0 && interval >= dispatch {
+		return providers.Unprovedf(subject,
+			"sched_interval is %s, so a new host may be returned unused after EBROKERD_DISPATCH_TIME (%s); lower the first", interval, dispatch)
 	}
-	if slices.ContainsFunc(c.catalog.kinds, func(k kind) bool { return k.Shape.GPUs > 0 }) {
-		findings = append(findings, judge("GPUs", "GresTypes has gpu", providers.Refuted,
-			!slices.Contains(strings.Split(s.get("GresTypes"), ","), "gpu"), "a template has GPUs; add gpu to GresTypes"))
+	return providers.Provedf(subject, "a job waits up to %s for a host that has joined", interval)
+}
+
+// proveGPUs finds nothing unless a template has GPUs.
+func (c *cluster) proveGPUs(s settings) []providers.Finding {
+	switch {
+	case !slices.ContainsFunc(c.catalog.kinds, func(k kind) bool { return k.Shape.GPUs > 0 }):
+		return nil
+	case !slices.Contains(strings.Split(s.get("GresTypes"), ","), "gpu"):
+		return []providers.Finding{providers.Refutedf("GPUs", "a template has GPUs; add gpu to GresTypes")}
 	}
-	return findings
+	return []providers.Finding{providers.Provedf("GPUs", "GresTypes has gpu")}
 }
 
 // provePartitions checks those that EBROKERD_QUEUES names or, for "all", that
 // there is one which borrowed hosts join.
 func (c *cluster) provePartitions(partitions map[string]partition, nodes []*node) (findings []providers.Finding) {
 	joined := map[string]bool{}
-	tended := false
+	hasPlaceholders := false
 	for _, n := range nodes {
 		if n.placeholder() {
-			tended = true
+			hasPlaceholders = true
 			for _, name := range n.partitions {
 				joined[name] = true
 			}
 		}
 	}
-	verdict, flaw := providers.Refuted, "borrowed hosts do not join; use Nodes=ALL, or a NodeSet by feature"
-	if !tended {
-		verdict, flaw = providers.Unproved, "whether borrowed hosts join is known once the daemon has run and made its placeholders"
+	notJoined := func(subject string) providers.Finding {
+		if !hasPlaceholders {
+			return providers.Unprovedf(subject, "whether borrowed hosts join is known once the daemon has run and made its placeholders")
+		}
+		return providers.Refutedf(subject, "borrowed hosts do not join; use Nodes=ALL, or a NodeSet by feature")
 	}
 	for _, q := range c.cfg.Queues {
-		if _, exists := partitions[q.Name]; !exists && len(q.Hosts) > 0 {
-			findings = append(findings, providers.Finding{Subject: "partition " + q.Name, Verdict: providers.Refuted, Detail: "Slurm has no such partition"})
-		} else if len(q.Hosts) > 0 {
-			findings = append(findings, judge("partition "+q.Name, "borrowed hosts join it", verdict, !joined[q.Name], flaw))
+		subject := "partition " + q.Name
+		_, exists := partitions[q.Name]
+		switch {
+		case len(q.Hosts) == 0:
+		case !exists:
+			findings = append(findings, providers.Refutedf(subject, "Slurm has no such partition"))
+		case !joined[q.Name]:
+			findings = append(findings, notJoined(subject))
+		default:
+			findings = append(findings, providers.Provedf(subject, "borrowed hosts join it"))
 		}
 	}
-	if findings == nil {
-		findings = append(findings, judge("partitions", "borrowed hosts join "+strings.Join(slices.Sorted(maps.Keys(joined)), ", "), verdict, len(joined) == 0, flaw))
+	switch {
+	case findings != nil:
+		return findings
+	case len(joined) == 0:
+		return []providers.Finding{notJoined("partitions")}
 	}
-	return findings
+	return []providers.Finding{providers.Provedf("partitions", "borrowed hosts join %s", strings.Join(slices.Sorted(maps.Keys(joined)), ", "))}
 }
