@@ -19,7 +19,7 @@ const module = "github.com/ebroker-project/ebroker/"
 // only those of an earlier line, and those of its own folder.
 var layers = [][]string{
 	{"."},
-	{"internal/sys/bounded", "internal/syntax/hostlist"},
+	{"internal/sys/bounded", "internal/syntax/hostlist", "internal/syntax/textfile"},
 	{"internal/syntax/lsfconf", "internal/syntax/lenientjson", "internal/sys/command", "internal/sys/table", "internal/daemon/hostsfile", "internal/ledger"},
 	{"internal/sys/cmdline", "templates"},
 	{"providers", "internal/syntax/resreq"},
@@ -125,6 +125,16 @@ func TestOnlyItsOwnPackagesImportACloud(t *testing.T) {
 				if strings.HasPrefix(imported, prefix) && !slices.Contains(packages, pkg) {
 					t.Errorf("%s imports %s, which only %s may", pkg, imported, strings.Join(packages, " and "))
 				}
+			}
+		}
+	}
+}
+
+func TestOnePackageTurnsBytesIntoText(t *testing.T) {
+	for pkg, list := range imports(t) {
+		for _, imported := range list {
+			if strings.HasPrefix(imported, "golang.org/x/text/encoding") && pkg != "internal/syntax/textfile" {
+				t.Errorf("%s imports %s; call internal/syntax/textfile instead", pkg, imported)
 			}
 		}
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"github.com/eclipse/paho.mqtt.golang/packets"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // Security says how to trust a broker and how to sign in to it. The zero value
@@ -72,7 +74,7 @@ func readPassword(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	password := strings.TrimPrefix(string(text), "\ufeff")
+	password := string(textfile.Decode(text))
 	if end := strings.IndexAny(password, "\r\n"); end >= 0 {
 		password = password[:end]
 	}

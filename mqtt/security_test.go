@@ -103,10 +103,16 @@ func TestAMendedPasswordNeedsNoRestart(t *testing.T) {
 }
 
 func TestAPasswordIsItsFilesFirstLine(t *testing.T) {
-	for _, text := range []string{" a b ", " a b \n", " a b \r\n\r\n", "\ufeff a b \r", " a b \n# for the daemon\n"} {
+	for _, text := range []string{" a b ", " a b \n", " a b \r\n\r\n", "\ufeff a b \r", " a b \n# for the daemon\n", "\xff\xfe \x00a\x00 \x00b\x00 \x00"} {
 		if got, err := readPassword(fileOf(t, text)); got != " a b " || err != nil {
 			t.Errorf("%q gives %q, %v", text, got, err)
 		}
+	}
+}
+
+func TestAPasswordNeedNotBeUTF8(t *testing.T) {
+	if got, err := readPassword(fileOf(t, "caf\xe9\n")); got != "caf\xe9" || err != nil {
+		t.Errorf("got %q, %v", got, err)
 	}
 }
 
@@ -115,7 +121,7 @@ func TestUnusableFilesAreNamed(t *testing.T) {
 	for s, want := range map[Security]string{
 		{PasswordFile: "absent"}:                                    "EBROKERD_MQTT_PASSWORD_FILE",
 		{PasswordFile: fileOf(t, "\nsecond")}:                       "EBROKERD_MQTT_PASSWORD_FILE",
-		{PasswordFile: fileOf(t, "\xff\xfea\x00")}:                  "in UTF-8",
+		{PasswordFile: fileOf(t, "a\x00b\x00")}:                     "in UTF-8",
 		{PasswordFile: fileOf(t, strings.Repeat("x", 1<<16))}:       "under 64 KiB",
 		{TLS: true, CAFile: one.KeyFile}:                            "EBROKERD_MQTT_CA_FILE",
 		{TLS: true, CertFile: one.CertFile, KeyFile: other.KeyFile}: "EBROKERD_MQTT_KEY_FILE",

@@ -105,7 +105,7 @@ var (
 // withResources edits the definition that LSF uses, which is the last, or adds
 // one. Every other byte stays. An error starts with a line number.
 func withResources(conf string, resources []resource) (string, error) {
-	if strings.ContainsRune(conf, 0) || strings.HasPrefix(conf, "\xff\xfe") || strings.HasPrefix(conf, "\xfe\xff") {
+	if strings.ContainsRune(conf, 0) { // as UTF-16 does
 		return "", errors.New("1: the file is not UTF-8 text, so LSF cannot read it")
 	}
 	if before, _, found := strings.Cut(strings.ReplaceAll(conf, "\r\n", "\n"), "\r"); found {

@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/google/renameio/v2"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // OwnerFile holds the owner ID, so that our instances are still known for ours
@@ -27,7 +29,7 @@ func ReadOwner(dir string) (string, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return "", nil
 	}
-	owner := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	owner := strings.TrimSpace(string(textfile.Decode(text)))
 	if err == nil && owner != "" && !validOwner.MatchString(owner) {
 		err = fmt.Errorf("%s:1: an owner ID is up to 63 lower-case letters, digits and hyphens; `ebrokerd teardown` lists those in use", path)
 	}

@@ -13,10 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/middleware"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 	"github.com/ebroker-project/ebroker/internal/sys/command"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -62,7 +61,7 @@ func (f file) Retrieve(context.Context) (sdk.Credentials, error) {
 	if err != nil {
 		return sdk.Credentials{}, authError("AWS_CREDENTIAL_FILE cannot be read: %v", err)
 	}
-	keys, err := parseINI(plainText(data))
+	keys, err := parseINI(textfile.Decode(data))
 	if err != nil {
 		return sdk.Credentials{}, authError("AWS_CREDENTIAL_FILE %s: %v", f, err)
 	}
@@ -138,16 +137,8 @@ func renewWithin(keys sdk.Credentials, age time.Duration) sdk.Credentials {
 	return keys
 }
 
-// plainText is UTF-8 with no byte order mark.
-func plainText(data []byte) []byte {
-	if text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data); err == nil {
-		return text
-	}
-	return data
-}
-
 func parsePrinted(out []byte) (sdk.Credentials, error) {
-	out = plainText(out)
+	out = textfile.Decode(out)
 	if strings.HasPrefix(strings.TrimSpace(string(out)), "{") {
 		return parseJSON(out)
 	}

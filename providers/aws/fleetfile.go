@@ -11,6 +11,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -107,7 +108,7 @@ func (s *Spec) readFleet(site providers.Site, r providers.Reporter) *fleet {
 
 func decodeFleet(path string, data []byte, r providers.Reporter) (*lenientjson.Value, *fleetFile) {
 	// The tokens are not JSON, so they go first; UTF-16 would hide them.
-	root, err := lenientjson.Parse(capacityToken.ReplaceAllLiteral(plainText(data), []byte("0")))
+	root, err := lenientjson.Parse(capacityToken.ReplaceAllLiteral(textfile.Decode(data), []byte("0")))
 	if syntax, ok := errors.AsType[*lenientjson.SyntaxError](err); ok {
 		r.In(path, syntax.Line).Errorf("", "%s", syntax.Cause)
 		return nil, nil

@@ -10,10 +10,8 @@ import (
 	"regexp"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // principal is the service principal of a credentials file.
@@ -124,9 +122,6 @@ func propertyKeys(text string) map[string]string {
 // readText reads a small file as UTF-8, whatever its byte order mark says:
 // PowerShell saves a command's output as UTF-16.
 func readText(path string) ([]byte, error) {
-	text, err := lenientjson.ReadFile(path)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
-	return text, err
+	data, err := lenientjson.ReadFile(path)
+	return textfile.Decode(data), err
 }

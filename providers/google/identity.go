@@ -15,10 +15,9 @@ import (
 
 	"cloud.google.com/go/auth"
 	"cloud.google.com/go/auth/credentials"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -95,7 +94,7 @@ func (id *identity) load() (*auth.Credentials, error) {
 	if err != nil {
 		return nil, fmt.Errorf("reading GCLOUD_CREDENTIAL_FILE: %w", err)
 	}
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text) // What it cannot decode is not JSON.
+	text = textfile.Decode(text)
 	if len(bytes.TrimSpace(text)) == 0 {
 		return nil, fmt.Errorf("the credentials file %s is empty; put a service account's JSON key in it", id.file)
 	}

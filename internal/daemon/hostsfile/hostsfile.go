@@ -15,6 +15,7 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 	"github.com/ebroker-project/ebroker/internal/sys/bounded"
 )
 
@@ -70,7 +71,7 @@ func replace(text, cluster string, entries []Entry) (string, error) {
 	number, openedAt := 0, 0
 	for line := range strings.Lines(text) {
 		number++
-		switch marker := strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")); {
+		switch marker := comment(line); {
 		case marker == begin && openedAt == 0:
 			openedAt = number
 		case marker == end && openedAt != 0:
@@ -89,6 +90,15 @@ func replace(text, cluster string, entries []Entry) (string, error) {
 		out.WriteByte('\n')
 	}
 	return out.String() + block, nil
+}
+
+// comment gives the text of a line that could be a marker, or "". Lines are
+// decoded only to be compared: what is written back is their own bytes.
+func comment(line string) string {
+	if !strings.Contains(line, "#") {
+		return ""
+	}
+	return strings.TrimSpace(string(textfile.Decode([]byte(line))))
 }
 
 func render(entries []Entry) string {

@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/go-json-experiment/json/jsontext"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // Limits on what is read.
@@ -29,7 +29,7 @@ type source struct {
 }
 
 func newSource(r io.Reader) *source {
-	s := &source{text: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+	s := &source{text: textfile.NewReader(r)}
 	// Duplicates are found where it matters, and in any letter case.
 	s.Decoder = jsontext.NewDecoder(s, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 	return s

@@ -10,9 +10,8 @@ import (
 	"strings"
 
 	"github.com/tailscale/hujson"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 	"github.com/ebroker-project/ebroker/internal/sys/bounded"
 )
 
@@ -34,11 +33,7 @@ func ParseWithin(data []byte, limit int) (*Value, error) {
 	if len(data) > limit {
 		return nil, &SyntaxError{1, bounded.TooLargeError(limit).Error()}
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), data)
-	if err != nil {
-		return nil, &SyntaxError{1, err.Error()}
-	}
-	text, err = tidy(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
+	text, err := tidy(textfile.UnixText(data))
 	if err != nil {
 		return nil, err
 	}

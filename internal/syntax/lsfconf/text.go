@@ -12,8 +12,7 @@ import (
 	"strings"
 	"unicode"
 
-	utf "golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // Problem is a fault of syntax. It quotes no value, since one may be a secret.
@@ -24,17 +23,14 @@ type Problem struct {
 	Warning bool
 }
 
-// Text decodes UTF-8, or UTF-16 with a byte order mark, and makes every line
-// end in "\n".
+// Text is [textfile.UnixText], but refuses what is not text. Bytes that are not
+// UTF-8 become U+FFFD, since the values go to clouds that accept nothing else.
 func Text(data []byte) (string, error) {
-	data, _, err := transform.Bytes(utf.BOMOverride(utf.UTF8.NewDecoder()), data)
-	if err != nil {
-		return "", err
-	}
-	if slices.Contains(data, 0) {
+	text := textfile.UnixText(data)
+	if strings.ContainsRune(text, 0) {
 		return "", errors.New("the file is not text, or is UTF-16 with no byte order mark; save it as UTF-8")
 	}
-	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(data)), nil
+	return strings.ToValidUTF8(text, string(unicode.ReplacementChar)), nil
 }
 
 // line is a statement: trimmed, without comments, and with its continuations.

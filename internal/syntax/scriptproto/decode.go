@@ -11,11 +11,12 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // Decode reads a message that is one JSON object and nothing else.
 func Decode[Message any](data []byte) (m Message, err error) {
-	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	data = textfile.Decode(data)
 	if !bytes.HasPrefix(bytes.TrimSpace(data), []byte("{")) {
 		return m, errors.New("line 1: want a JSON object, in { }")
 	}
@@ -41,7 +42,7 @@ const maxStarts = 200
 // Extract finds the reply in what a script has printed, and gives what else it
 // printed as noise. The reply is nil if there is none.
 func Extract(output []byte) (reply []byte, noise string) {
-	output = bytes.TrimPrefix(output, []byte("\ufeff"))
+	output = textfile.Decode(output)
 	var from, to int
 	var sure bool
 	for at, starts := 0, 0; starts < maxStarts; starts++ {

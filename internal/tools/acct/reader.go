@@ -10,8 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // Format is a kind of accounting file.
@@ -163,9 +162,7 @@ func plainText(file io.Reader) (text io.Reader, head string, err error) {
 		}
 		buffer = bufio.NewReaderSize(unzipped, sample)
 	}
-	if first, _ := buffer.Peek(1); len(first) > 0 && first[0] > '~' { // most files are spared the copying
-		buffer = bufio.NewReaderSize(transform.NewReader(buffer, unicode.BOMOverride(transform.Nop)), sample)
-	}
+	buffer = bufio.NewReaderSize(textfile.NewReader(buffer), sample)
 	start, err := buffer.Peek(sample)
 	switch {
 	case err == nil || errors.Is(err, io.EOF):

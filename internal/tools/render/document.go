@@ -8,10 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // document is a template being edited. A nil one is empty.
@@ -29,18 +27,13 @@ type document struct {
 // firstHeadings are those of the tables that get rows.
 var firstHeadings = map[string]string{"cluster": "CLUSTERNAME", "resource": "RESOURCENAME", "host": "HOSTNAME"}
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
-
 // parse gives a template the line ends that LSF needs, and no byte order mark.
-// Other bytes stay, though they be no UTF-8.
+// Other bytes stay, even those that are not UTF-8.
 func (r *renderer) parse(source file) *document {
 	d := &document{name: path.Join(r.Templates, source.path)}
-	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), source.data)
-	if err != nil {
-		r.failf("%s: %v", d.name, err)
-	}
-	d.lines = strings.SplitAfter(lineEnds.Replace(string(data)), "\n")
-	if len(data) == 0 && !isBatch(source.path) {
+	text := textfile.UnixText(source.data)
+	d.lines = strings.SplitAfter(text, "\n")
+	if text == "" && !isBatch(source.path) {
 		r.warnf("%s is empty", d.name)
 	}
 	for i, line := range d.lines {

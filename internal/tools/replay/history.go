@@ -14,9 +14,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 	"github.com/ebroker-project/ebroker/internal/tools/acct"
 )
 
@@ -137,7 +135,7 @@ func (h *History) read(name string, r io.Reader) (err error) {
 			return err
 		}
 	}
-	text := bufio.NewReaderSize(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), 1<<16)
+	text := bufio.NewReaderSize(textfile.NewReader(r), 1<<16)
 	start, err := text.Peek(text.Size())
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
