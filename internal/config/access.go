@@ -5,8 +5,6 @@ import (
 	"net"
 	"os"
 	"strconv"
-
-	"github.com/ebroker-project/ebroker/mqtt"
 )
 
 func (l *loader) daemon() Daemon {
@@ -45,11 +43,20 @@ func (s setting) existing() string {
 	return path
 }
 
-func (l *loader) mqttSecurity() mqtt.Security {
+// MQTTSecurity is the settings that begin EBROKERD_MQTT_. It has the fields of
+// mqtt.Security, and converts to it. That type is not used here because the
+// core imports this package, and must not depend on a network client.
+type MQTTSecurity struct {
+	TLS                       bool
+	CAFile, CertFile, KeyFile string
+	User, PasswordFile        string
+}
+
+func (l *loader) mqttSecurity() MQTTSecurity {
 	get := l.settings.get
 	tls, user, password := get("EBROKERD_MQTT_TLS"), get("EBROKERD_MQTT_USER"), get("EBROKERD_MQTT_PASSWORD_FILE")
 	cert, key := get("EBROKERD_MQTT_CERT_FILE"), get("EBROKERD_MQTT_KEY_FILE")
-	s := mqtt.Security{
+	s := MQTTSecurity{
 		CAFile: get("EBROKERD_MQTT_CA_FILE").existing(), CertFile: cert.existing(), KeyFile: key.existing(),
 		User: user.value, PasswordFile: password.existing(),
 	}

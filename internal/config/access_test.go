@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/mqtt"
 )
 
 func TestTheListenerAndTheGroup(t *testing.T) {
@@ -22,12 +21,12 @@ EBROKERD_MQTT_CERT_FILE=cert
 EBROKERD_MQTT_KEY_FILE=key
 EBROKERD_MQTT_USER=daemon
 EBROKERD_MQTT_PASSWORD_FILE=password`}.load(t)
-	want := mqtt.Security{
+	want := config.MQTTSecurity{
 		TLS: true, CAFile: cfg.Dir + "/ca", CertFile: cfg.Dir + "/cert", KeyFile: cfg.Dir + "/key", User: "daemon", PasswordFile: cfg.Dir + "/password",
 	}
 	equal(t, cfg.MQTTSecurity, want)
 	equal(t, cfg.MQTT.Brokers, []string{"a:8883", "b:1"})
-	equal(t, files{"$EBROKERD_MQTT_TLS": "y"}.load(t).MQTTSecurity, mqtt.Security{TLS: true})
+	equal(t, files{"$EBROKERD_MQTT_TLS": "y"}.load(t).MQTTSecurity, config.MQTTSecurity{TLS: true})
 
 	want.User = "ann"
 	client, _ := config.LoadClient(cfg.Dir, func(key string) string { return map[string]string{"EBROKERD_MQTT_USER": "ann"}[key] })

@@ -4,7 +4,6 @@ package config
 import (
 	"time"
 
-	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -41,15 +40,14 @@ type Config struct {
 	// PolicyScript is UserDefinedScriptPath, or empty.
 	PolicyScript string
 
-	Timing    Timing
-	Limits    Limits
-	Naming    Naming
-	Scheduler Scheduler
-	Daemon    Daemon
-	Etcd      Etcd
-	MQTT      MQTT
-	// MQTTSecurity is the settings that begin EBROKERD_MQTT_.
-	MQTTSecurity mqtt.Security
+	Timing       Timing
+	Limits       Limits
+	Naming       Naming
+	Scheduler    Scheduler
+	Daemon       Daemon
+	Etcd         Etcd
+	MQTT         MQTT
+	MQTTSecurity MQTTSecurity
 
 	places map[*templates.Template]Place
 }

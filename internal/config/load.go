@@ -11,7 +11,6 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
-	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -146,7 +145,7 @@ type Client struct {
 	// Cluster may be empty, and so may Brokers.
 	Cluster      string
 	Brokers      []string
-	MQTTSecurity mqtt.Security
+	MQTTSecurity MQTTSecurity
 }
 
 // LoadClient reads a Client from dir, which may be empty or unreadable, and

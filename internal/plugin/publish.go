@@ -74,7 +74,7 @@ func (s *session) sendErrors(ctx context.Context) {
 	limited, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()
 	var taken string
-	options := mqtt.Options{Brokers: s.cfg.MQTT.Brokers, Security: s.cfg.MQTTSecurity, Cluster: s.cfg.Cluster, Delivered: func(id string) { taken = id }}
+	options := mqtt.Options{Brokers: s.cfg.MQTT.Brokers, Security: mqtt.Security(s.cfg.MQTTSecurity), Cluster: s.cfg.Cluster, Delivered: func(id string) { taken = id }}
 	if err := mqtt.Send(limited, options, waiting); err != nil {
 		s.log.Warn("errors wait for the MQTT broker", "error", err)
 	}

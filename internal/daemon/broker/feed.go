@@ -54,9 +54,9 @@ func (f *feed) delivered(to *fleet.Fleet) { to.Delivered(*f.lastTaken.Load()) }
 
 // configure has the next publish start a new publisher, if the brokers have changed.
 func (f *feed) configure(cfg *config.Config, undelivered []fleet.Error) {
-	if f.publisher == nil || !slices.Equal(f.options.Brokers, cfg.MQTT.Brokers) || f.options.Security != cfg.MQTTSecurity {
+	if f.publisher == nil || !slices.Equal(f.options.Brokers, cfg.MQTT.Brokers) || f.options.Security != mqtt.Security(cfg.MQTTSecurity) {
 		f.cancel()
-		f.options.Brokers, f.options.Security, f.publisher = cfg.MQTT.Brokers, cfg.MQTTSecurity, nil
+		f.options.Brokers, f.options.Security, f.publisher = cfg.MQTT.Brokers, mqtt.Security(cfg.MQTTSecurity), nil
 	}
 	f.backlog = undelivered
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -34,7 +35,7 @@ type scoped interface{ Scope() string }
 
 func (b *Broker) open(cfg *config.Config) (*setup, error) {
 	s := &setup{cfg: cfg, clouds: map[string]cloud{}}
-	err := cfg.MQTTSecurity.Check()
+	err := mqtt.Security(cfg.MQTTSecurity).Check()
 	if err != nil && !b.options.DryRun {
 		return nil, err
 	}

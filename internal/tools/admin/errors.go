@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/api"
+	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -28,7 +29,7 @@ func (c Console) Errors(ctx context.Context, q api.Query) error {
 
 // FollowErrors prints the stored errors and then, until ctx ends, each new one
 // that reaches the daemon's MQTT broker. As JSON, each is a value on its own line.
-func (c Console) FollowErrors(ctx context.Context, q api.Query, security mqtt.Security) error {
+func (c Console) FollowErrors(ctx context.Context, q api.Query, security config.MQTTSecurity) error {
 	info, err := c.Daemon.Info(ctx)
 	if err != nil {
 		return err
@@ -53,7 +54,7 @@ func (c Console) FollowErrors(ctx context.Context, q api.Query, security mqtt.Se
 	log := slog.New(slog.NewTextHandler(c.Stderr, nil))
 	security.TLS = security.TLS || info.BrokersTLS
 	return mqtt.Follow(ctx, mqtt.FollowOptions{
-		Brokers: info.Brokers, Security: security, Cluster: info.Cluster, Provider: q.Provider, Log: log,
+		Brokers: info.Brokers, Security: mqtt.Security(security), Cluster: info.Cluster, Provider: q.Provider, Log: log,
 		Subscribed: func() []mqtt.Error {
 			missed, err := c.Daemon.Errors(ctx, q)
 			if err != nil && ctx.Err() == nil {
