@@ -54,7 +54,7 @@ func findSocket(cmd *cli.Command) (socket string, doubt error) {
 	}
 	client, problems := config.LoadClient(confDir(cmd), os.Getenv)
 	for _, problem := range problems {
-		if problem.Severity == config.Error {
+		if problem.IsError() {
 			doubt = errors.Join(doubt, errors.New(problem.String()))
 		}
 	}

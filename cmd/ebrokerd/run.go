@@ -13,7 +13,6 @@ import (
 
 	"github.com/urfave/cli/v3"
 
-	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/daemon/systemd"
 	"github.com/ebroker-project/ebroker/internal/sandbox"
@@ -38,7 +37,7 @@ func runDaemon(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 	signal.Notify(reload, syscall.SIGHUP)
 	cfg, problems := s.Load()
 	for _, p := range problems {
-		if p.Severity == config.Error {
+		if p.IsError() {
 			fmt.Fprintln(os.Stderr, p) // as plainly as any other cause of a failure to start
 		} else {
 			s.Log.Warn(p.String())

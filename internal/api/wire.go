@@ -7,6 +7,7 @@ package api
 import (
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -111,16 +112,6 @@ type Reload struct {
 	// Applied is false where the files had errors, and the old configuration stays.
 	Applied bool `json:"applied"`
 	// Changes are sentences, one for each difference.
-	Changes  []string  `json:"changes"`
-	Problems []Problem `json:"problems"`
-}
-
-// Problem is a fault in a configuration file.
-type Problem struct {
-	// Severity is "error" or "warning".
-	Severity string `json:"severity"`
-	File     string `json:"file"`
-	// Line is 0 where the problem is the whole file's.
-	Line    int    `json:"line"`
-	Message string `json:"message"`
+	Changes  []string          `json:"changes"`
+	Problems []problem.Problem `json:"problems"`
 }

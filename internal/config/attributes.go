@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -64,7 +65,7 @@ func writtenAttributes(template object) attributes {
 		name, exclusive := strings.CutPrefix(m.Key, "!")
 		items := m.Value.Items
 		switch {
-		case name == "" || printable(name) != name:
+		case name == "" || problem.Printable(name) != name:
 			at.errorf("attribute %.60q needs a name of visible characters", m.Key)
 		case exclusive && node.Get(name) != nil:
 			at.errorf("attributes %.60q and %.60q contradict each other; keep one", name, m.Key)

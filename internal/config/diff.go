@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -116,7 +117,7 @@ func (c *Config) allQueues() []Queue {
 type diff []string
 
 func (d *diff) addf(format string, args ...any) {
-	*d = append(*d, printable(fmt.Sprintf(format, args...)))
+	*d = append(*d, problem.Printable(fmt.Sprintf(format, args...)))
 }
 
 func (d *diff) settings(before, after []shown, note string) {

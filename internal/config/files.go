@@ -11,7 +11,7 @@ import (
 	"syscall"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // present is also true of a file that cannot be read and of a dangling link,
@@ -57,12 +57,10 @@ func (p place) read() ([]byte, bool) {
 }
 
 // readText reads the place's file with one of lsfconf's parsers.
-func readText[T any](p place, parse func([]byte) (T, []lsfconf.Problem)) T {
+func readText[T any](p place, parse func([]byte) (T, []problem.Problem)) T {
 	data, _ := p.read()
 	parsed, problems := parse(data)
-	for _, problem := range problems {
-		p.on(problem.Line).add(severity(!problem.Warning), problem.Message)
-	}
+	p.relay(problems)
 	return parsed
 }
 

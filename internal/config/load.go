@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -163,7 +164,7 @@ func LoadClient(dir string, getenv func(string) string) (Client, Problems) {
 	client.Cluster, client.Brokers = l.Cluster, l.mqtt().Brokers
 	client.MQTTSecurity = l.MQTTSecurity
 	for i := ofSocket; i < len(r.problems); i++ {
-		r.problems[i].Severity = Warning
+		r.problems[i].Severity = problem.Warning
 	}
 	return client, r.close(l.Dir, "")
 }

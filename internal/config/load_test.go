@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -159,7 +160,7 @@ func TestLoadClient(t *testing.T) {
 
 func TestProblemForms(t *testing.T) {
 	_, none := config.Load(files{}.site(t), files{}.options())
-	p := config.Problem{Severity: config.Warning, File: "a", Line: 3, Message: "b\n\x1b[0m"}
+	p := problem.Problem{Severity: problem.Warning, File: "a", Line: 3, Message: "b\n\x1b[0m"}
 	data, err := json.Marshal([]config.Problems{none, {p}})
 	if err != nil {
 		t.Fatal(err)

@@ -2,7 +2,7 @@ package config
 
 import "github.com/ebroker-project/ebroker/templates"
 
-// Place is where something is written, as a [Problem] gives it.
+// Place is where something is written, as a problem gives it.
 type Place struct {
 	File string
 	Line int

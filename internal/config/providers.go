@@ -9,6 +9,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -65,7 +66,7 @@ func (o object) identifies(key, name string, seen map[string]int) bool {
 	switch {
 	case name == "":
 		o.Errorf(key, "%s is missing or empty", key)
-	case printable(name) != name:
+	case problem.Printable(name) != name:
 		o.Errorf(key, "%s holds a control character", key)
 	case seen[name] != 0:
 		o.Warnf(key, "this entry is ignored, because the one on line %d has the same %s", seen[name], key)

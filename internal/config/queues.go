@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -181,7 +182,7 @@ func containsFold(names []string, name string) bool {
 }
 
 func (s setting) account() string {
-	if len(strings.Fields(s.value)) > 1 || printable(s.value) != s.value {
+	if len(strings.Fields(s.value)) > 1 || problem.Printable(s.value) != s.value {
 		s.errorf("%s is %.60q, but an account is one word", s.key, s.value)
 	}
 	return s.value

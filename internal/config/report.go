@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -45,11 +46,16 @@ func (p place) about(kind, name string) place {
 	return p
 }
 
-func (p place) warnf(format string, args ...any)  { p.add(Warning, fmt.Sprintf(format, args...)) }
-func (p place) errorf(format string, args ...any) { p.add(Error, fmt.Sprintf(format, args...)) }
+func (p place) warnf(format string, args ...any) {
+	p.add(problem.Warning, fmt.Sprintf(format, args...))
+}
 
-func (p place) add(severity Severity, message string) {
-	p.report.problems = append(p.report.problems, Problem{severity, p.file, p.line, p.subject + message})
+func (p place) errorf(format string, args ...any) {
+	p.add(problem.Error, fmt.Sprintf(format, args...))
+}
+
+func (p place) add(severity problem.Severity, message string) {
+	p.report.problems = append(p.report.problems, problem.Problem{Severity: severity, File: p.file, Line: p.line, Message: p.subject + message})
 }
 
 // unfilled warns if key's value holds a placeholder.
@@ -100,17 +106,11 @@ func (o object) key(key string) place {
 // decode is [lenientjson.Decode], with the problems reported.
 func (o object) decode(targets ...any) { o.relay(lenientjson.Decode(o.node, targets...)) }
 
-func (p place) relay(problems []lenientjson.Problem) {
-	for _, problem := range problems {
-		p.on(problem.Line).add(severity(problem.IsError()), problem.Message)
+// relay reports a parser's problems, each on its own line of the place's file.
+func (p place) relay(problems []problem.Problem) {
+	for _, found := range problems {
+		p.on(found.Line).add(found.Severity, found.Message)
 	}
-}
-
-func severity(isError bool) Severity {
-	if isError {
-		return Error
-	}
-	return Warning
 }
 
 func (o object) Warnf(key, format string, args ...any)  { o.key(key).warnf(format, args...) }

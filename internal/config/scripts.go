@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -157,6 +158,6 @@ func (l *loader) takeScriptTemplates(at place, root *lenientjson.Value, from ori
 // soften turns errors into warnings.
 func (ps Problems) soften() {
 	for i := range ps {
-		ps[i].Severity = Warning
+		ps[i].Severity = problem.Warning
 	}
 }

@@ -129,7 +129,7 @@ func edit(conf string, resources []resource) (edited string, line int, err error
 	settings, problems := lsfconf.ParseSettings([]byte(conf))
 	lines := strings.SplitAfter(conf, "\n")
 	for _, p := range problems {
-		if !p.Warning && strings.Contains(strings.ToUpper(lines[p.Line-1]), localResources) {
+		if p.IsError() && strings.Contains(strings.ToUpper(lines[p.Line-1]), localResources) {
 			return "", p.Line, errors.New(p.Message)
 		}
 	}

@@ -25,7 +25,7 @@ func (s *session) connect(records fleet.Records, problems config.Problems) (flee
 	var all []string
 	for _, problem := range problems {
 		all = append(all, problem.String())
-		if problem.Severity == config.Error {
+		if problem.IsError() {
 			s.faults = append(s.faults, problem.String())
 		}
 	}

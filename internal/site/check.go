@@ -95,7 +95,7 @@ func (c *Checked) Write(w io.Writer) error {
 	}
 	errors := 0
 	for _, p := range c.Problems {
-		if p.Severity == config.Error {
+		if p.IsError() {
 			errors++
 		}
 	}

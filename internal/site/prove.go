@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -67,7 +68,7 @@ func (s *Site) Prove(ctx context.Context, cfg *config.Config, c *Checked) {
 		at := cfg.Where(t)
 		c.record(at, Proof{Provider: t.Provider, TemplateID: t.ID}, proofs[i].Findings)
 		for _, text := range shapeWarnings(t, proofs[i].Shape) {
-			c.problem(at, config.Warning, t.Name()+": "+text)
+			c.problem(at, problem.Warning, t.Name()+": "+text)
 		}
 	}
 	c.record(config.Place{File: "EBROKERD_SCHEDULER"}, Proof{}, cluster)
@@ -79,16 +80,16 @@ func (c *Checked) record(at config.Place, p Proof, findings []providers.Finding)
 		c.Proofs = append(c.Proofs, p)
 		switch f.Verdict {
 		case providers.Refuted:
-			c.problem(at, config.Error, fmt.Sprintf("%s: %s: %s", p.of(), f.Subject, f.Detail))
+			c.problem(at, problem.Error, fmt.Sprintf("%s: %s: %s", p.of(), f.Subject, f.Detail))
 		case providers.Unproved:
-			c.problem(at, config.Warning, fmt.Sprintf("%s: could not prove its %s: %s", p.of(), f.Subject, f.Detail))
+			c.problem(at, problem.Warning, fmt.Sprintf("%s: could not prove its %s: %s", p.of(), f.Subject, f.Detail))
 		case providers.Proved:
 		}
 	}
 }
 
-func (c *Checked) problem(at config.Place, severity config.Severity, message string) {
-	c.Problems = append(c.Problems, config.Problem{Severity: severity, File: at.File, Line: at.Line, Message: message})
+func (c *Checked) problem(at config.Place, severity problem.Severity, message string) {
+	c.Problems = append(c.Problems, problem.Problem{Severity: severity, File: at.File, Line: at.Line, Message: message})
 }
 
 func proveTemplate(ctx context.Context, cfg *config.Config, t *templates.Template, p providers.Provider, openErr error) providers.Proof {

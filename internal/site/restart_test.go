@@ -10,6 +10,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -127,7 +128,7 @@ func TestARefusedReloadLeavesTheOldConfiguration(t *testing.T) {
 				spoil(w)
 				reply := w.reload()
 				equal(w, "it is applied", reply.Applied, false)
-				w.mentions("its problem", only(w, "errors", reply.Problems, func(p api.Problem) bool { return p.Severity == "error" }).Message, why)
+				w.mentions("its problem", only(w, "errors", reply.Problems, problem.Problem.IsError).Message, why)
 				w.mentions("the published error", w.theError(fleet.ClassConfig).Message, why)
 				equal(w, "the maxNumber", w.template("small").MaxNumber, 100)
 				w.windsDown(10 * time.Minute)

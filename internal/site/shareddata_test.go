@@ -78,7 +78,7 @@ func checkPublished(t *testing.T, path string) {
 	for _, p := range problems {
 		// One old file points at a provider.json, which is in no manual.
 		unknown := strings.Contains(p.Message, "unknown key") && !strings.Contains(p.Message, `"path"`)
-		if p.Severity == config.Error || unknown {
+		if p.IsError() || unknown {
 			t.Error(p)
 		}
 		t.Log(p)

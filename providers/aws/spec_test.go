@@ -156,7 +156,7 @@ func TestPublishedTemplatesLaunch(t *testing.T) {
 				var common struct{ TemplateID, MaxNumber, Priority, Attributes, InstanceTags, UserData *lenientjson.Value }
 				spec := &Spec{}
 				for _, p := range lenientjson.Decode(value, spec, &common) {
-					if p.Fault != lenientjson.Unfilled {
+					if !strings.Contains(p.Message, "unfilled placeholder") {
 						w.Errorf("%s:%d: %s", file, p.Line, p.Message)
 					}
 				}

@@ -53,7 +53,7 @@ func decode(t testing.TB, text string, into any) (found problems) {
 		t.Fatal(err)
 	}
 	for _, p := range lenientjson.Decode(value, into) {
-		found.Errorf(p.Key, "%s", p.Message)
+		found.Errorf("", "%s", p.Message)
 	}
 	return found
 }

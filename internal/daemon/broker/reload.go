@@ -9,6 +9,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -22,7 +23,7 @@ func (b *Broker) Reload(ctx context.Context) (api.Reload, error) {
 	}
 	cfg, problems := b.options.Site.Load()
 	refuse := func(err error) {
-		problems = append(problems, config.Problem{Severity: config.Error, File: v.Config.Dir, Message: err.Error()})
+		problems = append(problems, problem.Problem{Severity: problem.Error, File: v.Config.Dir, Message: err.Error()})
 	}
 	var next *setup
 	if !problems.HasErrors() {
@@ -36,7 +37,7 @@ func (b *Broker) Reload(ctx context.Context) (api.Reload, error) {
 				refuse(err)
 			}
 		}
-		if i := slices.IndexFunc(problems, func(p config.Problem) bool { return p.Severity == config.Error }); i >= 0 {
+		if i := slices.IndexFunc(problems, problem.Problem.IsError); i >= 0 {
 			f.Report(&providers.Error{
 				Class: fleet.ClassConfig, Code: "ReloadRefused",
 				Message: "the configuration was not reloaded, and the old one stays: " + problems[i].String(),
@@ -47,10 +48,9 @@ func (b *Broker) Reload(ctx context.Context) (api.Reload, error) {
 		return api.Reload{}, err
 	}
 
-	reply := api.Reload{Applied: !problems.HasErrors()}
+	reply := api.Reload{Applied: !problems.HasErrors(), Problems: problems}
 	for _, p := range problems {
 		b.log.Warn(p.String())
-		reply.Problems = append(reply.Problems, api.Problem{Severity: string(p.Severity), File: p.File, Line: p.Line, Message: p.Message})
 	}
 	if reply.Applied {
 		reply.Changes = config.Diff(v.Config, cfg)

@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // Decode stores v in every target, each of which is a non-nil pointer, and
@@ -22,7 +24,7 @@ import (
 //   - A field keeps what it held, and a nil pointer stays nil, if its value is
 //     null or at fault, or is "" where no string is wanted.
 //   - A field of type *Value takes the value as it is, unchecked.
-func Decode(v *Value, targets ...any) []Problem {
+func Decode(v *Value, targets ...any) []problem.Problem {
 	var d decoder
 	var structs []reflect.Value
 	for _, target := range targets {
@@ -35,12 +37,12 @@ func Decode(v *Value, targets ...any) []Problem {
 	if len(structs) > 0 {
 		d.object(v, structs, "")
 	}
-	slices.SortStableFunc(d.problems, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	slices.SortStableFunc(d.problems, func(a, b problem.Problem) int { return cmp.Compare(a.Line, b.Line) })
 	// Targets that share a key find the same fault with it.
 	return slices.Compact(d.problems)
 }
 
-type decoder struct{ problems []Problem }
+type decoder struct{ problems []problem.Problem }
 
 var (
 	rawType  = reflect.TypeFor[*Value]()
@@ -146,10 +148,7 @@ func (d *decoder) unknown(m Member, structs []reflect.Value, path string) {
 	if nearest := Nearest(m.Key, keys); nearest != "" {
 		advice = fmt.Sprintf("did you mean %q?", nearest)
 	}
-	d.problems = append(d.problems, Problem{
-		UnknownKey, m.Line, join(path, m.Key),
-		at(path, fmt.Sprintf("unknown key %s; %s", quote(m.Key), advice)),
-	})
+	d.problems = append(d.problems, problem.Warnf(m.Line, "%s", at(path, "unknown key "+quote(m.Key)+"; "+advice)))
 }
 
 func (d *decoder) scalar(v *Value, to reflect.Value, path string) bool {
@@ -160,10 +159,8 @@ func (d *decoder) scalar(v *Value, to reflect.Value, path string) bool {
 	unmarshaler, custom := reflect.TypeAssert[encoding.TextUnmarshaler](to.Addr())
 	isString := to.Kind() == reflect.String && !custom
 	if mark := Placeholder(text); mark != "" {
-		d.problems = append(d.problems, Problem{
-			Unfilled, v.Line, path,
-			at(path, fmt.Sprintf("unfilled placeholder %s; put the real value in its place", quote(mark))),
-		})
+		d.problems = append(d.problems, problem.Warnf(v.Line, "%s", at(path, "unfilled placeholder "+quote(mark)+"; put the real value in its place")))
+		// A string keeps the text, and a field of any other type is left as it was.
 		if !isString {
 			return false
 		}
@@ -185,7 +182,7 @@ func (d *decoder) scalar(v *Value, to reflect.Value, path string) bool {
 		err = store(text, to)
 	}
 	if err != nil {
-		d.problems = append(d.problems, Problem{BadValue, v.Line, path, at(path, err.Error())})
+		d.problems = append(d.problems, problem.Errorf(v.Line, "%s", at(path, err.Error())))
 	}
 	return err == nil
 }

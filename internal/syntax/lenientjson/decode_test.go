@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 type Common struct {
@@ -34,7 +36,7 @@ func TestDecode(t *testing.T) {
 	for _, c := range []struct {
 		text     string
 		want     sample
-		problems []Problem
+		problems []problem.Problem
 	}{
 		{text: `{"NAME": " a ", "Count": " 12.0 ", "ratio": "0"}`, want: sample{Name: "a", Count: 12, Ratio: new(0.0)}},
 		{text: `{"name": 3.0, "count": 1e3, "zone": true}`, want: sample{Name: "3", Count: 1000, Common: &Common{"true"}}},
@@ -44,39 +46,38 @@ func TestDecode(t *testing.T) {
 		{text: `{"raw": "{{ x }}"}`, want: sample{Count: 7, Raw: &Value{Kind: String, Line: 1, Text: "{{ x }}"}}},
 		{
 			text: "{\"count\": 1,\n\"COUNT\": 2}", want: sample{Count: 2},
-			problems: []Problem{{DuplicateKey, 2, "COUNT", `duplicate key "COUNT" overrides the one on line 1`}},
+			problems: []problem.Problem{problem.Warnf(2, `duplicate key "COUNT" overrides the one on line 1`)},
 		},
 		{
 			text: "{\"cuont\": 1,\n\"derived\": \"x\"}", want: sample{Count: 7},
-			problems: []Problem{{UnknownKey, 1, "cuont", `did you mean "count"?`}, {UnknownKey, 2, "derived", "it has no effect"}},
+			problems: []problem.Problem{problem.Warnf(1, `did you mean "count"?`), problem.Warnf(2, "it has no effect")},
 		},
 		{
 			text: "{\"name\": \"x-%NAME%\",\n\"count\": {{ n }}}", want: sample{Name: "x-%NAME%", Count: 7},
-			problems: []Problem{{Unfilled, 1, "name", `"%NAME%"`}, {Unfilled, 2, "count", `"{{ n }}"`}},
+			problems: []problem.Problem{problem.Warnf(1, `"%%NAME%%"`), problem.Warnf(2, `"{{ n }}"`)},
 		},
 		{
 			text: "{\"count\": 1.5,\n\"small\": 256,\n\"ratio\": \"1,5\",\n\"name\": [],\n\"inner\": [{}, {\"on\": 2}, 3],\n\"address\": \"x\"}",
 			want: sample{Count: 7, Inner: []switches{{}, {}}},
-			problems: []Problem{
-				{BadValue, 1, "count", "not a whole number"},
-				{BadValue, 2, "small", "out of range"},
-				{BadValue, 3, "ratio", "not a number"},
-				{BadValue, 4, "name", "not a list"},
-				{BadValue, 5, "inner[1].On", "not a Boolean"},
-				{BadValue, 5, "inner[2]", "want an object"},
-				{BadValue, 6, "address", "unable to parse"},
+			problems: []problem.Problem{
+				problem.Errorf(1, "not a whole number"),
+				problem.Errorf(2, "out of range"),
+				problem.Errorf(3, "not a number"),
+				problem.Errorf(4, "not a list"),
+				problem.Errorf(5, "not a Boolean"),
+				problem.Errorf(5, "inner[2]: want an object"),
+				problem.Errorf(6, "unable to parse"),
 			},
 		},
-		{text: `[]`, want: sample{Count: 7}, problems: []Problem{{BadValue, 1, "", "want an object"}}},
+		{text: `[]`, want: sample{Count: 7}, problems: []problem.Problem{problem.Errorf(1, "want an object")}},
 	} {
 		got := sample{Count: 7}
 		problems := Decode(mustParse(t, c.text), &got)
 		if diff := cmp.Diff(c.want, got, cmpopts.EquateComparable(netip.Addr{})); diff != "" {
 			t.Errorf("%s (-want +got):\n%s", c.text, diff)
 		}
-		if !slices.EqualFunc(problems, c.problems, func(got, want Problem) bool {
-			return got.Fault == want.Fault && got.Line == want.Line && got.Key == want.Key &&
-				strings.Contains(got.Message, want.Message) && got.IsError() == (want.Fault == BadValue)
+		if !slices.EqualFunc(problems, c.problems, func(got, want problem.Problem) bool {
+			return got.Severity == want.Severity && got.Line == want.Line && strings.Contains(got.Message, want.Message)
 		}) {
 			t.Errorf("%s has the problems\n%+v, want\n%+v", c.text, problems, c.problems)
 		}
@@ -87,7 +88,7 @@ func TestTargetsShareAnObject(t *testing.T) {
 	var a struct{ Own, Both int }
 	var b struct{ Other, Both int }
 	problems := Decode(mustParse(t, `{"own": 1, "other": 2, "both": "x", "otter": 4}`), &a, &b)
-	if a.Own != 1 || b.Other != 2 || len(problems) != 2 || problems[0].Key != "Both" || !strings.Contains(problems[1].Message, `"Other"?`) {
+	if a.Own != 1 || b.Other != 2 || len(problems) != 2 || !strings.HasPrefix(problems[0].Message, "Both: ") || !strings.Contains(problems[1].Message, `"Other"?`) {
 		t.Errorf("got %+v and %+v, with %+v", a, b, problems)
 	}
 }

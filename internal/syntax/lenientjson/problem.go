@@ -8,33 +8,6 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Fault is a kind of problem.
-type Fault int
-
-// The faults. All but BadValue leave a result that can be used.
-const (
-	// BadValue is a value of the wrong type, or out of its type's range.
-	BadValue Fault = iota
-	DuplicateKey
-	UnknownKey
-	// Unfilled is a placeholder that an installer should have replaced. A
-	// string keeps the text; a field of any other type is left as it was.
-	Unfilled
-)
-
-// Problem is something wrong with a value that is valid JSON.
-type Problem struct {
-	Fault Fault
-	Line  int
-	// Key is the path to the value, as in "Overrides[2].SubnetId".
-	Key string
-	// Message stands alone: it names the key.
-	Message string
-}
-
-// IsError tells a problem that should refuse the file from one that should warn.
-func (p Problem) IsError() bool { return p.Fault == BadValue }
-
 // SyntaxError says why text is not JSON. It quotes no value, since a value may
 // be a secret.
 type SyntaxError struct {

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // Kind is the JSON type of a value.
@@ -57,17 +59,15 @@ func (v *Value) Get(key string) *Value {
 
 // Distinct gives the members that count, which are the last of each key in any
 // letter case, and a problem for each one that is overridden.
-func (v *Value) Distinct() ([]Member, []Problem) { return v.distinct(strings.ToLower) }
+func (v *Value) Distinct() ([]Member, []problem.Problem) { return v.distinct(strings.ToLower) }
 
-func (v *Value) distinct(identity func(key string) string) (members []Member, problems []Problem) {
+func (v *Value) distinct(identity func(key string) string) (members []Member, problems []problem.Problem) {
 	last := make(map[string]int, len(v.Members))
 	for i, m := range v.Members {
 		id := identity(m.Key)
 		if earlier, ok := last[id]; ok {
-			problems = append(problems, Problem{
-				DuplicateKey, m.Line, m.Key,
-				fmt.Sprintf("duplicate key %s overrides the one on line %d; remove one of them", quote(m.Key), v.Members[earlier].Line),
-			})
+			problems = append(problems, problem.Warnf(m.Line,
+				"duplicate key %s overrides the one on line %d; remove one of them", quote(m.Key), v.Members[earlier].Line))
 		}
 		last[id] = i
 	}

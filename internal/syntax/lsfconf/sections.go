@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // Section is what stands between "Begin Name" and "End Name". It has Settings
@@ -43,7 +45,7 @@ func (s *Section) Field(row Row, column string) string {
 var boundary = regexp.MustCompile(`^(?i:(begin)|end)(?:[\s\pZ]+(\w+))?$`)
 
 // ParseSections reads a file of sections.
-func ParseSections(data []byte) ([]*Section, []Problem) {
+func ParseSections(data []byte) ([]*Section, []problem.Problem) {
 	var (
 		p        parser
 		sections []*Section

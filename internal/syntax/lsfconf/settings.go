@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // Setting is one KEY=value.
@@ -35,7 +37,7 @@ var (
 )
 
 // ParseSettings reads a file of KEY=value lines.
-func ParseSettings(data []byte) (Settings, []Problem) {
+func ParseSettings(data []byte) (Settings, []problem.Problem) {
 	var p parser
 	var all Settings
 	for _, l := range p.lines(data) {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	utf "golang.org/x/text/encoding/unicode"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 func utf16(t testing.TB, order utf.Endianness, text string) string {
@@ -20,11 +22,11 @@ func utf16(t testing.TB, order utf.Endianness, text string) string {
 }
 
 // checkProblems wants each problem to start as in "3: error: this line".
-func checkProblems(t *testing.T, problems []Problem, want ...string) {
+func checkProblems(t *testing.T, problems []problem.Problem, want ...string) {
 	t.Helper()
 	var got []string
 	for _, p := range problems {
-		got = append(got, fmt.Sprintf("%d: %s: %s", p.Line, map[bool]string{true: "warning", false: "error"}[p.Warning], p.Message))
+		got = append(got, fmt.Sprintf("%d: %s: %s", p.Line, p.Severity, p.Message))
 	}
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("problems are %q, want %q", got, want)
@@ -99,7 +101,7 @@ func TestGetFindsTheLast(t *testing.T) {
 
 func TestAnErrorSurvivesTheLimitOnProblems(t *testing.T) {
 	_, problems := ParseSettings([]byte(strings.Repeat("#INCLUDE \"x\"\n", 1000) + "bad"))
-	if len(problems) != maxProblems+1 || problems[maxProblems].Warning {
+	if len(problems) != maxProblems+1 || !problems[maxProblems].IsError() {
 		t.Errorf("%d problems, of which the last is %+v", len(problems), problems[len(problems)-1])
 	}
 }

@@ -6,22 +6,14 @@ package lsfconf
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
-
-// Problem is a fault of syntax. It quotes no value, since one may be a secret.
-type Problem struct {
-	Line    int
-	Message string
-	// Warning says that the file can be used all the same.
-	Warning bool
-}
 
 // Text is [textfile.UnixText], but refuses what is not text. Bytes that are not
 // UTF-8 become U+FFFD, since the values go to clouds that accept nothing else.
@@ -43,29 +35,35 @@ type line struct {
 const maxProblems = 50
 
 type parser struct {
-	problems []Problem
+	problems []problem.Problem
 	// comment is the line of a "/*" that is still open, or 0.
 	comment int
 }
 
-func (p *parser) errorf(number int, format string, args ...any) { p.add(number, false, format, args) }
+func (p *parser) errorf(number int, format string, args ...any) {
+	p.add(problem.Errorf(number, format, args...))
+}
 
-func (p *parser) warnf(number int, format string, args ...any) { p.add(number, true, format, args) }
+func (p *parser) warnf(number int, format string, args ...any) {
+	p.add(problem.Warnf(number, format, args...))
+}
 
-func (p *parser) add(number int, warning bool, format string, args []any) {
+// add takes a problem, which must quote no value: one may be a secret.
+func (p *parser) add(found problem.Problem) {
 	switch {
 	case len(p.problems) < maxProblems:
-		p.problems = append(p.problems, Problem{number, fmt.Sprintf(format, args...), warning})
+		p.problems = append(p.problems, found)
 	case len(p.problems) == maxProblems:
-		p.problems = append(p.problems, Problem{number, "there are more problems, which are not listed", warning})
-	case !warning:
-		p.problems[maxProblems].Warning = false
+		found.Message = "there are more problems, which are not listed"
+		p.problems = append(p.problems, found)
+	case found.IsError():
+		p.problems[maxProblems].Severity = problem.Error
 	}
 }
 
-func (p *parser) sorted() []Problem {
+func (p *parser) sorted() []problem.Problem {
 	listed := p.problems[:min(len(p.problems), maxProblems)]
-	slices.SortStableFunc(listed, func(a, b Problem) int { return cmp.Compare(a.Line, b.Line) })
+	slices.SortStableFunc(listed, func(a, b problem.Problem) int { return cmp.Compare(a.Line, b.Line) })
 	return p.problems
 }
 

@@ -68,7 +68,7 @@ func (c Console) Reload(ctx context.Context) error {
 	}
 	for _, problem := range reload.Problems {
 		place := join(":", problem.File, when(problem.Line > 0, strconv.Itoa(problem.Line)))
-		fmt.Fprintln(c.Stderr, table.Text(join(": ", place, problem.Severity, problem.Message)))
+		fmt.Fprintln(c.Stderr, table.Text(join(": ", place, string(problem.Severity), problem.Message)))
 	}
 	if err := show(c, reload, describeReload); err != nil {
 		return err

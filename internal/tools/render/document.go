@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
@@ -42,7 +43,7 @@ func (r *renderer) parse(source file) *document {
 		}
 	}
 
-	var problems []lsfconf.Problem
+	var problems []problem.Problem
 	if isConf(source.path) {
 		d.settings, problems = lsfconf.ParseSettings(source.data)
 	} else {
@@ -52,9 +53,9 @@ func (r *renderer) parse(source file) *document {
 	// LSF has more batch files, with more kinds of syntax, than lsfconf knows.
 	for _, p := range problems {
 		switch batch := isBatch(source.path); {
-		case !p.Warning && !batch:
+		case p.IsError() && !batch:
 			r.failf("%s:%d: %s", d.name, p.Line, p.Message)
-		case !p.Warning || !batch:
+		case p.IsError() || !batch:
 			r.warnf("%s:%d: %s", d.name, p.Line, p.Message)
 		}
 	}

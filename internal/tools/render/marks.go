@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // The placeholders, as the templates of Platform's cluster managers have them.
@@ -52,7 +53,7 @@ func (r *renderer) fill(d *document) []byte {
 
 func readable(text []byte) bool {
 	_, problems := lsfconf.ParseSections(text)
-	return !slices.ContainsFunc(problems, func(p lsfconf.Problem) bool { return !p.Warning })
+	return !slices.ContainsFunc(problems, problem.Problem.IsError)
 }
 
 // repeatRow makes one row for each management host that has none typed in.

@@ -12,6 +12,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/node/elim"
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -120,7 +121,7 @@ End Resource`).Replace(shared)
 func declared(t *testing.T, shared, table string) (names []string) {
 	t.Helper()
 	sections, problems := lsfconf.ParseSections([]byte(shared))
-	equal(t, slices.DeleteFunc(append([]lsfconf.Problem{}, problems...), func(p lsfconf.Problem) bool { return p.Warning }), []lsfconf.Problem{})
+	equal(t, slices.DeleteFunc(append([]problem.Problem{}, problems...), func(p problem.Problem) bool { return !p.IsError() }), []problem.Problem{})
 	return (&document{sections: sections}).names(table)
 }
 
