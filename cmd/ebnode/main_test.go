@@ -5,7 +5,6 @@ import (
 	"errors"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"strconv"
 	"syscall"
@@ -86,22 +85,4 @@ func TestNoCloudSDKIsLinked(t *testing.T) {
 	}
 }
 
-func BenchmarkStrippedSize(b *testing.B) {
-	const limit = 10e6
-	program := filepath.Join(b.TempDir(), "ebnode")
-	for b.Loop() {
-		build := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, "./cmd/ebnode")
-		build.Dir, build.Env = testenv.Root(b), append(os.Environ(), "CGO_ENABLED=0")
-		if output, err := build.CombinedOutput(); err != nil {
-			b.Fatalf("%v\n%s", err, output)
-		}
-	}
-	info, err := os.Stat(program)
-	if err != nil {
-		b.Fatal(err)
-	}
-	b.ReportMetric(float64(info.Size())/1e6, "MB")
-	if info.Size() >= limit {
-		b.Errorf("ebnode is %d bytes, and must be under %.0f", info.Size(), limit)
-	}
-}
+func BenchmarkStrippedSize(b *testing.B) { testenv.StrippedSize(b, "./cmd/ebnode", 10e6) }

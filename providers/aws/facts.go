@@ -86,18 +86,21 @@ func (p *provider) fetchType(ctx context.Context, name string) (machineType, err
 }
 
 func (p *provider) fetchZones(ctx context.Context, vmType string) ([]string, error) {
-	pages := ec2.NewDescribeInstanceTypeOfferingsPaginator(p.ec2, &ec2.DescribeInstanceTypeOfferingsInput{
-		LocationType: types.LocationTypeAvailabilityZone,
-		Filters:      filter("instance-type", vmType),
-		MaxResults:   new(int32(pageSize)),
-	})
+	read := func(token *string) (*ec2.DescribeInstanceTypeOfferingsOutput, error) {
+		return p.ec2.DescribeInstanceTypeOfferings(ctx, &ec2.DescribeInstanceTypeOfferingsInput{
+			LocationType: types.LocationTypeAvailabilityZone,
+			Filters:      filter("instance-type", vmType),
+			MaxResults:   new(int32(pageSize)),
+			NextToken:    token,
+		})
+	}
 	readable := true
-	zones, err := all(ctx, pages, func(page *ec2.DescribeInstanceTypeOfferingsOutput) (zones []string) {
+	zones, err := allPages(read, func(page *ec2.DescribeInstanceTypeOfferingsOutput) (zones []string, next *string) {
 		readable = page.InstanceTypeOfferings != nil
 		for _, o := range page.InstanceTypeOfferings {
 			zones = append(zones, sdk.ToString(o.Location))
 		}
-		return zones
+		return zones, page.NextToken
 	})
 	if err == nil && len(zones) == 0 && !readable {
 		return nil, unreadable("DescribeInstanceTypeOfferings")
@@ -136,13 +139,19 @@ func (p *provider) zoneOf(ctx context.Context, pool templates.Pool) (string, err
 
 func (p *provider) fetchPrices(ctx context.Context, vmType string) (map[string]float64, error) {
 	// History that starts now still has the price in force in each zone.
-	pages := ec2.NewDescribeSpotPriceHistoryPaginator(p.ec2, &ec2.DescribeSpotPriceHistoryInput{
-		InstanceTypes:       []types.InstanceType{types.InstanceType(vmType)},
-		ProductDescriptions: []string{"Linux/UNIX"},
-		StartTime:           new(time.Now()),
-		MaxResults:          new(int32(pageSize)),
+	now := time.Now()
+	read := func(token *string) (*ec2.DescribeSpotPriceHistoryOutput, error) {
+		return p.ec2.DescribeSpotPriceHistory(ctx, &ec2.DescribeSpotPriceHistoryInput{
+			InstanceTypes:       []types.InstanceType{types.InstanceType(vmType)},
+			ProductDescriptions: []string{"Linux/UNIX"},
+			StartTime:           &now,
+			MaxResults:          new(int32(pageSize)),
+			NextToken:           token,
+		})
+	}
+	history, err := allPages(read, func(page *ec2.DescribeSpotPriceHistoryOutput) ([]types.SpotPrice, *string) {
+		return page.SpotPriceHistory, page.NextToken
 	})
-	history, err := all(ctx, pages, func(page *ec2.DescribeSpotPriceHistoryOutput) []types.SpotPrice { return page.SpotPriceHistory })
 	slices.SortStableFunc(history, func(a, b types.SpotPrice) int { return sdk.ToTime(a.Timestamp).Compare(sdk.ToTime(b.Timestamp)) })
 	prices := map[string]float64{}
 	for _, h := range history {

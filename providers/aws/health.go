@@ -28,11 +28,15 @@ func (p *provider) notices(ctx context.Context, instances []providers.Instance) 
 	if !slices.ContainsFunc(instances, func(i providers.Instance) bool { return alive(i) && i.Pool.Market == templates.Spot }) {
 		return nil
 	}
-	pages := ec2.NewDescribeSpotInstanceRequestsPaginator(p.ec2, &ec2.DescribeSpotInstanceRequestsInput{
-		Filters: filter("status-code", noticeCodes...), MaxResults: new(int32(pageSize)),
-	})
-	requests, err := all(ctx, pages, func(page *ec2.DescribeSpotInstanceRequestsOutput) []types.SpotInstanceRequest {
-		return page.SpotInstanceRequests
+	read := func(token *string) (*ec2.DescribeSpotInstanceRequestsOutput, error) {
+		return p.ec2.DescribeSpotInstanceRequests(ctx, &ec2.DescribeSpotInstanceRequestsInput{
+			Filters:    filter("status-code", noticeCodes...),
+			MaxResults: new(int32(pageSize)),
+			NextToken:  token,
+		})
+	}
+	requests, err := allPages(read, func(page *ec2.DescribeSpotInstanceRequestsOutput) ([]types.SpotInstanceRequest, *string) {
+		return page.SpotInstanceRequests, page.NextToken
 	})
 	if failing := err != nil; p.noticesFailing.Swap(failing) != failing && failing {
 		p.say(ctx, slog.LevelWarn, "spot notices cannot be read, so spot hosts may end without warning", "error", err)
@@ -58,8 +62,15 @@ func (p *provider) ailments(ctx context.Context, instances []providers.Instance)
 // fetchAilments reads the whole account's status checks. They cannot be
 // filtered by tag, and asking by ID takes a call per hundred.
 func (p *provider) fetchAilments(ctx context.Context, _ string) (map[string]string, error) {
-	pages := ec2.NewDescribeInstanceStatusPaginator(p.ec2, &ec2.DescribeInstanceStatusInput{MaxResults: new(int32(pageSize))})
-	statuses, err := all(ctx, pages, func(page *ec2.DescribeInstanceStatusOutput) []types.InstanceStatus { return page.InstanceStatuses })
+	read := func(token *string) (*ec2.DescribeInstanceStatusOutput, error) {
+		return p.ec2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{
+			MaxResults: new(int32(pageSize)),
+			NextToken:  token,
+		})
+	}
+	statuses, err := allPages(read, func(page *ec2.DescribeInstanceStatusOutput) ([]types.InstanceStatus, *string) {
+		return page.InstanceStatuses, page.NextToken
+	})
 	if failing := err != nil; p.checksFailing.Swap(failing) != failing && failing {
 		p.say(ctx, slog.LevelWarn, "status checks cannot be read, so impaired hosts will not drain", "error", err)
 	}

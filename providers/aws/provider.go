@@ -10,8 +10,6 @@ import (
 	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
-	"github.com/aws/aws-sdk-go-v2/service/ec2"
-	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
 	"github.com/aws/smithy-go/middleware"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -29,8 +27,8 @@ type provider struct {
 	settings    Settings
 	cluster     string
 	log         *slog.Logger
-	ec2         *ec2.Client
-	quotas      *servicequotas.Client
+	ec2         ec2Client
+	quotas      quotasClient
 	credentials credentials
 	pacer       pacer
 	known       facts
@@ -64,8 +62,8 @@ func (s *Settings) Open(o providers.Options) (providers.Provider, error) {
 			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("ebroker", p.call), middleware.Before)
 		}},
 	}
-	p.ec2 = ec2.NewFromConfig(config, func(o *ec2.Options) { o.BaseEndpoint = optional(s.Endpoint) })
-	p.quotas = servicequotas.NewFromConfig(config, func(o *servicequotas.Options) { o.BaseEndpoint = optional(s.quotasEndpoint()) })
+	p.ec2 = newEC2Client(config, s.Endpoint)
+	p.quotas = newQuotasClient(config, s.quotasEndpoint())
 	p.known = p.newFacts()
 	return p, nil
 }
@@ -110,23 +108,4 @@ func (p *provider) say(ctx context.Context, level slog.Level, message string, ar
 	if level >= logLevels[p.settings.LogLevel] {
 		p.log.Log(ctx, max(level, slog.LevelInfo), message, args...)
 	}
-}
-
-// paginator is any of the SDK's.
-type paginator[Page any] interface {
-	HasMorePages() bool
-	NextPage(context.Context, ...func(*ec2.Options)) (Page, error)
-}
-
-// all gathers the items of every page, or fails.
-func all[Page, Item any](ctx context.Context, pages paginator[Page], items func(Page) []Item) ([]Item, error) {
-	var list []Item
-	for pages.HasMorePages() {
-		page, err := pages.NextPage(ctx)
-		if err != nil {
-			return nil, failed(err)
-		}
-		list = append(list, items(page)...)
-	}
-	return list, nil
 }

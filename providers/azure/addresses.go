@@ -35,7 +35,7 @@ func (s *session) listAddresses(ctx context.Context, vms []*armcompute.VirtualMa
 
 func (s *session) addAddresses(ctx context.Context, group string, ours map[string]bool, byVM map[string]addresses) error {
 	holders := map[string]string{} // the VM of each public address
-	for page, err := range pages(ctx, s.network.NewInterfacesClient().NewListPager(group, nil)) {
+	for page, err := range pages(ctx, s.client.listInterfaces(group, nil)) {
 		if err != nil {
 			return err
 		}
@@ -55,7 +55,7 @@ func (s *session) addAddresses(ctx context.Context, group string, ours map[strin
 	if len(holders) == 0 {
 		return nil
 	}
-	for page, err := range pages(ctx, s.network.NewPublicIPAddressesClient().NewListPager(group, nil)) {
+	for page, err := range pages(ctx, s.client.listPublicAddresses(group, nil)) {
 		if err != nil {
 			return err
 		}

@@ -38,7 +38,7 @@ func (p *provider) serialLog(ctx context.Context, instance providers.Instance) (
 	if err != nil {
 		return "", err
 	}
-	got, err := s.vms.RetrieveBootDiagnosticsData(ctx, id.ResourceGroupName, id.Name,
+	got, err := s.client.getBootDiagnostics(ctx, id.ResourceGroupName, id.Name,
 		&armcompute.VirtualMachinesClientRetrieveBootDiagnosticsDataOptions{SasURIExpirationTimeInMinutes: new(int32(5))})
 	if err != nil || value(got.SerialConsoleLogBlobURI) == "" {
 		return "", err

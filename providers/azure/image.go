@@ -84,11 +84,11 @@ func (i managedImage) reference() *armcompute.ImageReference {
 }
 
 func (i managedImage) dataDisks(ctx context.Context, s *session) ([]int32, error) {
-	compute, err := s.computeIn(i.id.SubscriptionID)
+	client, err := s.clientIn(i.id.SubscriptionID)
 	if err != nil {
 		return nil, err
 	}
-	got, err := compute.NewImagesClient().Get(ctx, i.id.ResourceGroupName, i.id.Name, nil)
+	got, err := client.getManagedImage(ctx, i.id.ResourceGroupName, i.id.Name, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -126,18 +126,17 @@ func (i galleryImage) dataDisks(ctx context.Context, s *session) ([]int32, error
 
 func (i galleryImage) read(ctx context.Context, s *session) (*armcompute.GalleryImageVersion, error) {
 	id := i.definition
-	compute, err := s.computeIn(id.SubscriptionID)
+	client, err := s.clientIn(id.SubscriptionID)
 	if err != nil {
 		return nil, err
 	}
-	client := compute.NewGalleryImageVersionsClient()
 	if !strings.EqualFold(i.version, latest) {
-		got, err := client.Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, i.version, nil)
+		got, err := client.getGalleryImage(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, i.version, nil)
 		return &got.GalleryImageVersion, err
 	}
 
 	var newest *armcompute.GalleryImageVersion
-	for page, err := range pages(ctx, client.NewListByGalleryImagePager(id.ResourceGroupName, id.Parent.Name, id.Name, nil)) {
+	for page, err := range pages(ctx, client.listGalleryImages(id.ResourceGroupName, id.Parent.Name, id.Name, nil)) {
 		if err != nil {
 			return nil, err
 		}
@@ -166,7 +165,7 @@ func (i communityImage) reference() *armcompute.ImageReference {
 }
 
 func (i communityImage) dataDisks(ctx context.Context, s *session) ([]int32, error) {
-	got, err := s.compute.NewCommunityGalleryImageVersionsClient().Get(ctx, s.region, i.gallery, i.name, i.version, nil)
+	got, err := s.client.getCommunityImage(ctx, s.region, i.gallery, i.name, i.version, nil)
 	disks := value(value(got.Properties).StorageProfile).DataDiskImages
 	return luns(disks, func(d armcompute.SharedGalleryDataDiskImage) *int32 { return d.Lun }), err
 }
@@ -182,10 +181,9 @@ func (i marketplaceImage) reference() *armcompute.ImageReference {
 }
 
 func (i marketplaceImage) dataDisks(ctx context.Context, s *session) ([]int32, error) {
-	client := s.compute.NewVirtualMachineImagesClient()
 	version := i.version
 	if strings.EqualFold(version, latest) {
-		list, err := client.List(ctx, s.region, i.publisher, i.offer, i.sku, nil)
+		list, err := s.client.listMarketplaceImages(ctx, s.region, i.publisher, i.offer, i.sku, nil)
 		if err != nil {
 			return nil, err
 		}
@@ -198,7 +196,7 @@ func (i marketplaceImage) dataDisks(ctx context.Context, s *session) ([]int32, e
 		}
 		version = slices.MaxFunc(versions, compareVersions)
 	}
-	got, err := client.Get(ctx, s.region, i.publisher, i.offer, i.sku, version, nil)
+	got, err := s.client.getMarketplaceImage(ctx, s.region, i.publisher, i.offer, i.sku, version, nil)
 	return luns(value(got.Properties).DataDiskImages, func(d armcompute.DataDiskImage) *int32 { return d.Lun }), err
 }
 

@@ -191,7 +191,7 @@ func (a *attempt) create(ctx context.Context, name string) error {
 	// The poller hides the first reply, which has the vmId, and is never polled:
 	// one listing tells of a thousand VMs.
 	var reply *http.Response
-	_, err := a.session.vms.BeginCreateOrUpdate(policy.WithCaptureResponse(ctx, &reply), group, name, a.blueprint.vm(name),
+	_, err := a.session.client.createVM(policy.WithCaptureResponse(ctx, &reply), group, name, a.blueprint.vm(name),
 		&armcompute.VirtualMachinesClientBeginCreateOrUpdateOptions{IfNoneMatch: new("*")})
 	if err != nil && !isTaken(err) {
 		return err
@@ -217,7 +217,7 @@ func unsettled(name string, err error) *providers.Error {
 }
 
 func (a *attempt) find(ctx context.Context, group, name string) error {
-	got, err := a.session.vms.Get(ctx, group, name, nil)
+	got, err := a.session.client.getVM(ctx, group, name, nil)
 	if err != nil {
 		return err
 	}

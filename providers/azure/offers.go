@@ -43,7 +43,7 @@ func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
 	return s.sizes.get(ctx, s.region, sizesLife, func() (map[string]size, error) {
 		sizes := map[string]size{}
 		options := &armcompute.ResourceSKUsClientListOptions{Filter: new("location eq '" + s.region + "'")}
-		for page, err := range pages(ctx, s.compute.NewResourceSKUsClient().NewListPager(options)) {
+		for page, err := range pages(ctx, s.client.listSKUs(options)) {
 			if err != nil {
 				return nil, err
 			}
@@ -96,7 +96,7 @@ type allowances map[string]float64
 
 func (s *session) readAllowances(ctx context.Context) (allowances, error) {
 	left := allowances{}
-	for page, err := range pages(ctx, s.compute.NewUsageClient().NewListPager(s.region, nil)) {
+	for page, err := range pages(ctx, s.client.listUsage(s.region, nil)) {
 		if err != nil {
 			return nil, err
 		}

@@ -26,7 +26,7 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 	}
 	s, err := p.connect(ctx)
 	if err == nil {
-		_, err = s.vms.NewListAllPager(nil).NextPage(ctx)
+		_, err = s.client.listAllVMs(nil).NextPage(ctx)
 	}
 	if err != nil {
 		proof.Findings = []providers.Finding{finding("credentials", "", err)}
@@ -116,18 +116,18 @@ func (t *trial) subnet(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	network, err := t.networkIn(id.SubscriptionID)
+	client, err := t.clientIn(id.SubscriptionID)
 	if err != nil {
 		return "", err
 	}
-	vnet, err := network.NewVirtualNetworksClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, nil)
+	vnet, err := client.getVirtualNetwork(ctx, id.ResourceGroupName, id.Parent.Name, nil)
 	if err != nil {
 		return "", err
 	}
 	if err := t.inRegion("virtual network "+id.Parent.Name, vnet.Location); err != nil {
 		return "", err
 	}
-	subnet, err := network.NewSubnetsClient().Get(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
+	subnet, err := client.getSubnet(ctx, id.ResourceGroupName, id.Parent.Name, id.Name, nil)
 	if err != nil {
 		return "", err
 	}
@@ -140,7 +140,7 @@ func (t *trial) subnet(ctx context.Context) (string, error) {
 		return detail, nil
 	}
 	_, err = t.exists(typeSecurity, t.spec.SecurityGroup, func(group, name string) (*string, error) {
-		got, err := t.network.NewSecurityGroupsClient().Get(ctx, group, name, nil)
+		got, err := t.client.getSecurityGroup(ctx, group, name, nil)
 		return got.Location, err
 	})
 	return detail, err
@@ -148,14 +148,14 @@ func (t *trial) subnet(ctx context.Context) (string, error) {
 
 func (t *trial) placement(ctx context.Context) (string, error) {
 	return t.exists(typePlacement, t.spec.ProximityPlacementGroup, func(group, name string) (*string, error) {
-		got, err := t.compute.NewProximityPlacementGroupsClient().Get(ctx, group, name, nil)
+		got, err := t.client.getPlacementGroup(ctx, group, name, nil)
 		return got.Location, err
 	})
 }
 
 func (t *trial) reservation(ctx context.Context) (string, error) {
 	return t.exists(typeReservation, t.spec.CapacityReservationGroup, func(group, name string) (*string, error) {
-		got, err := t.compute.NewCapacityReservationGroupsClient().Get(ctx, group, name, nil)
+		got, err := t.client.getReservationGroup(ctx, group, name, nil)
 		return got.Location, err
 	})
 }

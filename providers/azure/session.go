@@ -14,8 +14,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore/runtime"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
-	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/network/armnetwork/v8"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -30,9 +28,7 @@ type session struct {
 	signingIn  *semaphore.Weighted
 	options    *arm.ClientOptions
 	arm        *arm.Client
-	compute    *armcompute.ClientFactory
-	network    *armnetwork.ClientFactory
-	vms        *armcompute.VirtualMachinesClient
+	client     *client
 
 	sizes  cache[map[string]size] // by region
 	images cache[[]int32]         // data disks, by image
@@ -118,13 +114,10 @@ func (p *provider) newSession(ctx context.Context, who principal) (*session, err
 			return nil, err
 		}
 	}
-	if s.compute, err = s.computeIn(s.subscription); err != nil {
+	s.client, err = s.clientIn(s.subscription)
+	if err != nil {
 		return nil, err
 	}
-	if s.network, err = s.networkIn(s.subscription); err != nil {
-		return nil, err
-	}
-	s.vms = s.compute.NewVirtualMachinesClient()
 	return s, nil
 }
 
@@ -206,14 +199,6 @@ func (s *session) get(ctx context.Context, path, apiVersion string, into any) er
 		return runtime.NewResponseError(resp)
 	}
 	return runtime.UnmarshalAsJSON(resp, into)
-}
-
-func (s *session) computeIn(subscription string) (*armcompute.ClientFactory, error) {
-	return armcompute.NewClientFactory(subscription, s.credential, s.options)
-}
-
-func (s *session) networkIn(subscription string) (*armnetwork.ClientFactory, error) {
-	return armnetwork.NewClientFactory(subscription, s.credential, s.options)
 }
 
 // inRegion refuses a resource that a VM of this region cannot use.

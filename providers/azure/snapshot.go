@@ -81,7 +81,7 @@ func vmID(vm *armcompute.VirtualMachine) string { return key(value(vm.Properties
 func (s *session) listVMs(ctx context.Context, cluster string) ([]*armcompute.VirtualMachine, error) {
 	var vms []*armcompute.VirtualMachine
 	seen := map[string]bool{} // pages can overlap while VMs come and go
-	for page, err := range pages(ctx, s.vms.NewListAllPager(nil)) {
+	for page, err := range pages(ctx, s.client.listAllVMs(nil)) {
 		if err != nil {
 			return nil, err
 		}
@@ -104,7 +104,7 @@ func (s *session) listConditions(ctx context.Context, vms []*armcompute.VirtualM
 	if len(vms) == 0 {
 		return conditions, nil
 	}
-	for page, err := range pages(ctx, s.vms.NewListAllPager(&armcompute.VirtualMachinesClientListAllOptions{StatusOnly: new("true")})) {
+	for page, err := range pages(ctx, s.client.listAllVMs(&armcompute.VirtualMachinesClientListAllOptions{StatusOnly: new("true")})) {
 		if err != nil {
 			return nil, err
 		}
@@ -157,7 +157,7 @@ func (s *session) lookUp(ctx context.Context, instances []providers.Instance) (f
 		if err != nil {
 			return err
 		}
-		got, err := s.vms.Get(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
+		got, err := s.client.getVM(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
 		switch other := vmID(&got.VirtualMachine); {
 		case strings.EqualFold(other, instances[i].ID):
 			vms[i] = &got.VirtualMachine
@@ -189,7 +189,7 @@ func (p *provider) examineFailed(ctx context.Context, s *session, vms []*armcomp
 		if err != nil {
 			return err
 		}
-		got, err := s.vms.InstanceView(ctx, id.ResourceGroupName, id.Name, nil)
+		got, err := s.client.getInstanceView(ctx, id.ResourceGroupName, id.Name, nil)
 		views[i] = readCondition(&got.VirtualMachineInstanceView)
 		views[i].whole = err == nil
 		return err

@@ -41,7 +41,7 @@ func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (prov
 	if err != nil {
 		return providers.Instance{}, err
 	}
-	got, err := s.vms.Get(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
+	got, err := s.client.getVM(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
 	vm := &got.VirtualMachine
 	if isNotFound(err) || (err == nil && wanted.ID != "" && !strings.EqualFold(vmID(vm), wanted.ID)) {
 		return providers.Instance{ID: wanted.ID, Ref: wanted.Ref, State: providers.Gone}, nil
@@ -60,7 +60,7 @@ func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (prov
 	for _, tag := range wanted.Ownership.Tags() {
 		update.Tags[tag.Key] = &tag.Value
 	}
-	_, err = s.vms.BeginUpdate(ctx, id.ResourceGroupName, id.Name, update, nil)
+	_, err = s.client.updateVM(ctx, id.ResourceGroupName, id.Name, update, nil)
 	return found, err
 }
 

@@ -85,7 +85,7 @@ func (s *session) delete(ctx context.Context, instance providers.Instance) error
 	id, err := s.locate(instance)
 	if err == nil {
 		// Nothing on the machine is wanted, so it need not shut down first.
-		_, err = s.vms.BeginDelete(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientBeginDeleteOptions{ForceDeletion: new(true)})
+		_, err = s.client.deleteVM(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientBeginDeleteOptions{ForceDeletion: new(true)})
 	}
 	if errors.Is(err, errNoRef) || isNotFound(err) {
 		return nil

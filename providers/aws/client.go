@@ -1,0 +1,87 @@
+package aws
+
+import (
+	"context"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+)
+
+// ec2Client holds the methods of the SDK's client that the provider calls.
+//
+// The client itself must never be kept in a field or passed as an interface, as
+// to the SDK's paginators and waiters. The linker would then keep every one of
+// its 800 methods, because text/template could call any of them by name.
+type ec2Client struct {
+	CreateFleet                    ec2Call[ec2.CreateFleetInput, ec2.CreateFleetOutput]
+	CreateLaunchTemplate           ec2Call[ec2.CreateLaunchTemplateInput, ec2.CreateLaunchTemplateOutput]
+	CreateTags                     ec2Call[ec2.CreateTagsInput, ec2.CreateTagsOutput]
+	DescribeImages                 ec2Call[ec2.DescribeImagesInput, ec2.DescribeImagesOutput]
+	DescribeInstanceStatus         ec2Call[ec2.DescribeInstanceStatusInput, ec2.DescribeInstanceStatusOutput]
+	DescribeInstanceTypeOfferings  ec2Call[ec2.DescribeInstanceTypeOfferingsInput, ec2.DescribeInstanceTypeOfferingsOutput]
+	DescribeInstanceTypes          ec2Call[ec2.DescribeInstanceTypesInput, ec2.DescribeInstanceTypesOutput]
+	DescribeInstances              ec2Call[ec2.DescribeInstancesInput, ec2.DescribeInstancesOutput]
+	DescribeLaunchTemplateVersions ec2Call[ec2.DescribeLaunchTemplateVersionsInput, ec2.DescribeLaunchTemplateVersionsOutput]
+	DescribeSecurityGroups         ec2Call[ec2.DescribeSecurityGroupsInput, ec2.DescribeSecurityGroupsOutput]
+	DescribeSpotInstanceRequests   ec2Call[ec2.DescribeSpotInstanceRequestsInput, ec2.DescribeSpotInstanceRequestsOutput]
+	DescribeSpotPriceHistory       ec2Call[ec2.DescribeSpotPriceHistoryInput, ec2.DescribeSpotPriceHistoryOutput]
+	DescribeSubnets                ec2Call[ec2.DescribeSubnetsInput, ec2.DescribeSubnetsOutput]
+	GetConsoleOutput               ec2Call[ec2.GetConsoleOutputInput, ec2.GetConsoleOutputOutput]
+	RunInstances                   ec2Call[ec2.RunInstancesInput, ec2.RunInstancesOutput]
+	TerminateInstances             ec2Call[ec2.TerminateInstancesInput, ec2.TerminateInstancesOutput]
+}
+
+type ec2Call[In, Out any] = func(context.Context, *In, ...func(*ec2.Options)) (*Out, error)
+
+func newEC2Client(config sdk.Config, endpoint string) ec2Client {
+	c := ec2.NewFromConfig(config, func(o *ec2.Options) { o.BaseEndpoint = optional(endpoint) })
+	return ec2Client{
+		CreateFleet:                    c.CreateFleet,
+		CreateLaunchTemplate:           c.CreateLaunchTemplate,
+		CreateTags:                     c.CreateTags,
+		DescribeImages:                 c.DescribeImages,
+		DescribeInstanceStatus:         c.DescribeInstanceStatus,
+		DescribeInstanceTypeOfferings:  c.DescribeInstanceTypeOfferings,
+		DescribeInstanceTypes:          c.DescribeInstanceTypes,
+		DescribeInstances:              c.DescribeInstances,
+		DescribeLaunchTemplateVersions: c.DescribeLaunchTemplateVersions,
+		DescribeSecurityGroups:         c.DescribeSecurityGroups,
+		DescribeSpotInstanceRequests:   c.DescribeSpotInstanceRequests,
+		DescribeSpotPriceHistory:       c.DescribeSpotPriceHistory,
+		DescribeSubnets:                c.DescribeSubnets,
+		GetConsoleOutput:               c.GetConsoleOutput,
+		RunInstances:                   c.RunInstances,
+		TerminateInstances:             c.TerminateInstances,
+	}
+}
+
+// quotasClient is to Service Quotas what [ec2Client] is to EC2.
+type quotasClient struct {
+	GetServiceQuota func(context.Context, *servicequotas.GetServiceQuotaInput, ...func(*servicequotas.Options)) (*servicequotas.GetServiceQuotaOutput, error)
+}
+
+func newQuotasClient(config sdk.Config, endpoint string) quotasClient {
+	c := servicequotas.NewFromConfig(config, func(o *servicequotas.Options) { o.BaseEndpoint = optional(endpoint) })
+	return quotasClient{GetServiceQuota: c.GetServiceQuota}
+}
+
+// allPages gathers the items of every page of a listing, or fails. read asks
+// for the page with a token, which is nil for the first. items gives a page's
+// items and the token of the next.
+func allPages[Page, Item any](read func(token *string) (Page, error), items func(Page) ([]Item, *string)) ([]Item, error) {
+	var list []Item
+	var token *string
+	for {
+		page, err := read(token)
+		if err != nil {
+			return nil, failed(err)
+		}
+		found, next := items(page)
+		list = append(list, found...)
+		if sdk.ToString(next) == "" {
+			return list, nil
+		}
+		token = next
+	}
+}
