@@ -19,6 +19,9 @@ type bin struct {
 	since time.Time
 	site  *site
 	free  space
+	// hostSlots is the most slots that one copy may take. A weighted template's
+	// bin may arrive as several instances, so this can be less than its size.
+	hostSlots int
 	// empty says that nothing runs on it or is placed on it.
 	empty bool
 	// at is its place on its shelf.
@@ -43,7 +46,7 @@ func (b *bin) summary() summary {
 	if b.free.slots <= 0 {
 		return summary{}
 	}
-	return summary{b.free, b.site.bit}
+	return summary{space{min(b.free.slots, b.hostSlots), b.free.mem, b.free.gpus}, b.site.bit}
 }
 
 // site is where the hosts of one job may be: one location of one provider.
@@ -163,11 +166,14 @@ func (r *round) unpack() {
 			b := bin{
 				template: room.Template, room: i, stage: room.Stage, site: a.site(r.menu, room.Template, room.Location),
 				free:  spaceOf(room.Shape).less(space{room.Used.Slots, room.Used.MemMB, room.Used.GPUs}, 1),
-				empty: room.Used == templates.Shape{},
+				empty: room.Used == templates.Shape{}, hostSlots: room.Shape.Slots,
 			}
 			b.free.mem, b.free.gpus = max(b.free.mem, 0), max(b.free.gpus, 0)
 			if room.Stage == fleet.Coming {
 				b.since = room.Bought
+				if t := r.menu.templates[room.Template]; t.Weighted {
+					b.hostSlots = largestHost(t, t.Pools)
+				}
 			}
 			for range room.Hosts {
 				r.stocked = append(r.stocked, b)

@@ -84,7 +84,7 @@ func (r *round) oversized(w workload) bool {
 	r.tied.And(r.matched)
 
 	for t := range r.tied.All() {
-		if !r.preferred(t, w.template) || !r.market.sells(t) {
+		if !r.preferred(t, w.template) || largestHost(r.menu.templates[t], r.market.pools[t]) < job.slots {
 			continue
 		}
 		hosts := ceilDiv(w.jobs, spaceOf(r.menu.templates[t].Shape).copies(job))

@@ -120,6 +120,18 @@ func (m *market) byPrice(tier tier) []int {
 	return sorted
 }
 
+// largestHost is the slots of the largest instance that some of a template's
+// pools can give, or 0 if there are none.
+func largestHost(t *templates.Template, pools []templates.Pool) (slots int) {
+	if len(pools) > 0 && !t.Weighted {
+		return t.Shape.Slots
+	}
+	for _, p := range pools {
+		slots = max(slots, p.Weight)
+	}
+	return slots
+}
+
 // soleLocation is the location of some pools if they have only one.
 func soleLocation(pools []templates.Pool) string {
 	if len(pools) == 0 || slices.ContainsFunc(pools, func(p templates.Pool) bool { return p.Location != pools[0].Location }) {

@@ -20,6 +20,8 @@ type menu struct {
 	index     *resreq.Index
 	// tiers has, for each template, the run of those with its priority.
 	tiers []tier
+	// weighted are the templates whose instances vary in size.
+	weighted []int
 	// serialFit and parallelFit give each template's place in the order of best fit.
 	serialFit, parallelFit []int
 
@@ -62,6 +64,9 @@ func newMenu(cfg *config.Config, ts []*templates.Template) *menu {
 			m.byProvider[t.Provider] = m.index.NewSet()
 		}
 		m.byProvider[t.Provider].Add(i)
+		if t.Weighted {
+			m.weighted = append(m.weighted, i)
+		}
 	}
 	if cfg.Limits.BestFit {
 		m.serialFit = places(ts, leanest)
@@ -83,6 +88,24 @@ func (m *menu) describes(cfg *config.Config, ts []*templates.Template) bool {
 
 // configured are the templates that may be bought.
 func (m *menu) configured() []*templates.Template { return m.templates[:len(m.cfg.Templates)] }
+
+// hostSize is the most that one copy could have on a host of a template.
+func (m *menu) hostSize(t int) space {
+	template := m.templates[t]
+	size := spaceOf(template.Shape)
+	size.slots = min(size.slots, largestHost(template, template.Pools))
+	return size
+}
+
+// fitting sets dst to the templates that have a host with so much space.
+func (m *menu) fitting(dst resreq.Set, want space) {
+	m.index.Fitting(templates.Shape{Slots: want.slots, MemMB: want.mem, GPUs: want.gpus}, dst)
+	for _, t := range m.weighted {
+		if m.hostSize(t).slots < want.slots {
+			dst.Remove(t)
+		}
+	}
+}
 
 func (m *menu) newQueue(c *config.Queue) *queue {
 	if c == nil || len(c.Hosts) == 0 {

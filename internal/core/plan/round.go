@@ -174,7 +174,8 @@ func (r *round) buy(among resreq.Set, want *search) *bin {
 		if !b.pinned {
 			b.site = a.site(r.menu, t, soleLocation(r.market.poolsFor(t, nil, want.slots)))
 		}
-		if len(r.market.poolsFor(t, want.site, want.slots)) == 0 {
+		b.hostSlots = largestHost(r.menu.templates[t], r.market.poolsFor(t, want.site, 0))
+		if b.hostSlots < want.slots {
 			continue // the sizes that would do are held
 		}
 		pay(a.charges[t], 1)

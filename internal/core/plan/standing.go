@@ -32,7 +32,7 @@ func (p *Plan) Standings() []Standing {
 	for t, template := range p.menu.configured() {
 		held := p.market.held[t]
 		s := Standing{Template: template, Requested: held.Coming, Allocated: held.Hosts - held.Coming - held.Leaving, Leaving: held.Leaving}
-		s.Price, s.Hold = p.market.prices[t], p.market.hold(t)
+		s.Price, s.Hold = p.market.prices[t], p.market.hold(t, 0)
 		s.Closed, _ = p.market.closure(t)
 		s.Available, s.Bound = p.market.available(t)
 		list[t] = s
@@ -95,10 +95,12 @@ func (m *market) offeredNowhere(t int) bool {
 	return true
 }
 
-// hold gives the hold that will end first, if every offered pool has one.
-func (m *market) hold(t int) (soonest *fleet.Hold) {
-	for _, p := range m.menu.templates[t].Pools {
-		if m.unoffered(t, p) {
+// hold gives the hold that will end first, if every offered pool whose
+// instances have so many slots is held.
+func (m *market) hold(t, slots int) (soonest *fleet.Hold) {
+	template := m.menu.templates[t]
+	for _, p := range template.Pools {
+		if m.unoffered(t, p) || (template.Weighted && p.Weight < slots) {
 			continue
 		}
 		h := m.holdOn(t, p)
@@ -115,7 +117,7 @@ func (m *market) hold(t int) (soonest *fleet.Hold) {
 // closure says why a template is not for sale, and until when. It is empty if it is.
 func (m *market) closure(t int) (string, time.Time) {
 	template := m.menu.templates[t]
-	switch h := m.hold(t); {
+	switch h := m.hold(t, 0); {
 	case template.Unusable != "":
 		return "cannot be used: " + template.Unusable, time.Time{}
 	case m.stock.Barred[template.Provider] != "":

@@ -154,9 +154,8 @@ type examiner struct {
 
 // summaryKey is all that the summary of an ordinary need depends on.
 type summaryKey struct {
-	account, able, slots int
-	several              bool
-	named                [3]int
+	account, able, slots, grain int
+	named                       [3]int
 }
 
 func (p *Plan) examiner() *examiner {
@@ -167,7 +166,7 @@ func (p *Plan) examiner() *examiner {
 // for all templates, if there is one.
 func (e *examiner) examine(n *need) (Reason, bool) {
 	q, piece := e.menu.queue(n.Queue), n.space(n.grain())
-	e.menu.index.Fitting(templates.Shape{Slots: piece.slots, MemMB: piece.mem, GPUs: piece.gpus}, e.fitting)
+	e.menu.fitting(e.fitting, piece)
 	if n.eligible.Empty() {
 		if err := e.menu.index.Select(e.demand.selection(q, n), e.selected); err != nil {
 			return Reason{Text: "its requirement cannot be read: " + err.Error()}, true
@@ -186,7 +185,7 @@ func (e *examiner) passedOver(n *need, chosen *templates.Template) (reasons []Re
 		if template == chosen {
 			break
 		}
-		if n.eligible.Has(t) && e.fitting.Has(t) && e.market.hold(t) != nil {
+		if n.eligible.Has(t) && e.fitting.Has(t) && e.market.hold(t, n.grain()) != nil {
 			reasons = append(reasons, e.reason(n, t))
 		}
 	}
@@ -215,7 +214,7 @@ func (e *examiner) reason(n *need, t int) Reason {
 	case !n.eligible.Has(t):
 		r.Text = mismatch(template, e.demand.selection(q, n))
 	case !e.fitting.Has(t):
-		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host", spaceOf(template.Shape), n.space(n.grain()))
+		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host", e.menu.hostSize(t), n.space(n.grain()))
 	default:
 		r.Text, r.RetryAt = e.obstacle(n, t)
 	}
@@ -254,18 +253,24 @@ func (e *examiner) obstacle(n *need, t int) (string, time.Time) {
 	if text, until := e.market.closure(t); text != "" {
 		return text, until
 	}
+	if largestHost(e.menu.templates[t], e.market.pools[t]) < n.grain() {
+		slots := count(n.grain(), "slot")
+		if h := e.market.hold(t, n.grain()); h != nil {
+			return fmt.Sprintf("has no type of %s that is not held (%s)", slots, h.Because), h.Until
+		}
+		return fmt.Sprintf("has no type of %s that the cloud sells", slots), time.Time{}
+	}
 	tightest := slices.MinFunc(e.accounts[n.account].charges[t], func(a, b charge) int { return cmp.Compare(a.hosts(), b.hosts()) })
 	switch left := int(tightest.hosts()); {
-	case left == 0:
+	case left == 0 || !n.several():
 		return tightest.reached(), tightest.eases
-	case n.several() && tightest.paces:
+	case tightest.paces:
 		return fmt.Sprintf("cannot give the job's %d slots at once: after %s it %s; a job that needs more than that limit in all never gets its hosts",
 			n.Slots, count(left, "more host"), tightest.reached()), tightest.eases
-	case n.several():
+	default:
 		return fmt.Sprintf("cannot give all of the job's %d slots in one zone: after %s it %s",
 			n.Slots, count(left, "more host"), tightest.reached()), tightest.eases
 	}
-	return fmt.Sprintf("has no type of %s that is not held", count(n.Slots, "slot")), time.Time{}
 }
 
 // summary puts a need's reasons in one line.
@@ -273,7 +278,7 @@ func (e *examiner) summary(n *need) string {
 	if r, ok := e.examine(n); ok {
 		return r.Text
 	}
-	key := summaryKey{account: int(n.account), slots: n.Slots, several: n.several()}
+	key := summaryKey{account: int(n.account), slots: n.Slots, grain: n.grain()}
 	intersect(e.selected, n.eligible, e.fitting)
 	for t := len(e.menu.configured()); t < len(e.menu.templates); t++ {
 		e.selected.Remove(t)
