@@ -117,7 +117,7 @@ func TestTemplateProblems(t *testing.T) {
 		{keys: zonal + `, "nicType": "GVNIK"`, want: []string{"unusable nicType"}},
 		{keys: zonal + `, "launchTemplateId": "base", "hostProject": "net"`, want: []string{"warning hostProject"}},
 		{keys: zonal + `, "serviceAccount": "None", "serviceAccountScopes": "compute"`, want: []string{"warning serviceAccountScopes"}},
-		{keys: zonal + `, "oneByOne": true`, want: []string{"error oneByOne: unknown key"}},
+		{keys: zonal + `, "oneByOne": true`, want: []string{`error : unknown key "oneByOne"`}},
 		{keys: zonal, template: tags(templates.Pair{Key: "Team", Value: "Dev8"})},
 		{keys: zonal, template: tags(templates.Pair{Key: "team", Value: "R&D"}), want: []string{`warning instanceTags: tag "team" becomes the label team=r-d_`}},
 		{keys: zonal, template: tags(templates.Pair{Key: "team"}, templates.Pair{Key: "TEAM"}), want: []string{"error instanceTags"}},
