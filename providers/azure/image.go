@@ -68,7 +68,7 @@ func (s *Spec) image(subscription string) (image, error) {
 // dataDisks blames the template for an image that may not be read: it can lie
 // in another team's gallery, and must not hold up the provider's other templates.
 func (s *session) dataDisks(ctx context.Context, i image) ([]int32, error) {
-	luns, err := s.images.get(ctx, i.String(), imageLife, func() ([]int32, error) { return i.dataDisks(ctx, s) })
+	luns, err := s.images.Get(ctx, i.String(), imageLife, func() ([]int32, error) { return i.dataDisks(ctx, s) })
 	if e := classify(err); e != nil && e.Code == "AuthorizationFailed" {
 		return nil, &providers.Error{Class: providers.BadTemplate, Code: e.Code, Message: e.Message, Err: err}
 	}

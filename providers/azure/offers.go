@@ -40,7 +40,7 @@ func (z size) sells(pool templates.Pool) bool {
 
 // readSizes gives the region's sizes by their names in lower case.
 func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
-	return s.sizes.get(ctx, s.region, sizesLife, func() (map[string]size, error) {
+	return s.sizes.Get(ctx, s.region, sizesLife, func() (map[string]size, error) {
 		sizes := map[string]size{}
 		options := &armcompute.ResourceSKUsClientListOptions{Filter: new("location eq '" + s.region + "'")}
 		for page, err := range pages(ctx, s.client.listSKUs(options)) {

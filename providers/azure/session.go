@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/providers/internal/cache"
 )
 
 // session is the SDK's clients for one version of the credentials.
@@ -30,8 +31,8 @@ type session struct {
 	arm        *arm.Client
 	client     *client
 
-	sizes  cache[map[string]size] // by region
-	images cache[[]int32]         // data disks, by image
+	sizes  cache.Cache[string, map[string]size] // by region
+	images cache.Cache[string, []int32]         // data disks, by image
 }
 
 // connect gives a session that is signed in. The SDK would sign in by itself,

@@ -12,6 +12,7 @@ import (
 	"cloud.google.com/go/compute/apiv1/computepb"
 
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/providers/internal/cache"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -25,7 +26,7 @@ const (
 // survey reads what templates could get at one moment. It reads each region's quotas once.
 type survey struct {
 	*provider
-	regions cache[string, *computepb.Region]
+	regions cache.Cache[string, *computepb.Region]
 }
 
 func (p *provider) offers(ctx context.Context, ts []*templates.Template) ([]providers.Offer, *providers.Error) {
@@ -68,7 +69,7 @@ func (v *survey) offer(ctx context.Context, t *templates.Template) (providers.Of
 }
 
 func (v *survey) region(ctx context.Context, name string) (*computepb.Region, *providers.Error) {
-	region, err := v.regions.get(ctx, name, time.Hour, func() (*computepb.Region, *providers.Error) {
+	region, err := cached(ctx, &v.regions, name, time.Hour, func() (*computepb.Region, *providers.Error) {
 		return call(ctx, v.api, reading(name), compute.NewRegionsRESTClient, func(c *compute.RegionsClient) (*computepb.Region, error) {
 			return c.Get(ctx, &computepb.GetRegionRequest{Project: v.project, Region: name}, once)
 		})
@@ -105,7 +106,7 @@ func (p *provider) typeIn(ctx context.Context, zone string, props *computepb.Ins
 	via := reading(regionOf(zone))
 	for _, gpus := range props.GuestAccelerators {
 		r := p.zonal(zone, "acceleratorTypes", gpus.GetAcceleratorType())
-		gpu, err := p.acceleratorTypes.get(ctx, r, keepTypes, func() (*computepb.AcceleratorType, *providers.Error) {
+		gpu, err := cached(ctx, &p.acceleratorTypes, r, keepTypes, func() (*computepb.AcceleratorType, *providers.Error) {
 			return ifAny(call(ctx, p.api, via, compute.NewAcceleratorTypesRESTClient, func(c *compute.AcceleratorTypesClient) (*computepb.AcceleratorType, error) {
 				return c.Get(ctx, &computepb.GetAcceleratorTypeRequest{Project: r.project, Zone: r.zone, AcceleratorType: r.name}, once)
 			}))
@@ -115,7 +116,7 @@ func (p *provider) typeIn(ctx context.Context, zone string, props *computepb.Ins
 		}
 	}
 	r := p.zonal(zone, "machineTypes", props.GetMachineType())
-	return p.machineTypes.get(ctx, r, keepTypes, func() (*computepb.MachineType, *providers.Error) {
+	return cached(ctx, &p.machineTypes, r, keepTypes, func() (*computepb.MachineType, *providers.Error) {
 		return ifAny(call(ctx, p.api, via, compute.NewMachineTypesRESTClient, func(c *compute.MachineTypesClient) (*computepb.MachineType, error) {
 			return c.Get(ctx, &computepb.GetMachineTypeRequest{Project: r.project, Zone: r.zone, MachineType: r.name}, once)
 		}))
@@ -201,7 +202,7 @@ func gpuMetric(acceleratorType string) string {
 
 // spotPrice is the newest list price of a machine type in a region, or nil.
 func (p *provider) spotPrice(ctx context.Context, r resource) (*float64, *providers.Error) {
-	price, err := p.spotPrices.get(ctx, r, keepPrices, func() (*float64, *providers.Error) {
+	price, err := cached(ctx, &p.spotPrices, r, keepPrices, func() (*float64, *providers.Error) {
 		history, err := call(ctx, p.api, reading(r.region), compute.NewAdviceRESTClient, func(c *compute.AdviceClient) (*computepb.CapacityHistoryResponse, error) {
 			return c.CapacityHistory(ctx, &computepb.CapacityHistoryAdviceRequest{
 				Project: r.project, Region: r.region,

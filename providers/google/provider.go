@@ -2,6 +2,7 @@ package google
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"log/slog"
 	"time"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/providers/internal/cache"
 )
 
 // provider is one project, in all of its regions.
@@ -22,10 +24,10 @@ type provider struct {
 	bulk      bulkGate
 	footprint footprint
 
-	instanceTemplates cache[resource, *computepb.InstanceProperties]
-	machineTypes      cache[resource, *computepb.MachineType]
-	acceleratorTypes  cache[resource, *computepb.AcceleratorType]
-	spotPrices        cache[resource, *float64]
+	instanceTemplates cache.Cache[resource, *computepb.InstanceProperties]
+	machineTypes      cache.Cache[resource, *computepb.MachineType]
+	acceleratorTypes  cache.Cache[resource, *computepb.AcceleratorType]
+	spotPrices        cache.Cache[resource, *float64]
 }
 
 var (
@@ -63,6 +65,20 @@ func (p *provider) Traits() providers.Traits {
 		t.MaxLaunch = 500 // One page of operations tells how such a launch went.
 	}
 	return t
+}
+
+// cached is [cache.Cache.Get] for a fetch that fails with a [*providers.Error].
+func cached[K comparable, V any](
+	ctx context.Context, c *cache.Cache[K, V], key K, ttl time.Duration, fetch func() (V, *providers.Error),
+) (V, *providers.Error) {
+	value, err := c.Get(ctx, key, ttl, func() (V, error) {
+		value, err := fetch()
+		if err != nil {
+			return value, err
+		}
+		return value, nil // A nil pointer would not be a nil error.
+	})
+	return value, providers.AsError(err)
 }
 
 // maxCallsInFlight bounds the calls that one batch has open at once.

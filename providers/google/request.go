@@ -90,7 +90,7 @@ func (p *provider) machine(ctx context.Context, s *spec) (*computepb.InstancePro
 // readInstanceTemplate keeps a template briefly: it cannot be edited, but it can
 // be made anew under the same name.
 func (p *provider) readInstanceTemplate(ctx context.Context, r resource) (*computepb.InstanceProperties, *providers.Error) {
-	return p.instanceTemplates.get(ctx, r, time.Minute, func() (*computepb.InstanceProperties, *providers.Error) {
+	return cached(ctx, &p.instanceTemplates, r, time.Minute, func() (*computepb.InstanceProperties, *providers.Error) {
 		if r.region != "" {
 			return call(ctx, p.api, reading(r.region), compute.NewRegionInstanceTemplatesRESTClient,
 				func(c *compute.RegionInstanceTemplatesClient) (*computepb.InstanceProperties, error) {
