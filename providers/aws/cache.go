@@ -11,15 +11,21 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// fetchTimeout ends a fetch that nobody is waiting for any longer.
-const fetchTimeout = time.Minute
+const (
+	// fetchTimeout ends a fetch that nobody is waiting for any longer.
+	fetchTimeout = time.Minute
+	// keepUnreported is how long the failure of such a fetch waits for a caller
+	// to report it. After that its cause may well be gone.
+	keepUnreported = 15 * time.Minute
+)
 
-// cache keeps answers that change slowly.
+// cache keeps answers that change slowly. Unlike the other clouds' cache it
+// fetches in the background, because a snapshot waits only briefly for them.
 type cache[V any] struct {
 	// what names the answer in messages.
 	what  string
 	fetch func(ctx context.Context, key string) (V, error)
-	// keep is how long an answer stands, and keepFailure how long a failure does.
+	// keep is how long an answer is reused, and keepFailure how long a failure is.
 	keep, keepFailure time.Duration
 
 	flights singleflight.Group
@@ -31,31 +37,33 @@ type entry[V any] struct {
 	value V
 	err   error
 	until time.Time
-	// unheard marks a failure that came after its callers had given up.
-	unheard bool
+	// reportUntil is set for a failure that no caller has been given yet. Before
+	// that time the next caller gets it, even if the entry has expired.
+	reportUntil time.Time
 }
 
 // errLate is the cause of the error for an answer that is still on its way.
 var errLate = errors.New("no answer yet")
 
 // get returns the answer for key; beside an error, it is the last one known.
-// Callers share a fetch. It outlives their patience, so that an answer that is
-// too slow for one snapshot is there for the next, and so is a failure.
+// Callers share a fetch, which goes on after their contexts end. An answer or a
+// failure that comes too late for one snapshot is then there for the next.
 func (c *cache[V]) get(ctx context.Context, key string) (V, error) {
 	return c.getWith(ctx, key, func(ctx context.Context) (V, error) { return c.fetch(ctx, key) })
 }
 
 // getWith is get for an answer that cannot be fetched from its key alone.
 func (c *cache[V]) getWith(ctx context.Context, key string, fetch func(context.Context) (V, error)) (V, error) {
-	last := c.hear(key)
-	if last.unheard || time.Now().Before(last.until) {
+	last, now := c.entry(key), time.Now()
+	if now.Before(last.until) || now.Before(last.reportUntil) {
+		c.markReported(key)
 		return last.value, last.err
 	}
 	if ctx.Err() == nil {
 		flight := c.flights.DoChan(key, func() (any, error) { return c.refresh(ctx, key, fetch), nil })
 		select {
 		case result := <-flight:
-			c.hear(key)
+			c.markReported(key)
 			fresh := result.Val.(entry[V])
 			return fresh.value, fresh.err
 		case <-ctx.Done():
@@ -71,10 +79,12 @@ func (c *cache[V]) refresh(ctx context.Context, key string, fetch func(context.C
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), fetchTimeout)
 	defer cancel()
-	if value, err := fetch(ctx); err == nil {
-		e = entry[V]{value: value, until: time.Now().Add(c.keep)}
+	value, err := fetch(ctx)
+	now := time.Now()
+	if err == nil {
+		e = entry[V]{value: value, until: now.Add(c.keep)}
 	} else {
-		e.err, e.until, e.unheard = failed(err), time.Now().Add(c.keepFailure), true
+		e = entry[V]{value: e.value, err: failed(err), until: now.Add(c.keepFailure), reportUntil: now.Add(keepUnreported)}
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -91,17 +101,13 @@ func (c *cache[V]) entry(key string) entry[V] {
 	return c.entries[key]
 }
 
-// hear returns an entry as it stood, and marks it heard.
-func (c *cache[V]) hear(key string) entry[V] {
+func (c *cache[V]) markReported(key string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	e := c.entries[key]
-	if e.unheard {
-		heard := e
-		heard.unheard = false
-		c.entries[key] = heard
+	if e, ok := c.entries[key]; ok {
+		e.reportUntil = time.Time{}
+		c.entries[key] = e
 	}
-	return e
 }
 
 func (c *cache[V]) forget(key string) {

@@ -192,19 +192,24 @@ func (p *provider) lastingVolumes(ctx context.Context, s *Spec) ([]volume, error
 		return nil, nil
 	}
 	volumes, err := p.known.volumes.get(ctx, s.ImageID)
-	if err != nil && failed(err).Class != providers.BadTemplate {
+	switch {
+	case err == nil:
+		p.deniedImages.Delete(s.ImageID)
+	case denied(failed(err)):
+		_, logged := p.deniedImages.LoadOrStore(s.ImageID, true)
+		if !logged {
+			p.say(ctx, slog.LevelWarn, "volumes that the image keeps will outlive their instances; allow ec2:DescribeImages", "image", s.ImageID)
+		}
+	case failed(err).Class == providers.BadTemplate:
+		// The image is at fault, and the launch will say so in EC2's words.
+	default:
 		return nil, failed(err)
 	}
-	// If the image is at fault, the launch will say so in EC2's words.
 	return volumes, nil
 }
 
 func (p *provider) fetchLastingVolumes(ctx context.Context, id string) ([]volume, error) {
 	image, err := p.image(ctx, id)
-	if err != nil && denied(failed(err)) {
-		p.say(ctx, slog.LevelWarn, "volumes that the image keeps will outlive their instances; allow ec2:DescribeImages", "image", id)
-		return nil, nil
-	}
 	return lastingIn(image), err
 }
 

@@ -84,6 +84,20 @@ func TestALaunchGoesOnWithoutPermissionToReadTheImage(t *testing.T) {
 	})
 }
 
+func TestPermissionToReadTheImageTakesEffectAtTheNextLaunch(t *testing.T) {
+	play(t, func(w *world) {
+		w.server.KeepVolumes("ami-1", "/dev/xvda")
+		allow := w.cloud.Inject(sim.Fault{Action: "DescribeImages", Class: providers.Auth})
+		w.start(onDemand, 1)
+		w.start(onDemand, 1)
+		wantEqual(w, "the warnings", strings.Count(w.logged.String(), "ec2:DescribeImages"), 1)
+
+		allow()
+		wantEqual(w, "the failures", w.Terminate(w.Context(), w.start(onDemand, 1)), nil)
+		wantEqual(w, "the leftovers", w.cloud.Leftovers(), nil)
+	})
+}
+
 func TestErrorsAreScopedToWhatRanOut(t *testing.T) {
 	var everywhere templates.Pool
 	pool := templates.Pool{Location: "subnet-a", Type: "m5.large", Market: templates.OnDemand}

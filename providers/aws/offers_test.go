@@ -110,6 +110,17 @@ func TestQuotasThatNeverAnswerAreReportedInTheEnd(t *testing.T) {
 	})
 }
 
+func TestAFailureThatNobodyWaitedForIsNotReportedLongAfter(t *testing.T) {
+	play(t, func(w *world) {
+		mend := w.cloud.Inject(sim.Fault{Action: "GetServiceQuota", Hang: true})
+		w.snapshot(offersOf(w.template(onDemand)))
+		time.Sleep(2 * fetchTimeout)
+		mend()
+		time.Sleep(time.Hour)
+		wantEqual(w, "the quotas known", len(w.offer(onDemand).Quotas), 1)
+	})
+}
+
 func TestUnreadableHealthIsLoggedOnceAndFailsNoSnapshot(t *testing.T) {
 	play(t, func(w *world) {
 		w.start(spot, 1)

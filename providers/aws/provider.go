@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -35,6 +36,7 @@ type provider struct {
 
 	// These let a failure that lasts be logged once.
 	noticesFailing, checksFailing atomic.Bool
+	deniedImages                  sync.Map // of image IDs
 }
 
 var (
