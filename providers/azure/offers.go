@@ -3,6 +3,7 @@ package azure
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,9 +39,14 @@ func (z size) sells(pool templates.Pool) bool {
 		(pool.Location == "" || slices.Contains(z.zones, pool.Location))
 }
 
-// readSizes gives the region's sizes by their names in lower case.
+// errNoSizes keeps an empty list out of the cache. Every region sells something,
+// so such a list is a passing fault of Azure's.
+var errNoSizes = errors.New("no VM size is listed")
+
+// readSizes gives the region's sizes by their names in lower case. It gives
+// none, and no error, if Azure lists none.
 func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
-	return s.sizes.Get(ctx, s.region, sizesLife, func() (map[string]size, error) {
+	sizes, err := s.sizes.Get(ctx, s.region, sizesLife, func() (map[string]size, error) {
 		sizes := map[string]size{}
 		options := &armcompute.ResourceSKUsClientListOptions{Filter: new("location eq '" + s.region + "'")}
 		for page, err := range pages(ctx, s.client.listSKUs(options)) {
@@ -53,8 +59,15 @@ func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
 				}
 			}
 		}
+		if len(sizes) == 0 {
+			return nil, errNoSizes
+		}
 		return sizes, nil
 	})
+	if errors.Is(err, errNoSizes) {
+		return nil, nil
+	}
+	return sizes, err
 }
 
 func readSize(sku *armcompute.ResourceSKU) size {
