@@ -7,8 +7,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -27,15 +29,30 @@ const (
 	renewEarly = 2 * time.Minute
 )
 
-// identity signs in. The credentials are read afresh for each token, so a key
-// that is mended or rotated takes effect without a restart.
+// identity signs in. The credentials are read afresh for each token, and a token
+// is dropped when its key file changes, so a new key needs no restart.
 type identity struct {
 	file    string // empty for default credentials
 	client  *http.Client
 	timeout time.Duration
 
 	signingIn chan struct{} // held for the length of a sign-in
-	current   atomic.Pointer[auth.Token]
+	current   atomic.Pointer[signIn]
+}
+
+// signIn is a token, and the version of the key file that it was got with.
+type signIn struct {
+	*auth.Token
+	keyFile fs.FileInfo // nil for default credentials
+}
+
+// usable reports whether the token is still good, given the key file as it is
+// now. A file that cannot be found changes nothing: it may be in mid-rotation.
+func (s *signIn) usable(keyFile fs.FileInfo) bool {
+	if keyFile != nil && s.keyFile != nil && (keyFile.Size() != s.keyFile.Size() || !keyFile.ModTime().Equal(s.keyFile.ModTime())) {
+		return false
+	}
+	return s.Expiry.IsZero() || time.Until(s.Expiry) > renewEarly
 }
 
 func newIdentity(file string, transport http.RoundTripper, timeout time.Duration) *identity {
@@ -54,8 +71,9 @@ func (id *identity) token(ctx context.Context) (string, *providers.Error) {
 	case <-ctx.Done():
 		return "", providers.AsError(ctx.Err())
 	}
-	if t := id.current.Load(); t != nil && (t.Expiry.IsZero() || time.Until(t.Expiry) > renewEarly) {
-		return t.Value, nil
+	keyFile, _ := os.Stat(id.file) // If it is needed and cannot be read, load says why.
+	if last := id.current.Load(); last != nil && last.usable(keyFile) {
+		return last.Value, nil
 	}
 	creds, err := id.load()
 	if err != nil {
@@ -67,7 +85,7 @@ func (id *identity) token(ctx context.Context) (string, *providers.Error) {
 	if err != nil {
 		return "", id.signInError(err)
 	}
-	id.current.Store(t)
+	id.current.Store(&signIn{t, keyFile})
 	return t.Value, nil
 }
 

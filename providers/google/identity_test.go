@@ -137,6 +137,26 @@ func TestTokensAreKeptAndRenewed(t *testing.T) {
 	})
 }
 
+// An administrator who finds that the key is another account's replaces the
+// file. Google refuses that account's calls, but not its token.
+func TestAReplacedKeyTakesEffectAtTheNextCall(t *testing.T) {
+	other := useAsDefault(t)
+	simulate(t, "", func(w *world) {
+		w.snapshot(providers.Query{})
+		w.writeKey(other + "\n")
+		w.snapshot(providers.Query{})
+		w.snapshot(providers.Query{})
+		if got := w.cloud.Calls(sim.OpSignIn); got != 2 {
+			w.Errorf("two keys took %d sign-ins, want 2", got)
+		}
+
+		if err := os.Remove(w.settings.CredentialFile); err != nil {
+			w.Fatal(err)
+		}
+		w.snapshot(providers.Query{})
+	})
+}
+
 func TestTokenServiceThatIsDownIsNoAuthError(t *testing.T) {
 	for class, code := range map[providers.Class]string{
 		providers.Auth: "invalid_grant", providers.Transient: "internal_failure", providers.Throttle: "rate_limit_exceeded",
