@@ -56,10 +56,14 @@ func startBurst(t *testing.T, f *fake) *burst {
 				f.hosts = append(f.hosts, h)
 			}
 			h.id, h.slots, h.status, h.dead = m.ID, 2, "", false
+			f.machines[h.name] = fakeHost{name: h.name, id: h.id, slots: h.slots}
 		})
 	})
 	b.cloud.OnGone(func(m sim.Machine) {
 		f.with(func() {
+			if f.machines[hostName(m)].id == m.ID {
+				delete(f.machines, hostName(m))
+			}
 			if h := f.host(hostName(m)); h != nil && h.id == m.ID {
 				h.status, h.dead = "unavail", true
 				if f.used(h) > 0 {
@@ -68,7 +72,7 @@ func startBurst(t *testing.T, f *fake) *burst {
 			}
 		})
 	})
-	f.with(func() { f.dispatch = true })
+	f.with(func() { f.dispatch, f.machines = true, map[string]fakeHost{} })
 	return b
 }
 

@@ -71,6 +71,8 @@ type fake struct {
 	canned map[string]reply
 	// dispatch has pending jobs start on borrowed hosts with room.
 	dispatch bool
+	// machines are those that are up, whether or not the cluster lists them.
+	machines map[string]fakeHost
 	calls    [][]string
 }
 

@@ -28,8 +28,7 @@ func (f *fake) answer(argv []string) reply {
 	case argv[0] == "bkill" || argv[0] == "brequeue":
 		return f.signal(argv)
 	case argv[0] == "lsaddhost":
-		f.hosts = append(f.hosts, &fakeHost{name: argv[len(argv)-1], status: "unavail"})
-		return reply{}
+		return f.addHost(argv[len(argv)-1])
 	case argv[0] == "lsrmhost":
 		f.hosts = slices.DeleteFunc(f.hosts, func(h *fakeHost) bool { return h.name == argv[1] })
 		return reply{}
@@ -116,6 +115,19 @@ func (f *fake) host(name string) *fakeHost {
 		return f.hosts[i]
 	}
 	return nil
+}
+
+// addHost is lsaddhost. A machine that is already up answers at once.
+func (f *fake) addHost(name string) reply {
+	if f.host(name) != nil {
+		return refusal("lsaddhost: host already known")
+	}
+	h, up := f.machines[name]
+	if !up {
+		h = fakeHost{name: name, status: "unavail"}
+	}
+	f.hosts = append(f.hosts, &h)
+	return reply{}
 }
 
 func (f *fake) used(h *fakeHost) (slots int) {
