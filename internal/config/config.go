@@ -238,3 +238,16 @@ func (c *Config) Provider(name string) *Provider {
 	}
 	return nil
 }
+
+// Queue gives the rules for a queue's jobs. If it does not borrow, Hosts is empty.
+func (c *Config) Queue(name string) Queue {
+	for i := range c.Queues {
+		if c.Queues[i].Name == name {
+			return c.Queues[i]
+		}
+	}
+	if c.OtherQueues != nil {
+		return *c.OtherQueues
+	}
+	return Queue{}
+}

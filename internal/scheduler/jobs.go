@@ -15,7 +15,7 @@ import (
 //
 // A time is kept to the microsecond, in UTC. A count or an amount of memory
 // beyond 32 bits, which no limit or host could meet, is kept as the most that
-// fits. The zero value is an empty list, and a copy must not be added to.
+// fits. The zero value is an empty list, and a copy must not be changed.
 type Jobs struct {
 	rows []row
 	ids  *strings.Builder
@@ -51,7 +51,6 @@ func (l *Jobs) Add(j Job) {
 		l.ids = &strings.Builder{}
 	}
 	l.ids.WriteString(j.ID)
-	narrow := func(n int) int32 { return int32(max(min(n, math.MaxInt32), math.MinInt32)) }
 	l.rows = append(l.rows, row{
 		idEnd: l.ids.Len(), since: j.PendingSince.UnixMicro(),
 		count: narrow(j.Count), memMB: narrow(j.MemMB), hostMemMB: narrow(j.HostMemMB),
@@ -61,6 +60,14 @@ func (l *Jobs) Add(j Job) {
 		}),
 	})
 }
+
+func narrow(n int) int32 { return int32(max(min(n, math.MaxInt32), math.MinInt32)) }
+
+// SetCount changes the Count of the job in a place.
+func (l *Jobs) SetCount(i, count int) { l.rows[i].count = narrow(count) }
+
+// Block sets Blocked for the job in a place.
+func (l *Jobs) Block(i int, reason string) { l.rows[i].blocked = l.texts.place(reason) }
 
 // Len counts the jobs, and not the elements of their arrays.
 func (l *Jobs) Len() int { return len(l.rows) }

@@ -73,3 +73,13 @@ func TestAHugeAmountStaysHuge(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestAJobIsChangedInPlace(t *testing.T) {
+	jobs := scheduler.List(scheduler.Job{ID: "1", Count: 9}, scheduler.Job{ID: "2", Count: 9}, scheduler.Job{ID: "3", Count: 9})
+	jobs.SetCount(0, 4)
+	jobs.Block(1, "it is held")
+	want := []scheduler.Job{{ID: "1", Count: 4}, {ID: "2", Count: 9, Blocked: "it is held"}, {ID: "3", Count: 9}}
+	if diff := cmp.Diff(want, jobs.Unpack()); diff != "" {
+		t.Error(diff)
+	}
+}

@@ -185,7 +185,7 @@ func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
 	again := map[string]bool{}
 	for _, h := range hosts {
 		for id, queue := range h.jobs {
-			if q := configuredQueue(c.cfg, queue); q == nil || q.Reclaim != config.Terminate {
+			if c.cfg.Queue(queue).Reclaim != config.Terminate {
 				again[id] = true
 			}
 		}

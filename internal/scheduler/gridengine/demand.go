@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 )
 
 // need is what all jobs with one request ask of borrowed hosts.
@@ -27,9 +28,8 @@ type route struct {
 	queue       *queue
 	environment *environment
 	offers      []*offer
-	// charges are worked out when they are first needed.
-	charges []charge
-	charged bool
+	// claims are nil until they are first needed.
+	claims ration.Claims
 }
 
 // fitting tries one request against the queues and the templates.

@@ -276,7 +276,7 @@ func (l *layout) findQueues() {
 		return slices.IndexFunc(l.cfg.Queues, func(c config.Queue) bool { return c.Name == q.name })
 	}
 	for _, q := range l.queues {
-		if c := configuredQueue(l.cfg, q.name); c == nil || len(c.Hosts) == 0 {
+		if len(l.cfg.Queue(q.name).Hosts) == 0 {
 			continue
 		}
 		l.borrowing = append(l.borrowing, q)
@@ -289,16 +289,6 @@ func (l *layout) findQueues() {
 	for _, q := range l.queues {
 		l.soleQueues[q.name] = l.isSole(q)
 	}
-}
-
-// configuredQueue is what the site's files say of a queue, or nil.
-func configuredQueue(cfg *config.Config, name string) *config.Queue {
-	for i := range cfg.Queues {
-		if cfg.Queues[i].Name == name {
-			return &cfg.Queues[i]
-		}
-	}
-	return cfg.OtherQueues
 }
 
 // isSole recognises the older way to have a host alone: a queue that a job must

@@ -3,9 +3,10 @@ package gridengine
 import (
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 )
 
 // running is what the jobs that have started count against.
@@ -24,9 +25,10 @@ func (r running) add(j *entry) {
 	}
 }
 
-// recall counts the tasks that have ended since the hosts were read. Those still
-// look full, so the task that takes an ended one's turn would be bought a host.
-func (r running) recall(hosts []*host) {
+// countEndedTasks also counts the tasks that have ended since the hosts were read.
+// Their hosts still look full, so otherwise a host would be bought for the next
+// task that the array's throttle lets start.
+func (r running) countEndedTasks(hosts []*host) {
 	seen, tasks := map[string]bool{}, map[string]int{}
 	for _, h := range hosts {
 		for id := range h.jobs {
@@ -39,48 +41,28 @@ func (r running) recall(hosts []*host) {
 	}
 }
 
-// budget hands out, to the most urgent jobs first, what more hosts would not
-// give more of: licences, quotas and the like.
-type budget struct {
+// rationing applies the cluster's limits to the pending jobs, most urgent first.
+type rationing struct {
 	*layout
 	running
-	quotaUse map[tally]float64
-	pots     map[tally]*pot
+	quotaUse map[limitKey]float64
+	limits   ration.Limits[limitKey]
+	byArray  ration.Limits[string]
 }
 
-// pot is what is left of one limit.
-type pot struct {
-	left float64
-	// empty is the reason of a job that finds too little in it.
-	empty string
-}
-
-// charge is what one job takes from a pot.
-type charge struct {
-	*pot
-	amount float64
-}
-
-// grant says how many of some jobs could start, and with none, why.
-func (b *budget) grant(n *need, wanted int) (granted int, reason string) {
+// grant says how many of some jobs could start, by any of their routes. The
+// reason is set only if none could.
+func (r *rationing) grant(n *need, wanted int) (granted int, reason string) {
 	if n.routes == nil {
 		return wanted, ""
 	}
-	for _, r := range n.routes {
-		if !r.charged {
-			r.charges, r.charged = b.charges(n, r), true
+	for _, route := range n.routes {
+		if route.claims == nil {
+			route.claims = r.claims(n, route)
 		}
-		affordable := wanted - granted
-		for _, c := range r.charges {
-			// The margin keeps 0.3 from holding only two of 0.1.
-			if most := max(math.Floor(c.left/c.amount+1e-9), 0); most < float64(affordable) {
-				affordable, reason = int(most), c.empty
-			}
-		}
-		for _, c := range r.charges {
-			c.left -= c.amount * float64(affordable)
-		}
-		granted += affordable
+		var more int
+		more, reason = route.claims.Grant(wanted - granted)
+		granted += more
 	}
 	if granted > 0 {
 		reason = ""
@@ -88,64 +70,85 @@ func (b *budget) grant(n *need, wanted int) (granted int, reason string) {
 	return granted, reason
 }
 
-func (b *budget) charges(n *need, r *route) (charges []charge) {
-	add := func(key tally, amount, left float64, format string, args ...any) {
+// grantTasks is grant for some tasks of an array, which its throttle also
+// limits. If the array's detail was not read, one task may start.
+func (r *rationing) grantTasks(n *need, number string, d *detail, wanted int) (granted int, reason string) {
+	if d == nil {
+		return r.grant(n, 1)
+	}
+	throttle := r.throttle(number, d)
+	wanted, reason = throttle.Allowed(wanted)
+	if wanted == 0 {
+		return 0, reason
+	}
+	granted, reason = r.grant(n, wanted)
+	throttle.Take(granted) // an array may be listed in several parts
+	return granted, reason
+}
+
+// throttle is a task's claim on the lower of its array's -tc and max_aj_instances.
+func (r *rationing) throttle(number string, d *detail) ration.Claims {
+	most, name := r.tasksPerArray, "max_aj_instances"
+	if d.throttle > 0 && (most == 0 || d.throttle < most) {
+		most, name = d.throttle, "-tc"
+	}
+	if most == 0 {
+		return nil
+	}
+	limit := r.byArray.Get(number, func() ration.Limit {
+		return ration.Limit{Left: float64(most - r.tasks[number]), Reason: fmt.Sprintf("%s lets only %d of its tasks run at once", name, most)}
+	})
+	return ration.Claims{{Limit: limit, Amount: 1}}
+}
+
+// claims are what a job takes if it runs by a route. They are never nil.
+func (r *rationing) claims(n *need, route *route) ration.Claims {
+	claims := ration.Claims{}
+	add := func(key limitKey, amount, left float64, reason func() string) {
 		if amount <= 0 {
 			return
 		}
-		if b.pots[key] == nil {
-			b.pots[key] = &pot{left, fmt.Sprintf(format, args...) + ", counting the jobs that run or are ahead of it"}
-		}
-		charges = append(charges, charge{b.pots[key], min(amount, math.MaxFloat64)})
+		limit := r.limits.Get(key, func() ration.Limit {
+			return ration.Limit{Left: left, Reason: reason() + ", counting the jobs that run or are ahead of it"}
+		})
+		claims = append(claims, ration.Claim{Limit: limit, Amount: amount})
 	}
-	who := consumer{user: n.owner, project: n.project, queue: r.queue.name}
-	if b.jobsPerUser > 0 {
-		add(tally{consumer: consumer{user: n.owner}}, 1, float64(b.jobsPerUser-b.jobs[n.owner]),
-			"user %.40q is at maxujobs (%d)", n.owner, b.jobsPerUser)
+	who := consumer{user: n.owner, project: n.project, queue: route.queue.name}
+	if r.jobsPerUser > 0 {
+		add(limitKey{consumer: consumer{user: n.owner}}, 1, float64(r.jobsPerUser-r.jobs[n.owner]), func() string {
+			return fmt.Sprintf("user %.40q is at maxujobs (%d)", n.owner, r.jobsPerUser)
+		})
 	}
-	if e := r.environment; e != nil {
+	if e := route.environment; e != nil {
 		who.pe = e.name
-		add(tally{consumer: consumer{pe: e.name}}, float64(n.job.Slots), float64(e.slots-b.slots[e.name]),
-			"the parallel environment %s has too few of its %d slots left", e.name, e.slots)
+		add(limitKey{consumer: consumer{pe: e.name}}, float64(n.job.Slots), float64(e.slots-r.slots[e.name]), func() string {
+			return fmt.Sprintf("the parallel environment %s has too few of its %d slots left", e.name, e.slots)
+		})
 	}
-	for _, name := range slices.Sorted(maps.Keys(b.global)) {
-		if left, err := quantity(b.global[name]); err == nil {
-			add(tally{resource: name}, n.amounts[name], left, "the cluster has too little %s left", name)
+	for _, name := range slices.Sorted(maps.Keys(r.global)) {
+		if left, err := quantity(r.global[name]); err == nil {
+			add(limitKey{resource: name}, n.amounts[name], left, func() string { return "the cluster has too little " + name + " left" })
 		}
 	}
-	for _, set := range b.quotas {
-		// The first rule that covers a job is the only one of its set that counts,
-		// and a new host starts with all of a limit that is per host.
-		i := slices.IndexFunc(set, func(rule *rule) bool { return b.covers(rule, who, r.offers[0].groups) })
+	for _, set := range r.quotas {
+		// Only the first rule of a set that covers the job counts. A limit for each
+		// host holds nothing back, since a new host starts with all of it.
+		i := slices.IndexFunc(set, func(rule *rule) bool { return r.covers(rule, who, route.offers[0].groups) })
 		if i < 0 || set[i].hosts.each {
 			continue
 		}
-		for _, name := range slices.Sorted(maps.Keys(set[i].limits)) {
-			limit, err := quantity(set[i].limits[name])
-			if res := b.resource(name); err == nil && res != nil {
-				key := set[i].tally(res.name, who)
-				add(key, n.amounts[res.name], limit-b.quotaUse[key], "the resource quota %s has too little of %s=%s left", key.rule, name, set[i].limits[name])
+		rule := set[i]
+		for _, name := range slices.Sorted(maps.Keys(rule.limits)) {
+			most, err := quantity(rule.limits[name])
+			res := r.resource(name)
+			if err != nil || res == nil {
+				continue
 			}
+			key := rule.limitKey(res.name, who)
+			add(key, n.amounts[res.name], most-r.quotaUse[key], func() string {
+				return fmt.Sprintf("the resource quota %s has too little of %s=%s left", rule.name, name, rule.limits[name])
+			})
 		}
 	}
-	return charges
-}
-
-// throttle says how many of an array's tasks may start beside those that run,
-// and with none, why. An array whose detail was not read may start one.
-func (b *budget) throttle(number string, d *detail, wanted int) (allowed int, reason string) {
-	limit, name := b.tasksPerArray, "max_aj_instances"
-	switch {
-	case d == nil:
-		return 1, ""
-	case d.throttle > 0 && (limit == 0 || d.throttle < limit):
-		limit, name = d.throttle, "-tc"
-	case limit == 0:
-		return wanted, ""
-	}
-	allowed = min(wanted, limit-b.tasks[number])
-	if allowed <= 0 {
-		return 0, fmt.Sprintf("%s lets only %d of its tasks run at once", name, limit)
-	}
-	return allowed, ""
+	return claims
 }

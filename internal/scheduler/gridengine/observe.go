@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 )
 
 // maxDetails is how many jobs qstat -j is asked about. It prints all that is
@@ -38,7 +39,7 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	}
 	b, err := c.readBacklog(ctx, l, placeholder)
 	if err == nil && len(b.arrays)+len(b.singles) > 0 {
-		b.running.recall(hosts.hosts)
+		b.running.countEndedTasks(hosts.hosts)
 		err = c.limit(ctx, l, b)
 	}
 	if err != nil {
@@ -120,39 +121,32 @@ func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 	if err != nil {
 		return err
 	}
-	funds := &budget{layout: l, running: b.running, pots: map[tally]*pot{}}
-	if funds.quotaUse, err = c.readQuotaUse(ctx, l.settings); err != nil {
+	r := &rationing{layout: l, running: b.running, limits: ration.Limits[limitKey]{}, byArray: ration.Limits[string]{}}
+	r.quotaUse, err = c.readQuotaUse(ctx, l.settings)
+	if err != nil {
 		return err
 	}
-	var limited scheduler.Jobs
-	limited.Grow(b.jobs.Len())
 	for i, n := range b.needs {
-		job := b.jobs.At(i)
 		if n == nil {
-			limited.Add(job)
 			continue
 		}
-		number, _, _ := strings.Cut(job.ID, ".")
-		wanted, d := job.Count, details[number]
-		switch {
+		number, _, _ := strings.Cut(b.jobs.ID(i), ".")
+		granted, reason := 0, ""
+		switch d := details[number]; {
 		case future[number]:
-			job.Blocked = "its start time has not come"
+			reason = "its start time has not come"
 		case d != nil && d.reservation != 0:
-			job.Blocked = fmt.Sprintf("it runs only on the hosts of advance reservation %d", d.reservation)
+			reason = fmt.Sprintf("it runs only on the hosts of advance reservation %d", d.reservation)
 		case b.isArray[number]:
-			wanted, job.Blocked = funds.throttle(number, d, wanted)
+			granted, reason = r.grantTasks(n, number, d, b.jobs.Count(i))
+		default:
+			granted, reason = r.grant(n, b.jobs.Count(i))
 		}
-		if job.Blocked == "" {
-			wanted, job.Blocked = funds.grant(n, wanted)
+		if granted == 0 {
+			b.jobs.Block(i, reason)
+		} else {
+			b.jobs.SetCount(i, granted)
 		}
-		if job.Blocked == "" {
-			job.Count = wanted
-		}
-		if job.Blocked == "" && b.isArray[number] {
-			funds.tasks[number] += wanted // an array may be listed in several parts
-		}
-		limited.Add(job)
 	}
-	b.jobs = limited
 	return nil
 }

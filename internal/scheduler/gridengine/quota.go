@@ -81,26 +81,27 @@ func (s *settings) covers(r *rule, c consumer, groups []string) bool {
 		})
 }
 
-// tally names one count that a rule keeps.
-type tally struct {
+// limitKey names one count of use: a quota rule's, or with no rule, the cluster's.
+type limitKey struct {
 	rule, resource string
 	consumer
 }
 
-// tally leaves out the sides on which all consumers share the limit.
-func (r *rule) tally(resource string, c consumer) tally {
+// limitKey gives the count that a consumer adds to. A field that the rule does not
+// put in braces is left empty, since all its values share one count.
+func (r *rule) limitKey(resource string, c consumer) limitKey {
 	own := func(f filter, name string) string {
 		if f.each {
 			return name
 		}
 		return ""
 	}
-	return tally{r.name, resource, consumer{own(r.users, c.user), own(r.projects, c.project), own(r.pes, c.pe), own(r.queues, c.queue)}}
+	return limitKey{r.name, resource, consumer{own(r.users, c.user), own(r.projects, c.project), own(r.pes, c.pe), own(r.queues, c.queue)}}
 }
 
 // readQuotaUse gives what running jobs have used of each quota.
-func (c *cluster) readQuotaUse(ctx context.Context, s *settings) (map[tally]float64, error) {
-	used, rules := map[tally]float64{}, map[string]*rule{}
+func (c *cluster) readQuotaUse(ctx context.Context, s *settings) (map[limitKey]float64, error) {
+	used, rules := map[limitKey]float64{}, map[string]*rule{}
 	for _, r := range slices.Concat(s.quotas...) {
 		rules[r.name] = r
 	}
@@ -126,7 +127,7 @@ func (c *cluster) readQuotaUse(ctx context.Context, s *settings) (map[tally]floa
 				who.queue = e.text()
 			case "limit":
 				if x, err := quantity(e.attribute("value")); err == nil && r != nil {
-					used[r.tally(e.attribute("resource"), who)] = x
+					used[r.limitKey(e.attribute("resource"), who)] = x
 				}
 			}
 			return nil

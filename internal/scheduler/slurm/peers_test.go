@@ -65,7 +65,7 @@ func TestCapturedCluster(t *testing.T) {
 	o := observe(t, c)
 
 	want := []string{
-		plain + " exclusive", "cloud 4/2 500MB", errThrottled.Error(), plain, plain, plain + " [(small || big)]",
+		plain + " exclusive", "cloud 4/2 500MB", throttled, plain, plain, plain + " [(small || big)]",
 		plain + " 2gpu", "cloud 1/1 exclusive", "it is held (JobHeldUser)",
 	}
 	if got := describeAll(o.Jobs.Unpack()); !slices.Equal(got, want) {

@@ -2,7 +2,6 @@ package slurm
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 )
 
@@ -243,6 +243,8 @@ func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 	if !slices.IsSortedFunc(q.pending, byTier) {
 		slices.SortStableFunc(q.pending, byTier)
 	}
+	r := rationing{queue: q, free: free, byArray: ration.Limits[string]{}, byLicence: ration.Limits[string]{}}
+	var claims ration.Claims
 	jobs.Grow(len(q.pending))
 	for i := range q.pending {
 		p := &q.pending[i]
@@ -257,10 +259,11 @@ func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 		}
 		// A job that no host is bought for must not use up what others could start with.
 		if job.Blocked == "" && p.borrows {
-			if n, err := q.ration(p, free); err != nil {
-				job.Blocked = err.Error()
+			claims = r.claims(claims[:0], p)
+			if granted, reason := claims.Grant(p.count); granted == 0 {
+				job.Blocked = reason
 			} else {
-				job.Count = n
+				job.Count = granted
 			}
 		}
 		jobs.Add(job)
@@ -268,29 +271,26 @@ func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 	return jobs
 }
 
-var errThrottled = errors.New("its array has as many elements running, or about to, as its throttle allows")
+// rationing applies the arrays' throttles and the licences to the pending jobs.
+type rationing struct {
+	*queue
+	free               licences
+	byArray, byLicence ration.Limits[string]
+}
 
-// ration takes what a job needs, and says how many of its elements could start.
-func (q *queue) ration(p *pending, free licences) (int, error) {
-	n := p.count
-	throttle := q.throttles[p.array]
-	if throttle > 0 {
-		n = min(n, throttle-q.started[p.array])
-		if n <= 0 {
-			return 0, errThrottled
-		}
+const throttled = "its array has as many elements running, or about to, as its throttle allows"
+
+// claims appends what one element of a job takes.
+func (r *rationing) claims(claims ration.Claims, p *pending) ration.Claims {
+	if most := r.throttles[p.array]; most > 0 {
+		limit := r.byArray.Get(p.array, func() ration.Limit {
+			return ration.Limit{Left: float64(most - r.started[p.array]), Reason: throttled}
+		})
+		claims = append(claims, ration.Claim{Limit: limit, Amount: 1})
 	}
 	for _, l := range p.licences {
-		n = min(n, free[l.name]/l.count)
-		if n <= 0 {
-			return 0, l.lacking
-		}
+		limit := r.byLicence.Get(l.name, func() ration.Limit { return ration.Limit{Left: float64(r.free[l.name])} })
+		claims = append(claims, ration.Claim{Limit: limit, Amount: float64(l.count), Reason: l.lacking})
 	}
-	for _, l := range p.licences {
-		free[l.name] -= n * l.count
-	}
-	if throttle > 0 {
-		q.started[p.array] += n
-	}
-	return n, nil
+	return claims
 }

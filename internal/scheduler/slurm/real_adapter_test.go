@@ -227,7 +227,7 @@ func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 	for _, job := range []string{once, array + "_1", array + "_2"} {
 		s.waitFor(job, "RUNNING")
 	}
-	if jobs := observe(t, c).Jobs.Unpack(); len(jobs) != 1 || jobs[0].Blocked != errThrottled.Error() {
+	if jobs := observe(t, c).Jobs.Unpack(); len(jobs) != 1 || jobs[0].Blocked != throttled {
 		t.Errorf("with two elements running, the jobs are %+v", jobs)
 	}
 

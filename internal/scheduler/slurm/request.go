@@ -54,9 +54,10 @@ type request struct {
 }
 
 type licence struct {
-	name    string
-	count   int
-	lacking error
+	name  string
+	count int
+	// lacking is the reason of a job that cannot have so many.
+	lacking string
 }
 
 // market reads requests against the cluster of one observation.
@@ -171,11 +172,7 @@ func (m *market) choosePartition(list string) string {
 }
 
 func (m *market) borrows(partition string) bool {
-	q := m.cfg.OtherQueues
-	if i := slices.IndexFunc(m.cfg.Queues, func(q config.Queue) bool { return q.Name == partition }); i >= 0 {
-		q = &m.cfg.Queues[i]
-	}
-	return q != nil && len(q.Hosts) > 0
+	return len(m.cfg.Queue(partition).Hosts) > 0
 }
 
 // parseLicences reads "vcs:2,matlab@server". Of alternatives, it takes the first.
@@ -196,7 +193,7 @@ func parseLicences(list string) (all []licence, err error) {
 		}
 	}
 	for i, l := range all {
-		all[i].lacking = fmt.Errorf("it needs %d of licence %.40s, and those are in use or go to jobs ahead of it", l.count, l.name)
+		all[i].lacking = fmt.Sprintf("it needs %d of licence %.40s, and those are in use or go to jobs ahead of it", l.count, l.name)
 	}
 	return all, nil
 }
