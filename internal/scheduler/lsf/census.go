@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
@@ -37,8 +38,8 @@ type class struct {
 	borrows bool
 
 	// These are set once the cluster's limits are known.
-	settled, servable bool
-	draws             []draw
+	resolved, servable bool
+	claims             ration.Claims
 }
 
 // run is a pending job, or neighbouring elements of an array that are alike.
@@ -53,6 +54,16 @@ type run struct {
 
 // consumer is a queue, a user, or a user in a queue.
 type consumer struct{ queue, user string }
+
+func (c consumer) String() string {
+	switch {
+	case c.user == "":
+		return "queue " + c.queue
+	case c.queue == "":
+		return "user " + c.user
+	}
+	return "user " + c.user + " in queue " + c.queue
+}
 
 // load is what runs on a host.
 type load struct {
@@ -79,11 +90,13 @@ func (c *census) add(j *job) {
 func (c *census) classOf(r request) *class {
 	k := c.classes[r]
 	if k == nil {
-		k = &class{request: r, like: scheduler.Job{Queue: r.queue}, borrows: len(c.queue(r.queue).Hosts) > 0}
+		k = &class{request: r, borrows: len(c.queue(r.queue).Hosts) > 0}
 		var err error
-		if k.others, err = c.shape(&r, &k.like); err != nil {
-			k.like.Blocked = "it cannot be read: " + err.Error()
+		k.like, k.others, err = c.size(&r)
+		if err != nil {
+			k.like = scheduler.Job{Slots: 1, Blocked: "it cannot be read: " + err.Error()}
 		}
+		k.like.Queue = r.queue
 		c.classes[r] = k
 	}
 	return k

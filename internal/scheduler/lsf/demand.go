@@ -3,40 +3,30 @@ package lsf
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 )
 
-// allowance is what is left under one limit.
-type allowance struct {
-	left float64
-	// spent is the reason given to the jobs for which nothing is left.
-	spent string
-}
-
-// draw is what each job of a class takes from an allowance.
-type draw struct {
-	from   *allowance
-	amount float64
-}
-
-// rationing shares the limits out among the pending jobs, most urgent first.
+// rationing applies LSF's limits to the pending jobs, most urgent first.
 type rationing struct {
 	*census
 	limits
 	hosts      map[string]bool
-	byPool     map[string]*allowance
-	byConsumer map[consumer]*allowance
-	byArray    map[string]*allowance
+	byPool     ration.Limits[string]
+	byConsumer ration.Limits[consumer]
+	byArray    ration.Limits[string]
 }
 
 // demand lists the pending jobs. Those that the limits leave out are blocked.
 func (c *census) demand(l limits, hosts []scheduler.Host) (jobs scheduler.Jobs) {
 	r := rationing{
 		census: c, limits: l, hosts: map[string]bool{},
-		byPool: map[string]*allowance{}, byConsumer: map[consumer]*allowance{}, byArray: map[string]*allowance{},
+		byPool: ration.Limits[string]{}, byConsumer: ration.Limits[consumer]{}, byArray: ration.Limits[string]{},
 	}
 	for _, h := range hosts {
 		r.hosts[key(h.Name)] = true
@@ -56,8 +46,8 @@ func (c *census) demand(l limits, hosts []scheduler.Host) (jobs scheduler.Jobs) 
 }
 
 func (r *rationing) addRun(jobs *scheduler.Jobs, w *run) {
-	if !w.settled {
-		r.settleClass(w.class)
+	if !w.resolved {
+		r.resolveClass(w.class)
 	}
 	j := w.like
 	j.ID, j.Count, j.PendingSince = name(w.id, w.first), w.count, w.since
@@ -82,28 +72,20 @@ func (r *rationing) addRun(jobs *scheduler.Jobs, w *run) {
 // grant says how many of a run could start, and why the rest could not. Jobs
 // that no template can run use up nothing, or they would starve those behind.
 func (r *rationing) grant(w *run) (granted int, why string) {
-	draws := w.draws
-	if a := r.array(w); a != nil {
-		draws = append(draws[:len(draws):len(draws)], draw{a, 1})
+	claims := w.claims
+	if throttle := r.arrayLimit(w.id); throttle != nil {
+		claims = append(slices.Clip(claims), ration.Claim{Limit: throttle, Amount: 1})
 	}
-	const rounding = 1e-9
-	granted = w.count
-	for _, d := range draws {
-		if most := max(d.from.left, 0)/d.amount + rounding; most < float64(granted) {
-			granted, why = int(most), d.from.spent
-		}
+	if !w.servable {
+		return claims.Allowed(w.count)
 	}
-	if w.servable {
-		for _, d := range draws {
-			d.from.left -= float64(granted) * d.amount
-		}
-	}
-	return granted, why
+	return claims.Grant(w.count)
 }
 
-func (r *rationing) settleClass(k *class) {
+// resolveClass works out the parts of a class that depend on the hosts and limits.
+func (r *rationing) resolveClass(k *class) {
 	j := &k.like
-	k.settled = true
+	k.resolved = true
 	j.Blocked = cmp.Or(r.blocked(&k.request, r.hosts), j.Blocked)
 	if r.limits.queues[k.queue].inactive {
 		j.Blocked = cmp.Or(j.Blocked, "its queue is inactive")
@@ -112,44 +94,51 @@ func (r *rationing) settleClass(k *class) {
 	if j.Blocked != "" || !k.borrows {
 		return
 	}
-	j.Select = r.settle(j.Select, cmp.Or(j.Account, r.queue(k.queue).Account, config.DefaultAccount), r.pools)
+	j.Select = r.substitute(j.Select, cmp.Or(j.Account, r.queue(k.queue).Account, config.DefaultAccount), r.pools)
 	k.servable = r.servable(j)
 	for _, u := range k.others {
-		if a := r.pool(u.Name); a != nil {
-			k.draws = append(k.draws, draw{a, r.drawn(u, j)})
+		if limit := r.poolLimit(u.Name); limit != nil {
+			k.claims = append(k.claims, ration.Claim{Limit: limit, Amount: sizing.Total(r.Config, u, j)})
 		}
 	}
 	for _, who := range k.consumers() {
-		if a := r.consumer(who); a != nil && k.user != "" {
-			k.draws = append(k.draws, draw{a, float64(j.Slots)})
+		if limit := r.consumerLimit(who); limit != nil && k.user != "" {
+			k.claims = append(k.claims, ration.Claim{Limit: limit, Amount: float64(j.Slots)})
 		}
 	}
 }
 
-func (r *rationing) pool(resource string) *allowance {
+// poolLimit is nil for a resource that the hosts do not share.
+func (r *rationing) poolLimit(resource string) *ration.Limit {
 	name := strings.ToLower(resource)
-	if free, shared := r.pools[name]; shared && r.byPool[name] == nil {
-		r.byPool[name] = &allowance{free, fmt.Sprintf("it waits for %s, of which %s are free for it and the jobs ahead of it", resource, number(free))}
+	free, shared := r.pools[name]
+	if !shared {
+		return nil
 	}
-	return r.byPool[name]
+	return r.byPool.Get(name, func() ration.Limit {
+		reason := fmt.Sprintf("it waits for %s, of which %s are free for it and the jobs ahead of it", resource, number(free))
+		return ration.Limit{Left: free, Reason: reason}
+	})
 }
 
-func (r *rationing) consumer(who consumer) *allowance {
-	if most := r.slotLimit(who); most >= 0 && r.byConsumer[who] == nil {
-		whose := "user " + who.user + " in queue " + who.queue
-		if who.user == "" {
-			whose = "queue " + who.queue
-		} else if who.queue == "" {
-			whose = "user " + who.user
-		}
-		r.byConsumer[who] = &allowance{float64(most - r.slots[who]), fmt.Sprintf("it would take %s over the limit of %d slots", whose, most)}
+// consumerLimit is nil for a consumer who may hold any number of slots.
+func (r *rationing) consumerLimit(who consumer) *ration.Limit {
+	most := r.slotLimit(who)
+	if most < 0 {
+		return nil
 	}
-	return r.byConsumer[who]
+	return r.byConsumer.Get(who, func() ration.Limit {
+		return ration.Limit{Left: float64(most - r.slots[who]), Reason: fmt.Sprintf("it would take %s over the limit of %d slots", who, most)}
+	})
 }
 
-func (r *rationing) array(w *run) *allowance {
-	if most := r.throttles[w.id]; most > 0 && r.byArray[w.id] == nil {
-		r.byArray[w.id] = &allowance{float64(most - r.elements[w.id]), fmt.Sprintf("its array may run only %d elements at once", most)}
+// arrayLimit is nil for a job with no throttle.
+func (r *rationing) arrayLimit(id string) *ration.Limit {
+	most := r.throttles[id]
+	if most <= 0 {
+		return nil
 	}
-	return r.byArray[w.id]
+	return r.byArray.Get(id, func() ration.Limit {
+		return ration.Limit{Left: float64(most - r.elements[id]), Reason: fmt.Sprintf("its array may run only %d elements at once", most)}
+	})
 }

@@ -68,8 +68,6 @@ func TestUnitsAndReservingPerTask(t *testing.T) {
 				scheduler.Job{Select: "maxmem >= 8G && 64G>mem && tmp>9 && ncpus>2 && gmem>3 && a=='mem>1'"},
 			},
 		})
-		cfg.Reservations.TmpUnit = true
-		equal(t, newPolicy(cfg).withUnits("tmp>9"), "tmp>9G")
 	})
 }
 

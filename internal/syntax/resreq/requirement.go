@@ -56,6 +56,14 @@ func Parse(text string) (Requirement, error) {
 	return r.Requirement, nil
 }
 
+// And joins two select[] expressions, either of which may be empty.
+func And(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return "(" + a + ") && (" + b + ")"
+}
+
 // section is the text "before name[body] after".
 type section struct{ before, name, body, after string }
 

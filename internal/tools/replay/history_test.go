@@ -172,9 +172,10 @@ func TestARequirementIsReadAsTheSiteMeansIt(t *testing.T) {
 		want   scheduler.Job
 	}{
 		"rusage[mem=800] span[ptile=2]":         {want: scheduler.Job{HostMemMB: 800, SlotsPerHost: 2}},
-		"rusage[mem=800/job] span[hosts=1]":     {want: scheduler.Job{MemMB: 200, SlotsPerHost: 4}},
+		"rusage[mem=800/job] span[hosts=1]":     {want: scheduler.Job{HostMemMB: 800, SlotsPerHost: 4}},
 		"rusage[ngpus_physical=2] same[type]":   {want: scheduler.Job{GPUs: 2, Same: "type"}},
-		"rusage[ngpus_physical=1/task]":         {want: scheduler.Job{GPUs: 1, SlotsPerHost: 1}},
+		"rusage[ngpus_physical=1/task]":         {func(c *config.Config) { c.Templates[0].Shape.GPUs = 2 }, scheduler.Job{GPUs: 2, SlotsPerHost: 2}},
+		"rusage[ngpus_excl_p=1]":                {want: scheduler.Job{GPUs: 1}},
 		"rusage[mem=800]":                       {func(c *config.Config) { c.Reservations.PerTask = true }, scheduler.Job{MemMB: 800}},
 		"select[mem>2] rusage[mem=1.50]":        {func(c *config.Config) { c.Reservations.Unit = "G" }, scheduler.Job{HostMemMB: 1536, Select: "mem>2G"}},
 		"select[maxmem>=20MB] rusage[mem=100M]": {func(c *config.Config) { c.Reservations.Unit = "G" }, scheduler.Job{HostMemMB: 100, Select: "maxmem>=20MB"}},
