@@ -7,17 +7,12 @@ import (
 	"strconv"
 )
 
-func (l *loader) daemon() Daemon {
-	get := l.settings.get
-	webConfig := get("EBROKERD_WEB_CONFIG_FILE")
-	d := Daemon{
-		StateDir: l.stateDir(), Socket: l.socket(), AdminGroup: get("EBROKERD_ADMIN_GROUP").value,
-		Listen: get("EBROKERD_LISTEN").address(), WebConfigFile: webConfig.existing(),
+func (c *Config) webConfigFile(s setting) string {
+	path := s.existing()
+	if c.Daemon.Listen == "" {
+		s.noEffect("EBROKERD_LISTEN is not set")
 	}
-	if d.Listen == "" {
-		webConfig.noEffect("EBROKERD_LISTEN is not set")
-	}
-	return d
+	return path
 }
 
 // address is a "host:port" to listen on. With no host it stands for every interface.
@@ -52,23 +47,22 @@ type MQTTSecurity struct {
 	User, PasswordFile        string
 }
 
-func (l *loader) mqttSecurity() MQTTSecurity {
+// useTLS is on by default where a certificate is named.
+func (m *MQTTSecurity) useTLS(s setting) bool {
+	certified := m.CAFile != "" || m.CertFile != ""
+	on := s.flag(certified)
+	if certified && !on {
+		s.errorf("%s is off, and yet a certificate is named; remove one or the other", s.key)
+	}
+	return on
+}
+
+func (l *loader) checkMQTTSignIn() {
 	get := l.settings.get
-	tls, user, password := get("EBROKERD_MQTT_TLS"), get("EBROKERD_MQTT_USER"), get("EBROKERD_MQTT_PASSWORD_FILE")
 	cert, key := get("EBROKERD_MQTT_CERT_FILE"), get("EBROKERD_MQTT_KEY_FILE")
-	s := MQTTSecurity{
-		CAFile: get("EBROKERD_MQTT_CA_FILE").existing(), CertFile: cert.existing(), KeyFile: key.existing(),
-		User: user.value, PasswordFile: password.existing(),
-	}
-	certified := s.CAFile != "" || s.CertFile != ""
-	s.TLS = tls.flag(certified)
-	if certified && !s.TLS {
-		tls.errorf("%s is off, and yet a certificate is named; remove one or the other", tls.key)
-	}
 	cert.needs(key)
 	key.needs(cert)
-	password.needs(user)
-	return s
+	get("EBROKERD_MQTT_PASSWORD_FILE").needs(get("EBROKERD_MQTT_USER"))
 }
 
 func (s setting) needs(other setting) {

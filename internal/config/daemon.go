@@ -14,34 +14,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
-// readSettings reads what lsf.conf, ebrokerd.conf and the environment say.
-// Each key is asked for on every run, because that is what makes it known.
-func (l *loader) readSettings() {
-	get := l.settings.get
-	l.Timing = l.timing()
-	l.Limits = Limits{
-		PerTemplate:   get("LSB_RC_MAX_INSTANCES_PER_TEMPLATE").limit(),
-		PerEvaluation: get("RC_MAX_REQUESTS").limit(),
-		BestFit:       get("LSB_SLURM_BESTFIT").flag(false),
-	}
-	l.Accounts = Accounts{
-		ByUser:     get("ENABLE_RC_ACCOUNT_REQUEST_BY_USER").flag(false),
-		PerProject: get("DEFAULT_RC_ACCOUNT_PER_PROJECT").flag(false),
-	}
-	l.Reservations = l.reservations()
-	l.Naming = l.naming()
-	l.Scheduler = l.scheduler()
-	l.Daemon = l.daemon()
-	l.MQTT = l.mqtt()
-	l.Etcd = l.etcd()
-	l.warnOfIgnored()
-}
-
-func (l *loader) mqtt() MQTT {
-	l.MQTTSecurity = l.mqttSecurity() // it decides the default port
-	return MQTT{Brokers: l.brokers(), ErrorLimit: l.settings.get("LSB_RC_MQTT_ERROR_LIMIT").number(1, maxCount, 10)}
-}
-
 // limit is a cap for which 0 is none.
 func (s setting) limit() int {
 	n := s.number(0, maxCount, -1)
@@ -49,23 +21,6 @@ func (s setting) limit() int {
 		s.warnf(`%s is 0, which limits nothing; to stop buying, use "ebadmin rc pause" or a maxNumber of 0`, s.key)
 	}
 	return max(n, 0)
-}
-
-func (l *loader) timing() Timing {
-	get := l.settings.get
-	t := Timing{
-		Query:         get("LSB_RC_QUERY_INTERVAL").period(time.Second, 30*time.Second),
-		Update:        get("LSB_RC_UPDATE_INTERVAL").period(time.Second, 0),
-		Idle:          get("LSB_RC_EXTERNAL_HOST_IDLE_TIME").duration(time.Minute, time.Hour),
-		TTL:           get("LSB_RC_EXTERNAL_HOST_MAX_TTL").duration(time.Minute, 0),
-		RequeueBuffer: get("LSB_RC_REQUEUE_BUFFER").period(time.Second, 30*time.Second),
-		RequestDelay:  get("LSB_RC_TEMPLATE_REQUEST_DELAY").duration(time.Minute, 10*time.Minute),
-		CleanDelay:    get("EBROKERD_HOST_CLEAN_DELAY").duration(time.Minute, time.Hour),
-		Ledger:        get("EBROKERD_LEDGER_TIME").duration(24*time.Hour, 400*24*time.Hour),
-		Dispatch:      get("EBROKERD_DISPATCH_TIME").period(time.Minute, 2*time.Minute),
-	}
-	t.AbnormalSoft, t.AbnormalHard = abnormalTimes(get("LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME"))
-	return t
 }
 
 func abnormalTimes(s setting) (soft, hard time.Duration) {
@@ -81,54 +36,50 @@ func abnormalTimes(s setting) (soft, hard time.Duration) {
 	return soft, hard
 }
 
-func (l *loader) reservations() Reservations {
-	get := l.settings.get
-	unit := get("LSF_UNIT_FOR_LIMITS").keyword("kb", "mb", "gb", "tb", "pb", "eb", "k", "m", "g", "t", "p", "e")
-	return Reservations{
-		// KB is a unit for limits only: a requirement is then in MB.
-		Unit:    strings.ToUpper(strings.Trim(unit, "kmb")),
-		TmpUnit: get("LSF_ENABLE_TMP_UNIT").flag(false),
-		PerTask: get("RESOURCE_RESERVE_PER_TASK").flag(get("RESOURCE_RESERVE_PER_SLOT").flag(false)),
-	}
+func sizeUnit(s setting) string {
+	unit := s.keyword("kb", "mb", "gb", "tb", "pb", "eb", "k", "m", "g", "t", "p", "e")
+	// LSF applies KB only to limits, and then reads a requirement in MB, the default.
+	return strings.ToUpper(strings.Trim(unit, "kmb"))
 }
 
-// A prefix leaves room in a 63-byte label for "-255-255-255-255".
-var hostPrefix = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,46}$`)
+// reservePerTask also takes the key's older name.
+func (l *loader) reservePerTask() bool {
+	return l.settings.get("RESOURCE_RESERVE_PER_TASK").flag(l.settings.get("RESOURCE_RESERVE_PER_SLOT").isOn())
+}
 
-func (l *loader) naming() Naming {
-	prefix := l.settings.get("EBROKERD_HOST_PREFIX")
-	if prefix.set() && !hostPrefix.MatchString(prefix.value) {
-		prefix.errorf("%s is %.60q, but the start of a host name has only letters, digits and hyphens, 47 at most", prefix.key, prefix.value)
+// validPrefix leaves room in a 63-byte label for "-255-255-255-255".
+var validPrefix = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9-]{0,46}$`)
+
+func hostPrefix(s setting) string {
+	if s.set() && !validPrefix.MatchString(s.value) {
+		s.errorf("%s is %.60q, but the start of a host name has only letters, digits and hyphens, 47 at most", s.key, s.value)
 	}
-	n := Naming{Prefix: prefix.value, HostsFile: l.settings.get("EBROKERD_HOSTS_FILE").path()}
-	for _, domain := range lsfconf.List(strings.ReplaceAll(l.settings.get("LSF_STRIP_DOMAIN").value, ":", " ")) {
+	return s.value
+}
+
+func stripDomains(s setting) (domains []string) {
+	for _, domain := range lsfconf.List(strings.ReplaceAll(s.value, ":", " ")) {
 		domain = strings.Trim(domain, ".")
 		if domain != "" {
-			n.StripDomains = append(n.StripDomains, "."+strings.ToLower(domain))
+			domains = append(domains, "."+strings.ToLower(domain))
 		}
 	}
-	return n
+	return domains
 }
 
-func (l *loader) scheduler() Scheduler {
-	get := l.settings.get
-	script := get("EBROKERD_SCHEDULER_SCRIPT")
-	s := Scheduler{
-		Kind:         cmp.Or(get("EBROKERD_SCHEDULER").keyword(LSF, Slurm, GridEngine, Script), LSF),
-		Script:       script.path(),
-		Timeout:      get("EBROKERD_SCHEDULER_TIMEOUT").period(time.Second, time.Minute),
-		SlurmTimeout: get("LSB_RLA_TIMEOUT").period(time.Second, 10*time.Second),
-		SlurmUpdate:  get("LSB_RLA_UPDATE").period(time.Second, 10*time.Minute),
+func schedulerKind(s setting) string { return cmp.Or(s.keyword(LSF, Slurm, GridEngine, Script), LSF) }
+
+func (c *Config) schedulerScript(s setting) string {
+	path := s.path()
+	if !strings.Contains(s.value, "/") && !present(path) {
+		path = s.value // for PATH to find
 	}
-	if !strings.Contains(script.value, "/") && !present(s.Script) {
-		s.Script = script.value // for PATH to find
-	}
-	if s.Kind != Script {
-		script.noEffect("EBROKERD_SCHEDULER is " + s.Kind + ", not script")
+	if c.Scheduler.Kind != Script {
+		s.noEffect("EBROKERD_SCHEDULER is " + c.Scheduler.Kind + ", not script")
 	} else {
-		script.runs(s.Script, "the daemon will not start")
+		s.runs(path, "the daemon will not start")
 	}
-	return s
+	return path
 }
 
 func (l *loader) stateDir() string {

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
 	"github.com/ebroker-project/ebroker/internal/config"
 )
 
@@ -35,7 +38,7 @@ func TestDiff(t *testing.T) {
 	equal(t, config.Diff(files{}.load(t), files{templatesFile: templateWith(fourSlots + `, "MAXNUMBER": "2" /* the same */`)}.load(t)), nil)
 }
 
-// A setting that is added to Config has to be added to Diff.
+// A field that is added to Config needs a row in the table of settings.
 func TestDiffMissesNoSetting(t *testing.T) {
 	zero := &config.Config{}
 	for group := range reflect.TypeFor[config.Config]().Fields() {
@@ -64,4 +67,45 @@ func TestDiffMissesNoSetting(t *testing.T) {
 			}
 		}
 	}
+}
+
+// Whatever key loading looks up, in the table or outside it, a value that changes
+// the configuration shows in a reload.
+func TestASettingCannotBeReadWithoutBeingCompared(t *testing.T) {
+	dir := files{}.site(t)
+	load := func(settings map[string]string) *config.Config {
+		o := files{}.options()
+		o.Override.Settings = settings
+		cfg, _ := config.Load(dir, o) // most keys refuse most of the values
+		return cfg
+	}
+	before, effective := load(nil), 0
+	for _, key := range config.SettingKeys(dir, files{}.options()) {
+		changed := false
+		for _, value := range []string{"7", "y", "g", "slurm", "host:7"} {
+			after := load(map[string]string{key: value})
+			if cmp.Equal(before, after, cmpopts.IgnoreUnexported(config.Config{})) {
+				continue
+			}
+			changed = true
+			if len(config.Diff(before, after)) == 0 {
+				t.Errorf("%s=%s changes the configuration, and a reload does not say so", key, value)
+			}
+		}
+		if changed {
+			effective++
+		}
+	}
+	if effective < 50 {
+		t.Errorf("only %d keys changed anything, so most were not tried", effective)
+	}
+}
+
+func TestDiffShowsASignInAsOneList(t *testing.T) {
+	after := files{"ebrokerd.conf": "EBROKERD_ETCD_USER=ann\nEBROKERD_ETCD_PASSWORD_FILE=/etc/pw\nRC_MAX_REQUESTS=5\nLSB_RC_EXTERNAL_HOST_ABNORMAL_TIME=1:2"}
+	equal(t, config.Diff(files{}.load(t), after.load(t)), []string{
+		"the sign-in to etcd changed from unset to [ann /etc/pw], which takes effect at the next restart",
+		"LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME changed from 10m0s:1h0m0s to 1m0s:2m0s",
+		"RC_MAX_REQUESTS changed from unset to 5",
+	})
 }

@@ -16,37 +16,33 @@ type Etcd struct {
 	User, PasswordFile        string
 }
 
-func (l *loader) etcd() Etcd {
-	get := l.settings.get
-	cert, user, endpoints := get("EBROKERD_ETCD_CERT_FILE"), get("EBROKERD_ETCD_USER"), get("EBROKERD_ETCD_ENDPOINTS")
-	e := Etcd{
-		CAFile: get("EBROKERD_ETCD_CA_FILE").path(), CertFile: cert.path(), KeyFile: get("EBROKERD_ETCD_KEY_FILE").path(),
-		User: user.value, PasswordFile: get("EBROKERD_ETCD_PASSWORD_FILE").path(),
-	}
+// endpoints reads the list of servers. The other fields must have been read,
+// since a certificate makes https the default.
+func (e *Etcd) endpoints(s setting) (urls []string) {
 	if (e.CertFile == "") != (e.KeyFile == "") {
-		endpoints.errorf("EBROKERD_ETCD_CERT_FILE and EBROKERD_ETCD_KEY_FILE go together")
+		s.errorf("EBROKERD_ETCD_CERT_FILE and EBROKERD_ETCD_KEY_FILE go together")
 	}
 	if (e.User == "") != (e.PasswordFile == "") {
-		endpoints.errorf("EBROKERD_ETCD_USER and EBROKERD_ETCD_PASSWORD_FILE go together")
+		s.errorf("EBROKERD_ETCD_USER and EBROKERD_ETCD_PASSWORD_FILE go together")
 	}
 	scheme := "http"
 	if e.CAFile != "" || e.CertFile != "" {
 		scheme = "https"
 	}
-	for _, entry := range lsfconf.List(endpoints.value) {
+	for _, entry := range lsfconf.List(s.value) {
 		if !strings.Contains(entry, "://") {
 			entry = scheme + "://" + entry
 		}
 		// The entry is not quoted back: it may hold a password.
 		u, err := url.Parse(entry)
 		if err != nil || !isProxy(u) || u.User != nil || (u.Scheme != scheme && u.Scheme != "https") {
-			endpoints.errorf("%s takes entries such as %s://etcd1:2379, with no user or path", endpoints.key, scheme)
+			s.errorf("%s takes entries such as %s://etcd1:2379, with no user or path", s.key, scheme)
 			continue
 		}
 		if u.Port() == "" {
 			u.Host = net.JoinHostPort(u.Hostname(), "2379")
 		}
-		e.Endpoints = append(e.Endpoints, u.Scheme+"://"+u.Host)
+		urls = append(urls, u.Scheme+"://"+u.Host)
 	}
-	return e
+	return urls
 }

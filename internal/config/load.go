@@ -49,9 +49,15 @@ func Load(dir string, o Options) (*Config, Problems) {
 	if l.Dir == "" {
 		return l.Config, r.problems
 	}
+	l.readSite()
+	return l.Config, r.close(l.Dir, "")
+}
+
+func (l *loader) readSite() {
 	l.readCluster()
 	l.readParams()
-	l.readSettings()
+	l.readSettings(0)
+	l.warnOfIgnored()
 	l.readProviders()
 	slices.SortFunc(l.Templates, templates.Compare)
 	l.readQueues()
@@ -60,7 +66,6 @@ func Load(dir string, o Options) (*Config, Problems) {
 	l.settings.params.warnOfStrays(false)
 	l.settings.lsf.warnOfStrays(false)
 	l.settings.own.warnOfStrays(true)
-	return l.Config, r.close(l.Dir, "")
 }
 
 // loader fills in a Config.
@@ -161,8 +166,8 @@ func LoadClient(dir string, getenv func(string) string) (Client, Problems) {
 	client := Client{Socket: l.socket()}
 	ofSocket := len(r.problems)
 	l.readCluster()
-	client.Cluster, client.Brokers = l.Cluster, l.mqtt().Brokers
-	client.MQTTSecurity = l.MQTTSecurity
+	l.readSettings(forClient)
+	client.Cluster, client.Brokers, client.MQTTSecurity = l.Cluster, l.MQTT.Brokers, l.MQTTSecurity
 	for i := ofSocket; i < len(r.problems); i++ {
 		r.problems[i].Severity = problem.Warning
 	}

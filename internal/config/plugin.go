@@ -35,7 +35,7 @@ func LoadPlugin(s scriptproto.Site, o Options) (Plugin, Problems) {
 		l.Cluster = LSF
 		l.in("SCRIPT_OPTIONS").warnf("there is no -DclusterName, and no EBROKERD_CLUSTER, so instances are tagged for a cluster named %s", l.Cluster)
 	}
-	l.Timing, l.Scheduler, l.MQTT, l.Reservations = l.timing(), l.scheduler(), l.mqtt(), l.reservations()
+	l.readSettings(forPlugin)
 	l.Daemon.StateDir = filepath.Join(l.pluginFolders(s.DataDir)[0], FolderName(s.Name))
 	site, entry := l.siteDefaults(), l.entryOf(s.Name)
 	r.problems.soften()

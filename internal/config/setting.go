@@ -26,6 +26,8 @@ type setting struct {
 
 func (s setting) set() bool { return s.value != "" }
 
+func (s setting) text() string { return s.value }
+
 // part is a piece of the value, to be read as the whole would be.
 func (s setting) part(text string) setting {
 	s.value = strings.TrimSpace(text)
@@ -93,6 +95,9 @@ func (s setting) flag(fallback bool) bool {
 	}
 	return fallback
 }
+
+// isOn is a flag that is off by default.
+func (s setting) isOn() bool { return s.flag(false) }
 
 // keyword gives one of the choices, which are in lower case, or "".
 func (s setting) keyword(choices ...string) string {
