@@ -2,6 +2,7 @@
 package config
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -93,7 +94,8 @@ type Queue struct {
 	Hosts []string
 	// Account is RC_ACCOUNT, or else [DefaultAccount].
 	Account string
-	// Thresholds is RC_DEMAND_POLICY. Any one opens the gate; with none it is open.
+	// Thresholds is RC_DEMAND_POLICY. The queue borrows once any one is met, or at once
+	// if there are none.
 	Thresholds []Threshold
 	// ResReq is RES_REQ, as written.
 	ResReq  string
@@ -250,4 +252,12 @@ func (c *Config) Queue(name string) Queue {
 		return *c.OtherQueues
 	}
 	return Queue{}
+}
+
+// HasAttribute reports whether any template has an attribute.
+func (c *Config) HasAttribute(name string) bool {
+	return slices.ContainsFunc(c.Templates, func(t *templates.Template) bool {
+		_, has := t.Attribute(name)
+		return has
+	})
 }

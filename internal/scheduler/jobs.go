@@ -19,7 +19,7 @@ import (
 type Jobs struct {
 	rows []row
 	ids  *strings.Builder
-	// kinds are jobs without what a row holds.
+	// kinds holds the fields that many jobs share, and that a row therefore lacks.
 	kinds table[Job]
 	texts table[string]
 }
@@ -141,8 +141,8 @@ func (l Jobs) MarshalJSON() ([]byte, error) {
 // value of T is number 0.
 type table[T comparable] struct {
 	values []T
-	// recent starts afresh when it is large, so that values which all differ
-	// cost no more than themselves.
+	// recent finds a value's number. It is emptied when it grows large, so that it costs
+	// little where all values differ.
 	recent map[T]int32
 }
 

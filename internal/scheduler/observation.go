@@ -8,7 +8,7 @@ type Observation struct {
 	Jobs Jobs `json:"jobs"`
 	// Hosts are all of the cluster's, borrowed or not.
 	Hosts []Host `json:"hosts"`
-	// Resolved says that each job's Select has what its queue's RES_REQ asks.
+	// Resolved says that each job's Select already includes its queue's RES_REQ.
 	Resolved bool `json:"-"`
 }
 
@@ -18,7 +18,8 @@ type Job struct {
 	// Count is the array elements that could start.
 	Count int    `json:"count,omitempty"`
 	Queue string `json:"queue,omitempty"`
-	// Account keeps hosts apart. Empty means the queue's, else "default".
+	// Account is whose hosts the job may use: accounts do not share borrowed hosts.
+	// Empty means the queue's, else "default".
 	Account string `json:"account,omitempty"`
 
 	Slots int `json:"slots,omitempty"`
@@ -63,7 +64,7 @@ type Host struct {
 	// Slots is 0 where the scheduler does not say.
 	Slots     int `json:"slots"`
 	UsedSlots int `json:"usedSlots"`
-	// Jobs counts all that would be lost with the host, suspended ones too.
+	// Jobs counts the jobs on the host, suspended ones too.
 	Jobs int `json:"jobs"`
 	// Exclusive says that a job has the host to itself.
 	Exclusive bool `json:"exclusive,omitempty"`

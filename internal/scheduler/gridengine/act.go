@@ -19,7 +19,7 @@ const batchSize = 1000
 // outcome collects the hosts that an action has failed for.
 type outcome struct {
 	ids []string
-	// first is the first cause. The others are mostly its like.
+	// first is the first cause. The others are usually the same.
 	first error
 }
 
@@ -37,7 +37,7 @@ type action struct {
 var actions = map[scheduler.Verb]action{
 	scheduler.Close:   {(*cluster).close, isClosed},
 	scheduler.Open:    {(*cluster).open, func(_, after *host) bool { return len(after.closedByUs()) == 0 }},
-	scheduler.Requeue: {(*cluster).requeue, func(before, after *host) bool { return len(stayed(before, after)) == 0 }},
+	scheduler.Requeue: {(*cluster).requeue, func(before, after *host) bool { return len(remainingJobs(before, after)) == 0 }},
 	scheduler.Remove:  {(*cluster).remove, func(_, _ *host) bool { return false }},
 }
 
@@ -81,7 +81,7 @@ func (c *cluster) apply(ctx context.Context, verb scheduler.Verb, targets []sche
 		if h := before.withID(t.InstanceID); h != nil {
 			hosts = append(hosts, h)
 		} else if h := before.withName(t.Name); h != nil && h.id() == "" && verb != scheduler.Remove {
-			failed.fail(t, notOurs(h)) // the broker takes it for its host, and must not think it closed
+			failed.fail(t, notOurs(h)) // the broker has matched it by name, and must not believe that it is closed
 		}
 	}
 	if len(hosts) == 0 {
@@ -119,8 +119,8 @@ func (h *host) closedByUs() []string {
 	return strings.FieldsFunc(h.values[closedResource], func(r rune) bool { return r == ':' })
 }
 
-// close notes on each host which queues it is about to disable, so that open
-// leaves alone those that an administrator has.
+// close records on each host which queues it is about to disable, so that open does
+// not enable those that an administrator disabled.
 func (c *cluster) close(ctx context.Context, hosts []*host) error {
 	marks := map[string][]string{}
 	var instances []string
@@ -175,12 +175,12 @@ func with(operands []string, options ...string) []string {
 	return append(options, operands...)
 }
 
-// requeue names jobs and not queue instances, since qmod -rq passes over a
-// parallel job whose first task is elsewhere. A job that is then still there
-// cannot be run again, as an interactive one cannot, and is deleted.
+// requeue names jobs and not queue instances, since qmod -rq skips a parallel job
+// whose first task is on another host. A job that is still there afterwards cannot
+// be rerun (it may be interactive), and is deleted.
 func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
 	if err := c.close(ctx, hosts); err != nil {
-		return err // a job could come straight back, and be taken for such a one
+		return err // on an open host a requeued job could start again, and then be deleted below
 	}
 	again := map[string]bool{}
 	for _, h := range hosts {
@@ -200,7 +200,7 @@ func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
 	left := map[string]bool{}
 	for _, h := range hosts {
 		if now := after.withID(h.id()); now != nil && isClosed(h, now) {
-			for _, id := range stayed(h, now) {
+			for _, id := range remainingJobs(h, now) {
 				left[id] = true
 			}
 		}
@@ -210,8 +210,8 @@ func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
 
 func isClosed(_, after *host) bool { return len(after.enabled()) == 0 }
 
-// stayed lists the jobs that two readings of a host both have.
-func stayed(before, after *host) (ids []string) {
+// remainingJobs lists the jobs that two readings of a host both have.
+func remainingJobs(before, after *host) (ids []string) {
 	for id := range before.jobs {
 		if _, still := after.jobs[id]; still {
 			ids = append(ids, id)
@@ -236,7 +236,7 @@ func (c *cluster) remove(ctx context.Context, hosts []*host) error {
 	for _, h := range hosts {
 		names = append(names, h.name)
 	}
-	var files scratch
+	var files tempFiles
 	defer files.remove()
 	for _, q := range s.queues {
 		// qconf -purge would do, but takes only one host in a run.

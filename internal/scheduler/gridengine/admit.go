@@ -34,9 +34,9 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 		return err
 	}
 	var accepted, absent []scheduler.Target
-	var predecessors []*host
+	var oldEntries []*host
 	for _, t := range targets {
-		predecessor, err := l.vet(t, hosts)
+		oldEntry, err := l.checkTarget(t, hosts)
 		if err != nil {
 			failed.fail(t, err)
 			continue
@@ -45,13 +45,13 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 		if hosts.withID(t.InstanceID) == nil {
 			absent = append(absent, t)
 		}
-		if predecessor != nil {
-			predecessors = append(predecessors, predecessor)
+		if oldEntry != nil {
+			oldEntries = append(oldEntries, oldEntry)
 		}
 	}
 	var cause error
-	if len(predecessors) > 0 {
-		cause = c.remove(ctx, predecessors)
+	if len(oldEntries) > 0 {
+		cause = c.remove(ctx, oldEntries)
 	}
 	if len(absent) > 0 {
 		cause = errors.Join(cause, c.create(ctx, l, absent))
@@ -78,9 +78,9 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 	return c.change(ctx, "qconf", forEach("-as", names)...)
 }
 
-// vet refuses a host that cannot be admitted. Names are reused, so it may find
+// checkTarget refuses a host that cannot be admitted. Names are reused, so it may find
 // the entry of an earlier host of ours, which must be removed first.
-func (l *layout) vet(t scheduler.Target, hosts *roster) (predecessor *host, err error) {
+func (l *layout) checkTarget(t scheduler.Target, hosts *hostList) (oldEntry *host, err error) {
 	h := hosts.withName(t.Name)
 	switch {
 	case !hostName.MatchString(t.Name) || slices.Contains(keywords, label(t.Name)):
@@ -100,7 +100,7 @@ func (l *layout) vet(t scheduler.Target, hosts *roster) (predecessor *host, err 
 // create adds execution hosts. qconf stops at a name that does not resolve, so it
 // is run again for those after it.
 func (c *cluster) create(ctx context.Context, l *layout, targets []scheduler.Target) (cause error) {
-	var files scratch
+	var files tempFiles
 	defer files.remove()
 	var options []string
 	for _, t := range targets {
@@ -143,7 +143,7 @@ func (l *layout) placeOptions(targets []scheduler.Target) (options []string) {
 				continue
 			}
 			seqNos[q] = append(seqNos[q], fmt.Sprintf("[%s=%d]", t.Name, count(q.on(o.groups, "seq_no"))+seqNoStep*(t.Rank+1)))
-			if !l.soleQueues[q.name] { // there, more slots would let two jobs share the host
+			if !l.exclusiveQueues[q.name] { // there, more slots would let two jobs share the host
 				slots[q] = append(slots[q], fmt.Sprintf("[%s=%s]", t.Name, o.values["slots"]))
 			}
 		}

@@ -18,8 +18,8 @@ type need struct {
 	owner, project string
 	// amounts has what one job takes of each consumable, in all.
 	amounts map[string]float64
-	// routes are the ways in which it could run. There are none if no template
-	// is large enough, so that it uses up no limit that others could use.
+	// routes are the ways in which it could run. They are nil if no template is large
+	// enough, so that the job does not use up limits that other jobs could use.
 	routes []*route
 }
 
@@ -32,8 +32,8 @@ type route struct {
 	claims ration.Claims
 }
 
-// fitting tries one request against the queues and the templates.
-type fitting struct {
+// placement tries one request against the queues and the templates.
+type placement struct {
 	*layout
 	*request
 	// asked has the hard requests, by the full name of each resource.
@@ -47,7 +47,7 @@ type fitting struct {
 
 func (l *layout) need(r *request, placeholder *host) *need {
 	n := &need{job: scheduler.Job{Slots: 1}, owner: r.owner, project: r.project}
-	f := &fitting{layout: l, request: r, asked: map[string]string{}, placeholder: placeholder}
+	f := &placement{layout: l, request: r, asked: map[string]string{}, placeholder: placeholder}
 	if len(r.hardQueues) > 0 {
 		n.job.Queue, _, _ = strings.Cut(r.hardQueues[0], "@")
 	}
@@ -79,7 +79,7 @@ func (l *layout) need(r *request, placeholder *host) *need {
 
 func unreadable(err error) string { return "it cannot be read: " + err.Error() }
 
-func (f *fitting) readRequests() error {
+func (f *placement) readRequests() error {
 	for _, asked := range f.hardRequests {
 		r := f.resource(asked.name)
 		if r == nil {
@@ -97,9 +97,9 @@ func (f *fitting) readRequests() error {
 	return err
 }
 
-// routes keeps to the first parallel environment that works, since its
+// routes gives only those of the first parallel environment that works, since its
 // allocation rule decides what is bought.
-func (f *fitting) routes() (routes []*route) {
+func (f *placement) routes() (routes []*route) {
 	environments := []*environment{nil}
 	if f.environment != "" {
 		environments, f.nearest = nil, fmt.Sprintf("no queue has a parallel environment %.40q", f.environment)
@@ -129,7 +129,7 @@ func (f *fitting) routes() (routes []*route) {
 }
 
 // size fills in what a job takes of its hosts.
-func (f *fitting) size(job *scheduler.Job, r *route) error {
+func (f *placement) size(job *scheduler.Job, r *route) error {
 	if r.environment != nil {
 		if err := f.allocate(job, r); err != nil {
 			return err
@@ -151,15 +151,15 @@ func (f *fitting) size(job *scheduler.Job, r *route) error {
 		}
 		job.GPUs = max(job.GPUs, whole(gpus))
 	}
-	job.Exclusive = f.soleQueues[r.queue.name] || slices.ContainsFunc(f.exclusive, func(res *resource) bool { return f.amount(res) > 0 })
+	job.Exclusive = f.exclusiveQueues[r.queue.name] || slices.ContainsFunc(f.exclusive, func(res *resource) bool { return f.amount(res) > 0 })
 	return nil
 }
 
 // allocate applies an allocation rule to the fewest slots that a job accepts.
-func (f *fitting) allocate(job *scheduler.Job, r *route) error {
+func (f *placement) allocate(job *scheduler.Job, r *route) error {
 	job.Slots, job.SlotsPerHost = 0, natural(r.environment.rule)
 	step := max(job.SlotsPerHost, 1)
-	ranges, _ := spans(f.slotRange) // it has been read once
+	ranges, _ := spans(f.slotRange) // readRequests has checked it
 	for _, s := range ranges {
 		if least := (s.from + step - 1) / step * step; least <= s.to && (job.Slots == 0 || least < job.Slots) {
 			job.Slots = least
@@ -172,7 +172,7 @@ func (f *fitting) allocate(job *scheduler.Job, r *route) error {
 	if r.environment.rule == "$pe_slots" {
 		job.SlotsPerHost = job.Slots
 	}
-	if !f.soleQueues[r.queue.name] {
+	if !f.exclusiveQueues[r.queue.name] {
 		return nil
 	}
 	// Such a queue keeps the slots that the site gave it.
@@ -199,12 +199,12 @@ func (r *route) slotsWithGPUs(each float64) int {
 }
 
 // amount is what a job asks of a consumable, or else that consumable's default.
-func (f *fitting) amount(r *resource) float64 {
+func (f *placement) amount(r *resource) float64 {
 	x, _ := quantity(cmp.Or(f.asked[r.name], r.fallback)) // a default may be NONE
 	return x
 }
 
-func (f *fitting) amounts(slots int) map[string]float64 {
+func (f *placement) amounts(slots int) map[string]float64 {
 	amounts := map[string]float64{}
 	for _, r := range f.resources {
 		if !r.consumed() {

@@ -32,16 +32,16 @@ func (in instance) is(states string) bool { return strings.ContainsAny(in.state,
 
 func (h *host) id() string { return h.values[idResource] }
 
-// roster is one reading of all hosts.
-type roster struct {
+// hostList is one reading of all hosts.
+type hostList struct {
 	hosts  []*host
 	global *host
 	// byID and byLabel have keys in lower case.
 	byID, byLabel map[string]*host
 }
 
-func (r *roster) withID(id string) *host     { return r.byID[strings.ToLower(id)] }
-func (r *roster) withName(name string) *host { return r.byLabel[label(name)] }
+func (r *hostList) withID(id string) *host     { return r.byID[strings.ToLower(id)] }
+func (r *hostList) withName(name string) *host { return r.byLabel[label(name)] }
 
 // label is a host's name without its domain, which Grid Engine may add or drop.
 func label(name string) string {
@@ -49,7 +49,7 @@ func label(name string) string {
 	return short
 }
 
-func (c *cluster) readHosts(ctx context.Context) (r *roster, err error) {
+func (c *cluster) readHosts(ctx context.Context) (r *hostList, err error) {
 	err = c.run(ctx, func(out io.Reader) (err error) {
 		r, err = parseHosts(out)
 		return err
@@ -57,8 +57,8 @@ func (c *cluster) readHosts(ctx context.Context) (r *roster, err error) {
 	return r, err
 }
 
-func parseHosts(out io.Reader) (*roster, error) {
-	r := &roster{byID: map[string]*host{}, byLabel: map[string]*host{}}
+func parseHosts(out io.Reader) (*hostList, error) {
+	r := &hostList{byID: map[string]*host{}, byLabel: map[string]*host{}}
 	var (
 		h          *host
 		job, queue string
@@ -98,7 +98,7 @@ func parseHosts(out io.Reader) (*roster, error) {
 	return r, err
 }
 
-func (r *roster) add(h *host) {
+func (r *hostList) add(h *host) {
 	if h.name == "global" {
 		r.global = h
 		return
@@ -122,10 +122,10 @@ func (in *instance) set(name, value string) {
 	}
 }
 
-// shut are the states of a queue instance that only an administrator ends. The
-// others (a calendar, an alarm, subordination) may lapse at any moment, so they
-// do not make a host safe to return.
-const shut = "dosEc"
+// closedStates are the states of a queue instance that last until an administrator
+// clears them. The others (a calendar, an alarm, subordination) may end at any
+// moment, so they do not make a host safe to return.
+const closedStates = "dosEc"
 
 // observed is the host as the broker sees it.
 func (l *layout) observed(h *host) scheduler.Host {
@@ -135,13 +135,13 @@ func (l *layout) observed(h *host) scheduler.Host {
 	for _, in := range h.instances {
 		o.Slots, o.UsedSlots = max(o.Slots, in.slots), o.UsedSlots+max(in.used, in.reserved)
 		reachable = reachable && !in.is("u")
-		if !in.is(shut) {
+		if !in.is(closedStates) {
 			o.Status = scheduler.OK
 		}
 		if in.state != "" {
 			states = append(states, in.queue+":"+in.state)
 		}
-		o.Exclusive = o.Exclusive || (in.used > 0 && l.soleQueues[in.queue])
+		o.Exclusive = o.Exclusive || (in.used > 0 && l.exclusiveQueues[in.queue])
 	}
 	o.Detail = strings.Join(states, " ")
 	if !reachable {

@@ -98,7 +98,7 @@ func (j *entry) take(e *element) {
 	case "tasks":
 		j.tasks = e.text()
 	case "JB_submission_time":
-		j.submitted, _ = time.Parse("2006-01-02T15:04:05", e.text()) // without one, it has pended long enough
+		j.submitted, _ = time.Parse("2006-01-02T15:04:05", e.text()) // a zero time counts as having pended long enough
 	case "predecessor_jobs", "ad_predecessor_jobs":
 		j.awaits = e.text()
 	case "granted_pe":

@@ -34,16 +34,17 @@ var (
 	gpuNames = []string{"gpu", "gpus", "ngpus", "gpu_card"}
 )
 
-// layout is the cluster as it is once tended, and the place of each template's
-// hosts in it. A cluster that has not been tended is read as if it had, so that
-// a dry run needs no change to it.
+// layout is the cluster as it will be once Tend has added what is missing, and where
+// each template's hosts go in it. So a dry run can plan without changing the
+// cluster.
 type layout struct {
 	*settings
 	cfg *config.Config
 	// global has the resources of the whole cluster, such as licences.
 	global map[string]string
 
-	// missing are the resources, and unreached the queues, that tending must see to.
+	// missing are the resources that Tend must add, and unreached the queues that it
+	// must give our host group.
 	missing   []*resource
 	unreached []*queue
 	// misfits say which attributes cannot be given to a host, and why.
@@ -52,14 +53,15 @@ type layout struct {
 	memory, gpus, exclusive []*resource
 	// borrowing are the queues that borrow, in the order configured.
 	borrowing []*queue
-	// soleQueues are those in which a job has its host to itself.
-	soleQueues map[string]bool
-	// carriers has the resource that stands for each attribute, by its spelling.
-	carriers map[string]*resource
-	offers   []*offer
+	// exclusiveQueues are those in which a job has its host to itself.
+	exclusiveQueues map[string]bool
+	// complexOf has the complex that stands for each template attribute, by
+	// attributeName.
+	complexOf map[string]*resource
+	offers    []*offer
 }
 
-// offer is what a host of some template is given.
+// offer is a new host of some template: its host groups and its complex values.
 type offer struct {
 	template *templates.Template
 	// joins are the groups that it is put in. groups also has those that contain them.
@@ -69,7 +71,7 @@ type offer struct {
 }
 
 func newLayout(cfg *config.Config, s *settings, global *host) *layout {
-	l := &layout{settings: s, cfg: cfg, global: global.values, soleQueues: map[string]bool{}, carriers: map[string]*resource{}}
+	l := &layout{settings: s, cfg: cfg, global: global.values, exclusiveQueues: map[string]bool{}, complexOf: map[string]*resource{}}
 	l.define(idResource, "RESTRING == YES NO NONE 0")
 	l.define(closedResource, "RESTRING == NO NO NONE 0")
 	l.define(memResource, "INT <= NO NO 0 0")
@@ -79,7 +81,7 @@ func newLayout(cfg *config.Config, s *settings, global *host) *layout {
 	l.findExclusive()
 	for _, t := range cfg.Templates {
 		for _, a := range t.Attributes {
-			l.carry(t, a)
+			l.mapAttribute(t, a)
 		}
 	}
 	for _, t := range cfg.Templates {
@@ -93,7 +95,7 @@ func newLayout(cfg *config.Config, s *settings, global *host) *layout {
 func (l *layout) define(name, columns string) *resource {
 	r := l.resource(name)
 	if r == nil {
-		r, _ = newResource(name + " " + name + " " + columns) // it has every column
+		r, _ = newResource(name + " " + name + " " + columns) // callers give every column
 		l.resources, l.missing = append(l.resources, r), append(l.missing, r)
 	}
 	return r
@@ -112,23 +114,16 @@ func (l *layout) consumables(names []string, columns string) (found []*resource)
 		}
 	}
 	for _, name := range names {
-		if found == nil && l.resource(name) == nil && (!l.isAttribute(name) || isSize(name)) {
+		if found == nil && l.resource(name) == nil && (!l.cfg.HasAttribute(name) || isSize(name)) {
 			found = append(found, l.define(name, columns))
 		}
 	}
 	return found
 }
 
-func (l *layout) isAttribute(name string) bool {
-	return slices.ContainsFunc(l.cfg.Templates, func(t *templates.Template) bool {
-		_, has := t.Attribute(name)
-		return has
-	})
-}
-
 // isSize reports whether an attribute is part of a template's shape.
 func isSize(name string) bool {
-	return slices.Contains([]string{"ncpus", "mem", "ngpus"}, spelling(name))
+	return slices.Contains([]string{"ncpus", "mem", "ngpus"}, attributeName(name))
 }
 
 func (l *layout) findExclusive() {
@@ -150,8 +145,8 @@ var (
 	separators = strings.NewReplacer("-", "_", ".", "_", "@", "")
 )
 
-// spelling is the attribute that stands for a resource or a host group.
-func spelling(name string) string { return separators.Replace(strings.ToLower(name)) }
+// attributeName is the attribute that stands for a resource or a host group.
+func attributeName(name string) string { return separators.Replace(strings.ToLower(name)) }
 
 var newColumns = map[templates.Kind]string{
 	templates.String:  "RESTRING == %s NO NONE 0",
@@ -159,16 +154,16 @@ var newColumns = map[templates.Kind]string{
 	templates.Boolean: "BOOL == %s NO 0 0",
 }
 
-// carry finds or defines the resource that stands for an attribute.
-func (l *layout) carry(t *templates.Template, a templates.Attribute) {
+// mapAttribute finds or defines the resource that stands for an attribute.
+func (l *layout) mapAttribute(t *templates.Template, a templates.Attribute) {
 	if isSize(a.Name) {
 		return
 	}
 	misfit := func(format string, args ...any) {
 		l.misfits = append(l.misfits, fmt.Sprintf("%s: attribute %s ", t.Name(), a.Name)+fmt.Sprintf(format, args...))
 	}
-	key := spelling(a.Name)
-	at := slices.IndexFunc(l.resources, func(r *resource) bool { return spelling(r.name) == key })
+	key := attributeName(a.Name)
+	at := slices.IndexFunc(l.resources, func(r *resource) bool { return attributeName(r.name) == key })
 	switch taken := l.resource(a.Name); {
 	case !plainName.MatchString(a.Name) || key == "none" || key == "all":
 		misfit("cannot be the name of a complex; use letters, digits and underscores")
@@ -192,7 +187,7 @@ func (l *layout) carry(t *templates.Template, a templates.Attribute) {
 	case a.Kind == templates.String && !plainValue.MatchString(a.Text):
 		misfit("has the value %.60q, which complex_values cannot hold", a.Text)
 	default:
-		l.carriers[key] = r
+		l.complexOf[key] = r
 		if a.Exclusive && !r.forced() {
 			misfit("is only for jobs that ask for it, and the complex %s is not FORCED, so others will run on its hosts too", r.name)
 		}
@@ -237,13 +232,13 @@ func (l *layout) offer(t *templates.Template, shape templates.Shape) *offer {
 			o.values[r.name] = "true"
 		}
 	}
-	for key, r := range l.carriers {
+	for key, r := range l.complexOf {
 		if value := r.valueOf(t, key); value != "" {
 			o.values[r.name] = value
 		}
 	}
 	for _, group := range slices.Sorted(maps.Keys(l.groups)) {
-		if a, _ := t.Attribute(spelling(group)); a.Kind == templates.Boolean && a.Number != 0 && group != ourGroup {
+		if a, _ := t.Attribute(attributeName(group)); a.Kind == templates.Boolean && a.Number != 0 && group != ourGroup {
 			o.joins = append(o.joins, group)
 		}
 	}
@@ -287,13 +282,14 @@ func (l *layout) findQueues() {
 	// As unsigned numbers, the places of queues that are not listed come last.
 	slices.SortStableFunc(l.borrowing, func(a, b *queue) int { return cmp.Compare(uint(place(a)), uint(place(b))) })
 	for _, q := range l.queues {
-		l.soleQueues[q.name] = l.isSole(q)
+		l.exclusiveQueues[q.name] = l.isExclusiveQueue(q)
 	}
 }
 
-// isSole recognises the older way to have a host alone: a queue that a job must
-// ask for with a FORCED complex, and which suspends another queue, as that does it.
-func (l *layout) isSole(q *queue) bool {
+// isExclusiveQueue recognises the older way to give a job a whole host: a queue that
+// jobs must ask for with a FORCED complex, and which is mutually subordinate with
+// another queue.
+func (l *layout) isExclusiveQueue(q *queue) bool {
 	names := func(q *queue, key string) []string {
 		return slices.Collect(maps.Keys(assignments(strings.Join(q.mentioned(key), ","))))
 	}

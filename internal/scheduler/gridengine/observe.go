@@ -49,7 +49,7 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	return o, nil
 }
 
-func (c *cluster) readLayout(ctx context.Context) (*layout, *roster, error) {
+func (c *cluster) readLayout(ctx context.Context) (*layout, *hostList, error) {
 	s, err := c.readSettings(ctx)
 	if err != nil {
 		return nil, nil, err

@@ -98,7 +98,7 @@ func (l *layout) proveAttributes() (findings []providers.Finding) {
 	return findings
 }
 
-func (l *layout) proveUpkeep(hosts *roster) providers.Finding {
+func (l *layout) proveUpkeep(hosts *hostList) providers.Finding {
 	const subject = "upkeep"
 	if r := l.resource(idResource); r.name != idResource || !r.textual() || r.forced() {
 		return providers.Refutedf(subject, "%s must be a string that is not FORCED, and the complex has: %s",

@@ -12,7 +12,7 @@ import (
 // selection writes a select[] that finds the templates of some offers, and no
 // others. Grid Engine's rules have been applied already, so it only has to tell
 // those templates from the rest, which it does with as few attributes as it can.
-func (f *fitting) selection(chosen []*offer) string {
+func (f *placement) selection(chosen []*offer) string {
 	in := map[*offer]bool{}
 	for _, o := range chosen {
 		in[o] = true
@@ -21,7 +21,7 @@ func (f *fitting) selection(chosen []*offer) string {
 	named := map[string]bool{}
 	for _, o := range chosen {
 		for _, a := range o.template.Attributes {
-			if key := spelling(a.Name); a.Exclusive && f.carriers[key] != nil && f.asked[f.carriers[key].name] != "" {
+			if key := attributeName(a.Name); a.Exclusive && f.complexOf[key] != nil && f.asked[f.complexOf[key].name] != "" {
 				named[key] = true
 			}
 		}
@@ -46,21 +46,21 @@ func (f *fitting) selection(chosen []*offer) string {
 
 // relevant lists every attribute on which a job's fit may depend, with those
 // that it asks about first.
-func (f *fitting) relevant() []string {
+func (f *placement) relevant() []string {
 	var asked, others []string
 	for _, name := range slices.Sorted(maps.Keys(f.asked)) {
-		asked = append(asked, spelling(name), reportedFrom[name])
+		asked = append(asked, attributeName(name), reportedFrom[name])
 		if slices.Contains(f.gpus, f.resource(name)) {
 			asked = append(asked, "ngpus")
 		}
 	}
 	for _, o := range f.offers {
 		for _, group := range o.joins[1:] {
-			asked = append(asked, spelling(group))
+			asked = append(asked, attributeName(group))
 		}
 		for _, a := range o.template.Attributes {
 			if plainName.MatchString(a.Name) {
-				others = append(others, spelling(a.Name))
+				others = append(others, attributeName(a.Name))
 			}
 		}
 	}
@@ -74,14 +74,14 @@ func (f *fitting) relevant() []string {
 }
 
 // separates reports whether some attributes tell the chosen offers from the rest.
-func (f *fitting) separates(attributes []string, chosen map[*offer]bool) bool {
+func (f *placement) separates(attributes []string, chosen map[*offer]bool) bool {
 	terms := map[string]bool{}
 	for o := range chosen {
 		terms[o.term(attributes)] = true
 	}
 	return !slices.ContainsFunc(f.offers, func(o *offer) bool {
 		hidden := slices.ContainsFunc(o.template.Attributes, func(a templates.Attribute) bool {
-			return a.Exclusive && !slices.Contains(attributes, spelling(a.Name))
+			return a.Exclusive && !slices.Contains(attributes, attributeName(a.Name))
 		})
 		return !chosen[o] && !hidden && terms[o.term(attributes)]
 	})

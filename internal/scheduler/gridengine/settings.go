@@ -49,15 +49,15 @@ func (r *resource) consumed() bool { return r.consumable != "NO" }
 func (r *resource) perSlot() bool  { return r.consumable == "YES" && r.relation != "EXCL" }
 func (r *resource) textual() bool  { return strings.HasSuffix(r.kind, "STRING") || r.kind == "HOST" }
 
-// admits reports whether a value that is on offer satisfies a request.
-func (r *resource) admits(request, offered string) bool {
+// satisfies reports whether a value that is on offer satisfies a request.
+func (r *resource) satisfies(request, offered string) bool {
 	switch {
 	case r.kind == "CSTRING" || r.kind == "HOST":
 		return matches(strings.ToLower(request), strings.ToLower(offered))
 	case r.textual():
 		return matches(request, offered)
 	}
-	want, _ := quantity(request) // a job with a bad one has been set aside
+	want, _ := quantity(request) // a job with a bad request is already blocked
 	have, err := quantity(offered)
 	switch {
 	case err != nil:
@@ -158,7 +158,8 @@ func (s *settings) enclosing(groups []string) []string {
 	return all
 }
 
-// readSettings takes three commands at most, since each names what the next shows.
+// readSettings runs three commands at most. Each one's output names the objects that
+// the next must show.
 func (c *cluster) readSettings(ctx context.Context) (*settings, error) {
 	s := &settings{groups: map[string][]string{}, environments: map[string]*environment{}, usersets: map[string][]string{}}
 	if err := c.show(ctx, s, "-sc", "-ssconf", "-sconf", "global", "-sq", "*", "-srqs", "-shgrpl"); err != nil {
@@ -193,8 +194,8 @@ func forEach(option string, names []string) (args []string) {
 // nothingToShow matches the complaints of qconf that only say that a list is empty.
 var nothingToShow = regexp.MustCompile(`(?mi)^(no .* (defined|found)|no cluster queue .* matches .*|.* does not exist)$`)
 
-// show adds to s what some options of qconf print. That has no end mark, so the
-// global host is asked for last, and stands for one.
+// show adds to s what some options of qconf print. The output has no end mark, so
+// the global host is asked for last: if it is missing, the output was cut short.
 func (c *cluster) show(ctx context.Context, s *settings, options ...string) error {
 	if len(options) == 0 {
 		return nil
@@ -294,9 +295,9 @@ func (s *settings) member(user string, usersets ...string) bool {
 	return slices.ContainsFunc(usersets, func(name string) bool { return slices.Contains(s.usersets[name], user) })
 }
 
-// grants applies a pair of access lists. A job's Unix group is not known, so
+// hasAccess applies a pair of access lists. A job's Unix group is not known, so
 // an entry for one lets every user in and keeps none out.
-func (s *settings) grants(user string, users, xusers []string) bool {
+func (s *settings) hasAccess(user string, users, xusers []string) bool {
 	byGroup := slices.ContainsFunc(users, func(name string) bool {
 		return slices.ContainsFunc(s.usersets[name], isGroup)
 	})

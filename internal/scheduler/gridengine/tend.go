@@ -48,13 +48,13 @@ func (c *cluster) Tend(ctx context.Context) error {
 	return c.change(ctx, "qconf", l.joinOptions(joining)...)
 }
 
-// prepare makes the cluster what its layout takes it to be.
+// prepare adds the complexes and the host group that the layout assumes.
 func (c *cluster) prepare(ctx context.Context, l *layout) error {
-	var files scratch
+	var files tempFiles
 	defer files.remove()
 	var options []string
 	if len(l.missing) > 0 {
-		// There is no way to add to the complex but to replace all of it.
+		// qconf can add a complex only by replacing the whole list.
 		var lines []string
 		for _, r := range l.resources {
 			lines = append(lines, r.line)
@@ -74,8 +74,8 @@ func (c *cluster) prepare(ctx context.Context, l *layout) error {
 }
 
 // placeholder finds the placeholder, or makes it.
-func (c *cluster) placeholder(ctx context.Context, hosts *roster) (*host, error) {
-	var files scratch
+func (c *cluster) placeholder(ctx context.Context, hosts *hostList) (*host, error) {
+	var files tempFiles
 	defer files.remove()
 	var failures error
 	for _, name := range placeholderNames {
@@ -136,15 +136,15 @@ func listOptions(option, kind, field string, entries []string, separator, object
 	return options
 }
 
-// scratch holds the files from which qconf reads whole objects.
-type scratch struct {
+// tempFiles holds the files from which qconf reads whole objects.
+type tempFiles struct {
 	dir   string
 	files int
 	// err is the first failure, after which nothing is written.
 	err error
 }
 
-func (s *scratch) write(lines ...string) (path string) {
+func (s *tempFiles) write(lines ...string) (path string) {
 	if s.dir == "" && s.err == nil {
 		s.dir, s.err = os.MkdirTemp("", "ebroker-")
 	}
@@ -156,7 +156,7 @@ func (s *scratch) write(lines ...string) (path string) {
 	return path
 }
 
-func (s *scratch) writeHost(name string, values map[string]string) (path string) {
+func (s *tempFiles) writeHost(name string, values map[string]string) (path string) {
 	var entries []string
 	for _, key := range slices.Sorted(maps.Keys(values)) {
 		entries = append(entries, key+"="+values[key])
@@ -165,7 +165,7 @@ func (s *scratch) writeHost(name string, values map[string]string) (path string)
 		"user_lists NONE", "xuser_lists NONE", "projects NONE", "xprojects NONE", "report_variables NONE")
 }
 
-func (s *scratch) remove() {
+func (s *tempFiles) remove() {
 	if s.dir != "" {
 		_ = os.RemoveAll(s.dir) // what is left does no harm
 	}

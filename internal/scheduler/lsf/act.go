@@ -30,14 +30,15 @@ type action struct {
 	failed map[string]error
 }
 
-// subject is a borrowed host, with its entry in the cluster.
-type subject struct {
+// listedHost is a borrowed host, with its entry in the cluster.
+type listedHost struct {
 	scheduler.Target
 	entry scheduler.Host
 }
 
-// Act looks before it acts, because one unknown name makes a command fail for
-// all, and afterwards, because an exit status does not say what was done.
+// Act lists the hosts before it acts, because one unknown name makes a command fail
+// for all. It lists them again afterwards, because an exit status does not say what
+// was done.
 func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
 	if len(targets) == 0 {
 		return nil
@@ -88,9 +89,9 @@ func isHostName(name string) bool {
 	return plainName.MatchString(name) && !slices.Contains([]string{"all", "others", "myhostname", "lost_and_found"}, key(name))
 }
 
-// identify finds each target's entry. One whose name has passed to another
-// instance is left out: whatever has that name now is not ours to touch.
-func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts []scheduler.Host) (listed []subject, unlisted []scheduler.Target) {
+// identify finds each target's entry in LSF. It leaves out a target whose name now
+// belongs to another instance, so that the other is not touched.
+func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts []scheduler.Host) (listed []listedHost, unlisted []scheduler.Target) {
 	byName, byLabel := map[string]*scheduler.Host{}, map[string]*scheduler.Host{}
 	for i := range hosts {
 		label, _, _ := strings.Cut(key(hosts[i].Name), ".")
@@ -110,9 +111,9 @@ func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts
 		case e == nil:
 			unlisted = append(unlisted, t)
 		case e.InstanceID == "" || sameInstance(e.InstanceID, t.InstanceID):
-			listed = append(listed, subject{t, *e})
+			listed = append(listed, listedHost{t, *e})
 		case verb == scheduler.Admit && e.Status == scheduler.Unavailable:
-			listed = append(listed, subject{t, *e}) // what its predecessor left behind
+			listed = append(listed, listedHost{t, *e}) // the entry of an earlier host of this name
 		case verb == scheduler.Admit && e.Status == scheduler.Closed:
 			a.fail(t, fmt.Errorf("LSF still has instance %s under this name", e.InstanceID))
 		}
@@ -120,21 +121,22 @@ func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts
 	return listed, unlisted
 }
 
-// sameInstance gives a resource path the benefit of the doubt. A host may
-// report its path in place of its ID, and the broker has then matched the two.
+// sameInstance accepts any resource path. A host may report its path in place of its
+// ID, and the broker has already matched the two.
 func sameInstance(reported, id string) bool {
 	return strings.EqualFold(reported, id) || strings.Contains(reported, "/")
 }
 
-func (s subject) closed() bool      { return strings.EqualFold(s.entry.Detail, "closed_Adm") }
-func (s subject) unavailable() bool { return s.entry.Status == scheduler.Unavailable }
+func (s listedHost) closed() bool      { return strings.EqualFold(s.entry.Detail, "closed_Adm") }
+func (s listedHost) unavailable() bool { return s.entry.Status == scheduler.Unavailable }
 
-// close leaves a closure that is already there, and so its comment, alone.
-func (a *action) close(ctx context.Context, hosts []subject) error {
-	return a.control(ctx, "hclose", closeMark, slices.DeleteFunc(hosts, subject.closed), true)
+// close skips the hosts that are already closed, so that an administrator's comment
+// is kept.
+func (a *action) close(ctx context.Context, hosts []listedHost) error {
+	return a.control(ctx, "hclose", closeMark, slices.DeleteFunc(hosts, listedHost.closed), true)
 }
 
-func (a *action) open(ctx context.Context, hosts []subject) error {
+func (a *action) open(ctx context.Context, hosts []listedHost) error {
 	ours, err := a.marked(ctx, hosts)
 	if err != nil {
 		return err
@@ -142,8 +144,8 @@ func (a *action) open(ctx context.Context, hosts []subject) error {
 	return a.control(ctx, "hopen", openMark, ours, false)
 }
 
-// control runs badmin, and sees that each host ends up closed, or not.
-func (a *action) control(ctx context.Context, operation, comment string, hosts []subject, closed bool) error {
+// control runs badmin, and then checks that each host is closed or open, as asked.
+func (a *action) control(ctx context.Context, operation, comment string, hosts []listedHost, closed bool) error {
 	if len(hosts) == 0 {
 		return nil // with no name, badmin would act on this host
 	}
@@ -159,14 +161,14 @@ func (a *action) control(ctx context.Context, operation, comment string, hosts [
 	for _, h := range now {
 		after[h.Name] = h
 	}
-	var doubtful []subject
+	var unconfirmed []listedHost
 	for _, s := range hosts {
 		var listed bool
 		s.entry, listed = after[s.entry.Name]
 		switch {
 		case !listed:
 		case s.unavailable() && !s.closed():
-			doubtful = append(doubtful, s) // this status hides a closure
+			unconfirmed = append(unconfirmed, s) // bhosts shows "unavail" whether or not it is closed
 		case s.closed() != closed:
 			a.fail(s.Target, cmp.Or(failure, fmt.Errorf("it is %s after badmin %s", s.entry.Detail, operation)))
 		}
@@ -174,16 +176,16 @@ func (a *action) control(ctx context.Context, operation, comment string, hosts [
 	if failure == nil {
 		return nil
 	}
-	marked, err := a.marked(ctx, doubtful)
-	for _, s := range doubtful {
-		if slices.ContainsFunc(marked, func(m subject) bool { return m.InstanceID == s.InstanceID }) != closed {
+	marked, err := a.marked(ctx, unconfirmed)
+	for _, s := range unconfirmed {
+		if slices.ContainsFunc(marked, func(m listedHost) bool { return m.InstanceID == s.InstanceID }) != closed {
 			a.fail(s.Target, failure)
 		}
 	}
 	return err
 }
 
-func namesOf(hosts []subject) []string {
+func namesOf(hosts []listedHost) []string {
 	names := make([]string, len(hosts))
 	for i, s := range hosts {
 		names[i] = s.entry.Name
@@ -191,9 +193,9 @@ func namesOf(hosts []subject) []string {
 	return names
 }
 
-// marked picks the hosts that carry a closure of ours.
-func (a *action) marked(ctx context.Context, hosts []subject) ([]subject, error) {
-	hosts = slices.DeleteFunc(slices.Clone(hosts), func(s subject) bool { return !s.closed() && !s.unavailable() })
+// marked gives the hosts that we closed, going by the comment in bhosts -l.
+func (a *action) marked(ctx context.Context, hosts []listedHost) ([]listedHost, error) {
+	hosts = slices.DeleteFunc(slices.Clone(hosts), func(s listedHost) bool { return !s.closed() && !s.unavailable() })
 	marks := map[string]bool{}
 	for chunk := range slices.Chunk(namesOf(hosts), perCommand) {
 		read := func(r *bufio.Reader) error { return readMarks(r, marks) }
@@ -206,7 +208,7 @@ func (a *action) marked(ctx context.Context, hosts []subject) ([]subject, error)
 			}
 		}
 	}
-	return slices.DeleteFunc(hosts, func(s subject) bool { return !marks[key(s.entry.Name)] }), nil
+	return slices.DeleteFunc(hosts, func(s listedHost) bool { return !marks[key(s.entry.Name)] }), nil
 }
 
 // readMarks notes, for each host that bhosts -l shows, whether it has our mark.

@@ -216,7 +216,7 @@ func TestAJobThatFinishesMeanwhileIsLetGo(t *testing.T) {
 	f.addHosts(&fakeHost{name: "a"})
 	f.submit(&fakeJob{status: "DONE"})
 	c := open(testConfig())
-	c.evictees.keep(map[string]*evictee{"1": {from: targets("a")[0]}})
+	c.leavingJobs.keep(map[string]*leavingJob{"1": {from: targets("a")[0]}})
 	check(t, c.Act(t.Context(), scheduler.Requeue, targets("a")))
 	equal(t, f.statuses(), []string{"DONE"})
 }

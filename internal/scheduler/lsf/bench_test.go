@@ -79,7 +79,7 @@ func BenchmarkMillionJobs(b *testing.B) {
 				for range rounds {
 					runtime.GC()
 					began := cpuTime(b)
-					c, r := newCensus(p, time.Now()), bufio.NewReaderSize(form.make(jobs), 64<<10)
+					c, r := newJobSummary(p, time.Now()), bufio.NewReaderSize(form.make(jobs), 64<<10)
 					check(b, skipPreamble(r))
 					check(b, form.read(r, c.add))
 					list := c.demand(limits{pools: map[string]float64{"vcs": few / 2}}, nil)

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// hopeless matches the pending reasons that no new host would clear. Any other
-// is taken to be about the hosts that there are.
-var hopeless = regexp.MustCompile(`(?i)` + strings.Join([]string{
+// incurableReason matches the pending reasons that no new host would clear. Any
+// other reason is assumed to be a lack of hosts.
+var incurableReason = regexp.MustCompile(`(?i)` + strings.Join([]string{
 	`dependency condition`,
 	`specified start time`,
 	`suspended by .* while pending`,
@@ -35,7 +35,7 @@ func (p *policy) blocked(r *request, hosts map[string]bool) string {
 		return "it has been forwarded to " + r.forwardedTo
 	}
 	for reason := range strings.SplitSeq(r.reasons, ";") {
-		if hopeless.MatchString(reason) {
+		if incurableReason.MatchString(reason) {
 			return "LSF says: " + hostCount.ReplaceAllString(strings.TrimSpace(reason), "")
 		}
 	}

@@ -14,7 +14,7 @@ import (
 
 // rationing applies LSF's limits to the pending jobs, most urgent first.
 type rationing struct {
-	*census
+	*jobSummary
 	limits
 	hosts      map[string]bool
 	byPool     ration.Limits[string]
@@ -23,9 +23,9 @@ type rationing struct {
 }
 
 // demand lists the pending jobs. Those that the limits leave out are blocked.
-func (c *census) demand(l limits, hosts []scheduler.Host) (jobs scheduler.Jobs) {
+func (c *jobSummary) demand(l limits, hosts []scheduler.Host) (jobs scheduler.Jobs) {
 	r := rationing{
-		census: c, limits: l, hosts: map[string]bool{},
+		jobSummary: c, limits: l, hosts: map[string]bool{},
 		byPool: ration.Limits[string]{}, byConsumer: ration.Limits[consumer]{}, byArray: ration.Limits[string]{},
 	}
 	for _, h := range hosts {

@@ -17,7 +17,7 @@ var jobName = regexp.MustCompile(`^0*[1-9]\d*(\[[1-9]\d*\])?$`)
 func checkJobs(t *testing.T, text string, read func(*bufio.Reader, func(*job)) error) {
 	cfg := testConfig()
 	cfg.Reservations, cfg.Accounts = config.Reservations{Unit: "G"}, config.Accounts{ByUser: true}
-	c, pending := newCensus(newPolicy(cfg), time.Now()), 0
+	c, pending := newJobSummary(newPolicy(cfg), time.Now()), 0
 	_ = read(reader(text), func(j *job) { // most text is rejected, after some jobs or none
 		if id := name(j.id, j.index); !jobName.MatchString(id) {
 			t.Errorf("%q could be given to bkill", id)
@@ -59,7 +59,7 @@ func FuzzJobsText(f *testing.F) {
 }
 
 func FuzzJobsJSON(f *testing.F) {
-	fields := strings.Join(vitalFields, " ") + " " + strings.Join(otherFields, " ")
+	fields := strings.Join(requiredFields, " ") + " " + strings.Join(otherFields, " ")
 	f.Add(asJSON("bjobs", "JOBS", fields, seedJobs(), (*fakeJob).fields).Stdout)
 	f.Add(`{"JOBS":1,"RECORDS":[{"JOBID":"7","ERROR":"Job <7> is not found"}]}`)
 	f.Fuzz(func(t *testing.T, text string) { checkJobs(t, text, readJobsJSON) })

@@ -11,7 +11,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
-// jsonOutput is the feature that sets LSF 10.1 apart from its classic kin.
+// jsonOutput is an option that LSF 10.1 has, and OpenLava and volclava lack.
 const jsonOutput = "-json"
 
 // hostRow is a line of bhosts. Its counts are of slots.
@@ -49,7 +49,7 @@ func (c *cluster) batchHosts(ctx context.Context) (hosts []scheduler.Host, err e
 		if !badOption.MatchString(words) {
 			return hosts, err
 		}
-		c.learnLack(jsonOutput)
+		c.noteUnsupported(jsonOutput)
 	}
 	err = c.list(ctx, nil, into(&hosts, readHostsText), "bhosts", "-w")
 	return hosts, err

@@ -31,7 +31,8 @@ type request struct {
 	// asked is the job's own requirement, and combined is LSF's merging of it
 	// with the application's and the queue's. Either may be missing.
 	asked, combined string
-	// classic says that the job was read from text, which shows asked if there is any.
+	// classic says that the job was read from bjobs's text, which always shows the job's
+	// own requirement.
 	classic bool
 	// askedHosts is bsub -m.
 	askedHosts string
@@ -85,8 +86,8 @@ func (j *job) slotsByHost() map[string]int {
 
 // The fields of bjobs -o. An LSF that lacks one of the others does without it.
 var (
-	vitalFields = []string{"jobid", "jobindex", "stat", "queue", "exec_host"}
-	otherFields = []string{
+	requiredFields = []string{"jobid", "jobindex", "stat", "queue", "exec_host"}
+	otherFields    = []string{
 		"user", "application", "proj_name", "min_req_proc", "exclusive", "gpu_num", "combined_resreq",
 		"ask_hosts", "dependency", "forward_cluster", "pend_reason", "submit_time", "specified_start_time",
 	}
@@ -99,15 +100,15 @@ const (
 	unformatted = "-UF"
 )
 
-// jobs yields every user's unfinished jobs, the pending ones in the order in
-// which LSF would start them. The job is reused. Hosts must have been read
-// before, which settles the form to ask for.
+// jobs yields every user's unfinished jobs, the pending ones in the order in which
+// LSF would start them. The same job value is reused for each. Read the hosts first:
+// that finds out whether this LSF prints JSON.
 func (c *cluster) jobs(ctx context.Context, yield func(*job)) error {
 	for {
 		args, read := c.jobListing()
 		words, err := c.query(ctx, func(r *bufio.Reader) error { return read(r, yield) }, "bjobs", args...)
 		var refused string
-		if m := badField.FindStringSubmatch(words); m != nil && !slices.Contains(vitalFields, strings.ToLower(m[1])) {
+		if m := badField.FindStringSubmatch(words); m != nil && !slices.Contains(requiredFields, strings.ToLower(m[1])) {
 			refused = strings.ToLower(m[1])
 		} else if badOption.MatchString(words) && slices.Contains(args, unformatted) {
 			refused = unformatted
@@ -118,14 +119,14 @@ func (c *cluster) jobs(ctx context.Context, yield func(*job)) error {
 		case !slices.Contains(strings.Fields(strings.Join(args, " ")), refused):
 			return err
 		}
-		c.learnLack(refused)
+		c.noteUnsupported(refused)
 	}
 }
 
 func (c *cluster) jobListing() (args []string, read func(*bufio.Reader, func(*job)) error) {
 	switch {
 	case !c.lacks(jsonOutput):
-		fields := slices.Concat(vitalFields, otherFields)
+		fields := slices.Concat(requiredFields, otherFields)
 		if c.cfg.Accounts.ByUser {
 			fields = append(fields, accountField)
 		}
@@ -139,8 +140,9 @@ func (c *cluster) jobListing() (args []string, read func(*bufio.Reader, func(*jo
 // timeLayouts are the forms of a time, without its weekday. Most have no year.
 var timeLayouts = []string{"Jan 2 15:04:05", "Jan 2 15:04", "Jan 2 15:04:05 2006", "Jan 2 15:04 2006"}
 
-// readTime finds the first time that the text can mean from a time on, or the
-// last up to it where step is -1. It gives zero for what it cannot read.
+// readTime reads a time that may lack its year. With a step of 1 it gives the first
+// such time at or after from, and with -1 the last at or before it. It gives zero
+// for what it cannot read.
 func readTime(text string, from time.Time, step int) time.Time {
 	fields := strings.Fields(text)
 	if len(fields) > 1 && len(fields[1]) == 3 {

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// jobRecord is a record of bjobs -o -json. Names and commands are not asked
-// for: they are long, and whatever their users made them.
+// jobRecord is a record of bjobs -o -json. Job names and commands are not asked for:
+// they are long, and users can put anything in them.
 type jobRecord struct {
 	ID          string `json:"JOBID"`
 	Index       string `json:"JOBINDEX"`

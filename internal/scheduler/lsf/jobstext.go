@@ -94,8 +94,9 @@ func (f *longForm) finish() error {
 	return nil
 }
 
-// header reads `Job <1>, Job Name <a>, User <u>, ..., Status <PEND>, Queue <q>, Command <c>`.
-// Nothing in it is escaped, so a name or a command can pass for any field.
+// header reads `Job <1>, Job Name <a>, User <u>, ..., Status <PEND>, Queue <q>,
+// Command <c>`. Nothing in it is escaped, so text in a job's name or command can
+// look like any field.
 func (f *longForm) header(line string) error {
 	f.job, f.open, f.whole, f.section = job{request: request{classic: true}}, true, false, ""
 	j := &f.job

@@ -7,8 +7,9 @@ import (
 	"strings"
 )
 
-// limits are what stops jobs from starting however many hosts there are. LSF
-// names one only once it has been reached, which is too late to buy less.
+// limits stop jobs from starting however many hosts there are. We read them
+// ourselves, because LSF gives one as a pending reason only once it has been
+// reached, and by then too many hosts have been bought.
 type limits struct {
 	// pools is what is free of each shared resource, by its name in lower case.
 	pools  map[string]float64
@@ -25,9 +26,10 @@ type queueRow struct {
 	limit, perUser, jobs int
 }
 
-// limits reads only those that could bear on the jobs. Pools are read after
-// the jobs, so that one which starts in between is not bought for again.
-func (c *cluster) limits(ctx context.Context, jobs *census) (l limits, err error) {
+// limits reads the limits, if any pending job could borrow. Pools are read after the
+// jobs, so that a licence taken by a job that starts in between is not counted as
+// free.
+func (c *cluster) limits(ctx context.Context, jobs *jobSummary) (l limits, err error) {
 	if !jobs.wanted {
 		return l, nil
 	}

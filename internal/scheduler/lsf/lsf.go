@@ -17,7 +17,7 @@ import (
 // New returns the cluster that the LSF commands on PATH talk to. It is also a
 // [scheduler.Prover].
 func New(cfg *config.Config) scheduler.Scheduler {
-	c := &cluster{cfg: cfg, policy: newPolicy(cfg), evictees: evictees{jobs: map[string]*evictee{}}, pause: time.Second}
+	c := &cluster{cfg: cfg, policy: newPolicy(cfg), leavingJobs: leavingJobs{jobs: map[string]*leavingJob{}}, pause: time.Second}
 	// Without LSB_NTRIES a command waits for ever for a daemon that is down.
 	c.env = []string{"LC_ALL=C", "LSB_NTRIES=1"}
 	if _, err := os.Stat(filepath.Join(cfg.Dir, "lsf.conf")); err == nil && os.Getenv("LSF_ENVDIR") == "" {
@@ -32,8 +32,8 @@ type cluster struct {
 	env    []string
 	// refused holds the options and fields that the commands have turned down,
 	// and that are not tried again.
-	refused  sync.Map
-	evictees evictees
+	refused     sync.Map
+	leavingJobs leavingJobs
 	// pause is the time between two looks at jobs that are leaving a host.
 	pause time.Duration
 }
@@ -88,7 +88,7 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	jobs := newCensus(c.policy, time.Now())
+	jobs := newJobSummary(c.policy, time.Now())
 	if err := c.jobs(ctx, jobs.add); err != nil {
 		return nil, err
 	}
@@ -98,7 +98,7 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	}
 	for i := range hosts {
 		h := &hosts[i]
-		jobs.occupy(h)
+		jobs.addLoad(h)
 		switch m, known := machines[key(h.Name)]; {
 		case m.memMB > 0:
 			h.MemMB = &m.memMB

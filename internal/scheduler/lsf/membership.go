@@ -21,9 +21,10 @@ func (c *cluster) joinsByHand() bool {
 	return err == nil && c.lacks(jsonOutput)
 }
 
-// admit also deals with a closure that an earlier host of the same name has
-// left. LSF may refuse to lift it until the new host answers, so it fails until then.
-func (a *action) admit(ctx context.Context, listed []subject, unlisted []scheduler.Target) error {
+// admit adds the hosts where LSF needs that, and reopens any whose name an earlier
+// host left closed. LSF may refuse to open a host until it answers, so admit fails
+// until then.
+func (a *action) admit(ctx context.Context, listed []listedHost, unlisted []scheduler.Target) error {
 	stale, err := a.marked(ctx, listed)
 	if err != nil {
 		return err
@@ -33,22 +34,23 @@ func (a *action) admit(ctx context.Context, listed []subject, unlisted []schedul
 		if err != nil {
 			return err
 		}
-		stale = slices.DeleteFunc(stale, func(s subject) bool { return a.displace(ctx, s, machines) })
+		stale = slices.DeleteFunc(stale, func(s listedHost) bool { return a.removeOldEntry(ctx, s, machines) })
 		a.add(ctx, withUnlisted(listed, unlisted), machines)
 	}
 	return a.control(ctx, "hopen", openMark, stale, false)
 }
 
-// displace removes an earlier host's entry where no instance ID tells the two
-// apart. Opened before LSF had seen that host go, it would pass for the new one.
-func (a *action) displace(ctx context.Context, s subject, machines map[string]machine) bool {
+// removeOldEntry removes the entry of an earlier host of the same name, if it has no
+// instance ID. If it were reopened before LSF had seen that host go, it would be
+// mistaken for the new host. The result says whether the admission must wait.
+func (a *action) removeOldEntry(ctx context.Context, s listedHost, machines map[string]machine) bool {
 	if s.entry.InstanceID != "" || s.entry.Busy() {
 		return false
 	}
 	var err error
 	if _, known := machines[key(s.entry.Name)]; known {
 		err = a.command("lsrmhost", s.entry.Name).Run(ctx)
-		if said(err, listedInFile) {
+		if errorContains(err, listedInFile) {
 			return false
 		}
 	}
@@ -61,7 +63,7 @@ const listedInFile = "Bad arguments"
 
 // withUnlisted gives all the hosts, under the names that LSF has for them. LIM
 // must be asked about each, since bhosts follows it only after some seconds.
-func withUnlisted(listed []subject, unlisted []scheduler.Target) []scheduler.Target {
+func withUnlisted(listed []listedHost, unlisted []scheduler.Target) []scheduler.Target {
 	for _, s := range listed {
 		s.Name = s.entry.Name
 		unlisted = append(unlisted, s.Target)
@@ -76,10 +78,10 @@ func (a *action) add(ctx context.Context, hosts []scheduler.Target, machines map
 			continue
 		}
 		switch err := a.command("lsaddhost", append(describe(t.Template, usual), t.Name)...).Run(ctx); {
-		case err == nil || said(err, "already known"):
-		case said(err, "Bad arguments"):
+		case err == nil || errorContains(err, "already known"):
+		case errorContains(err, "Bad arguments"):
 			a.fail(t, fmt.Errorf("%w; lsf.shared must declare the template's type, model and Boolean attributes", err))
-		case said(err, "invalid hostname"):
+		case errorContains(err, "invalid hostname"):
 			a.fail(t, fmt.Errorf("%w; its name must resolve here, by DNS or through EBROKERD_HOSTS_FILE", err))
 		default:
 			a.fail(t, err)
@@ -87,7 +89,9 @@ func (a *action) add(ctx context.Context, hosts []scheduler.Target, machines map
 	}
 }
 
-func said(err error, words string) bool { return err != nil && strings.Contains(err.Error(), words) }
+func errorContains(err error, words string) bool {
+	return err != nil && strings.Contains(err.Error(), words)
+}
 
 // usualMachine is the first of the cluster's hosts that has a type.
 func usualMachine(machines map[string]machine) machine {
@@ -123,10 +127,10 @@ func describe(t *templates.Template, usual machine) (args []string) {
 	return args
 }
 
-// remove first rescues any job that is still on a host, since to remove the
-// host would end it.
-func (a *action) remove(ctx context.Context, listed []subject, unlisted []scheduler.Target) error {
-	var gone []subject
+// remove first requeues any job that is still on a host, since removing the host
+// would end the job.
+func (a *action) remove(ctx context.Context, listed []listedHost, unlisted []scheduler.Target) error {
+	var gone []listedHost
 	for _, s := range listed {
 		if s.entry.Status == scheduler.OK || (s.entry.Busy() && !s.unavailable()) {
 			a.fail(s.Target, fmt.Errorf("LSF has not yet seen it go, and shows it as %s", s.entry.Detail))
@@ -145,7 +149,7 @@ func (a *action) remove(ctx context.Context, listed []subject, unlisted []schedu
 		if _, known := machines[key(t.Name)]; !known || a.failed[t.InstanceID] != nil {
 			continue
 		}
-		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !said(err, listedInFile) {
+		if err := a.command("lsrmhost", t.Name).Run(ctx); err != nil && !errorContains(err, listedInFile) {
 			a.fail(t, err)
 		}
 	}

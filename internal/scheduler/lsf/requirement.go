@@ -113,7 +113,7 @@ func (p *policy) substitute(selection, account string, pools map[string]float64)
 			name, asked = strings.Trim(inner, ") \t"), true
 		}
 		free, pooled := pools[name]
-		pooled = pooled && !sizing.OnHosts(p.Config, name)
+		pooled = pooled && !p.HasAttribute(name)
 		switch {
 		case asked && (pooled || name == accountField):
 			return "1"

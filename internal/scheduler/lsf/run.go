@@ -32,8 +32,8 @@ var (
 	noJobs      = regexp.MustCompile(`(?m)^(No (unfinished )?job found|No job array found|Job array is not found)\b`)
 	noResources = regexp.MustCompile(`(?mi)^(\w+: )?no (\w+ ){0,2}resources? (\w+ )?defined\b`)
 	badOption   = regexp.MustCompile(`(?i)\b(invalid|illegal|unrecognized|unknown) option\b|(?m:^usage:)`)
-	// patience is what a command prints while a daemon is slow.
-	patience = regexp.MustCompile(`(?i)\b(still trying|please wait)\b`)
+	// waitNotice is what a command prints while a daemon is slow.
+	waitNotice = regexp.MustCompile(`(?i)\b(still trying|please wait)\b`)
 )
 
 func (c *cluster) command(program string, args ...string) command.Command {
@@ -45,9 +45,9 @@ type unexpectedError struct{ line string }
 
 func (e unexpectedError) Error() string { return fmt.Sprintf("printed %.200q", e.line) }
 
-// query has read consume a listing. Exit status 0 proves nothing, so to print
-// nothing is a failure. On failure, words is what the command said before it
-// ended by itself, for the caller to tell an empty list from a fault.
+// query runs a command and passes its output to read. No output is a failure, even
+// with exit status 0. If the command fails by itself, words is what it printed, from
+// which the caller can tell an empty list from a fault.
 func (c *cluster) query(ctx context.Context, read func(*bufio.Reader) error, program string, args ...string) (words string, err error) {
 	var readErr error
 	err = c.command(program, args...).Stream(ctx, func(stdout io.Reader) error {
@@ -77,7 +77,7 @@ func (c *cluster) query(ctx context.Context, read func(*bufio.Reader) error, pro
 	return "", err
 }
 
-// list is a query for which the words of none stand for an empty listing.
+// list is query, but treats a message that matches none as an empty listing.
 func (c *cluster) list(ctx context.Context, none *regexp.Regexp, read func(*bufio.Reader) error, program string, args ...string) error {
 	words, err := c.query(ctx, read, program, args...)
 	if none != nil && none.MatchString(words) {
@@ -86,7 +86,7 @@ func (c *cluster) list(ctx context.Context, none *regexp.Regexp, read func(*bufi
 	return err
 }
 
-// skipPreamble passes over blank lines, and pleas for patience.
+// skipPreamble skips blank lines, and notices such as "please wait".
 func skipPreamble(r *bufio.Reader) error {
 	for {
 		head, _ := r.Peek(256) // a failure to read is the command's own
@@ -94,7 +94,7 @@ func skipPreamble(r *bufio.Reader) error {
 			return errSilent
 		}
 		line, _, _ := strings.Cut(string(head), "\n")
-		if strings.TrimSpace(line) != "" && (strings.Contains(line, "<") || !patience.MatchString(line)) {
+		if strings.TrimSpace(line) != "" && (strings.Contains(line, "<") || !waitNotice.MatchString(line)) {
 			return nil
 		}
 		_, _ = r.Discard(min(len(line)+1, len(head))) // it has been peeked at
@@ -129,7 +129,7 @@ func (c *cluster) lacks(feature string) bool {
 	return refused
 }
 
-func (c *cluster) learnLack(feature string) { c.refused.Store(feature, true) }
+func (c *cluster) noteUnsupported(feature string) { c.refused.Store(feature, true) }
 
 // key is a host's name as it is compared.
 func key(name string) string { return strings.ToLower(name) }

@@ -40,8 +40,8 @@ func readTable(r *bufio.Reader, columns []string, yield func(values []string) er
 	})
 }
 
-// errNoRecords has the caller ask what else the command said, since one that
-// fails may still print an empty list.
+// errNoRecords is an empty JSON list. A command that fails may print one too, so the
+// caller checks stderr.
 var errNoRecords = errors.New("listed nothing")
 
 // readRecords yields the records of {"COMMAND":..., total: N, "RECORDS":[...]}
@@ -85,19 +85,20 @@ func readRecords[T any](r *bufio.Reader, total string, yield func(record *T, fla
 
 // newDecoder fails on a value over maxLine, since it holds each whole.
 func newDecoder(r io.Reader) *json.Decoder {
-	f := &feed{r: r}
+	f := &boundedInput{r: r}
 	f.decoder = json.NewDecoder(f)
 	return f.decoder
 }
 
-// feed gives a decoder no more than maxLine beyond what it has consumed.
-type feed struct {
+// boundedInput lets a decoder read at most maxLine bytes beyond what it has
+// consumed.
+type boundedInput struct {
 	r       io.Reader
 	decoder *json.Decoder
 	given   int64
 }
 
-func (f *feed) Read(p []byte) (int, error) {
+func (f *boundedInput) Read(p []byte) (int, error) {
 	room := maxLine - (f.given - f.decoder.InputOffset())
 	if room <= 0 {
 		return 0, errLong

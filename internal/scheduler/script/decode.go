@@ -17,7 +17,8 @@ import (
 // cannot be read is Blocked, with the reason, and fails nothing else.
 func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, false, sizes{}) }
 
-// decode requires of a live observation all that decides whether a host is idle.
+// decode reads an observation. If it is live, it must have every field that decides
+// whether a host is idle.
 func decode(r io.Reader, live bool, expected sizes) (*scheduler.Observation, error) {
 	d := &decoder{source: newSource(r), live: live, expected: expected, texts: map[string]string{}, hostNames: map[string]bool{}}
 	o, err := d.observation()
@@ -32,7 +33,8 @@ type sizes struct{ jobs, hosts int }
 type decoder struct {
 	*source
 	live bool
-	// expected is what to make room for: a list that grows leaves four times its size as garbage.
+	// expected is how much to allocate at the start. A list that grows by appending
+	// leaves four times its size as garbage.
 	expected  sizes
 	hostNames map[string]bool
 	// texts are the strings met lately, so that jobs share them.
@@ -103,7 +105,8 @@ func (d *decoder) observation() (*scheduler.Observation, error) {
 
 var errTrailing = errors.New("there is more text after the observation; print messages on stderr")
 
-// end wants nothing more, since what follows may say that the rest is untrue.
+// end refuses any text after the observation, since that may be an error message
+// that makes it invalid.
 func (d *decoder) end() error {
 	_, err := d.ReadToken()
 	if errors.Is(err, io.EOF) {
@@ -165,7 +168,8 @@ func (d *decoder) job(j *scheduler.Job) error {
 		if errors.Is(problem, errNegative) {
 			return problem
 		}
-		// Such a job is no demand. That can cost it a host, and no other job anything.
+		// A job with a bad value is blocked. It gets no host, and other jobs are not
+		// affected.
 		if j.Blocked == "" {
 			j.Blocked = "the job cannot be read: " + problem.Error()
 		}
@@ -204,7 +208,7 @@ func (d *decoder) host(h *scheduler.Host) error {
 	return named(err, "host", h.Name)
 }
 
-// named says whose error it is, as far as that has been read.
+// named adds the job's or host's name to an error, if the name has been read.
 func named(err error, kind, name string) error {
 	if err == nil || name == "" {
 		return err

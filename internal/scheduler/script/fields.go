@@ -53,7 +53,8 @@ var hostKeys = newSchema([]field[host]{
 	{"usedGpus", number(func(h *host, n int) { h.UsedGPUs = &n })},
 })
 
-// A setter is given a value's text, which is never blank and is not its to keep.
+// A setter is given a value's text, which is never blank. It must copy the text to
+// keep it.
 type setter[T any] func(d *decoder, into *T, value []byte) error
 
 type field[T any] struct {

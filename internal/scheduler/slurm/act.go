@@ -28,33 +28,33 @@ type borrowed struct {
 	scheduler.Target
 }
 
-// action is a verb in Slurm's terms. It is done to the nodes for which it is due.
+// action is a verb in Slurm's terms. due picks the nodes that still need it.
 type action struct {
 	due func(borrowed) bool
 	do  func(*cluster, context.Context, []borrowed) error
 }
 
 var actions = map[scheduler.Verb]action{
-	scheduler.Admit:   {misweighted, (*cluster).weigh},
+	scheduler.Admit:   {misweighted, (*cluster).setWeights},
 	scheduler.Close:   {func(b borrowed) bool { return !b.closed() }, (*cluster).close},
 	scheduler.Open:    {func(b borrowed) bool { return b.closedByUs() }, (*cluster).open},
 	scheduler.Requeue: {func(b borrowed) bool { return !b.is("DOWN") }, (*cluster).requeue},
 	scheduler.Remove:  {func(borrowed) bool { return true }, (*cluster).remove},
 }
 
-// Act reads the nodes first, and so leaves alone whatever has a target's name and
-// is not that host, and whatever an administrator has drained.
+// Act reads the nodes first, so that it leaves alone another node that has a
+// target's name, and any node that an administrator has drained.
 func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
 	a, ok := actions[verb]
 	if !ok {
 		return fmt.Errorf("%q is not something that can be done to a host", verb)
 	}
-	c.expect(verb, targets)
+	c.trackUnweighted(verb, targets)
 	nodes, err := c.readNodes(ctx)
 	if err != nil {
 		return err
 	}
-	ours, strangers := identify(nodes, targets)
+	ours, unidentified := identify(nodes, targets)
 	if err = a.do(c, ctx, a.among(ours)); err != nil {
 		// scontrol does not say which nodes it failed for.
 		if nodes, again := c.readNodes(ctx); again == nil {
@@ -68,10 +68,10 @@ func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []schedu
 			failure.InstanceIDs = append(failure.InstanceIDs, b.InstanceID)
 		}
 	}
-	if len(strangers) > 0 && (verb == scheduler.Close || verb == scheduler.Requeue) {
+	if len(unidentified) > 0 && (verb == scheduler.Close || verb == scheduler.Requeue) {
 		failure.Err = errors.Join(err, fmt.Errorf("node %s is left alone: it has no %s feature, and is not a dynamic node at the instance's address",
-			strangers[0].Name, idFeature))
-		for _, t := range strangers {
+			unidentified[0].Name, idFeature))
+		for _, t := range unidentified {
 			failure.InstanceIDs = append(failure.InstanceIDs, t.InstanceID)
 		}
 	}
@@ -85,23 +85,23 @@ func (a action) among(all []borrowed) []borrowed {
 	return slices.DeleteFunc(slices.Clone(all), func(b borrowed) bool { return !a.due(b) })
 }
 
-// identify finds the targets' nodes by instance ID. A node that gives none is a
-// target's only if it registered itself under that name and from that address;
-// strangers are the targets whose name another such node has.
-func identify(nodes []*node, targets []scheduler.Target) (ours []borrowed, strangers []scheduler.Target) {
-	byID, nameless := map[string][]*node{}, map[string]*node{}
+// identify finds the targets' nodes by instance ID. A node with no ID is a target's
+// only if it is dynamic, and has the target's name and address. A target whose name
+// belongs to any other node with no ID is unidentified.
+func identify(nodes []*node, targets []scheduler.Target) (ours []borrowed, unidentified []scheduler.Target) {
+	byID, withoutID := map[string][]*node{}, map[string]*node{}
 	for _, n := range nodes {
 		if id := strings.ToLower(n.instanceID); id != "" {
 			byID[id] = append(byID[id], n)
 		} else if !n.is("FUTURE") {
-			nameless[n.name] = n
+			withoutID[n.name] = n
 		}
 	}
 	for _, t := range targets {
 		found := byID[strings.ToLower(t.InstanceID)]
-		if n := nameless[t.Name]; found == nil && n != nil {
+		if n := withoutID[t.Name]; found == nil && n != nil {
 			if !n.dynamic() || n.address != t.Address {
-				strangers = append(strangers, t)
+				unidentified = append(unidentified, t)
 				continue
 			}
 			found = []*node{n}
@@ -110,14 +110,14 @@ func identify(nodes []*node, targets []scheduler.Target) (ours []borrowed, stran
 			ours = append(ours, borrowed{n, t})
 		}
 	}
-	return ours, strangers
+	return ours, unidentified
 }
 
 func (c *cluster) close(ctx context.Context, hosts []borrowed) error {
 	return c.forNodes(ctx, names(hosts), "update", "State=DRAIN", closedReason)
 }
 
-// open undoes the drain alone. RESUME would also revive a node that is down.
+// open uses UNDRAIN, because RESUME would also bring back a node that is down.
 func (c *cluster) open(ctx context.Context, hosts []borrowed) error {
 	c.mu.Lock()
 	for _, b := range hosts {
@@ -132,7 +132,8 @@ func (c *cluster) open(ctx context.Context, hosts []borrowed) error {
 // requeue has Slurm treat the nodes as failed, which requeues the jobs that allow
 // it without waiting for an answer from hosts that may be gone.
 func (c *cluster) requeue(ctx context.Context, hosts []borrowed) error {
-	// A node that is only down comes back if it answers.
+	// Drain first: a node that is down but not drained returns to service when it
+	// answers.
 	if err := c.close(ctx, slices.DeleteFunc(slices.Clone(hosts), borrowed.closed)); err != nil {
 		return err
 	}
@@ -163,7 +164,7 @@ func (c *cluster) remove(ctx context.Context, hosts []borrowed) error {
 
 func misweighted(b borrowed) bool { return b.weight != baseWeight+b.Rank }
 
-func (c *cluster) weigh(ctx context.Context, hosts []borrowed) (err error) {
+func (c *cluster) setWeights(ctx context.Context, hosts []borrowed) (err error) {
 	byRank := map[int][]borrowed{}
 	for _, b := range hosts {
 		byRank[b.Rank] = append(byRank[b.Rank], b)
@@ -174,8 +175,8 @@ func (c *cluster) weigh(ctx context.Context, hosts []borrowed) (err error) {
 	return err
 }
 
-// expect keeps the list of hosts that will need their weight when they join.
-func (c *cluster) expect(verb scheduler.Verb, targets []scheduler.Target) {
+// trackUnweighted keeps the list of hosts that will need their weight when they join.
+func (c *cluster) trackUnweighted(verb scheduler.Verb, targets []scheduler.Target) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, t := range targets {
@@ -187,10 +188,10 @@ func (c *cluster) expect(verb scheduler.Verb, targets []scheduler.Target) {
 	}
 }
 
-// weighNewcomers finishes the admission of hosts that have joined since: a node
-// does not exist, and so can have no weight, until it registers. Nothing is
-// admitted in a dry run, whose observations therefore change nothing.
-func (c *cluster) weighNewcomers(ctx context.Context, nodes []*node) {
+// setWeightsOfJoined sets the weight of each admitted host that has registered
+// since. Until it registers, its node does not exist. A dry run admits no host, so
+// there this changes nothing.
+func (c *cluster) setWeightsOfJoined(ctx context.Context, nodes []*node) {
 	c.mu.Lock()
 	joined, _ := identify(nodes, slices.Collect(maps.Values(c.unweighted)))
 	for _, b := range joined {
@@ -199,7 +200,7 @@ func (c *cluster) weighNewcomers(ctx context.Context, nodes []*node) {
 		}
 	}
 	c.mu.Unlock()
-	_ = c.weigh(ctx, action{due: misweighted}.among(joined)) // the next observation tries again
+	_ = c.setWeights(ctx, action{due: misweighted}.among(joined)) // the next observation tries again
 }
 
 // batchSize keeps a list of the longest names within Linux's limit on one argument.

@@ -11,7 +11,8 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// catalog is the templates as Slurm knows their hosts. Its spelling is ebnode's.
+// catalog is the templates in Slurm's terms. Features and GPU types are escaped as
+// ebnode escapes them.
 type catalog struct {
 	kinds []kind
 	index *resreq.Index
@@ -32,12 +33,12 @@ func newCatalog(all []*templates.Template) *catalog {
 		k := kind{Template: t}
 		for _, a := range t.Attributes {
 			if a.Kind == templates.Boolean && a.Number != 0 {
-				k.features = append(k.features, spell(a.Name))
-				c.attributes[spell(a.Name)] = a.Name
+				k.features = append(k.features, escapeName(a.Name))
+				c.attributes[escapeName(a.Name)] = a.Name
 			}
 		}
 		if model, ok := t.Attribute("gmodel"); ok && t.Shape.GPUs > 0 {
-			k.gpuType = spell(model.Text)
+			k.gpuType = escapeName(model.Text)
 			c.models[k.gpuType] = model.Text
 		}
 		c.kinds = append(c.kinds, k)
@@ -47,8 +48,8 @@ func newCatalog(all []*templates.Template) *catalog {
 
 var unplain = regexp.MustCompile(`[^\w.-]+`)
 
-// spell writes each byte that Slurm might take for an operator as "_" and its hex.
-func spell(name string) string {
+// escapeName writes each byte that Slurm might take for an operator as "_" and its hex.
+func escapeName(name string) string {
 	return unplain.ReplaceAllStringFunc(name, func(run string) string {
 		return strings.ReplaceAll(fmt.Sprintf("_% X", run), " ", "_")
 	})
@@ -80,7 +81,7 @@ func (a condition) and(b condition) condition {
 	return condition{text: a.text + " && " + b.text}
 }
 
-// or needs conditions that are not the zero value.
+// or must not be given the zero value.
 func (a condition) or(b condition) condition {
 	switch {
 	case b.never != "":
@@ -135,15 +136,15 @@ func (c *catalog) reach(partitions map[string]partition, nodes []*node) map[stri
 			}
 		}
 		if outside != nil {
-			reach[name] = c.tellApart(inside, outside, name)
+			reach[name] = c.distinguish(inside, outside, name)
 		}
 	}
 	return reach
 }
 
-// tellApart asks for any feature that only the kinds inside a partition have,
+// distinguish asks for any feature that only the kinds inside a partition have,
 // and prefers those that all of them have.
-func (c *catalog) tellApart(inside, outside []kind, partition string) condition {
+func (c *catalog) distinguish(inside, outside []kind, partition string) condition {
 	holders := map[string]int{}
 	for _, k := range inside {
 		for _, f := range k.features {

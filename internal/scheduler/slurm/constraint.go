@@ -63,7 +63,7 @@ func (p *constraintParser) term(bracketed bool) (wanted condition) {
 			p.same = append(p.same, wanted.text)
 		}
 	}
-	// "big*2" wants two such nodes among the job's. We give it no others.
+	// "big*2" asks for two such nodes among the job's. We buy only such nodes for it.
 	if p.skip("*") {
 		_, err := count(p.word())
 		p.counts, p.failed = p.counts+1, p.failed || err != nil

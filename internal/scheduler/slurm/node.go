@@ -75,7 +75,7 @@ func parseNode(e entry) (*node, error) {
 			n.instanceID = id
 		}
 	}
-	n.weight, _ = e.number("Weight") // one too large to read is none of ours
+	n.weight, _ = e.number("Weight") // if it is too large to read, we did not set it
 	var errs [4]error
 	n.cpus, errs[0] = e.number("CPUEfctv")
 	n.usedCPUs, errs[1] = e.number("CPUAlloc")
@@ -102,7 +102,8 @@ func (n *node) is(states ...string) bool {
 
 func (n *node) dynamic() bool { return n.is("DYNAMIC_NORM") }
 
-// closed leaves out a reservation, whose jobs can still start.
+// closed is false for a reserved node, since the reservation's jobs can still start
+// on it.
 func (n *node) closed() bool { return n.is("DRAIN", "FAIL") }
 
 func (n *node) closedByUs() bool { return n.is("DRAIN") && strings.HasPrefix(n.reason, mark) }
@@ -117,7 +118,8 @@ func (n *node) status(justOpened bool) scheduler.Status {
 	return scheduler.OK
 }
 
-// hosts leaves out the nodes that stand for no machine.
+// hosts gives the nodes as the broker sees them, without placeholders and other
+// FUTURE nodes.
 func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -138,7 +140,7 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 			Slots: n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
 			MemMB: &n.memMB, UsedMemMB: &n.usedMemMB, GPUs: &n.gpus, UsedGPUs: &n.usedGPUs,
 		}
-		// An epilog may outlast its job's place in the queue.
+		// A job's epilog may still run after squeue has stopped listing the job.
 		if n.is("ALLOCATED", "MIXED", "COMPLETING") {
 			h.Jobs = max(h.Jobs, 1)
 		}

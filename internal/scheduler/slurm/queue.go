@@ -14,8 +14,8 @@ import (
 	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 )
 
-// squeue quotes nothing. So fields end in control characters, and none is asked
-// for that holds a user's free text.
+// squeue quotes nothing, so we end fields with control characters, and ask for no
+// field that holds a user's free text.
 const (
 	fieldEnd  = "\x1f"
 	recordEnd = "\x1e"
@@ -56,12 +56,13 @@ const exclusiveFieldSince = "26.05"
 
 // queue gathers one listing of the jobs.
 type queue struct {
-	market *market
-	nodes  map[string]*node
-	now    time.Time
+	requestReader *requestReader
+	nodes         map[string]*node
+	now           time.Time
 
 	pending []pending
-	// started counts the elements of each array that hold a place under its throttle.
+	// started counts the elements of each array that have started, and so count against
+	// its throttle.
 	started map[string]int
 	// throttles are by array.
 	throttles map[string]int
@@ -82,9 +83,9 @@ type pending struct {
 	blocked         string
 }
 
-func newQueue(m *market, nodes []*node) *queue {
+func newQueue(m *requestReader, nodes []*node) *queue {
 	q := &queue{
-		market: m, nodes: make(map[string]*node, len(nodes)), now: time.Now(),
+		requestReader: m, nodes: make(map[string]*node, len(nodes)), now: time.Now(),
 		started: map[string]int{}, throttles: map[string]int{}, oneNode: map[string]bool{},
 	}
 	for _, n := range nodes {
@@ -93,7 +94,8 @@ func newQueue(m *market, nodes []*node) *queue {
 	return q
 }
 
-// read takes squeue's output. Its heading tells an empty queue from no answer.
+// read takes squeue's output. Even an empty queue has a heading, so output without
+// one is a failure.
 func (q *queue) read(r io.Reader) error {
 	headed := false
 	err := records(r, recordEnd+"\n", func(record string) error {
@@ -116,13 +118,13 @@ func (q *queue) add(record string) error {
 	var f [jobFields]string
 	for i := range f {
 		f[i], record, _ = strings.Cut(record, fieldEnd)
-		f[i] = stated(f[i])
+		f[i] = emptyIfUnset(f[i])
 	}
 	if f[fieldState] == "PENDING" || f[fieldNodes] == "" {
 		q.addPending(&f, record)
 		return nil
 	}
-	// To lose sight of a job that has nodes could cost it its life.
+	// If a running job were missed, its host could be returned under it.
 	names, err := hostlist.Expand(f[fieldNodes])
 	if err != nil {
 		return fmt.Errorf("job %.20q: %w", f[fieldID], err)
@@ -130,7 +132,7 @@ func (q *queue) add(record string) error {
 	for _, name := range names {
 		if n := q.nodes[name]; n != nil {
 			n.jobs++
-			n.exclusive = n.exclusive || f[fieldSharing] == q.market.exclusiveWord
+			n.exclusive = n.exclusive || f[fieldSharing] == q.requestReader.exclusiveWord
 		}
 	}
 	if f[fieldElements] != "" {
@@ -142,7 +144,7 @@ func (q *queue) add(record string) error {
 // addPending copies what it keeps, so that the record itself can be freed.
 func (q *queue) addPending(f *[jobFields]string, requestText string) {
 	id := strings.Clone(f[fieldID])
-	p := pending{request: q.market.request(requestText), id: id, name: id, count: 1, exclusive: f[fieldSharing] == q.market.exclusiveWord}
+	p := pending{request: q.requestReader.request(requestText), id: id, name: id, count: 1, exclusive: f[fieldSharing] == q.requestReader.exclusiveWord}
 	submitted, timeErr := strconv.ParseInt(f[fieldSubmitted], 10, 64)
 	eligible, _ := strconv.ParseInt(f[fieldEligible], 10, 64) // a held job has none
 	p.since = max(submitted, eligible)
@@ -194,8 +196,9 @@ func (q *queue) readElements(p *pending, array, elements string) error {
 	return nil
 }
 
-// curable reports whether a job's reason for pending may be cured by a new host,
-// or is one that we work out afresh because Slurm leaves it standing.
+// curable reports whether a new host may clear a pending reason. It is also true of
+// the reasons that we check ourselves, because Slurm keeps showing them after they
+// have ceased to apply.
 func curable(reason string) bool {
 	word, _, _ := strings.Cut(reason, ",")
 	switch word {
@@ -207,9 +210,9 @@ func curable(reason string) bool {
 	return false
 }
 
-// readDetails takes from scontrol what squeue cannot say: whether -N1 was given,
-// and a merged array's throttle. Nothing here makes a job known, because a job's
-// name or comment can pass for any field.
+// readDetails takes from scontrol what squeue cannot say: whether -N1 was given, and
+// a merged array's throttle. It only updates jobs that squeue listed, because text
+// in a job's name or comment can look like any field.
 func (q *queue) readDetails(r io.Reader) error {
 	wanted := map[string]*pending{}
 	for i := range q.pending {

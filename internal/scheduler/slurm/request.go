@@ -60,8 +60,9 @@ type licence struct {
 	lacking string
 }
 
-// market reads requests against the cluster of one observation.
-type market struct {
+// requestReader turns what jobs ask for into requests, given the partitions and
+// nodes of one observation.
+type requestReader struct {
 	cfg        *config.Config
 	catalog    *catalog
 	partitions map[string]partition
@@ -74,8 +75,8 @@ type market struct {
 	known map[string]*request
 }
 
-func (c *cluster) newMarket(s settings, partitions map[string]partition, nodes []*node) *market {
-	m := &market{
+func (c *cluster) newRequestReader(s settings, partitions map[string]partition, nodes []*node) *requestReader {
+	m := &requestReader{
 		cfg: c.cfg, catalog: c.catalog, partitions: partitions, reach: c.catalog.reach(partitions, nodes),
 		memoryCounts: s.mentions("SelectTypeParameters", "memory"), exclusiveWord: "NO", known: map[string]*request{},
 	}
@@ -86,7 +87,7 @@ func (c *cluster) newMarket(s settings, partitions map[string]partition, nodes [
 }
 
 // request reads each text once, however many jobs have it.
-func (m *market) request(text string) *request {
+func (m *requestReader) request(text string) *request {
 	const remembered = 1 << 14
 	if r := m.known[text]; r != nil {
 		return r
@@ -105,9 +106,9 @@ func (m *market) request(text string) *request {
 }
 
 // fill returns the reason, if any, why a new host would not start the job.
-func (m *market) fill(r *request, f []string) error {
+func (m *requestReader) fill(r *request, f []string) error {
 	for i := range f {
-		f[i] = stated(f[i])
+		f[i] = emptyIfUnset(f[i])
 	}
 	r.Queue = m.choosePartition(f[fieldPartitions])
 	p := m.partitions[r.Queue]
@@ -150,7 +151,7 @@ func (m *market) fill(r *request, f []string) error {
 	return nil
 }
 
-func (m *market) shaped(j scheduler.Job, s size, l layout) scheduler.Job {
+func (m *requestReader) shaped(j scheduler.Job, s size, l layout) scheduler.Job {
 	j.Slots, j.SlotsPerHost, j.GPUs = l.slots, l.perHost, l.gpus
 	perSlot, perHost := s.memory(l)
 	switch {
@@ -164,14 +165,14 @@ func (m *market) shaped(j scheduler.Job, s size, l layout) scheduler.Job {
 }
 
 // choosePartition takes the first of a job's that new hosts could serve.
-func (m *market) choosePartition(list string) string {
+func (m *requestReader) choosePartition(list string) string {
 	names := strings.Split(list, ",")
 	return names[max(0, slices.IndexFunc(names, func(name string) bool {
 		return m.borrows(name) && m.partitions[name].state == "UP" && m.reach[name].never == ""
 	}))]
 }
 
-func (m *market) borrows(partition string) bool {
+func (m *requestReader) borrows(partition string) bool {
 	return len(m.cfg.Queue(partition).Hosts) > 0
 }
 

@@ -17,7 +17,7 @@ const maxRecord = 32 << 20
 
 var errCutShort = errors.New("its output is cut short")
 
-// records hands each of r's to take, without its terminator.
+// records splits r at a terminator, and passes each record to take.
 func records(r io.Reader, terminator string, take func(string) error) error {
 	end := []byte(terminator)
 	s := bufio.NewScanner(r)
@@ -57,7 +57,7 @@ func (e entry) from(key string) string {
 
 func (e entry) text(key string) string {
 	word, _, _ := strings.Cut(e.from(key), " ")
-	return stated(word)
+	return emptyIfUnset(word)
 }
 
 func (e entry) list(key string) []string {
@@ -72,8 +72,8 @@ func (e entry) number(key string) (int, error) {
 	return n, nil
 }
 
-// stated turns Slurm's words for nothing into "".
-func stated(text string) string {
+// emptyIfUnset turns Slurm's words for nothing into "".
+func emptyIfUnset(text string) string {
 	if text == "(null)" || text == "N/A" {
 		return ""
 	}
@@ -94,8 +94,8 @@ func (c *cluster) show(ctx context.Context, kind string, read func(io.Reader) er
 	return c.read(ctx, read, "scontrol", append([]string{"show", kind, "--oneliner", "--all", "--local"}, flags...)...)
 }
 
-// entries hands to take the lines that begin with key. Any others go on with a
-// comment that has a line break in it.
+// entries passes to take each line that begins with key. Other lines are the
+// continuation of a comment that holds a line break.
 func entries(r io.Reader, key string, take func(entry) error) error {
 	recognised := false
 	err := records(r, "\n", func(line string) error {
@@ -124,7 +124,7 @@ func (c *cluster) readSettings(ctx context.Context) (settings, error) {
 	return s, c.show(ctx, "config", func(r io.Reader) error {
 		err := records(r, "\n", func(line string) error {
 			if key, value, ok := strings.Cut(line, "="); ok {
-				s[strings.ToLower(strings.TrimSpace(key))] = stated(strings.TrimSpace(value))
+				s[strings.ToLower(strings.TrimSpace(key))] = emptyIfUnset(strings.TrimSpace(value))
 			}
 			return nil
 		})
@@ -135,8 +135,8 @@ func (c *cluster) readSettings(ctx context.Context) (settings, error) {
 	})
 }
 
-// recentSettings spares most observations a command that waits for every backup
-// controller, however long that has been down.
+// recentSettings caches the settings. scontrol show config waits for every backup
+// controller, even one that is down, so it is too slow for each observation.
 func (c *cluster) recentSettings(ctx context.Context) (settings, error) {
 	const shelfLife = time.Minute
 	c.mu.Lock()

@@ -45,7 +45,8 @@ func parseSize(f []string) (s size, err error) {
 	s.cpusPerTask, s.tasksPerNode, s.cpusPerNode = max(optional(fieldCPUsPerTask), 1), optional(fieldTasksPerNode), optional(fieldCPUsPerNode)
 	s.tmp = number(fieldTmp, f[fieldTmp], megabytes) > 0
 
-	// squeue does not say what the memory is per, but the total gives it away.
+	// squeue does not say whether the memory is per CPU or per node. The total shows
+	// which.
 	mem, totalMem := number(fieldMemory, f[fieldMemory], megabytes), number(fieldTotals, totals.text("mem"), megabytes)
 	if s.cpus != s.nodes && totalMem == mem*s.cpus {
 		s.memPerCPU = mem
@@ -129,7 +130,8 @@ func (s size) memory(l layout) (perSlot, perHost int) {
 	return s.memPerCPU, s.memPerNode
 }
 
-// over gives each of so many hosts the largest share that any of them gets.
+// over divides the job among so many hosts. If the shares are uneven, each host gets
+// the largest.
 func (s size) over(hosts int) layout {
 	tasks := ceilDiv(s.tasks, hosts)
 	gpus := min(max(s.gpusPerNode, s.gpusPerTask*tasks, ceilDiv(s.gpusPerJob, hosts)), math.MaxInt32)
@@ -164,8 +166,9 @@ func (s size) layOut(shapes []templates.Shape) (whole layout, spread *layout) {
 	return whole, new(s.spreadOver(shapes))
 }
 
-// spreadOver leaves single CPUs to the broker. Larger pieces, which must not be
-// split, go on the fewest hosts of the first shape that holds one.
+// spreadOver lays out a job that may use several hosts. One-CPU tasks can go
+// anywhere. Larger tasks cannot be split, so they go on the fewest hosts of the
+// first shape that holds one.
 func (s size) spreadOver(shapes []templates.Shape) layout {
 	if s.cpusPerTask == 1 && s.cpusPerNode <= 1 && s.gpusPerJob+s.gpusPerTask+s.cpusPerGPU == 0 {
 		return layout{slots: max(s.cpus, s.tasks), gpus: s.gpusPerNode}

@@ -59,7 +59,7 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	if err != nil {
 		return nil, err
 	}
-	q := newQueue(c.newMarket(s, partitions, nodes), nodes)
+	q := newQueue(c.newRequestReader(s, partitions, nodes), nodes)
 	if err := c.read(ctx, q.read, "squeue", squeueArgs(s)...); err != nil {
 		return nil, err
 	}
@@ -68,14 +68,15 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 			return nil, err
 		}
 	}
-	// Read after the jobs, a licence that is taken in between is not bought for.
+	// Licences are read after the jobs, so that one taken in between is not counted as
+	// free.
 	var free licences
 	if q.needsLicences {
 		if free, err = c.readLicences(ctx); err != nil {
 			return nil, err
 		}
 	}
-	c.weighNewcomers(ctx, nodes)
+	c.setWeightsOfJoined(ctx, nodes)
 	return &scheduler.Observation{Jobs: q.demand(free), Hosts: c.hosts(nodes)}, nil
 }
 

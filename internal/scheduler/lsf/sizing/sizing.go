@@ -12,7 +12,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // legacyGPUs are the resources that reserved GPUs before ngpus_physical.
@@ -37,7 +36,7 @@ func Job(cfg *config.Config, need resreq.Requirement, slots int) (j scheduler.Jo
 	for _, u := range append(slices.Clip(need.Other), need.Tmp) {
 		switch {
 		case u.Amount == 0:
-		case OnHosts(cfg, u.Name):
+		case cfg.HasAttribute(u.Name):
 			j.Select = resreq.And(j.Select, u.Name+">="+strconv.FormatFloat(u.Amount, 'f', -1, 64))
 		default:
 			others = append(others, u)
@@ -108,12 +107,4 @@ func Total(cfg *config.Config, u resreq.Usage, j *scheduler.Job) float64 {
 		return u.Amount * float64(hosts)
 	}
 	return u.Amount
-}
-
-// OnHosts reports whether a resource is one that borrowed hosts bring with them.
-func OnHosts(cfg *config.Config, resource string) bool {
-	return slices.ContainsFunc(cfg.Templates, func(t *templates.Template) bool {
-		_, has := t.Attribute(resource)
-		return has
-	})
 }

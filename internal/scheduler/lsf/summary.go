@@ -9,8 +9,8 @@ import (
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
-// census folds a stream of jobs into what an observation needs of them.
-type census struct {
+// jobSummary collects, as the jobs are read, what an observation needs of them.
+type jobSummary struct {
 	*policy
 	now     time.Time
 	classes map[request]*class
@@ -22,7 +22,8 @@ type census struct {
 	slots    map[consumer]int
 	elements map[string]int
 
-	// wanted says that a pending job's queue borrows, and arrays that one such is an array.
+	// wanted says that some pending job is in a queue that borrows, and arrays that one
+	// of those is an array.
 	wanted, arrays bool
 	// lastText and lastTime are a time as last read. Neighbours often share one.
 	lastText string
@@ -32,7 +33,7 @@ type census struct {
 // class is all the jobs with one request, which is worked out once.
 type class struct {
 	request
-	// like is such a job, without its ID, count and time.
+	// like is a job of this class, with no ID, count or time.
 	like    scheduler.Job
 	others  []resreq.Usage
 	borrows bool
@@ -71,14 +72,14 @@ type load struct {
 	exclusive, unread        bool
 }
 
-func newCensus(p *policy, now time.Time) *census {
-	return &census{
+func newJobSummary(p *policy, now time.Time) *jobSummary {
+	return &jobSummary{
 		policy: p, now: now, classes: map[request]*class{},
 		loads: map[string]*load{}, slots: map[consumer]int{}, elements: map[string]int{},
 	}
 }
 
-func (c *census) add(j *job) {
+func (c *jobSummary) add(j *job) {
 	switch {
 	case j.pending():
 		c.addPending(j)
@@ -87,7 +88,7 @@ func (c *census) add(j *job) {
 	}
 }
 
-func (c *census) classOf(r request) *class {
+func (c *jobSummary) classOf(r request) *class {
 	k := c.classes[r]
 	if k == nil {
 		k = &class{request: r, borrows: len(c.queue(r.queue).Hosts) > 0}
@@ -102,7 +103,7 @@ func (c *census) classOf(r request) *class {
 	return k
 }
 
-func (c *census) addStarted(j *job) {
+func (c *jobSummary) addStarted(j *job) {
 	k, total := c.classOf(j.request), 0
 	for host, slots := range j.slotsByHost() {
 		l := c.loads[host]
@@ -133,7 +134,7 @@ func (r *request) consumers() [3]consumer {
 // clockSlack allows for a management host whose clock is ahead of ours.
 const clockSlack = 24 * time.Hour
 
-func (c *census) addPending(j *job) {
+func (c *jobSummary) addPending(j *job) {
 	j.held = j.status == "PSUSP"
 	if j.status == "FWD_PEND" && j.forwardedTo == "" {
 		j.forwardedTo = "another cluster"
@@ -160,11 +161,12 @@ func (c *census) addPending(j *job) {
 	if n < 0 || len(c.waiting[n]) == blockSize {
 		c.waiting, n = append(c.waiting, make([]run, 0, blockSize)), n+1
 	}
-	r.id = strings.Clone(j.id) // or it would keep its whole line
+	r.id = strings.Clone(j.id) // a substring would keep its whole line in memory
 	c.waiting[n] = append(c.waiting[n], r)
 }
 
-// extend takes in the next element of the same array, if it keeps in step.
+// extend adds the next element of the same array to the run, if it is alike and its
+// index continues the sequence.
 func (r *run) extend(id string, next *run) bool {
 	if r.first <= 0 || r.id != id || r.class != next.class || (r.notBefore == nil) != (next.notBefore == nil) {
 		return false
@@ -179,9 +181,9 @@ func (r *run) extend(id string, next *run) bool {
 	return true
 }
 
-// occupy adds the jobs to what bhosts said of a host. The two were read at
-// different times, so the host is as busy as either shows.
-func (c *census) occupy(h *scheduler.Host) {
+// addLoad adds what the jobs use to what bhosts said of a host. The two were read at
+// different times, so the busier reading counts.
+func (c *jobSummary) addLoad(h *scheduler.Host) {
 	var l load
 	if found := c.loads[key(h.Name)]; found != nil {
 		l = *found
