@@ -17,12 +17,12 @@ const (
 	writeLimit   = 5 * time.Second
 	ackLimit     = 30 * time.Second
 	keepAlive    = 20 * time.Second
-	// goodbyeMillis is how long paho may take to send DISCONNECT.
-	goodbyeMillis = 250
+	// disconnectMillis is how long paho may take to send DISCONNECT.
+	disconnectMillis = 250
 
 	firstRetry = 100 * time.Millisecond
-	// steady is how long a connection must last to count as a recovery.
-	steady = 10 * time.Second
+	// stableAfter is how long a connection must last to count as a recovery.
+	stableAfter = 10 * time.Second
 
 	mqtt311     = 4
 	atMostOnce  = 0
@@ -141,13 +141,13 @@ func (c *connection) subscribe(filter string, qos byte) error {
 	return nil
 }
 
-// close says goodbye on a sound connection. A failed one is just dropped, so
+// close sends DISCONNECT on a healthy connection. A failed one is just dropped, so
 // that the broker publishes the will.
 func (c *connection) close() {
 	if c.alive.Err() != nil {
 		c.socket.Close()
 	}
-	c.client.Disconnect(goodbyeMillis)
+	c.client.Disconnect(disconnectMillis)
 	c.fail(net.ErrClosed)
 }
 
@@ -162,7 +162,7 @@ func redial(ctx context.Context, log *slog.Logger, longest time.Duration, sessio
 			return
 		}
 		_, wasUp := errors.AsType[lostError](err)
-		if wasUp && time.Since(began) >= steady {
+		if wasUp && time.Since(began) >= stableAfter {
 			wait = firstRetry
 		}
 		if cause := rootCause(err); wasUp || cause != logged {

@@ -12,8 +12,8 @@ import (
 	paho "github.com/eclipse/paho.mqtt.golang"
 )
 
-// followerRetry is within subscriberGrace, so that a follower is back in time
-// for the errors that waited out an outage.
+// followerRetry is shorter than subscriberGrace, so that a follower has reconnected
+// before the errors held during an outage are published.
 const followerRetry = subscriberGrace / 2
 
 // FollowOptions say which errors to follow, and where.

@@ -6,17 +6,18 @@ import (
 	"sync"
 )
 
-// roster holds what each host's topic should retain, and which of them the
-// broker has yet to be told. A topic waits in line once, however often it
-// changes, so memory is bounded by the hosts and the newest value wins.
-type roster struct {
+// hostTopics holds what each host's topic should retain, and which topics have yet
+// to be published. A topic is queued once, however often it changes, so memory is
+// bounded by the number of hosts and the newest value wins.
+type hostTopics struct {
 	changed signal
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	line    list.List // of *entry
-	// leftovers are the unknown topics found on this connection.
-	leftovers map[string]bool
+	queue   list.List // of *entry
+	// stale are the retained topics, found on this connection, that belong to no known
+	// host.
+	stale map[string]bool
 }
 
 type entry struct {
@@ -25,10 +26,10 @@ type entry struct {
 	payload []byte
 	// retained says that a broker may hold a message on the topic.
 	retained bool
-	place    *list.Element // in the line, or nil
+	place    *list.Element // in the queue, or nil
 }
 
-func (r *roster) set(topic string, payload []byte) {
+func (r *hostTopics) set(topic string, payload []byte) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	e := r.entries[topic]
@@ -42,7 +43,7 @@ func (r *roster) set(topic string, payload []byte) {
 	}
 }
 
-func (r *roster) forget(topic string) {
+func (r *hostTopics) forget(topic string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch e := r.entries[topic]; {
@@ -51,54 +52,55 @@ func (r *roster) forget(topic string) {
 		e.payload = nil
 		r.enqueue(e)
 	default:
-		r.line.Remove(e.place)
+		r.queue.Remove(e.place)
 		delete(r.entries, topic)
 	}
 }
 
-// restart puts every topic in line for a new connection, whose broker may have lost them all.
-func (r *roster) restart() {
+// restart queues every topic for a new connection, whose broker may have lost them
+// all.
+func (r *hostTopics) restart() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	clear(r.leftovers)
+	clear(r.stale)
 	for _, e := range r.entries {
 		r.enqueue(e)
 	}
 }
 
 // found notes that the broker retains a topic, and has it cleared if no host is known for it.
-func (r *roster) found(topic string) {
+func (r *hostTopics) found(topic string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.entries[topic]; e != nil {
 		e.retained = true
 		return
 	}
-	r.leftovers[topic] = true
+	r.stale[topic] = true
 	r.entries[topic] = &entry{topic: topic, retained: true}
 	r.enqueue(r.entries[topic])
 }
 
-func (r *roster) countLeftovers() int {
+func (r *hostTopics) countStale() int {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.leftovers)
+	return len(r.stale)
 }
 
 // next takes the topic that has waited longest.
-func (r *roster) next() (topic string, payload []byte, ok bool) {
+func (r *hostTopics) next() (topic string, payload []byte, ok bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.line.Len() == 0 {
+	if r.queue.Len() == 0 {
 		return "", nil, false
 	}
-	e := r.line.Remove(r.line.Front()).(*entry)
+	e := r.queue.Remove(r.queue.Front()).(*entry)
 	e.place, e.retained = nil, true
 	return e.topic, e.payload, true
 }
 
 // cleared drops a topic that the broker has cleared, unless it is in use again.
-func (r *roster) cleared(topic string) {
+func (r *hostTopics) cleared(topic string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if e := r.entries[topic]; e != nil && e.payload == nil && e.place == nil {
@@ -106,9 +108,9 @@ func (r *roster) cleared(topic string) {
 	}
 }
 
-func (r *roster) enqueue(e *entry) {
+func (r *hostTopics) enqueue(e *entry) {
 	if e.place == nil {
-		e.place = r.line.PushBack(e)
+		e.place = r.queue.PushBack(e)
 		r.changed.raise()
 	}
 }

@@ -102,7 +102,7 @@ func settle(t testing.TB, p *Publisher, n int) {
 	t.Helper()
 	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(time.Millisecond) {
 		p.hosts.mu.Lock()
-		settled := len(p.hosts.entries) == n && p.hosts.line.Len() == 0
+		settled := len(p.hosts.entries) == n && p.hosts.queue.Len() == 0
 		p.hosts.mu.Unlock()
 		if settled {
 			return

@@ -2,7 +2,8 @@ package mqtt
 
 import "sync"
 
-// outboxLimit is how many errors wait for a broker. Older ones give way.
+// outboxLimit is how many errors wait for a broker. Beyond it the oldest are
+// dropped.
 const outboxLimit = 10_000
 
 // signal wakes one goroutine, and remembers being raised while that is busy.
@@ -17,8 +18,8 @@ func (s signal) raise() {
 	}
 }
 
-// letter is an encoded error.
-type letter struct {
+// queuedError is an encoded error.
+type queuedError struct {
 	id, topic string
 	payload   []byte
 }
@@ -28,44 +29,45 @@ type outbox struct {
 	added signal
 
 	mu      sync.Mutex
-	letters []*letter
+	queued  []*queuedError
 	dropped int
 }
 
-func (o *outbox) add(l *letter) {
+func (o *outbox) add(l *queuedError) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.letters) == outboxLimit {
+	if len(o.queued) == outboxLimit {
 		o.shift()
 		o.dropped++
 	}
-	o.letters = append(o.letters, l)
+	o.queued = append(o.queued, l)
 	o.added.raise()
 }
 
-// first returns the oldest letter or nil, and how many were dropped since the last call.
-func (o *outbox) first() (oldest *letter, dropped int) {
+// first returns the oldest error or nil, and how many were dropped since the last
+// call.
+func (o *outbox) first() (oldest *queuedError, dropped int) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if len(o.letters) > 0 {
-		oldest = o.letters[0]
+	if len(o.queued) > 0 {
+		oldest = o.queued[0]
 	}
 	dropped, o.dropped = o.dropped, 0
 	return oldest, dropped
 }
 
-// remove takes out the letter that first gave, now that it is delivered.
-func (o *outbox) remove(l *letter) {
+// remove takes out the error that first gave, now that it is delivered.
+func (o *outbox) remove(l *queuedError) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.letters[0] == l {
+	if o.queued[0] == l {
 		o.shift()
 	} else {
-		o.dropped-- // it gave way while in flight, yet it arrived
+		o.dropped-- // it was counted as dropped while in flight, but it arrived
 	}
 }
 
 func (o *outbox) shift() {
-	o.letters[0] = nil
-	o.letters = o.letters[1:]
+	o.queued[0] = nil
+	o.queued = o.queued[1:]
 }

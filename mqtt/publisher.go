@@ -15,8 +15,8 @@ import (
 
 const (
 	publisherRetry = 5 * time.Second
-	// subscriberGrace is how long errors wait once an outage is over. The
-	// subscribers lost the broker too, and miss whatever precedes their return.
+	// subscriberGrace is how long errors are held back after an outage. Subscribers lost
+	// the broker too, and would miss what is published before they reconnect.
 	subscriberGrace = 2 * time.Second
 )
 
@@ -41,7 +41,7 @@ type Publisher struct {
 	options Options
 	log     *slog.Logger
 	errors  outbox
-	hosts   roster
+	hosts   hostTopics
 }
 
 // NewPublisher returns a publisher that sends nothing until it is run.
@@ -50,7 +50,7 @@ func NewPublisher(options Options) *Publisher {
 		options: options,
 		log:     cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
 		errors:  outbox{added: newSignal()},
-		hosts:   roster{changed: newSignal(), entries: map[string]*entry{}, leftovers: map[string]bool{}},
+		hosts:   hostTopics{changed: newSignal(), entries: map[string]*entry{}, stale: map[string]bool{}},
 	}
 }
 
@@ -63,7 +63,7 @@ func (p *Publisher) Error(e Error) {
 		p.log.Error("cannot publish an error", "id", e.ID, "error", err)
 		return
 	}
-	p.errors.add(&letter{id: e.ID, topic: errorTopic(p.options.Cluster, e.Provider), payload: payload})
+	p.errors.add(&queuedError{id: e.ID, topic: errorTopic(p.options.Cluster, e.Provider), payload: payload})
 }
 
 // Host sets a host's retained message, if it has changed. A host with no
@@ -113,8 +113,8 @@ func (p *Publisher) Run(ctx context.Context) {
 func (p *Publisher) connect(ctx context.Context) (conn *connection, broker string, err error) {
 	d := dialer{
 		dial: p.options.Dial, security: p.options.Security,
-		// With a fixed ID the broker ends our half-dead earlier connection now.
-		// Otherwise its will would later replace "online".
+		// With a fixed ID, the broker ends any earlier connection of ours at once. Otherwise
+		// that connection's will could later replace "online".
 		clientID: fmt.Sprintf("ebrokerd%.7x", sha256.Sum256([]byte(p.options.Cluster))),
 		will:     statusTopic(p.options.Cluster),
 	}

@@ -105,10 +105,10 @@ func (s session) sendErrors() {
 
 func (s session) sendHosts() {
 	s.hosts.restart()
-	// A broker sends only so many retained messages at once, so look again for
-	// as long as looking finds new leftovers.
+	// A broker sends only so many retained messages at once, so ask again until no new
+	// stale topic turns up.
 	for known := -1; ; {
-		if found := s.hosts.countLeftovers(); found > known {
+		if found := s.hosts.countStale(); found > known {
 			known = found
 			if s.askForRetained() != nil {
 				return
@@ -122,8 +122,9 @@ func (s session) sendHosts() {
 	}
 }
 
-// askForRetained has the broker send the hosts that it retains to roster.found.
-// The subscription is brief, so that what we publish does not come back.
+// askForRetained has the broker send its retained hosts, which go to
+// hostTopics.found. The subscription is brief, so that what we publish does not come
+// back.
 func (s session) askForRetained() error {
 	filter := hostFilter(s.options.Cluster)
 	err := s.conn.subscribe(filter, atMostOnce)

@@ -41,9 +41,9 @@ func statusTopic(cluster string) string { return root(cluster) + "/status" }
 
 func root(cluster string) string { return "ebroker/" + level(cluster) }
 
-// level makes a name one level of a topic, and no two names the same one. A
-// broker hangs up on a wildcard or control character in a topic, so one such
-// name would otherwise block every message behind it.
+// level escapes a name for use as one level of a topic. Different names stay
+// different. A broker disconnects on a wildcard or control character in a topic, so
+// one such name would otherwise block every message behind it.
 func level(name string) string {
 	escaped := strings.ReplaceAll(url.QueryEscape(name), "+", "%20")
 	if len(escaped) > maxLevel {

@@ -78,7 +78,8 @@ func (l *loader) readCluster() {
 	}
 }
 
-// clusterOfFiles looks past backups, and past the files of peer clusters.
+// clusterOfFiles takes the name from lsf.cluster.<name>, ignoring backups and the
+// files of peer clusters.
 func (l *loader) clusterOfFiles() string {
 	entries, _ := os.ReadDir(l.Dir) // a folder that cannot be listed names no cluster
 	var names []string
@@ -106,7 +107,7 @@ func (l *loader) clusterOfFiles() string {
 	return ""
 }
 
-// checkResources holds the templates' attributes against lsf.shared, since LSF
+// checkResources compares the templates' attributes with lsf.shared, since LSF
 // refuses a job that asks for a resource which is not declared there.
 func (l *loader) checkResources() {
 	declared := l.shared.rows("Resource")

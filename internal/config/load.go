@@ -63,9 +63,9 @@ func (l *loader) readSite() {
 	l.readQueues()
 	l.readApplications()
 	l.checkResources()
-	l.settings.params.warnOfStrays(false)
-	l.settings.lsf.warnOfStrays(false)
-	l.settings.own.warnOfStrays(true)
+	l.settings.params.warnOfUnknownKeys(false)
+	l.settings.lsf.warnOfUnknownKeys(false)
+	l.settings.own.warnOfUnknownKeys(true)
 }
 
 // loader fills in a Config.

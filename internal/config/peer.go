@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
-// ComparePeer holds the files of two clusters that forward jobs against each
-// other. Neither needs providers. It asks no name server. The files in dir are
-// named as [Load] names them, and the peer's in full. Faults of a file by
-// itself are reported only for the peer, since Load finds dir's.
+// ComparePeer compares the files of two clusters that forward jobs to each other.
+// Neither needs providers, and no name server is asked. The files in dir are named
+// as [Load] names them, and the peer's in full. Faults within a single file are
+// reported only for the peer, since Load reports those in dir.
 func ComparePeer(dir, peerDir string) Problems {
 	r := &report{}
 	local := readSide(r, dir)
@@ -157,7 +158,7 @@ func (s side) checkKnownTo(other side) {
 		s.settings.lsf.warnf("neither LSF_MASTER_LIST nor %s%s names a management host, so none was checked", clusterFile, s.Cluster)
 	}
 	for _, host := range hosts {
-		same := func(name string) bool { return sameHost(name, host.name) }
+		same := func(name string) bool { return hostlist.SameHost(name, host.name) }
 		switch {
 		case slices.ContainsFunc(addressed, same):
 		case !slices.ContainsFunc(named, same):
@@ -183,12 +184,6 @@ func (p place) hostNames() (names []string, found bool) {
 		}
 	}
 	return names, found
-}
-
-// sameHost lets one of the names go without its domain.
-func sameHost(a, b string) bool {
-	a, b = strings.ToLower(a)+".", strings.ToLower(b)+"."
-	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
 }
 
 // cutRemote reads "[queue@]cluster[+preference]". The queue may be empty.

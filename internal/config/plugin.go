@@ -38,7 +38,7 @@ func LoadPlugin(s scriptproto.Site, o Options) (Plugin, Problems) {
 	l.readSettings(forPlugin)
 	l.Daemon.StateDir = filepath.Join(l.pluginFolders(s.DataDir)[0], FolderName(s.Name))
 	site, entry := l.siteDefaults(), l.entryOf(s.Name)
-	r.problems.soften()
+	r.problems.errorsToWarnings()
 
 	p := Plugin{Config: l.Config}
 	confDir, _ := filepath.Abs(s.ConfDir) // with no working folder, nothing is found

@@ -39,7 +39,7 @@ func (l *loader) readPolicies(path string) {
 	}
 	seen := map[string]int{}
 	for _, o := range root.entries(file.Policies, "policy", "Name") {
-		// To drop a policy for its name would lift a limit.
+		// A policy with a repeated name is kept, since dropping it would lift a limit.
 		if p := l.readPolicy(o); seen[p.Name] != 0 {
 			o.Errorf("Name", "the policy on line %d has the same Name; rename one", seen[p.Name])
 		} else if o.identifies("Name", p.Name, seen) {
@@ -67,8 +67,8 @@ func (l *loader) readPolicy(o object) Policy {
 	for _, provider := range l.Providers {
 		providerNames = append(providerNames, provider.Name)
 	}
-	o.key("Consumer").warnOfStrangers("template", p.Templates.Names, templateIDs)
-	o.key("Consumer").warnOfStrangers("provider", p.Providers.Names, providerNames)
+	o.key("Consumer").warnOfUnknownNames("template", p.Templates.Names, templateIDs)
+	o.key("Consumer").warnOfUnknownNames("provider", p.Providers.Names, providerNames)
 
 	l.checkBudget(o, p)
 
@@ -110,9 +110,9 @@ func (o object) consumers(sharedKey string, shared []string, eachKey string, eac
 	return c
 }
 
-func (p place) warnOfStrangers(kind string, names, known []string) {
+func (p place) warnOfUnknownNames(kind string, names, known []string) {
 	for _, name := range names {
-		// Where none is known, the fault lies in another file.
+		// If no name is known, another file is at fault and has been reported.
 		if len(known) > 0 && !slices.Contains(known, name) {
 			p.warnf("there is no %s %.60q; %s", kind, name, cmp.Or(didYouMean(name, known), "the policy does not limit it"))
 		}

@@ -60,8 +60,8 @@ func (o object) list(key string, items []*lenientjson.Value, kind, nameKey strin
 	return o.entries(items, kind, nameKey)
 }
 
-// identifies reports whether name can tell an entry from those in seen, to
-// which it adds it. As with IBM's connector, the first of a name counts.
+// identifies reports whether name is valid and not in seen, and adds it to seen. As
+// with IBM's connector, the first entry of a name counts.
 func (o object) identifies(key, name string, seen map[string]int) bool {
 	switch {
 	case name == "":
@@ -159,7 +159,7 @@ func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults)
 	if found == "" {
 		return
 	}
-	from := origin{Provider: p, site: providers.Site{Cluster: l.Cluster, ConfDir: filepath.Dir(found)}, hostType: site.hostType}
+	from := templateSource{Provider: p, site: providers.Site{Cluster: l.Cluster, ConfDir: filepath.Dir(found)}, hostType: site.hostType}
 
 	proxy := site.proxy.withJava(o.scalar("scriptOpption")).withJava(o.scalar("scriptOptions")).with(o.scalar)
 	from.unusable = l.readProviderConfig(from, driver, site.proxy, proxy)
@@ -189,7 +189,7 @@ func (l *loader) driver(o object, entry *providerEntry) (providers.Driver, bool)
 
 // readProviderConfig sets a provider's Settings and Proxy. It returns the
 // reason, if there is one, for which none of its templates can be launched.
-func (l *loader) readProviderConfig(from origin, driver providers.Driver, general, proxy proxySettings) (unusable string) {
+func (l *loader) readProviderConfig(from templateSource, driver providers.Driver, general, proxy proxySettings) (unusable string) {
 	at := l.in(filepath.Join(from.site.ConfDir, driver.ConfigFile))
 	if !present(at.file) {
 		at.warnf("the file is missing, so provider %.60q has only its defaults", from.Name)
@@ -198,7 +198,8 @@ func (l *loader) readProviderConfig(from origin, driver providers.Driver, genera
 	if !ok {
 		o = at.object(&lenientjson.Value{Kind: lenientjson.Object})
 		if present(at.file) {
-			// What the driver says of its defaults would only hide the real fault.
+			// Discard the driver's complaints about its defaults, which would hide the real
+			// fault.
 			o.report = &report{}
 		}
 	}
@@ -214,7 +215,8 @@ func (l *loader) readProviderConfig(from origin, driver providers.Driver, genera
 	return *o.unusable
 }
 
-// readBootScript mends what an editor on Windows adds, and a shell cannot run.
+// readBootScript removes the byte order mark and CRLF that an editor on Windows
+// adds, and that a shell cannot run.
 func (l *loader) readBootScript(path string) string {
 	at := l.in(path)
 	data, ok := at.read()

@@ -26,7 +26,7 @@ type proxyKeys struct {
 // proxySettings are the keys of a Proxy, each from the nearest place that sets it.
 type proxySettings struct{ https, http, noProxy, caFile setting }
 
-// with lets the keys of a nearer place win.
+// with overrides the settings by those that a more specific place sets.
 func (p proxySettings) with(lookup func(key string) setting) proxySettings {
 	nearer := func(far setting, key string) setting {
 		if near := lookup(key); near.set() {
@@ -53,7 +53,7 @@ func (p proxySettings) withJava(options setting) proxySettings {
 		if m := javaProxy.FindStringSubmatch(option); m != nil {
 			properties[strings.ToLower(m[1])] = m[2] + m[3] + m[4]
 		} else {
-			// It is not named, since it may be a piece of a password.
+			// The option is not quoted, since it may be part of a password.
 			options.warnf("%s: option %d has no effect; only -Dhttps.proxyHost, proxyPort, proxyUser and proxyPassword, their http forms and -Dhttp.nonProxyHosts do", options.key, i+1)
 		}
 	}

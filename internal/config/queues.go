@@ -94,7 +94,7 @@ func (l *loader) readQueues() {
 			ReceiveFrom: lsfconf.List(k.get("RCVJOBS_FROM").value),
 		}
 		q.ResReq = k.requirement(len(q.Hosts) > 0)
-		k.warnOfStrays(false)
+		k.warnOfUnknownKeys(false)
 		l.Queues = append(l.Queues, q)
 	}
 	if !slices.ContainsFunc(l.Queues, func(q Queue) bool { return len(q.Hosts) > 0 }) {
@@ -142,7 +142,7 @@ func (l *loader) readApplications() {
 			ResReq:  k.requirement(true),
 			Reclaim: k.get("RC_RECLAIM_ACTION").reclaimAction(),
 		})
-		k.warnOfStrays(false)
+		k.warnOfUnknownKeys(false)
 	}
 }
 

@@ -24,8 +24,8 @@ type ScriptSettings interface {
 }
 
 const (
-	// scriptTimeout leaves a launch that has waited for its turn within longestScript,
-	// which is the time that the broker gives it.
+	// scriptTimeout is short enough that a launch which first waits for another script
+	// still ends within longestScript, the time that the broker gives it.
 	scriptTimeout = 100 * time.Second
 	longestScript = 2 * time.Minute
 )
@@ -37,7 +37,7 @@ func (l *loader) readScriptProvider(o object, entry *providerEntry, p *Provider,
 	for _, d := range l.options.Drivers {
 		types = append(types, d.Type)
 		if strings.EqualFold(d.Type, entry.Type) {
-			p.Type = d.Type + " script" // Hosts of the one cannot be found through the other.
+			p.Type = d.Type + " script" // The scripts cannot find the built-in driver's hosts, nor it theirs.
 		}
 	}
 	if entry.Type+entry.Driver == "" {
@@ -71,7 +71,7 @@ func (l *loader) readScriptProvider(o object, entry *providerEntry, p *Provider,
 	settings := l.options.Scripts(s, timeout)
 	p.Settings = settings
 
-	from := origin{Provider: p, site: providers.Site{Cluster: l.Cluster, ConfDir: filepath.Join(s.ConfDir, "conf")}, hostType: site.hostType}
+	from := templateSource{Provider: p, site: providers.Site{Cluster: l.Cluster, ConfDir: filepath.Join(s.ConfDir, "conf")}, hostType: site.hostType}
 	for _, op := range scriptproto.Operations {
 		if _, err := exec.LookPath(filepath.Join(s.ScriptDir, op.Script())); err != nil {
 			o.Unusablef("scriptPath", "%s in %s is missing, or is not executable", op.Script(), s.ScriptDir)
@@ -106,7 +106,7 @@ func isFolder(path string) bool {
 
 // readScriptTemplates prefers the provider's templates file, if it has one of
 // the usual shape, since that is read without running anything.
-func (l *loader) readScriptTemplates(from origin, settings ScriptSettings, script string) {
+func (l *loader) readScriptTemplates(from templateSource, settings ScriptSettings, script string) {
 	entries, _ := os.ReadDir(from.site.ConfDir) // with no such folder, the script is asked
 	entries = slices.DeleteFunc(entries, func(e os.DirEntry) bool { return !strings.HasSuffix(e.Name(), "_templates.json") })
 	if len(entries) == 1 {
@@ -138,7 +138,7 @@ func hasTemplateIDs(root *lenientjson.Value) bool {
 var brokerKeys = strings.Fields("templateId maxNumber priority price attributes gpuextend idleTime minIdle minIdleAccount minIdleWindows")
 
 // takeScriptTemplates takes all of a list or, if it has errors, none of it.
-func (l *loader) takeScriptTemplates(at place, root *lenientjson.Value, from origin) {
+func (l *loader) takeScriptTemplates(at place, root *lenientjson.Value, from templateSource) {
 	keep := func(node *lenientjson.Value, keys ...string) {
 		node.Members = slices.DeleteFunc(node.Members, func(m lenientjson.Member) bool { return !containsFold(keys, m.Key) })
 	}
@@ -149,14 +149,14 @@ func (l *loader) takeScriptTemplates(at place, root *lenientjson.Value, from ori
 	problems, templates := len(l.problems), len(l.Templates)
 	l.takeTemplates(at.object(root), from)
 	if l.problems[problems:].HasErrors() {
-		l.problems[problems:].soften()
+		l.problems[problems:].errorsToWarnings()
 		l.Templates = l.Templates[:templates]
 		at.warnf("provider %.60q has no templates until this is mended", from.Name)
 	}
 }
 
-// soften turns errors into warnings.
-func (ps Problems) soften() {
+// errorsToWarnings turns errors into warnings.
+func (ps Problems) errorsToWarnings() {
 	for i := range ps {
 		ps[i].Severity = problem.Warning
 	}

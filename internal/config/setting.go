@@ -160,16 +160,16 @@ func (k keywords) get(key string) setting {
 // connectorKey matches the keys that can only be meant for the connector.
 var connectorKey = regexp.MustCompile(`^(EBROKERD?|MQTT|RC|LS[BF]_(RC|RLA|SLURM))_`)
 
-// warnOfStrays warns of the keys that were never asked for. In a file that is
+// warnOfUnknownKeys warns of the keys that were never asked for. In a file that is
 // LSF's too, it does so only for those that look like ours.
-func (k keywords) warnOfStrays(allOurs bool) {
+func (k keywords) warnOfUnknownKeys(allOurs bool) {
 	known := slices.Sorted(maps.Keys(k.asked))
 	for _, l := range k.lines {
-		slip := func(key string) bool {
+		misspells := func(key string) bool {
 			// LSF has many short keys that are alike.
 			return len(l.Key) < 2*len(key) && levenshtein.ComputeDistance(key, l.Key) <= min(len(key)/7, 2)
 		}
-		if !k.asked[l.Key] && (allOurs || connectorKey.MatchString(l.Key) || slices.ContainsFunc(known, slip)) {
+		if !k.asked[l.Key] && (allOurs || connectorKey.MatchString(l.Key) || slices.ContainsFunc(known, misspells)) {
 			k.on(l.Line).unknown(l.Key, known)
 		}
 	}

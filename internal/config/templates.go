@@ -13,8 +13,8 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// origin is what all the templates of one provider share.
-type origin struct {
+// templateSource is what all the templates of one provider share.
+type templateSource struct {
 	*Provider
 	site                           providers.Site
 	hostType, bootScript, unusable string
@@ -38,13 +38,13 @@ type templateEntry struct {
 	MinIdleWindows []string           `json:"minIdleWindows"`
 }
 
-func (l *loader) readTemplates(path string, from origin) {
+func (l *loader) readTemplates(path string, from templateSource) {
 	if root, ok := l.in(path).readObject(); ok {
 		l.takeTemplates(root, from)
 	}
 }
 
-func (l *loader) takeTemplates(root object, from origin) {
+func (l *loader) takeTemplates(root object, from templateSource) {
 	var file struct {
 		Templates []*lenientjson.Value `json:"templates"`
 	}
@@ -85,7 +85,7 @@ func readIdling(o object, entry *templateEntry, maxNumber int) (idling templates
 	return idling
 }
 
-func (l *loader) readTemplate(o object, from origin) *templates.Template {
+func (l *loader) readTemplate(o object, from templateSource) *templates.Template {
 	var entry templateEntry
 	spec := from.Settings.NewSpec()
 	o.decode(&entry, spec)

@@ -49,20 +49,20 @@ type Sources struct {
 // Describe fails where the host is unfit to join: it does not know its
 // template, or has fewer GPUs than that promised.
 func Describe(instance metadata.Instance, from Sources) (*Host, error) {
-	told, err := from.variables(instance.UserData)
+	vars, err := from.variables(instance.UserData)
 	if err != nil {
 		return nil, err
 	}
 	h := &Host{
 		Instance: instance,
-		Cluster:  told("clustername"),
-		Provider: told("providerName"),
-		Template: told("template_id"),
-		Account:  told("rc_account"),
-		GPUModel: told("ebroker_gpu_model"),
-		Booleans: strings.Fields(told("ebroker_booleans")),
+		Cluster:  vars("clustername"),
+		Provider: vars("providerName"),
+		Template: vars("template_id"),
+		Account:  vars("rc_account"),
+		GPUModel: vars("ebroker_gpu_model"),
+		Booleans: strings.Fields(vars("ebroker_booleans")),
 	}
-	if err := errors.Join(h.setName(told), h.setSize(told, from), h.setGPUs(told, from)); err != nil {
+	if err := errors.Join(h.setName(vars), h.setSize(vars, from), h.setGPUs(vars, from)); err != nil {
 		return nil, err
 	}
 	return h, nil
@@ -71,7 +71,8 @@ func Describe(instance metadata.Instance, from Sources) (*Host, error) {
 // variables are those of providers.Launch.Variables. An absent one is empty.
 type variables func(name string) string
 
-// variables takes them all from one place, so that two launches are never mixed.
+// variables come from a single source, so that those of two launches are never
+// mixed.
 func (from Sources) variables(userData string) (variables, error) {
 	const always = "template_id"
 	if from.Getenv(always) != "" {
@@ -93,8 +94,8 @@ func (from Sources) variables(userData string) (variables, error) {
 }
 
 // setName gives the name that the broker expects at this address.
-func (h *Host) setName(told variables) error {
-	prefix := told("EBROKERD_HOST_PREFIX")
+func (h *Host) setName(vars variables) error {
+	prefix := vars("EBROKERD_HOST_PREFIX")
 	if prefix == "" {
 		return nil
 	}
@@ -105,17 +106,17 @@ func (h *Host) setName(told variables) error {
 	return nil
 }
 
-// setSize offers the slots that were promised, since a site may oversubscribe
-// on purpose, but never memory that is not there.
-func (h *Host) setSize(told variables, from Sources) error {
-	slotsText := told("ebroker_slots")
-	for entry := range strings.FieldsSeq(told("ebroker_weights")) {
+// setSize reports the template's slots, since a site may oversubscribe on purpose.
+// It never reports more memory than the host has.
+func (h *Host) setSize(vars variables, from Sources) error {
+	slotsText := vars("ebroker_slots")
+	for entry := range strings.FieldsSeq(vars("ebroker_weights")) {
 		if weight, ok := strings.CutPrefix(entry, h.Type+"="); ok {
 			slotsText = weight
 		}
 	}
 	slots, slotsErr := count("slots", slotsText)
-	memMB, memErr := count("memory", told("ebroker_mem_mb"))
+	memMB, memErr := count("memory", vars("ebroker_mem_mb"))
 
 	realCPUs, realMemMB := countCPUs(from.Sysfs), countMemMB(from.Sysfs)
 	h.Slots, h.MemMB = cmp.Or(slots, realCPUs), cmp.Or(memMB, realMemMB)
@@ -129,9 +130,10 @@ func (h *Host) setSize(told variables, from Sources) error {
 	return errors.Join(slotsErr, memErr)
 }
 
-// setGPUs offers those promised or, where the template does not say, all.
-func (h *Host) setGPUs(told variables, from Sources) (err error) {
-	promised := told("ebroker_gpus")
+// setGPUs reports the template's number of GPUs or, if it gives none, all that the
+// host has.
+func (h *Host) setGPUs(vars variables, from Sources) (err error) {
+	promised := vars("ebroker_gpus")
 	h.GPUs, err = count("GPUs", promised)
 	if err != nil || promised == "0" {
 		return err
@@ -149,7 +151,7 @@ func (h *Host) setGPUs(told variables, from Sources) (err error) {
 	return nil
 }
 
-// count is 0 where nothing was promised.
+// count is 0 where the template gives no value.
 func count(what, text string) (int, error) {
 	n, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 31)
 	if err != nil {

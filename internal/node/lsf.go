@@ -95,7 +95,8 @@ func replace(path, text string) error {
 }
 
 var (
-	// definition is a statement up to the end of its value, which is the group.
+	// definition matches a statement up to the end of its value, and captures the value.
+	// A byte order mark before it is kept.
 	definition = regexp.MustCompile(`^\x{feff}?[ \t]*(?:export[ \t]+)?(?i:` + localResources + `)[ \t]*=[ \t]*` +
 		`("(?:[^"\n]|\\\r?\n)*"|'(?:[^'\n]|\\\r?\n)*'|(?:[ \t]*(?:\\\r?\n|[^\s#"']))*)[ \t]*(?:#|/[/*]|\r?\n|$)`)
 	// The group of entry is the resource's name.
@@ -115,7 +116,8 @@ func withResources(conf string, resources []resource) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("%d: %w", line, err)
 	}
-	// What comes before a definition, such as a stray backslash, can swallow it.
+	// Check that the edit reads back. A stray backslash on the line before, for one,
+	// would hide the definition.
 	if again, _, _ := edit(edited, resources); again != edited {
 		return "", fmt.Errorf("%d: %w", line, errOddLine)
 	}

@@ -74,7 +74,7 @@ func (c *Client) call(ctx context.Context, method, path string, header http.Head
 	return string(body), response.Header, nil
 }
 
-// optional takes what the service does not have for empty.
+// optional turns a 404 into an empty value.
 func optional(text string, err error) (string, error) {
 	if errors.Is(err, errAbsent) {
 		return "", nil
@@ -82,7 +82,7 @@ func optional(text string, err error) (string, error) {
 	return text, err
 }
 
-// checkID keeps some other server's page from becoming a host's identity.
+// checkID refuses an ID of the wrong form, such as a page from some other server.
 func checkID(id string, form *regexp.Regexp) error {
 	if !form.MatchString(id) {
 		return fmt.Errorf("%.40q is not an instance ID", id)

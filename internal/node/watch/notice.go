@@ -8,7 +8,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
 )
 
-// noticeInterval spends little of the 30 s that Google Cloud and Azure give.
+// noticeInterval is short because Google Cloud and Azure give only 30 s of notice.
 const noticeInterval = time.Second
 
 // OnNotice runs a command once, when the cloud gives a spot notice, with that in
@@ -27,8 +27,8 @@ func OnNotice(ctx context.Context, client *metadata.Client, command Shell, log *
 	return err
 }
 
-// awaitNotice returns the cloud's spot notice, or "" once ctx has ended. It
-// outlasts every failure of the metadata service, and logs the first of a row.
+// awaitNotice returns the cloud's spot notice, or "" once ctx has ended. It retries
+// whenever the metadata service fails, and logs only the first failure of a run.
 func awaitNotice(ctx context.Context, client *metadata.Client, log *slog.Logger) string {
 	var service metadata.Service
 	poll := func() (string, error) {

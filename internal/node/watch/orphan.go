@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Orphan shuts down a host that has run no job and reached no scheduler for a
-// time. Whatever it cannot find out counts as a reason to stay.
+// Orphan shuts down a host that has run no job and reached no scheduler for a time.
+// If it cannot tell either, the host stays up.
 type Orphan struct {
 	After time.Duration
 	// Ask returns nil when the scheduler answers, and may return [ErrCannotAsk].
@@ -21,10 +21,10 @@ type Orphan struct {
 
 // Run returns when Shutdown has succeeded or ctx has ended.
 func (o Orphan) Run(ctx context.Context) {
-	// A fleet asks its scheduler once a minute a host, unless the time is short.
+	// Each host asks its scheduler once a minute, or more often if After is short.
 	interval := min(o.After/4, time.Minute)
 	var (
-		since  time.Time // of the first of an unbroken row of bad rounds
+		since  time.Time // when the current run of bad rounds began
 		logged state
 	)
 	for ok := true; ok; ok = pause(ctx, interval) {

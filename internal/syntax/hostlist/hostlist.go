@@ -1,4 +1,5 @@
-// Package hostlist reads Slurm's lists of hosts, such as "c[01-03,7],r[1-2]n[1-4]".
+// Package hostlist reads Slurm's lists of hosts, such as "c[01-03,7],r[1-2]n[1-4]",
+// and compares host names.
 package hostlist
 
 import (
@@ -50,8 +51,8 @@ type span struct {
 	size, width int
 }
 
-// cutPattern reads a list's first item, which may stand for so many names at
-// most. It measures them, so that none is made of an item that is refused.
+// cutPattern reads a list's first item, which may stand for at most room names. It
+// counts them without making them, so an item that is too large costs no memory.
 func cutPattern(list string, room int) (p pattern, rest string, err error) {
 	count, length := 1, 0
 	rest = list

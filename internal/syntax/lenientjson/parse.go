@@ -56,8 +56,8 @@ func ParseWithin(data []byte, limit int) (*Value, error) {
 	return ends.convert(root), nil
 }
 
-// bareMembers starts an object that lacks its braces, as a block that an
-// installer was to paste into a file does.
+// bareMembers matches an object without its braces, such as a block that an
+// installer was meant to paste into a file.
 var bareMembers = regexp.MustCompile(`^\s*"[^"]*"\s*:`)
 
 // explain adds to the parser's complaint the mistake that usually causes it.

@@ -35,7 +35,7 @@ func Placeholder(text string) string {
 	return placeholder.FindString(text)
 }
 
-// Nearest returns the known name that name is most likely a slip for, or "" if
+// Nearest returns the known name that name is most likely a misspelling of, or "" if
 // none is close.
 func Nearest(name string, known []string) string {
 	const longest = 100 // the distance takes quadratic time

@@ -31,7 +31,7 @@ type line struct {
 	text   string
 }
 
-// maxProblems keeps the wrong file altogether from giving a problem per line.
+// maxProblems keeps a file of the wrong kind from giving a problem for every line.
 const maxProblems = 50
 
 type parser struct {
@@ -157,7 +157,8 @@ func (p *parser) uncomment(number int, rest string) string {
 	return kept.String()
 }
 
-// blank also takes in what editors and web pages leave unseen.
+// blank is true of spaces, and of the zero-width characters that editors and web
+// pages leave.
 func blank(r rune) bool { return unicode.IsSpace(r) || r == '\ufeff' || r == '\u200b' }
 
 func trim(text string) string { return strings.TrimFunc(text, blank) }

@@ -15,8 +15,8 @@ const (
 // in one slice, which is reused, so that parsing allocates nothing.
 type node struct {
 	op op
-	// spelt marks a name on the right of == or !=, which may be a bare string.
-	spelt       bool
+	// maybeString marks a name on the right of == or !=, which may be a bare string.
+	maybeString bool
 	left, right int32
 	start, end  int32 // its text, without quotes
 	column      int32
@@ -26,10 +26,10 @@ type node struct {
 // parser reads a select[] expression, with the operators and precedence of C.
 type parser struct {
 	lexer
-	nodes []node
-	depth int
-	spelt bool
-	err   error
+	nodes       []node
+	depth       int
+	maybeString bool
+	err         error
 }
 
 // parse returns the root of src, or -1 if src is blank.
@@ -37,7 +37,7 @@ func (p *parser) parse(src string) (root int32, err error) {
 	if len(src) > maxLength {
 		return 0, fmt.Errorf("the expression is %d bytes long, and the limit is %d", len(src), maxLength)
 	}
-	p.src, p.end, p.nodes, p.depth, p.spelt, p.err = src, 0, p.nodes[:0], 0, false, nil
+	p.src, p.end, p.nodes, p.depth, p.maybeString, p.err = src, 0, p.nodes[:0], 0, false, nil
 	p.next()
 	if p.token == opEnd {
 		return -1, nil
@@ -54,13 +54,13 @@ func (p *parser) binary(least int) int32 {
 	start := p.start
 	left := p.unary()
 	for precedence[p.token] >= least {
-		o, outer := p.token, p.spelt
+		o, outer := p.token, p.maybeString
 		p.next()
 		if o.isEquality() {
-			p.spelt = !p.isLiteral(left)
+			p.maybeString = !p.isLiteral(left)
 		}
 		right := p.binary(precedence[o] + 1)
-		p.spelt = outer
+		p.maybeString = outer
 		if o.isComparison() && p.isLiteral(left) && !p.isLiteral(right) {
 			o, left, right = mirrored[o], right, left
 		}
@@ -84,7 +84,7 @@ func (p *parser) unary() int32 {
 	case opName, opNumber, opQuoted:
 		return p.operand()
 	case opWord:
-		if p.spelt {
+		if p.maybeString {
 			return p.operand()
 		}
 		p.fail("%q is not a number, or a size such as 16GB", clip(p.src[p.start:p.end]))
@@ -141,7 +141,7 @@ func (p *parser) add(o op, start int, left, right int32) int32 {
 	p.nodes = append(p.nodes, node{})
 	id := len(p.nodes) - 1
 	n := &p.nodes[id]
-	n.op, n.spelt, n.left, n.right, n.start, n.end = o, p.spelt, left, right, int32(start), int32(p.passed)
+	n.op, n.maybeString, n.left, n.right, n.start, n.end = o, p.maybeString, left, right, int32(start), int32(p.passed)
 	return int32(id)
 }
 

@@ -22,17 +22,18 @@ type Index struct {
 	exclusive []int
 	reserved  Set
 
-	slots, mem, gpus ladder
+	slots, mem, gpus sortedIndex
 }
 
-// unmeasured are what only a running host can report. Unless a template
-// states one, a condition on it is no reason to go without a host.
+// unmeasured are the load indices that only a running host can report. A condition
+// on one is assumed to hold, unless the template states a value.
 var unmeasured = []string{
 	"r15s", "r1m", "r15m", "ut", "pg", "io", "ls", "it", "status", "server",
 	"mem", "swp", "tmp",
 }
 
-// aliases are names that mean another on a host that runs nothing yet.
+// aliases are names that, on a host with no jobs yet, have the same value as
+// another.
 var aliases = map[string]string{
 	"maxmem": "mem", "maxtmp": "tmp", "maxswp": "swp", "swap": "swp",
 	"cpu": "r1m", "idle": "it", "login": "ls",
@@ -65,9 +66,9 @@ func NewIndex(ts []*templates.Template) *Index {
 		}
 	}
 
-	ix.slots = newLadder(len(ts), func(i int) (float64, bool) { return float64(ts[i].Shape.Slots), true })
-	ix.gpus = newLadder(len(ts), func(i int) (float64, bool) { return float64(ts[i].Shape.GPUs), true })
-	ix.mem = newLadder(len(ts), func(i int) (float64, bool) {
+	ix.slots = newSortedIndex(len(ts), func(i int) (float64, bool) { return float64(ts[i].Shape.Slots), true })
+	ix.gpus = newSortedIndex(len(ts), func(i int) (float64, bool) { return float64(ts[i].Shape.GPUs), true })
+	ix.mem = newSortedIndex(len(ts), func(i int) (float64, bool) {
 		if ts[i].Shape.MemMB == 0 {
 			return math.Inf(1), true
 		}
@@ -163,7 +164,7 @@ func (ix *Index) Fitting(shape templates.Shape, dst Set) {
 type column struct {
 	values []value
 
-	numbers ladder
+	numbers sortedIndex
 	texts   map[string]Set
 
 	absent, unknown, defined, truthy Set
@@ -182,7 +183,7 @@ func newColumn(n int) *column {
 
 func (c *column) index() {
 	n := len(c.values)
-	c.numbers = newLadder(n, func(i int) (float64, bool) { return c.values[i].number, c.values[i].kind == number })
+	c.numbers = newSortedIndex(n, func(i int) (float64, bool) { return c.values[i].number, c.values[i].kind == number })
 	for i, v := range c.values {
 		switch v.kind {
 		case absent:
@@ -207,9 +208,9 @@ func (c *column) index() {
 	}
 }
 
-// unreserve takes out the templates with an exclusive attribute that is not
+// dropExclusive takes out the templates with an exclusive attribute that is not
 // among the named columns.
-func (ix *Index) unreserve(named []int, dst Set) {
+func (ix *Index) dropExclusive(named []int, dst Set) {
 	if len(named) == 0 {
 		dst.AndNot(ix.reserved)
 		return

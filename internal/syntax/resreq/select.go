@@ -41,7 +41,7 @@ func (m *matcher) run(ix *Index, expr string, dst Set) error {
 		if n := &m.nodes[i]; n.op == opName {
 			id := ix.find(m.text(n))
 			n.column = int32(id)
-			if ix.columns[id].reserves && !n.spelt {
+			if ix.columns[id].reserves && !n.maybeString {
 				m.named = append(m.named, id)
 			}
 		}
@@ -52,13 +52,14 @@ func (m *matcher) run(ix *Index, expr string, dst Set) error {
 		m.match(root, true, 0, dst)
 	}
 	if len(ix.exclusive) > 0 {
-		ix.unreserve(m.named, dst)
+		ix.dropExclusive(m.named, dst)
 	}
 	return nil
 }
 
 // match finds the templates for which a node may have the wanted truth value.
-// Negation is pushed down to the leaves, so that what is unknown may have both.
+// Negation is pushed down to the leaves, so that an unknown value can match both a
+// condition and its negation.
 func (m *matcher) match(id int32, want bool, depth int, dst Set) {
 	n := &m.nodes[id]
 	switch n.op {
@@ -109,10 +110,10 @@ func (m *matcher) lookUp(n *node, dst Set) *column {
 		if right.number == 0 {
 			dst.Or(c.absent)
 		}
-		c.addSpelt(m.text(right), dst)
-	case n.op.isEquality() && (right.op == opQuoted || len(c.numbers.rungs) == 0):
+		c.addEqualText(m.text(right), dst)
+	case n.op.isEquality() && (right.op == opQuoted || len(c.numbers.values) == 0):
 		clear(dst)
-		c.addSpelt(m.text(right), dst)
+		c.addEqualText(m.text(right), dst)
 	case n.op.isComparison() && right.op == opNumber:
 		c.compare(n.op, right.number, dst)
 	default:
@@ -140,7 +141,7 @@ func (c *column) compare(o op, x float64, dst Set) {
 	}
 }
 
-func (c *column) addSpelt(s string, dst Set) {
+func (c *column) addEqualText(s string, dst Set) {
 	if holders, ok := c.texts[s]; ok {
 		dst.Or(holders)
 	}

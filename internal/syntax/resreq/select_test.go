@@ -182,7 +182,7 @@ func agree(ix *Index, expr string) error {
 		return nil
 	}
 	m.oneByOne(int32(len(m.nodes)-1), true, slow)
-	ix.unreserve(m.named, slow)
+	ix.dropExclusive(m.named, slow)
 	if !slices.Equal(fast, slow) {
 		return fmt.Errorf("select[%s] finds %q in the columns, and %q one by one", expr, names(fast), names(slow))
 	}

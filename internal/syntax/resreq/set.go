@@ -70,27 +70,27 @@ func (s Set) invert(all Set) {
 	}
 }
 
-// ladder answers "which templates have at least x" with a binary search.
-type ladder struct {
-	rungs []float64 // the distinct values, ascending
-	sets  []Set     // sets[k] have rungs[k] or more; one more, at the end, is empty
+// sortedIndex answers "which templates have at least x" with a binary search.
+type sortedIndex struct {
+	values []float64 // the distinct values, ascending
+	sets   []Set     // sets[k] have values[k] or more; one more, at the end, is empty
 }
 
-// newLadder orders those of n templates that have a value.
-func newLadder(n int, value func(i int) (float64, bool)) ladder {
-	var l ladder
+// newSortedIndex orders those of n templates that have a value.
+func newSortedIndex(n int, value func(i int) (float64, bool)) sortedIndex {
+	var l sortedIndex
 	holders := map[float64][]int{}
 	for i := range n {
 		if x, ok := value(i); ok {
 			holders[x] = append(holders[x], i)
-			l.rungs = append(l.rungs, x)
+			l.values = append(l.values, x)
 		}
 	}
-	slices.Sort(l.rungs)
-	l.rungs = slices.Compact(l.rungs)
-	l.sets = make([]Set, len(l.rungs)+1)
-	l.sets[len(l.rungs)] = newSet(n)
-	for k, x := range slices.Backward(l.rungs) {
+	slices.Sort(l.values)
+	l.values = slices.Compact(l.values)
+	l.sets = make([]Set, len(l.values)+1)
+	l.sets[len(l.values)] = newSet(n)
+	for k, x := range slices.Backward(l.values) {
 		l.sets[k] = slices.Clone(l.sets[k+1])
 		for _, i := range holders[x] {
 			l.sets[k].Add(i)
@@ -100,22 +100,22 @@ func newLadder(n int, value func(i int) (float64, bool)) ladder {
 }
 
 // split gives the templates with at least x, and those with more than x.
-func (l *ladder) split(x float64) (atLeast, above Set) {
-	lo, hi := 0, len(l.rungs)
+func (l *sortedIndex) split(x float64) (atLeast, above Set) {
+	lo, hi := 0, len(l.values)
 	for lo < hi {
-		if mid := (lo + hi) >> 1; l.rungs[mid] < x {
+		if mid := (lo + hi) >> 1; l.values[mid] < x {
 			lo = mid + 1
 		} else {
 			hi = mid
 		}
 	}
-	if lo < len(l.rungs) && l.rungs[lo] == x {
+	if lo < len(l.values) && l.values[lo] == x {
 		return l.sets[lo], l.sets[lo+1]
 	}
 	return l.sets[lo], l.sets[lo]
 }
 
-func (l *ladder) atLeast(x int) Set {
+func (l *sortedIndex) atLeast(x int) Set {
 	s, _ := l.split(float64(x))
 	return s
 }

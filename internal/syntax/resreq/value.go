@@ -97,8 +97,8 @@ func either(a, b value) value {
 	return truthValue(false)
 }
 
-// equal lets the left side say how the right is read: a string is compared
-// with it as it is spelt, which is how zone==us-east-1a comes to work.
+// equal compares by the type of the left side. If that is a string, the right side
+// is taken as written, so zone==us-east-1a needs no quotes.
 func (m *matcher) equal(n *node, i int) value {
 	a, right := m.value(n.left, i), &m.nodes[n.right]
 	switch {

@@ -9,7 +9,8 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// The protocol has no field for an error's code. It follows this in the message.
+// The protocol has no field for an error's code, so the code goes in the message,
+// after codeMark.
 const codeMark = "Error Code: "
 
 // anyCapacity stands for every shortage that LSF has no code for.

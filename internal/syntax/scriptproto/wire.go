@@ -162,7 +162,8 @@ type Catalogue[Template any] struct {
 	Outcome
 }
 
-// Availability is what a template of a [Catalogue] may say of its prospects.
+// Availability is what a template of a [Catalogue] may say about how many more hosts
+// it can give.
 type Availability struct {
 	ID        Text    `json:"templateId"`
 	Available *Number `json:"availableNumber"`

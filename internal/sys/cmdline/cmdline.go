@@ -25,13 +25,13 @@ const (
 )
 
 // instead, if a build tag has set it, takes the place of every command line.
-var instead func(root *cli.Command) error
+var replaceRun func(root *cli.Command) error
 
 // Run runs a command line. Its context ends at the first SIGINT or SIGTERM, and
 // a second one ends the process.
 func Run(root *cli.Command, args []string) error {
-	if instead != nil {
-		return instead(root)
+	if replaceRun != nil {
+		return replaceRun(root)
 	}
 	build, _ := debug.ReadBuildInfo()
 	root.Version, root.EnableShellCompletion = version(build), true

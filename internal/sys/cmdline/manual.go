@@ -12,7 +12,7 @@ import (
 
 // Built with the tag "manual", a program prints its man page and does nothing
 // else. That keeps the Markdown renderer out of the programs that are shipped.
-func init() { instead = printManual }
+func init() { replaceRun = printManual }
 
 const seeAlso = `
 # SEE ALSO

@@ -56,9 +56,9 @@ func (c Command) Output(ctx context.Context) (stdout []byte, err error) {
 	return stdout, err
 }
 
-// Stream has read consume stdout as it is printed, and discards what it leaves.
-// What was read may be trusted only if Stream returns nil. If both the program
-// and read fail, the error is the program's, which is the likelier cause.
+// Stream passes stdout to read as it is printed, and discards what read leaves. What
+// was read may be trusted only if Stream returns nil. If both the program and read
+// fail, the error is the program's, which is the likelier cause.
 func (c Command) Stream(ctx context.Context, read func(stdout io.Reader) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

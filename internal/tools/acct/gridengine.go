@@ -56,7 +56,7 @@ func parseGridEngine(line string, e *entry) error {
 	return cmp.Or(faults[:]...)
 }
 
-// gridEngineTime reads seconds, or the milliseconds of Univa's line.
+// gridEngineTime reads seconds, or the milliseconds that Univa Grid Engine writes.
 func gridEngineTime(name, text string) (time.Time, error) {
 	n, err := whole(name, text)
 	if err != nil {

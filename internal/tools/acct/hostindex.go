@@ -9,6 +9,7 @@ import (
 	"unique"
 
 	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 )
 
 // joinLag is the longest, in seconds, that a host works before the daemon sees it joined.
@@ -25,47 +26,49 @@ type Host struct {
 // Consumer is who an instance was bought from, and for.
 type Consumer struct{ Provider, TemplateID, Account string }
 
-// Roster says which instance had which name when. It keeps only that of a
-// ledger, in one small record for each instance and name.
-type Roster struct {
-	byID map[string]*tenure
+// HostIndex says which instance had which host name at what time. It is built from
+// the ledger, and keeps one small record for each instance and name.
+type HostIndex struct {
+	byID map[string]*nameUse
 	// byLabel goes by the first label of a name, and is sorted as it is needed.
-	byLabel map[string]*tenures
+	byLabel map[string]*nameUses
 }
 
-// tenure is an instance's hold on a name, in whole seconds as records have them.
-type tenure struct {
+// nameUse is the time for which an instance had a name, in whole seconds as
+// accounting records have them.
+type nameUse struct {
 	id, name string
 	consumer unique.Handle[Consumer]
 	from, to int64
-	// joined is the end of time for a host that was never seen in the cluster.
+	// joined is MaxInt64 for a host that was never seen in the cluster.
 	joined int64
-	// reach is the latest end of this tenure and those sorted before it.
-	reach int64
+	// latestEnd is the latest end of this use and of those sorted before it. A search
+	// backwards can stop when it is too early.
+	latestEnd int64
 }
 
-type tenures struct {
-	list   []*tenure
+type nameUses struct {
+	list   []*nameUse
 	sorted bool
 }
 
-// NewRoster returns an empty roster.
-func NewRoster() *Roster {
-	return &Roster{byID: map[string]*tenure{}, byLabel: map[string]*tenures{}}
+// NewHostIndex returns an empty index.
+func NewHostIndex() *HostIndex {
+	return &HostIndex{byID: map[string]*nameUse{}, byLabel: map[string]*nameUses{}}
 }
 
 // Add takes in a stint. They may come in any order.
-func (r *Roster) Add(s ledger.Stint) {
+func (r *HostIndex) Add(s ledger.Stint) {
 	name, id := strings.ToLower(s.Name), strings.ToLower(s.InstanceID)
 	consumer := unique.Make(Consumer{s.Provider, s.TemplateID, s.Account})
 	holders := r.byLabel[label(name)]
 	if holders == nil {
-		holders = new(tenures)
+		holders = new(nameUses)
 		r.byLabel[label(name)] = holders
 	}
 	t := r.byID[id]
 	if t == nil || t.name != name || t.consumer != consumer {
-		t = &tenure{id: s.InstanceID, name: name, consumer: consumer, from: math.MaxInt64, joined: math.MaxInt64}
+		t = &nameUse{id: s.InstanceID, name: name, consumer: consumer, from: math.MaxInt64, joined: math.MaxInt64}
 		r.byID[id], holders.list = t, append(holders.list, t)
 	}
 	t.from, t.to, holders.sorted = min(t.from, s.From.Unix()), max(t.to, s.To.Unix()), false
@@ -74,7 +77,7 @@ func (r *Roster) Add(s ledger.Stint) {
 	}
 }
 
-// label is a name without its domain. An address is all label.
+// label is a name without its domain. An IP address is returned whole.
 func label(name string) string {
 	if first, _, dotted := strings.Cut(name, "."); dotted && !isDigits(first) {
 		return first
@@ -86,58 +89,51 @@ func isDigits(text string) bool {
 	return !strings.ContainsFunc(text, func(r rune) bool { return r < '0' || r > '9' })
 }
 
-// sameHost allows for a domain, or the end of one, that only one name has.
-func sameHost(a, b string) bool {
-	if len(a) > len(b) {
-		a, b = b, a
-	}
-	return a == b || (strings.HasPrefix(b, a) && b[len(a)] == '.')
-}
-
 // holder finds the instance that had a name at a time, or gives nil.
-func (r *Roster) holder(name string, at int64) (found *tenure) {
+func (r *HostIndex) holder(name string, at int64) (found *nameUse) {
 	name = strings.ToLower(name)
 	holders := r.byLabel[label(name)]
 	if holders == nil || name == "" {
 		return nil
 	}
 	for _, t := range slices.Backward(holders.begunBy(at)) {
-		if t.reach < at {
+		if t.latestEnd < at {
 			break
 		}
-		if t.to >= at && sameHost(t.name, name) && (found == nil || t.likelier(found, at)) {
+		if t.to >= at && hostlist.SameHost(t.name, name) && (found == nil || t.winsOverlap(found, at)) {
 			found = t
 		}
 	}
 	return found
 }
 
-// likelier settles an overlap, as when a name is given out again before its
-// last holder is seen gone. It belongs to whichever had joined last.
-func (t *tenure) likelier(other *tenure, at int64) bool {
+// winsOverlap decides between two instances that had a name at once, as when it is
+// reused before the first is seen gone. If both had joined by the time given, the
+// later wins, and otherwise the earlier.
+func (t *nameUse) winsOverlap(other *nameUse, at int64) bool {
 	if max(t.joined, other.joined) <= at+joinLag {
 		return t.joined > other.joined
 	}
 	return t.joined < other.joined
 }
 
-func (ts *tenures) begunBy(at int64) []*tenure {
+func (ts *nameUses) begunBy(at int64) []*nameUse {
 	if !ts.sorted {
-		slices.SortStableFunc(ts.list, func(a, b *tenure) int { return cmp.Compare(a.from, b.from) })
-		var reach int64
+		slices.SortStableFunc(ts.list, func(a, b *nameUse) int { return cmp.Compare(a.from, b.from) })
+		var latestEnd int64
 		for _, t := range ts.list {
-			reach = max(reach, t.to)
-			t.reach = reach
+			latestEnd = max(latestEnd, t.to)
+			t.latestEnd = latestEnd
 		}
 		ts.sorted = true
 	}
-	n, _ := slices.BinarySearchFunc(ts.list, at+1, func(t *tenure, at int64) int { return cmp.Compare(t.from, at) })
+	n, _ := slices.BinarySearchFunc(ts.list, at+1, func(t *nameUse, at int64) int { return cmp.Compare(t.from, at) })
 	return ts.list[:n]
 }
 
 // Hosts says what is known of the hosts that ran a job. An ID in its record
 // wins; otherwise a name goes to the instance that had it when the job started.
-func (r *Roster) Hosts(j *Job) []Host {
+func (r *HostIndex) Hosts(j *Job) []Host {
 	hosts := make([]Host, len(j.Hosts))
 	for i, name := range j.Hosts {
 		hosts[i].Name = name
@@ -155,7 +151,7 @@ func (r *Roster) Hosts(j *Job) []Host {
 			own.Consumer = t.consumer.Value()
 		}
 		if len(ids) != len(j.Hosts) {
-			place = slices.IndexFunc(j.Hosts, func(name string) bool { return t != nil && sameHost(t.name, strings.ToLower(name)) })
+			place = slices.IndexFunc(j.Hosts, func(name string) bool { return t != nil && hostlist.SameHost(t.name, name) })
 		}
 		if place < 0 {
 			hosts = append(hosts, own)
@@ -174,7 +170,7 @@ func (j *Job) instanceIDs() (ids []string) {
 		if !isIDKey(p.Key) {
 			continue
 		}
-		// As a copy is annotated: a place for each host, empty if it has no ID.
+		// Annotate writes one entry for each host, which is empty if the host has no ID.
 		if places := strings.Split(p.Value, ","); len(places) == len(j.Hosts) && slices.Contains(places, "") {
 			return places
 		}

@@ -35,7 +35,7 @@ type Job struct {
 	// MaxMemKB is the most memory that the whole job used, or 0 if that is not known.
 	MaxMemKB  int
 	Exclusive bool
-	// Pairs close the record.
+	// Pairs are the keys and values at the end of the record.
 	Pairs []Pair
 }
 

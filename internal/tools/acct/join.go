@@ -12,12 +12,12 @@ import (
 	"strings"
 )
 
-// idKey is the closing pair's that a copy is given.
+// idKey is the key under which an annotated copy gives the instance IDs.
 const idKey = "instanceID"
 
 // Join gives jobs their instances.
 type Join struct {
-	Roster *Roster
+	HostIndex *HostIndex
 	// Damaged is told of each record that cannot be read.
 	Damaged func(*Damage)
 }
@@ -47,7 +47,7 @@ func (j Join) List(ctx context.Context, r *Reader, l Listing) error {
 		if !e.isJob {
 			return nil
 		}
-		return l.Add(&e.job, j.Roster.Hosts(&e.job))
+		return l.Add(&e.job, j.HostIndex.Hosts(&e.job))
 	})
 	return cmp.Or(err, l.End())
 }
@@ -55,7 +55,8 @@ func (j Join) List(ctx context.Context, r *Reader, l Listing) error {
 // Annotated counts the records of an annotated copy.
 type Annotated struct {
 	Jobs int `json:"jobs"`
-	// Added were given IDs. Unfit ran on instances, and have no closing pairs.
+	// Added counts the records that were given IDs. Unfit counts those that ran on
+	// instances, but have no closing pairs to put the IDs in.
 	Added int `json:"added"`
 	Unfit int `json:"unfit"`
 }
@@ -87,15 +88,15 @@ func (j Join) Annotate(ctx context.Context, r *Reader, w io.Writer) (made Annota
 	return made, cmp.Or(err, out.Flush())
 }
 
-// missingIDs has a place for each of a job's hosts. It is empty if none was
-// borrowed, or the record has IDs of its own.
+// missingIDs lists an instance ID, or nothing, for each of a job's hosts. It is
+// empty if none was borrowed, or if the record already has IDs.
 func (j Join) missingIDs(job *Job) string {
 	known := func(id string) bool { return id != "" }
 	if slices.ContainsFunc(job.instanceIDs(), known) {
 		return ""
 	}
 	var ids []string
-	for _, h := range j.Roster.Hosts(job) {
+	for _, h := range j.HostIndex.Hosts(job) {
 		ids = append(ids, h.InstanceID)
 	}
 	if !slices.ContainsFunc(ids, known) {

@@ -27,27 +27,27 @@ func stint(id, name string, from, joined, to int64) ledger.Stint {
 
 var bought = acct.Consumer{Provider: "aws", TemplateID: "large", Account: "cad"}
 
-func roster(stints ...ledger.Stint) *acct.Roster {
-	r := acct.NewRoster()
+func index(stints ...ledger.Stint) *acct.HostIndex {
+	r := acct.NewHostIndex()
 	for _, s := range stints {
 		r.Add(s)
 	}
 	return r
 }
 
-func list(t *testing.T, r *acct.Roster, text string, listing func(io.Writer) acct.Listing) string {
+func list(t *testing.T, r *acct.HostIndex, text string, listing func(io.Writer) acct.Listing) string {
 	t.Helper()
 	var out strings.Builder
-	if err := (acct.Join{Roster: r, Damaged: func(*acct.Damage) {}}).List(t.Context(), open(t, text), listing(&out)); err != nil {
+	if err := (acct.Join{HostIndex: r, Damaged: func(*acct.Damage) {}}).List(t.Context(), open(t, text), listing(&out)); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
 }
 
-func annotate(t *testing.T, r *acct.Roster, text string) (string, acct.Annotated) {
+func annotate(t *testing.T, r *acct.HostIndex, text string) (string, acct.Annotated) {
 	t.Helper()
 	var out strings.Builder
-	made, err := acct.Join{Roster: r, Damaged: func(*acct.Damage) {}}.Annotate(t.Context(), open(t, text), &out)
+	made, err := acct.Join{HostIndex: r, Damaged: func(*acct.Damage) {}}.Annotate(t.Context(), open(t, text), &out)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -65,7 +65,7 @@ func TestANameGoesToWhoeverHadItAtTheStart(t *testing.T) {
 		stint("address", "10.0.0.1", 1000, 1100, 2000), stint("nameless", "", 1000, 0, 2000),
 	}
 	for range 2 {
-		r := roster(stints...)
+		r := index(stints...)
 		for _, c := range []struct {
 			name  string
 			start int64
@@ -98,7 +98,7 @@ func TestANameGoesToWhoeverHadItAtTheStart(t *testing.T) {
 }
 
 func TestARecordsOwnIDsWin(t *testing.T) {
-	r := roster(stint("i-a", "a", 0, 1, 2000), stint("i-b", "b", 0, 1, 2000), stint("i-old", "b", 0, 1, 500))
+	r := index(stint("i-a", "a", 0, 1, 2000), stint("i-b", "b", 0, 1, 2000), stint("i-old", "b", 0, 1, 500))
 	a := acct.Host{Name: "a", InstanceID: "i-a", Consumer: bought}
 	for pair, want := range map[acct.Pair][]acct.Host{
 		{"instanceID", "i-x i-old"}:     {{Name: "a", InstanceID: "i-x"}, {"b", "i-old", bought}},
@@ -113,7 +113,7 @@ func TestARecordsOwnIDsWin(t *testing.T) {
 }
 
 func TestAnAnnotatedCopyNeedsNoLedger(t *testing.T) {
-	r := roster(stint("i-a", "a", 0, 1, 2000), stint("i-c", "c", 0, 1, 2000))
+	r := index(stint("i-a", "a", 0, 1, 2000), stint("i-c", "c", 0, 1, 2000))
 	mixed := record{start: 1000, hosts: []string{"a", "static", "c"}, end: `-1 0 0 0 0 0 1.5`}
 	rest := "# a remark\r\n" + `"JOB_FINISH" "10.1" 5` + record{start: 1000, hosts: []string{"static"}}.String() +
 		record{start: 1000, hosts: []string{"a"}, version: "9.13", end: " "}.String()
@@ -125,7 +125,7 @@ func TestAnAnnotatedCopyNeedsNoLedger(t *testing.T) {
 	equal(t, made, acct.Annotated{Jobs: 3, Added: 1, Unfit: 1})
 
 	jobs, _ := readAll(t, copied)
-	equal(t, acct.NewRoster().Hosts(&jobs[0]), []acct.Host{{Name: "a", InstanceID: "i-a"}, {Name: "static"}, {Name: "c", InstanceID: "i-c"}})
+	equal(t, acct.NewHostIndex().Hosts(&jobs[0]), []acct.Host{{Name: "a", InstanceID: "i-a"}, {Name: "static"}, {Name: "c", InstanceID: "i-c"}})
 	twice, _ := annotate(t, r, copied)
 	equal(t, twice, copied)
 }
@@ -136,18 +136,18 @@ func TestNamesStayText(t *testing.T) {
 		"\t=1": `\t=1`, "a\r=1": `a\r=1`, "\x1b[2J\u009b": `\x1b[2J\u009b`, `a,"b"\c`: `a,"b"\c`, "größe": "größe",
 	} {
 		text := record{name: name}.String()
-		rows, err := csv.NewReader(strings.NewReader(list(t, acct.NewRoster(), text, acct.NewCSV))).ReadAll()
+		rows, err := csv.NewReader(strings.NewReader(list(t, acct.NewHostIndex(), text, acct.NewCSV))).ReadAll()
 		if err != nil {
 			t.Fatal(err)
 		}
 		equal(t, rows[1][slices.Index(rows[0], "name")], want)
 
 		var listed struct{ Jobs []struct{ Name string } }
-		encoded := list(t, acct.NewRoster(), text, acct.NewJSON)
+		encoded := list(t, acct.NewHostIndex(), text, acct.NewJSON)
 		if err := json.Unmarshal([]byte(encoded), &listed); err != nil || listed.Jobs[0].Name != name {
 			t.Errorf("%q became %s: %v", name, encoded, err)
 		}
-		if shown := encoded + list(t, acct.NewRoster(), text, acct.NewTable); strings.ContainsAny(shown, "\x1b\u009b\r\t") {
+		if shown := encoded + list(t, acct.NewHostIndex(), text, acct.NewTable); strings.ContainsAny(shown, "\x1b\u009b\r\t") {
 			t.Errorf("a terminal would obey %q", shown)
 		}
 	}
@@ -155,7 +155,7 @@ func TestNamesStayText(t *testing.T) {
 
 func TestALongTableLosesNoRow(t *testing.T) {
 	text := strings.Repeat(record{id: 1}.String(), 1500) + record{id: 123456, hosts: []string{strings.Repeat("h", 100)}}.String()
-	lines := strings.Split(strings.TrimSpace(list(t, acct.NewRoster(), text, acct.NewTable)), "\n")
+	lines := strings.Split(strings.TrimSpace(list(t, acct.NewHostIndex(), text, acct.NewTable)), "\n")
 	equal(t, len(lines), 1502)
 	for _, line := range lines {
 		equal(t, len(strings.Fields(line)), 13)

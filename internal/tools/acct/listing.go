@@ -66,9 +66,9 @@ func printable(text string) string {
 	return table.Text(text)
 }
 
-// Inert makes text safe as a cell of CSV. It is one printable line, and what a
+// EscapeCell makes text safe as a cell of CSV. It is one printable line, and what a
 // spreadsheet would take for a formula has an apostrophe before it.
-func Inert(text string) string {
+func EscapeCell(text string) string {
 	text = printable(text)
 	if first, _ := utf8.DecodeRuneInString(strings.TrimLeft(text, " ")); strings.ContainsRune("=+-@＝＋－＠", first) {
 		return "'" + text
@@ -95,7 +95,7 @@ func (l csvListing) Add(j *Job, hosts []Host) error {
 		s[0], s[1], s[2], s[3], s[4], j.Name, j.Command,
 	}
 	for i, cell := range record {
-		record[i] = Inert(cell)
+		record[i] = EscapeCell(cell)
 	}
 	return l.Write(record[:])
 }

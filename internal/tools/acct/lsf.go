@@ -24,7 +24,7 @@ func isEvent(line string) bool {
 // firstRecord splits a line where a second record starts, as when LSF has gone
 // on from where a crash or a full disk left off.
 func firstRecord(line string) (first, rest string) {
-	if isRemark(line) {
+	if isComment(line) {
 		return line, ""
 	}
 	for at := 2; at < len(line); at++ {
@@ -59,7 +59,7 @@ func parseFinish(line string, e *entry) error {
 	major, _, _ := strings.Cut(r.text(), ".")
 	r.head()
 	r.usage()
-	// Earlier versions, and OpenLava's line, go on in other ways.
+	// Earlier versions, OpenLava and its forks have other fields from here on.
 	if major == "9" || major == "10" {
 		r.extensions()
 	}

@@ -117,7 +117,7 @@ func (r *Reader) next(e *entry) error {
 		e.text, r.rest = firstRecord(e.text)
 	}
 	line := strings.TrimRight(e.text, " \t\r\n")
-	if isRemark(line) {
+	if isComment(line) {
 		return nil
 	}
 	if err := r.parse(line, e); err != nil {
@@ -147,7 +147,7 @@ func splitLines(data []byte, atEOF bool) (int, []byte, error) {
 	return n, data[:n], nil
 }
 
-func isRemark(line string) bool {
+func isComment(line string) bool {
 	line = strings.TrimLeft(line, " \t\r\n\x1a")
 	return line == "" || line[0] == '#'
 }
@@ -170,7 +170,7 @@ func plainText(file io.Reader) (text io.Reader, head string, err error) {
 	case len(start) == 0:
 		return nil, "", err
 	}
-	// Peek has used the error up, and it belongs after what could be read.
+	// Peek has consumed the error. Return it again after the bytes that could be read.
 	return io.MultiReader(bytes.NewReader(start), failure{err}), string(start), nil
 }
 
@@ -178,8 +178,8 @@ type failure struct{ err error }
 
 func (f failure) Read([]byte) (int, error) { return 0, f.err }
 
-// recognise goes by the first line that has a known look, since a file may
-// begin with a damaged one.
+// recognise takes the format from the first line that looks like one, since a file
+// may begin with a damaged line.
 func recognise(head string, zone *time.Location) (Format, parser, error) {
 	if text := strings.TrimSpace(head); strings.Contains(text, "\r") && !strings.Contains(head, "\n") {
 		return "", nil, errors.New("its lines end in bare carriage returns; save it with Unix line ends")
@@ -188,7 +188,7 @@ func recognise(head string, zone *time.Location) (Format, parser, error) {
 	for line := range strings.Lines(head) {
 		line = strings.TrimSpace(line)
 		switch {
-		case isRemark(line):
+		case isComment(line):
 		case isEvent(line):
 			return LSF, parseFinish, nil
 		case strings.HasPrefix(line, "JobId=") && strings.Contains(line, " UserId="):

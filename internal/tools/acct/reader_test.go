@@ -99,7 +99,7 @@ func TestAZipThatIsCutShortFailsAfterWhatCanBeRead(t *testing.T) {
 	for _, records := range []int{3, 300} {
 		whole := zipped(strings.Repeat(samples[acct.LSF], records))
 		var out bytes.Buffer
-		err := acct.Join{Roster: acct.NewRoster(), Damaged: func(*acct.Damage) {}}.List(t.Context(), open(t, whole[:len(whole)-4]), acct.NewJSON(&out))
+		err := acct.Join{HostIndex: acct.NewHostIndex(), Damaged: func(*acct.Damage) {}}.List(t.Context(), open(t, whole[:len(whole)-4]), acct.NewJSON(&out))
 		if !errors.Is(err, io.ErrUnexpectedEOF) || !json.Valid(out.Bytes()) || bytes.Count(out.Bytes(), []byte(`"job"`)) != records {
 			t.Errorf("got %v after %.200s", err, &out)
 		}
@@ -111,7 +111,7 @@ func TestAnEndlessLineIsSkippedAndCopied(t *testing.T) {
 	jobs, damage := readAll(t, text)
 	equal(t, damage, []string{"line 2: it is over the limit of 16 MiB"})
 	equal(t, jobs[1].Line, 3)
-	copied, _ := annotate(t, acct.NewRoster(), text)
+	copied, _ := annotate(t, acct.NewHostIndex(), text)
 	equal(t, copied == text, true)
 }
 
@@ -127,7 +127,7 @@ func FuzzReader(f *testing.F) {
 		if err != nil || strings.HasPrefix(text, "\x1f\x8b") {
 			return
 		}
-		names := roster(stint("i-1", "a", 0, 0, 1<<40))
+		names := index(stint("i-1", "a", 0, 0, 1<<40))
 		jobs, _ := readAll(t, text)
 		var listed struct{ Jobs []struct{} }
 		if err := json.Unmarshal([]byte(list(t, names, text, acct.NewJSON)), &listed); err != nil || len(listed.Jobs) != len(jobs) {
@@ -140,7 +140,7 @@ func FuzzReader(f *testing.F) {
 		if r.Format() != acct.LSF || text == "" || text[0] > '~' {
 			return
 		}
-		untouched, _ := annotate(t, acct.NewRoster(), text)
+		untouched, _ := annotate(t, acct.NewHostIndex(), text)
 		equal(t, untouched, text)
 		annotated, _ := annotate(t, names, text)
 		again, _ := readAll(t, annotated)

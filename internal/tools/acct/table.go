@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// heldRows are measured before any is printed. A wider cell further on
-	// widens its column from there.
+	// heldRows is how many rows are read before any is printed, to size the columns. A
+	// wider cell further on widens its column from there.
 	heldRows = 1000
 	// maxWidth keeps one job with many hosts from spreading all the others.
 	maxWidth = 48

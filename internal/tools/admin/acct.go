@@ -44,7 +44,7 @@ func (c Console) Acct(ctx context.Context, a Accounting) (err error) {
 		return fmt.Errorf("%s: %w", a.File, err)
 	}
 	join := acct.Join{Damaged: func(d *acct.Damage) { c.remark("%s:%d: damaged record: %v", a.File, d.Line, d.Cause) }}
-	if join.Roster, err = c.roster(ctx, a); err != nil {
+	if join.HostIndex, err = c.hostIndex(ctx, a); err != nil {
 		return err
 	}
 	if a.Copy == "" {
@@ -68,12 +68,13 @@ func (c Console) listing() acct.Listing {
 	return acct.NewTable(c.Stdout)
 }
 
-// roster reads the ledger from the daemon, else from its store, else does without.
-func (c Console) roster(ctx context.Context, a Accounting) (*acct.Roster, error) {
-	roster := acct.NewRoster()
-	add := func(s ledger.Stint) error { roster.Add(s); return ctx.Err() }
+// hostIndex reads the ledger from the daemon or, if none runs, from its store. With
+// neither, the index is empty.
+func (c Console) hostIndex(ctx context.Context, a Accounting) (*acct.HostIndex, error) {
+	hostIndex := acct.NewHostIndex()
+	add := func(s ledger.Stint) error { hostIndex.Add(s); return ctx.Err() }
 	if err := c.Daemon.Ledger(ctx, time.Time{}, add); !errors.Is(err, api.ErrNoDaemon) {
-		return roster, err
+		return hostIndex, err
 	}
 	dir, err := a.StateDir()
 	if err == nil {
@@ -81,10 +82,10 @@ func (c Console) roster(ctx context.Context, a Accounting) (*acct.Roster, error)
 	}
 	if err != nil {
 		c.remark("ebrokerd is not running, and its store cannot be read: %v. Only the IDs in the records themselves are given.", err)
-		return acct.NewRoster(), ctx.Err()
+		return acct.NewHostIndex(), ctx.Err()
 	}
 	c.remark("ebrokerd is not running, so the ledger is read from its store in %s.", dir)
-	return roster, nil
+	return hostIndex, nil
 }
 
 func (c Console) annotate(ctx context.Context, join acct.Join, records *acct.Reader, original *os.File, path string) (err error) {
@@ -111,14 +112,15 @@ func (c Console) annotate(ctx context.Context, join acct.Join, records *acct.Rea
 	return nil
 }
 
-// writeCopy makes a file whole or not at all, and no more open to others than the original.
+// writeCopy writes a file atomically, with no wider permissions than the original
+// has.
 func writeCopy(original *os.File, path string, write func(io.Writer) error) error {
 	source, err := original.Stat()
 	if err != nil {
 		return err
 	}
 	switch old, err := os.Stat(path); {
-	case err != nil: // there is nothing to spare
+	case err != nil: // there is no file to overwrite
 	case os.SameFile(old, source):
 		return errors.New("the copy would replace the file itself, which LSF may be writing; give it another name")
 	case !old.Mode().IsRegular():

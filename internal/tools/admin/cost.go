@@ -95,7 +95,7 @@ func costRecords(cost api.Cost, by ledger.Grouping) [][]string {
 	for _, l := range cost.Lines {
 		var record []string
 		for _, cell := range groupCells(by, l.Group) {
-			record = append(record, acct.Inert(cell))
+			record = append(record, acct.EscapeCell(cell))
 		}
 		record = append(record, cost.From.Local().Format(time.RFC3339), cost.To.Local().Format(time.RFC3339), strconv.Itoa(l.Hosts))
 		for _, n := range []*float64{

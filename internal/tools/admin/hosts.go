@@ -89,7 +89,8 @@ func words(cells []string) []string {
 	return cells
 }
 
-// namedHosts are those with any of some names, addresses or instance IDs, or with none all.
+// namedHosts gives the hosts that match any of the names, addresses or instance IDs.
+// With no names it gives all.
 func (c Console) namedHosts(ctx context.Context, names []string) (api.Hosts, error) {
 	hosts, err := c.Daemon.Hosts(ctx)
 	if err != nil || len(names) == 0 {

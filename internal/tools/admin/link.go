@@ -39,9 +39,9 @@ func HandOver(argv []string) error {
 	return fmt.Errorf("cannot run %s: %w", next, syscall.Exec(next, append([]string{next}, argv[1:]...), os.Environ()))
 }
 
-// findNext looks only past our own link, since what precedes it may be a
-// wrapper that has called us. It passes over every ebadmin, or two of them
-// would hand a command back and forth for ever.
+// findNext searches only the folders after our own link's, since an earlier one may
+// hold a wrapper that called us. It skips every ebadmin, or two of them would call
+// each other for ever.
 func findNext(name string, folders []string, self string) (next string, found bool) {
 	var programs []string
 	for _, folder := range folders {

@@ -23,7 +23,7 @@ func storedLedger(ctx context.Context, dir string, visit func(ledger.Stint) erro
 		return err
 	}
 	defer os.RemoveAll(scratch)
-	if err := copyAtRest(filepath.Join(dir, bolt.File), filepath.Join(scratch, bolt.File)); err != nil {
+	if err := copyUnchanged(filepath.Join(dir, bolt.File), filepath.Join(scratch, bolt.File)); err != nil {
 		return err
 	}
 	s, err := bolt.Open(ctx, scratch, bolt.Options{})
@@ -47,8 +47,8 @@ func storedLedger(ctx context.Context, dir string, visit func(ledger.Stint) erro
 	return s.Ledger(ctx, ledger.Span{To: now}, visit)
 }
 
-// copyAtRest fails if the file is written meanwhile.
-func copyAtRest(from, to string) error {
+// copyUnchanged fails if the file is written meanwhile.
+func copyUnchanged(from, to string) error {
 	source, err := os.Open(from)
 	if err != nil {
 		return err

@@ -17,29 +17,28 @@ import (
 // ErrEdited is the failure of an output that has files edited by hand.
 var ErrEdited = errors.New("nothing is written, because files were edited by hand; move the edits into the templates, or give --force, which keeps copies")
 
-// Apply makes the changes. With an edited file among them it makes none, since
-// the files must agree with each other, unless it is forced to.
-//
-// It calls then, if that is set, after any change. A call that failed, or was
-// never reached, is owed: the next Apply makes it though nothing changes.
+// Apply makes the changes. If one of the files was edited by hand it makes none,
+// since the files must agree with each other, unless it is forced to. After any
+// change it calls then, if that is set. If that call fails or is never reached, the
+// next Apply makes it, even with no changes.
 func (o *Output) Apply(force bool, then func() error) (Report, error) {
 	report := Report{Changes: o.changes}
 	if edited := o.edited(); len(edited) > 0 && !force {
 		report.shown = edited
 		return report, ErrEdited
 	}
-	o.record.Owed = o.record.Owed || (then != nil && len(o.changes) > 0)
+	o.record.CommandPending = o.record.CommandPending || (then != nil && len(o.changes) > 0)
 	if err := o.write(); err != nil {
 		return report, err
 	}
 	report.Applied = true
-	if then == nil || !o.record.Owed {
+	if then == nil || !o.record.CommandPending {
 		return report, nil
 	}
 	if err := then(); err != nil {
 		return report, err
 	}
-	report.Ran, o.record.Owed = true, false
+	report.Ran, o.record.CommandPending = true, false
 	return report, o.save()
 }
 
@@ -49,7 +48,7 @@ func (o *Output) write() error {
 		defer next.Cleanup() //nolint:errcheck // at worst a temporary file is left
 	}
 	if err == nil {
-		err = o.save() // what is owed is noted first
+		err = o.save() // record first that the command must run
 	}
 	if err != nil {
 		return fmt.Errorf("no file is changed: %w", err)
@@ -102,7 +101,8 @@ func (o *Output) commit(staged map[string]*renameio.PendingFile) error {
 	return nil
 }
 
-// keep copies an edited file to a new name that ebrokerd knows for a backup's.
+// keep copies an edited file to a new name, which ebrokerd ignores as that of a
+// backup.
 func (o *Output) keep(c *Change) (string, error) {
 	info, err := os.Stat(filepath.Join(o.dir, c.Path))
 	for n := 1; err == nil; n++ {
@@ -134,8 +134,8 @@ func replace(path string, f file) error {
 	return next.CloseAtomicallyReplace()
 }
 
-// prepare writes a file's successor. One that exists keeps its mode, its owner
-// where we may set that, and any link to it.
+// prepare writes a file's replacement beside it. An existing file keeps its mode,
+// its owner where we may set that, and any link to it.
 func prepare(path string, f file) (*renameio.PendingFile, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target

@@ -9,7 +9,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sys/table"
 )
 
-// diff is unified, and cannot steer a terminal.
+// diff gives a unified diff, with control characters escaped.
 func diff(name string, old, wanted []byte) string {
 	if bytes.IndexByte(old, 0) >= 0 || bytes.IndexByte(wanted, 0) >= 0 {
 		return table.Text(name) + " is not text, and differs\n"

@@ -17,7 +17,8 @@ import (
 type document struct {
 	// name is its path, for messages.
 	name string
-	// lines keep their places as it is edited, so one may come to hold several, or none.
+	// lines keep their indexes during editing, so an entry may come to hold several
+	// lines, or none.
 	lines    []string
 	settings lsfconf.Settings
 	sections []*lsfconf.Section

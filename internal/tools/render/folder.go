@@ -58,9 +58,9 @@ func readFile(name string, info fs.FileInfo) ([]byte, error) {
 	return os.ReadFile(name)
 }
 
-// apart refuses an output folder that is the templates' or lies in it, where
+// checkSeparate refuses an output folder that is the templates' or lies in it, where
 // one run's output would be the next one's templates.
-func apart(templates, out string) error {
+func checkSeparate(templates, out string) error {
 	source, err := os.Stat(templates)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
@@ -81,11 +82,7 @@ func (r *renderer) repeatRow(d *document, first int, typed []string) {
 
 // hasHost allows for letter case, and for a domain that only one name has.
 func hasHost(names []string, name string) bool {
-	name = strings.ToLower(name) + "."
-	return slices.ContainsFunc(names, func(other string) bool {
-		other = strings.ToLower(other) + "."
-		return strings.HasPrefix(name, other) || strings.HasPrefix(other, name)
-	})
+	return slices.ContainsFunc(names, func(other string) bool { return hostlist.SameHost(name, other) })
 }
 
 // listCluster sees that lsf.shared knows the cluster.

@@ -20,8 +20,8 @@ const recordFile = ".ebroker-render.json"
 type record struct {
 	// Written has the SHA-256 of each file as it was last written.
 	Written map[string]string `json:"written"`
-	// Owed says that files have changed, and the site's command has not succeeded since.
-	Owed bool `json:"owed,omitempty"`
+	// CommandPending says that files have changed, and the site's command has not succeeded since.
+	CommandPending bool `json:"owed,omitempty"`
 }
 
 func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
@@ -64,7 +64,7 @@ type Output struct {
 // Compare renders the templates and reads an output folder, which need not
 // exist. It changes nothing. Its error has all of the templates' faults.
 func Compare(options Options, dir string) (*Output, error) {
-	if err := apart(options.Templates, dir); err != nil {
+	if err := checkSeparate(options.Templates, dir); err != nil {
 		return nil, err
 	}
 	files, err := render(options)

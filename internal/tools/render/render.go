@@ -17,7 +17,8 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// Role is the kind of host that an lsf.conf is for. It ends its template's name.
+// Role is the kind of host that an lsf.conf is for. It is the suffix of the
+// template's file name.
 type Role string
 
 // The roles.
@@ -57,7 +58,7 @@ type file struct {
 	mode fs.FileMode
 }
 
-// A name becomes a file's, and a word of LSF's files.
+// validName is strict because a name goes into file names and into LSF's files.
 var validName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // render gives the files of the configuration, in order of path.
@@ -75,7 +76,7 @@ func render(o Options) ([]file, error) {
 	if len(r.documents) == 0 {
 		return nil, fmt.Errorf("%s has none of %s, %s, %s and %s/configdir/lsb.*", o.Templates, confTemplate, sharedTemplate, clusterTemplate, batchTemplates)
 	}
-	r.settle()
+	r.applyDefaults()
 	if len(r.faults) > 0 {
 		return nil, errors.Join(r.faults...)
 	}
@@ -114,8 +115,8 @@ func (r *renderer) conf(role Role) *document {
 	return cmp.Or(r.documents[confTemplate+"."+string(role)], r.documents[confTemplate])
 }
 
-// settle fills in the options that were left out, and checks them.
-func (r *renderer) settle() {
+// applyDefaults fills in the options that were left out, and checks them.
+func (r *renderer) applyDefaults() {
 	if listed := r.documents[sharedTemplate].names("Cluster"); r.Cluster == "" && len(listed) == 1 && listed[0] != clusterMark {
 		r.Cluster = listed[0]
 	}

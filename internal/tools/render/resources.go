@@ -68,7 +68,7 @@ func (res resource) cells() cells {
 		row["INTERVAL"] = "60"
 	}
 	if res.kind == templates.Numeric {
-		row["INCREASING"] = "N" // more of it is no sign of load
+		row["INCREASING"] = "N" // a higher value does not mean more load
 	}
 	return row
 }

@@ -33,7 +33,7 @@ func (h *History) readAccounting(text io.Reader) error {
 		case j.End.Before(j.Start):
 			h.skip(j.Line, "the job ends before it starts")
 		case j.Submit.Unix() < 0 || j.Submit.Unix() > latestDate || j.End.Sub(j.Start) > longestRun || j.Slots > mostSlots:
-			h.skip(j.Line, incredible)
+			h.skip(j.Line, implausible)
 		default:
 			h.addFinished(&j)
 			if err := h.checkSize(j.Line); err != nil {

@@ -69,7 +69,8 @@ func (c *cloud) terminate(now time.Time, id string) {
 	}
 }
 
-// snapshot lists an instance that has ended once. It is valid until the next call.
+// snapshot lists an instance that has ended in one snapshot only. The result is
+// valid until the next call.
 func (c *cloud) snapshot(provider string) providers.Snapshot {
 	listed := slices.DeleteFunc(c.listed[provider], func(in providers.Instance) bool { return in.State == providers.Gone })
 	for i := range listed {
@@ -94,9 +95,9 @@ func (c *cloud) work(now time.Time, id string, jobs int) {
 	host.jobs, host.busySince = host.jobs+jobs, now
 }
 
-// settle closes the books of a history whose last job ended at a time. A host
-// that would never be returned is paid for until then, and none after it is bought.
-func (c *cloud) settle(end time.Time) []*Host {
+// finish gives the hosts to be paid for, given when the last job ended. A host that
+// would never be returned is paid for until then. Hosts launched later are left out.
+func (c *cloud) finish(end time.Time) []*Host {
 	for _, host := range c.running {
 		host.To = end
 	}

@@ -71,8 +71,8 @@ func (c *Comparison) expense(r *Result) float64 {
 	return r.PaidSlotHours
 }
 
-// contenders are the runs that leave the fewest jobs, cheapest first.
-func (c *Comparison) contenders() []*Result {
+// candidates are the runs that leave the fewest jobs, cheapest first.
+func (c *Comparison) candidates() []*Result {
 	fewest := slices.MinFunc(c.Runs, func(a, b *Result) int { return a.JobsLeft - b.JobsLeft }).JobsLeft
 	runs := slices.DeleteFunc(slices.Clone(c.Runs), func(r *Result) bool { return r.JobsLeft > fewest || r.JobsLeft == r.Jobs })
 	slices.SortStableFunc(runs, func(a, b *Result) int { return cmp.Compare(c.expense(a), c.expense(b)) })
@@ -81,7 +81,7 @@ func (c *Comparison) contenders() []*Result {
 
 // choose takes the quickest run within the margin.
 func (c *Comparison) choose() {
-	for _, r := range c.contenders() {
+	for _, r := range c.candidates() {
 		if c.cheapest == nil {
 			c.cheapest, c.choice = r, r
 		} else if c.expense(r) <= c.ceiling() && quicker(r, c.choice) {
@@ -92,7 +92,8 @@ func (c *Comparison) choose() {
 
 func (c *Comparison) ceiling() float64 { return c.expense(c.cheapest) * (1 + c.margin) }
 
-// quicker leaves out gains too small to pay for.
+// quicker reports whether a's jobs waited less than b's by enough to be worth paying
+// for.
 func quicker(a, b *Result) bool {
 	return a.MeanWaitSeconds <= b.MeanWaitSeconds-max(1, 0.02*b.MeanWaitSeconds)
 }
@@ -113,20 +114,20 @@ func (c *Comparison) advice() []string {
 	}
 	lines := []string{"Choose " + c.choice.Name + "."}
 	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	contenders := c.contenders()
+	candidates := c.candidates()
 	if c.choice == c.cheapest {
 		say("It is the cheapest, and jobs wait %s on average.", wait(c.choice.MeanWaitSeconds))
 	} else {
 		say("It costs %s than the cheapest, %s, and cuts the mean wait from %s to %s.",
 			more(c.choice, c.cheapest), c.cheapest.Name, wait(c.cheapest.MeanWaitSeconds), wait(c.choice.MeanWaitSeconds))
 	}
-	if i := slices.IndexFunc(contenders, func(r *Result) bool { return quicker(r, c.choice) }); i >= 0 {
-		next := contenders[i]
+	if i := slices.IndexFunc(candidates, func(r *Result) bool { return quicker(r, c.choice) }); i >= 0 {
+		next := candidates[i]
 		say("The next step, %s, would bring that to %s for %s.", next.Name, wait(next.MeanWaitSeconds), more(next, c.choice))
 	} else {
 		say("No other is noticeably quicker.")
 	}
-	if len(contenders) < len(c.Runs) {
+	if len(candidates) < len(c.Runs) {
 		say("Runs that leave more jobs unserved were not considered.")
 	}
 	if !c.priced() {

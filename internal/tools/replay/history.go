@@ -26,7 +26,7 @@ const (
 	mostSlots  = 1 << 24
 	mostAmount = 1 << 30
 
-	incredible = "a time or size beyond belief"
+	implausible = "a time or size beyond belief"
 )
 
 // mostJobs bounds a history, which is held whole. A small gzip can stand for any number.
@@ -114,7 +114,7 @@ func (h *History) readFile(ctx context.Context, path string, progress Progress) 
 	if err != nil {
 		return err
 	}
-	source := &meter{ctx: ctx, Reader: file, tell: func(done int) { progress.tell("reading "+path, done, int(info.Size())) }}
+	source := &progressReader{ctx: ctx, Reader: file, tell: func(done int) { progress.tell("reading "+path, done, int(info.Size())) }}
 	err = h.read(path, source)
 	if _, named := errors.AsType[*os.PathError](err); err == nil || named {
 		return err
@@ -165,7 +165,8 @@ func (h *History) checkSize(line int) error {
 	return nil
 }
 
-// skip counts a line of the file being read. Past a few causes, the rest are one.
+// skip counts a skipped line of the file being read. After a few distinct causes,
+// the rest are counted together.
 func (h *History) skip(line int, cause string) {
 	const mostCauses = 12
 	file := h.Files[len(h.Files)-1]
@@ -194,15 +195,15 @@ func (h *History) time(sinceEpoch time.Duration) time.Time {
 	return time.Unix(0, int64(sinceEpoch)).In(h.zone)
 }
 
-// meter is a reader that tells how far it has got, and can be interrupted.
-type meter struct {
+// progressReader is a reader that tells how far it has got, and can be interrupted.
+type progressReader struct {
 	io.Reader
 	ctx  context.Context
 	tell func(done int)
 	done int
 }
 
-func (m *meter) Read(p []byte) (int, error) {
+func (m *progressReader) Read(p []byte) (int, error) {
 	if err := context.Cause(m.ctx); err != nil {
 		return 0, err
 	}

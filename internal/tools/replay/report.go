@@ -42,7 +42,7 @@ type pageRun struct {
 	Templates    []templateRow
 	// Step is the time that a step of its charts stands for.
 	Step                     string
-	HostsChart, PendingChart course
+	HostsChart, PendingChart timeChart
 }
 
 type swatch struct {
@@ -61,8 +61,8 @@ type templateRow struct {
 	Hosts, Paid, Booting, Busy, Idle, Cost string
 }
 
-// course is a chart over time: the peak of each period, and means in front of it.
-type course struct {
+// timeChart is a chart over time: the peak of each period, and means in front of it.
+type timeChart struct {
 	chart
 	Peak  string
 	Means []area
@@ -107,7 +107,7 @@ func (c *Comparison) page() page {
 		run := pageRun{Name: r.Name, figures: r.figures(), Chosen: r == c.choice && len(c.Runs) > 1, Open: r == cmp.Or(c.choice, c.Runs[0])}
 		run.Expense, run.Bar = c.amount(c.expense(r)), c.bar(r, swatches)
 		run.Step = wait(max(r.timeline.Length().Seconds()/periods, 1))
-		run.HostsChart, run.PendingChart = c.courses(r, swatches)
+		run.HostsChart, run.PendingChart = c.timeCharts(r, swatches)
 		for _, s := range r.Templates {
 			share := func(slotHours float64) string { return percent(slotHours / max(s.PaidSlotHours, 1e-9)) }
 			run.Templates = append(run.Templates, templateRow{
@@ -179,14 +179,14 @@ func (c *Comparison) bar(r *Result, swatches map[string]swatch) (bar []segment) 
 	return bar
 }
 
-// courses draws a run's hosts and pending jobs, to the scales of all runs.
-func (c *Comparison) courses(r *Result, swatches map[string]swatch) (hosts, pending course) {
-	frame := func(height int, of func(*timeline) *levels) (course, scale) {
+// timeCharts draws a run's hosts and pending jobs, to the scales of all runs.
+func (c *Comparison) timeCharts(r *Result, swatches map[string]swatch) (hosts, pending timeChart) {
+	frame := func(height int, of func(*timeline) *levels) (timeChart, scale) {
 		highest := 0.0
 		for _, other := range c.Runs {
 			highest = max(highest, slices.Max(of(&other.timeline).peak[:]))
 		}
-		k := course{chart: newChart(height)}
+		k := timeChart{chart: newChart(height)}
 		y := newScale(0, highest, roundCount, k.Bottom, k.Top)
 		k.X, k.Y, k.Peak = calendar(r.timeline.Span), y.ticks(y.decimal), outline(&of(&r.timeline).peak, y)
 		return k, y

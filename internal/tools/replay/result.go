@@ -115,7 +115,7 @@ func (r *replay) result() *Result {
 	res := &Result{
 		Name: r.Name, Jobs: len(r.history.jobs), JobsLeft: len(r.history.jobs) - r.queue.Counts().Finished,
 		IdleSeconds: r.Config.Timing.Idle.Seconds(), BootSeconds: r.Boot.Seconds(),
-		Left: r.screen.left.commonest(), Notes: r.notes, Hosts: r.cloud.settle(r.lastActive),
+		Left: r.screen.left.commonest(), Notes: r.notes, Hosts: r.cloud.finish(r.lastActive),
 	}
 	res.countJobs(r.runs)
 	res.countHosts(r.Config.Templates, r.Boot)

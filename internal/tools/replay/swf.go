@@ -97,7 +97,7 @@ func (h *History) addSWF(fields []string, start float64) (cause string) {
 	case v[swfProcessors] < 1:
 		return "no processors"
 	case start+v[swfSubmitted] > latestDate || v[swfRunTime] > longestRun.Seconds() || v[swfProcessors] > mostSlots || v[swfMemory] > 1024*mostAmount:
-		return incredible
+		return implausible
 	}
 	a := ask{slots: int(math.Ceil(v[swfProcessors])), memMB: int(math.Ceil(max(v[swfMemory], 0) / 1024))}
 	h.add(strings.Clone(fields[swfNumber]), seconds(start)+seconds(v[swfSubmitted]), seconds(v[swfRunTime]), a)

@@ -52,7 +52,7 @@ func (c *Comparison) tradeoff() (t tradeoff) {
 		})
 	}
 	command, quickest := "M", math.Inf(1)
-	for _, r := range c.contenders() {
+	for _, r := range c.candidates() {
 		if r.MeanWaitSeconds < quickest {
 			t.Frontier += fmt.Sprintf("%s%d %d", command, x.at(r.MeanWaitSeconds), y.at(c.expense(r)))
 			command, quickest = "L", r.MeanWaitSeconds
