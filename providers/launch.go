@@ -9,16 +9,16 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// Launch is a request for instances. All that a provider sends follows from
-// it, so that a repeat is the same call, even from another process.
+// Launch is a request for instances. A provider builds its call from this alone,
+// so a repeat is the same call, even from another process.
 type Launch struct {
 	// Ownership.Launch is the token that makes the call repeatable.
 	Ownership Ownership
 	Template  *templates.Template
 
-	// Count is the hosts wanted, or the slots for a weighted template. Fewer
-	// will do, but fewer than Min (at least 1) are of no use: a cloud that
-	// can refuse such a launch whole is told to.
+	// Count is the hosts wanted, or the slots for a weighted template. Fewer will
+	// do, down to Min, which is at least 1. A cloud that can enforce a minimum is
+	// told to make none if it cannot make Min.
 	Count, Min int
 	// Pools are those of the template that may be used, best first; there is
 	// at least one. A provider whose call takes one pool uses the first. An
@@ -59,18 +59,20 @@ func (l Launch) Variables() []templates.Pair {
 		{Key: "clustername", Value: l.Ownership.Cluster},
 		{Key: "providerName", Value: l.Ownership.Provider},
 	}
-	return slices.Concat(l.Template.UserData, identity, promise(l.Template))
+	return slices.Concat(l.Template.UserData, identity, promisedResources(l.Template))
 }
 
-// promise gives no size that varies: one text is sent to all the instances of a
-// launch, whatever types the cloud chooses for them.
-func promise(t *templates.Template) []templates.Pair {
+// promisedResources are the slots, memory, GPUs and attributes that the template
+// promises a host. All the instances of a launch get the same boot script, so a
+// value that depends on the type that the cloud chooses is left empty.
+func promisedResources(t *templates.Template) []templates.Pair {
 	var slots, memMB, gpus string
 	var weights, booleans []string
 	severalTypes := t.Weighted
 	for _, pool := range t.Pools {
 		severalTypes = severalTypes || pool.Type != t.Pools[0].Type
-		if weight := pool.Type + "=" + strconv.Itoa(pool.Weight); t.Weighted && !slices.Contains(weights, weight) {
+		weight := pool.Type + "=" + strconv.Itoa(pool.Weight)
+		if t.Weighted && !slices.Contains(weights, weight) {
 			weights = append(weights, weight)
 		}
 	}

@@ -32,7 +32,7 @@ type Provider interface {
 
 	// Terminate asks for the end of instances, with their disks, interfaces
 	// and addresses. It takes any number and makes its own batches. One that
-	// the cloud does not know is no failure, and never spares the others. It
+	// the cloud does not know is no failure, and the others are still ended. It
 	// returns an error, with InstanceID set, for each that was not accepted.
 	Terminate(ctx context.Context, instances []Instance) []*Error
 }
@@ -80,15 +80,15 @@ type Snapshot struct {
 	// OffersErr says why some figure could not be read. The figure is then
 	// left out, and the rest of the snapshot stands.
 	OffersErr *Error
-	// Warnings are faults that the provider got past. They are published, and change nothing.
+	// Warnings are faults that did not fail the snapshot. They are published, and change nothing.
 	Warnings []*Error
 }
 
 // Finished is the end of a launch that was Pending.
 type Finished struct {
 	Token string
-	// Made is how many instances it left, so that those which the listing does
-	// not show yet are awaited and not bought again.
+	// Made is how many instances it made and did not roll back. The broker waits
+	// for any that the listing does not show yet, and does not buy them again.
 	Made int
 	// Errors say why it made fewer than were asked for.
 	Errors []*Error

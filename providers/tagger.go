@@ -5,8 +5,8 @@ import "context"
 // Tagger is a Provider that can take over instances which another program launched.
 type Tagger interface {
 	// Tag finds each instance by its ID or its Ref, and gives it the tags of its
-	// Ownership beside those that it has. It may be repeated. The result is
-	// parallel to instances.
+	// Ownership beside those that it has. It may be repeated. There is one result
+	// for each instance, in the same order.
 	Tag(ctx context.Context, instances []Instance) []Tagged
 }
 

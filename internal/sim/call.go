@@ -99,7 +99,7 @@ func (c *Cloud) receive(call Call) (fault *injected, answer Answer, latency time
 	if answer.Class != "" {
 		return nil, answer, c.knobs.Latency
 	}
-	fault = c.strike(call)
+	fault = c.matchFault(call)
 	if fault != nil {
 		answer = Answer{Class: fault.Class, Code: fault.Code, RetryAfter: fault.RetryAfter, Pretend: fault.Pretend}
 	}

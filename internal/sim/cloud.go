@@ -47,12 +47,12 @@ type Cloud struct {
 	now   time.Time // of the change being made; set by lock
 	knobs Knobs
 
-	machines  map[string]*machine // by ID
-	named     map[string]*machine // by name, until Gone
-	created   int
-	addresses addressPlan
-	leftovers []Leftover
-	doomed    []Cause
+	machines      map[string]*machine // by ID
+	named         map[string]*machine // by name, until Gone
+	created       int
+	addresses     addressPlan
+	leftovers     []Leftover
+	startFailures []Cause
 
 	stocks []*stock
 	quota  map[templates.Market]int
@@ -63,14 +63,14 @@ type Cloud struct {
 	calls     map[callKey]int
 	throttled map[callKey]int
 
-	agenda    agenda
-	scheduled int
-	timer     *time.Timer
-	onRunning []func(Machine)
-	onGone    []func(Machine)
-	notices   []func()
-	notifying bool
-	closed    bool
+	changeQueue changeQueue
+	scheduled   int
+	timer       *time.Timer
+	onRunning   []func(Machine)
+	onGone      []func(Machine)
+	notices     []func()
+	notifying   bool
+	closed      bool
 }
 
 // NewCloud returns a cloud with no machines, and capacity without end.
@@ -130,8 +130,8 @@ func (c *Cloud) Close() {
 func (c *Cloud) lock() {
 	c.mu.Lock()
 	now := time.Now()
-	for len(c.agenda) > 0 && !c.agenda[0].at.After(now) {
-		due := heap.Pop(&c.agenda).(change)
+	for len(c.changeQueue) > 0 && !c.changeQueue[0].at.After(now) {
+		due := heap.Pop(&c.changeQueue).(change)
 		c.now = due.at
 		due.apply()
 	}
@@ -147,8 +147,8 @@ func (c *Cloud) unlock() {
 	if c.closed || len(c.onRunning)+len(c.onGone) == 0 {
 		return
 	}
-	if len(c.agenda) > 0 {
-		c.timer = time.AfterFunc(time.Until(c.agenda[0].at), func() {
+	if len(c.changeQueue) > 0 {
+		c.timer = time.AfterFunc(time.Until(c.changeQueue[0].at), func() {
 			c.lock()
 			c.unlock()
 		})
@@ -190,7 +190,7 @@ func (c *Cloud) after(d time.Duration, apply func()) {
 		return
 	}
 	c.scheduled++
-	heap.Push(&c.agenda, change{at: c.now.Add(d), order: c.scheduled, apply: apply})
+	heap.Push(&c.changeQueue, change{at: c.now.Add(d), order: c.scheduled, apply: apply})
 }
 
 type change struct {
@@ -199,21 +199,21 @@ type change struct {
 	apply func()
 }
 
-// agenda is a heap of the changes to come.
-type agenda []change
+// changeQueue is a heap of the changes to come.
+type changeQueue []change
 
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)   { *a = append(*a, x.(change)) }
+func (a changeQueue) Len() int      { return len(a) }
+func (a changeQueue) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
+func (a *changeQueue) Push(x any)   { *a = append(*a, x.(change)) }
 
-func (a agenda) Less(i, j int) bool {
+func (a changeQueue) Less(i, j int) bool {
 	if a[i].at.Equal(a[j].at) {
 		return a[i].order < a[j].order
 	}
 	return a[i].at.Before(a[j].at)
 }
 
-func (a *agenda) Pop() any {
+func (a *changeQueue) Pop() any {
 	last := len(*a) - 1
 	c := (*a)[last]
 	(*a)[last] = change{}

@@ -75,7 +75,7 @@ func (c *Cloud) Create(r Request) ([]Machine, Cause) {
 		var failure Cause
 		if i < room {
 			c.reserve(m)
-			failure = c.nextDoom()
+			failure = c.nextFailure()
 		} else {
 			failure = lack
 		}
@@ -95,9 +95,9 @@ func (c *Cloud) freeNames(names []string) []string {
 	return free
 }
 
-func (c *Cloud) nextDoom() (cause Cause) {
-	if len(c.doomed) > 0 {
-		cause, c.doomed = c.doomed[0], c.doomed[1:]
+func (c *Cloud) nextFailure() (cause Cause) {
+	if len(c.startFailures) > 0 {
+		cause, c.startFailures = c.startFailures[0], c.startFailures[1:]
 	}
 	return cause
 }

@@ -13,8 +13,8 @@ type Fault struct {
 	Op     Op
 	Action string
 	Page   int
-	// Skip lets that many of them through first. Times is how many are then
-	// struck; 0 is all, until the fault is cleared.
+	// Skip lets that many of them through first. Times is how many then
+	// fail; 0 is all, until the fault is cleared.
 	Skip, Times int
 
 	// Class, Code, RetryAfter and Pretend are as in [Answer].
@@ -35,8 +35,8 @@ type injected struct {
 	cleared chan struct{}
 }
 
-// Inject adds a fault, and returns a function that clears it. A call is struck
-// by the oldest fault that matches it.
+// Inject adds a fault, and returns a function that clears it. A call gets
+// the oldest fault that matches it.
 func (c *Cloud) Inject(f Fault) (clearFault func()) {
 	c.lock()
 	defer c.unlock()
@@ -60,7 +60,7 @@ func (c *Cloud) clearFaults(match func(*injected) bool) {
 	})
 }
 
-func (c *Cloud) strike(call Call) *injected {
+func (c *Cloud) matchFault(call Call) *injected {
 	for _, f := range c.faults {
 		if !call.key().is(f.Op, f.Action) || f.Page != 0 && f.Page != call.Page {
 			continue

@@ -228,7 +228,7 @@ func (c *Cloud) SetConsole(id, text string) bool {
 func (c *Cloud) DieWhileStarting(n int, cause Cause) {
 	c.lock()
 	defer c.unlock()
-	c.doomed = append(c.doomed, slices.Repeat([]Cause{cause}, n)...)
+	c.startFailures = append(c.startFailures, slices.Repeat([]Cause{cause}, n)...)
 }
 
 // Leftovers lists what has outlived its machine, or never had one.

@@ -42,7 +42,7 @@ var slow = Knobs{StartDelay: 10 * time.Second, EndDelay: 10 * time.Second}
 func TestLives(t *testing.T) {
 	for name, c := range map[string]struct {
 		request Request
-		doom    Cause
+		failure Cause
 		// event comes 15 s after the launch. The states are those just after it,
 		// and every 10 s from then.
 		event  func(c *Cloud, id string) bool
@@ -65,14 +65,14 @@ func TestLives(t *testing.T) {
 			event:   func(c *Cloud, id string) bool { return c.Preempt(id, 0) },
 			states:  []State{Stopping, Stopped}, cause: Preempted,
 		},
-		"failed":            {doom: Broken, event: (*Cloud).Stop, states: []State{Failed, Failed}, cause: Broken},
-		"failed, and ended": {request: Request{EndsOnFailure: true}, doom: SoldOut, event: (*Cloud).Terminate, states: []State{Ending, Gone}, cause: SoldOut},
+		"failed":            {failure: Broken, event: (*Cloud).Stop, states: []State{Failed, Failed}, cause: Broken},
+		"failed, and ended": {request: Request{EndsOnFailure: true}, failure: SoldOut, event: (*Cloud).Terminate, states: []State{Ending, Gone}, cause: SoldOut},
 		"impaired":          {event: (*Cloud).FailStatusChecks, states: []State{Running, Running}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, slow, func(t *testing.T, cloud *Cloud) {
-				if c.doom != "" {
-					cloud.DieWhileStarting(1, c.doom)
+				if c.failure != "" {
+					cloud.DieWhileStarting(1, c.failure)
 				}
 				c.request.Count = 2
 				made := create(t, cloud, c.request)

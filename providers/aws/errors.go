@@ -44,7 +44,7 @@ var codesByClass = map[providers.Class][]string{
 	},
 	providers.Transient: {
 		"InternalError", "InternalFailure", "ServerInternal", "ServiceUnavailable", "Unavailable", "RequestTimeout",
-		// The token has made instances already, and their tags will show which.
+		// An earlier call with this token made instances. A snapshot finds them by their tags.
 		"IdempotentParameterMismatch",
 	},
 }
@@ -103,13 +103,13 @@ func refusal(code, message string, status int) *providers.Error {
 		// AWS's own text may quote the request, session token and all.
 		message = "AWS refused the request's signature; check the secret key and this machine's clock"
 	}
-	// The encoded part is a page long, and differs each time for one cause.
+	// The encoded part is long, and differs each time, so repeats would look like new errors.
 	message, _, _ = strings.Cut(message, " Encoded authorization failure message")
 	return &providers.Error{Class: class, Code: code, Message: message}
 }
 
-// failed gives a copy of the error inside the SDK's wrapping, for the caller
-// to add to: the original may be cached.
+// failed unwraps the [*providers.Error] in err. It returns a copy that the caller
+// may change, because the original may be cached.
 func failed(err error) *providers.Error {
 	e := *providers.AsError(err)
 	return &e
@@ -120,14 +120,14 @@ func denied(e *providers.Error) bool {
 	return e.Code == "UnauthorizedOperation" || e.Code == "AccessDeniedException"
 }
 
-// unreadable is a success that lacks what every such reply of EC2's has. The
-// SDK reads any page of XML, or none, as an empty result.
+// unreadable is the error for a successful reply that lacks a field which EC2
+// always sends. The SDK reads any XML, or an empty body, as an empty result.
 func unreadable(action string) *providers.Error {
 	return &providers.Error{Class: providers.Transient, Message: action + " got a reply that is not EC2's; check AWS_ENDPOINT_URL and the proxy"}
 }
 
-// scope is what an error in a pool says about other launches. It is the zero
-// Pool, "this template only", where the pool leaves open what ran out.
+// scope gives the pools that should be avoided after an error in one pool. It is
+// the zero Pool, "this template only", if the pool names no type.
 func scope(e *providers.Error, pool templates.Pool) templates.Pool {
 	switch {
 	case e.Code == codeSubnetFull:
@@ -141,11 +141,12 @@ func scope(e *providers.Error, pool templates.Pool) templates.Pool {
 	return templates.Pool{}
 }
 
-// scoped sets the scope of an error of a launch. A shortage that follows from
-// a template's own keys should not keep other templates from the pool; that
-// can be said only where the template has no other pool to go on to.
-func (s *Spec) scoped(e *providers.Error, t *templates.Template, pool templates.Pool) *providers.Error {
-	own := s.sited() || s.reserved() || s.PlacementGroup != "" || s.Tenancy == "dedicated" || e.Code == "SpotMaxPriceTooLow"
+// withScope sets the scope of a launch's error. A shortage may be due to the
+// template's own keys, such as a reservation or a low bid, and should then not
+// keep other templates from the pool. But a template with several pools always
+// names the pool, so that it can go on to the next.
+func (s *Spec) withScope(e *providers.Error, t *templates.Template, pool templates.Pool) *providers.Error {
+	own := s.usesSiteTemplate() || s.reserved() || s.PlacementGroup != "" || s.Tenancy == "dedicated" || e.Code == "SpotMaxPriceTooLow"
 	if !own || len(t.Pools) > 1 || e.Code == codeSubnetFull {
 		e.Pool = scope(e, pool)
 	}

@@ -52,7 +52,7 @@ func (p *provider) runFleet(ctx context.Context, l providers.Launch, s *Spec) (p
 			launched.Instances = append(launched.Instances, o.instances(l, out.Instances)...)
 			for _, e := range out.Errors {
 				cause := refusal(sdk.ToString(e.ErrorCode), sdk.ToString(e.ErrorMessage), http.StatusOK)
-				launched.Errors = s.blame(launched.Errors, cause, l.Template, o.pools(e.LaunchTemplateAndOverrides))
+				launched.Errors = s.appendPoolErrors(launched.Errors, cause, l.Template, o.pools(e.LaunchTemplateAndOverrides))
 			}
 			continue
 		}
@@ -60,16 +60,16 @@ func (p *provider) runFleet(ctx context.Context, l providers.Launch, s *Spec) (p
 		if cause.Class != providers.Capacity && cause.Class != providers.OverQuota {
 			return launched, cause
 		}
-		launched.Errors = s.blame(launched.Errors, cause, l.Template, o.pools(nil))
+		launched.Errors = s.appendPoolErrors(launched.Errors, cause, l.Template, o.pools(nil))
 	}
 	return launched, nil
 }
 
-// blame adds an error for each of the pools, leaving out those that say
-// nothing new: a fleet reports one cause for every override that it tried.
-func (s *Spec) blame(errs []*providers.Error, cause *providers.Error, t *templates.Template, pools []templates.Pool) []*providers.Error {
+// appendPoolErrors adds an error for each of the pools, unless errs has one with
+// the same code and scope. A fleet repeats one cause for every override that it tried.
+func (s *Spec) appendPoolErrors(errs []*providers.Error, cause *providers.Error, t *templates.Template, pools []templates.Pool) []*providers.Error {
 	for _, pool := range pools {
-		e := s.scoped(failed(cause), t, pool)
+		e := s.withScope(failed(cause), t, pool)
 		if !slices.ContainsFunc(errs, func(old *providers.Error) bool { return old.Code == e.Code && old.Pool == e.Pool }) {
 			errs = append(errs, e)
 		}
@@ -90,12 +90,13 @@ func (p *provider) orders(ctx context.Context, l providers.Launch, f *fleet) ([]
 		onDemand.count = l.Count
 	case len(onDemand.choices) == 0:
 	case l.OneZone || l.Min > 1:
-		// Two fleets could not agree on a zone, or fail together.
+		// Two fleets could not be kept in one zone, or to one minimum, so the best
+		// pool's market gets the whole launch.
 		if l.Pools[0].Market == templates.OnDemand {
 			onDemand.count = l.Count
 		}
 	default:
-		// 100 × 0.07 is a hair over 7 in floating point.
+		// 100 × 0.07 is slightly over 7 in floating point.
 		onDemand.count = int(math.Ceil(float64(l.Count)*f.OnDemandShare - 1e-9))
 	}
 	spot.count = l.Count - onDemand.count
@@ -103,7 +104,7 @@ func (p *provider) orders(ctx context.Context, l providers.Launch, f *fleet) ([]
 }
 
 // onePerZone keeps the best of the pools that differ only in their subnet of
-// one zone, since EC2 refuses a fleet that has two. The next gets its turn
+// one zone, since EC2 refuses a fleet that has two. The next is used
 // when that one is held.
 func (p *provider) onePerZone(ctx context.Context, pools []templates.Pool) ([]templates.Pool, error) {
 	if !slices.ContainsFunc(pools, func(pool templates.Pool) bool { return pool.Location != pools[0].Location }) {
@@ -114,7 +115,7 @@ func (p *provider) onePerZone(ctx context.Context, pools []templates.Pool) ([]te
 	for _, pool := range pools {
 		if zones[pool.Location] == "" {
 			zone, err := p.zoneOf(ctx, pool)
-			// A subnet that is at fault, or that we may not read, is left to the launch.
+			// If the subnet is wrong, or may not be read, go on: CreateFleet will judge it.
 			if err != nil && zone == "" && !denied(failed(err)) && failed(err).Class != providers.BadTemplate {
 				return nil, failed(err)
 			}
@@ -170,9 +171,9 @@ func fleetInput(l providers.Launch, s *Spec, o order, own string) (*ec2.CreateFl
 		},
 	}
 	if o.market == templates.Spot {
-		in.SpotOptions = s.Fleet.Spot.fitted(l, o).spot()
+		in.SpotOptions = s.Fleet.Spot.forLaunch(l, o).spot()
 	} else {
-		in.OnDemandOptions = s.Fleet.OnDemand.fitted(l, o).onDemand()
+		in.OnDemandOptions = s.Fleet.OnDemand.forLaunch(l, o).onDemand()
 	}
 
 	configs := map[launchTemplate]int{}
@@ -204,7 +205,7 @@ func (s *Spec) override(c choice, market templates.Market) types.FleetLaunchTemp
 	if market == templates.Spot {
 		o.MaxPrice = optional(c.MaxPrice)
 	}
-	if !s.sited() {
+	if !s.usesSiteTemplate() {
 		return o // our own launch template holds the rest
 	}
 	o.ImageId, o.KeyName = optional(c.Image), optional(s.KeyName)
@@ -217,8 +218,8 @@ func (s *Spec) override(c choice, market templates.Market) types.FleetLaunchTemp
 	return o
 }
 
-// fitted adds a launch's needs to the options.
-func (m marketOptions) fitted(l providers.Launch, o order) marketOptions {
+// forLaunch adds a launch's minimum, and its need for one zone, to the options.
+func (m marketOptions) forLaunch(l providers.Launch, o order) marketOptions {
 	m.MinTargetCapacity = min(max(m.MinTargetCapacity, int32(l.Min)), int32(o.count), maxFleetMin)
 	if m.MinTargetCapacity == 1 {
 		m.MinTargetCapacity = 0
@@ -256,8 +257,8 @@ func (m marketOptions) onDemand() *types.OnDemandOptionsRequest {
 	return o
 }
 
-// pools are those of the order that a part of the reply speaks of: all of
-// them, where it names none.
+// pools gives the order's pools that an entry of the reply refers to, or all of
+// them if it matches none.
 func (o order) pools(about *types.LaunchTemplateAndOverridesResponse) []templates.Pool {
 	var named types.FleetLaunchTemplateOverrides
 	if about != nil && about.Overrides != nil {

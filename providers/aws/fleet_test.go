@@ -103,7 +103,7 @@ func TestOurLaunchTemplateIsMadeOnceAndAgainIfDeleted(t *testing.T) {
 		w.open()
 		w.start(spotFleet, 1)
 
-		for name := range w.known.templates.entries {
+		for name := range w.cached.templates.entries {
 			w.server.Remove(name)
 		}
 		l := w.request(w.template(spotFleet), 1)

@@ -107,7 +107,8 @@ func (s *Spec) readFleet(site providers.Site, r providers.Reporter) *fleet {
 }
 
 func decodeFleet(path string, data []byte, r providers.Reporter) (*lenientjson.Value, *fleetFile) {
-	// The tokens are not JSON, so they go first; UTF-16 would hide them.
+	// The tokens are not JSON, so they are replaced before parsing. The text is
+	// decoded first, because the pattern would not match UTF-16.
 	root, err := lenientjson.Parse(capacityToken.ReplaceAllLiteral(textfile.Decode(data), []byte("0")))
 	if syntax, ok := errors.AsType[*lenientjson.SyntaxError](err); ok {
 		r.In(path, syntax.Line).Errorf("", "%s", syntax.Cause)

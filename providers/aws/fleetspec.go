@@ -12,7 +12,7 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// fleet is an instant fleet, less its size.
+// fleet describes an instant fleet, but for its size, which each launch sets.
 type fleet struct {
 	// Choices are in order of priority. No two have the same type and location.
 	Choices []choice `json:"choices"`
@@ -45,7 +45,7 @@ type launchTemplate struct {
 	Version string `json:"Version,omitempty"`
 }
 
-// marketOptions are what SpotOptions and OnDemandOptions have between them.
+// marketOptions has the keys of both SpotOptions and OnDemandOptions.
 type marketOptions struct {
 	AllocationStrategy      string `json:"AllocationStrategy,omitempty"`
 	MaxTotalPrice           string `json:"MaxTotalPrice,omitempty"`
@@ -74,8 +74,8 @@ func (s *Spec) launchTemplate() launchTemplate {
 	return launchTemplate{ID: s.LaunchTemplateID, Version: s.LaunchTemplateVersion}
 }
 
-// expand fills what c leaves open from the template's keys, and spells out
-// their lists.
+// expand fills c's empty fields from the template's keys, and gives one choice
+// for each type and subnet that they list.
 func (s *Spec) expand(c choice) []choice {
 	c.Image = cmp.Or(c.Image, s.ImageID)
 	c.Group = cmp.Or(c.Group, s.PlacementGroup)
@@ -113,7 +113,7 @@ func (s *Spec) resolveFleet(r providers.Reporter) {
 		r.Warnf("allocationStrategy", "allocationStrategy has no effect, because the fleet file sets its own")
 	}
 
-	if !s.sited() {
+	if !s.usesSiteTemplate() {
 		return
 	}
 	for _, k := range []struct {

@@ -78,7 +78,7 @@ func FuzzATagIsReadBack(f *testing.F) {
 	f.Add(strings.Repeat("x", maxTagValue-1) + "\xff")
 	f.Fuzz(func(t *testing.T, value string) {
 		var tags tagSet
-		for _, p := range fit("key", value) {
+		for _, p := range encodeTag("key", value) {
 			tags = append(tags, types.Tag{Key: &p.Key, Value: &p.Value})
 			if len(p.Value) > maxTagValue || strings.ContainsAny(p.Value, "*?") {
 				t.Errorf("EC2 could not keep, or filter by, %q", p.Value)

@@ -38,8 +38,9 @@ func (p *provider) notices(ctx context.Context, instances []providers.Instance) 
 	requests, err := allPages(read, func(page *ec2.DescribeSpotInstanceRequestsOutput) ([]types.SpotInstanceRequest, *string) {
 		return page.SpotInstanceRequests, page.NextToken
 	})
-	if failing := err != nil; p.noticesFailing.Swap(failing) != failing && failing {
-		p.say(ctx, slog.LevelWarn, "spot notices cannot be read, so spot hosts may end without warning", "error", err)
+	wasFailing := p.noticesFailing.Swap(err != nil)
+	if err != nil && !wasFailing {
+		p.logAt(ctx, slog.LevelWarn, "spot notices cannot be read, so spot hosts may end without warning", "error", err)
 	}
 	notices := map[string]time.Time{}
 	for _, r := range requests {
@@ -50,18 +51,19 @@ func (p *provider) notices(ctx context.Context, instances []providers.Instance) 
 	return notices
 }
 
-// ailments are the newest known, by instance ID.
-func (p *provider) ailments(ctx context.Context, instances []providers.Instance) map[string]string {
+// healthProblems says, by instance ID, why an instance should take no new job.
+// If they cannot be read, it gives the last that could.
+func (p *provider) healthProblems(ctx context.Context, instances []providers.Instance) map[string]string {
 	if !slices.ContainsFunc(instances, func(i providers.Instance) bool { return i.State == providers.Running }) {
 		return nil
 	}
-	ailments, _ := p.known.ailments.get(ctx, "")
-	return ailments
+	healthProblems, _ := p.cached.healthProblems.get(ctx, "")
+	return healthProblems
 }
 
-// fetchAilments reads the whole account's status checks. They cannot be
+// fetchHealthProblems reads the whole account's status checks. They cannot be
 // filtered by tag, and asking by ID takes a call per hundred.
-func (p *provider) fetchAilments(ctx context.Context, _ string) (map[string]string, error) {
+func (p *provider) fetchHealthProblems(ctx context.Context, _ string) (map[string]string, error) {
 	read := func(token *string) (*ec2.DescribeInstanceStatusOutput, error) {
 		return p.ec2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{
 			MaxResults: new(int32(pageSize)),
@@ -71,19 +73,20 @@ func (p *provider) fetchAilments(ctx context.Context, _ string) (map[string]stri
 	statuses, err := allPages(read, func(page *ec2.DescribeInstanceStatusOutput) ([]types.InstanceStatus, *string) {
 		return page.InstanceStatuses, page.NextToken
 	})
-	if failing := err != nil; p.checksFailing.Swap(failing) != failing && failing {
-		p.say(ctx, slog.LevelWarn, "status checks cannot be read, so impaired hosts will not drain", "error", err)
+	wasFailing := p.checksFailing.Swap(err != nil)
+	if err != nil && !wasFailing {
+		p.logAt(ctx, slog.LevelWarn, "status checks cannot be read, so impaired hosts will not drain", "error", err)
 	}
-	ailments := map[string]string{}
+	healthProblems := map[string]string{}
 	for _, s := range statuses {
-		if why := ailment(s); why != "" {
-			ailments[sdk.ToString(s.InstanceId)] = why
+		if why := healthProblem(s); why != "" {
+			healthProblems[sdk.ToString(s.InstanceId)] = why
 		}
 	}
-	return ailments, err
+	return healthProblems, err
 }
 
-func ailment(s types.InstanceStatus) string {
+func healthProblem(s types.InstanceStatus) string {
 	switch {
 	case s.SystemStatus != nil && s.SystemStatus.Status == types.SummaryStatusImpaired:
 		return "it fails EC2's system status check"

@@ -73,7 +73,8 @@ var faultClasses = map[string]providers.Class{
 	"Client.InternalError": providers.BadTemplate,
 }
 
-// fault says why an instance does not run, unless that may be our own doing.
+// fault says why an instance does not run. It is nil if the cause may be our own
+// TerminateInstances call.
 func fault(i providers.Instance, reason types.StateReason) *providers.Error {
 	code := sdk.ToString(reason.Code)
 	if code == "" || code == "Client.UserInitiatedShutdown" && i.State != providers.Stopped {
@@ -90,9 +91,9 @@ func fault(i providers.Instance, reason types.StateReason) *providers.Error {
 	return e
 }
 
-// remember fills in what the broker knows and EC2 no longer says: an ended
+// fillFromRecord fills in what the broker knows and EC2 no longer says: an ended
 // instance has no subnet, and anybody may remove a tag.
-func remember(i *providers.Instance, known providers.Instance) {
+func fillFromRecord(i *providers.Instance, known providers.Instance) {
 	if i.Ownership.Cluster == "" {
 		i.Ownership = known.Ownership
 	}

@@ -37,9 +37,9 @@ func (p *provider) run(ctx context.Context, l providers.Launch, s *Spec) (provid
 	out, err := p.ec2.RunInstances(ctx, in)
 	if err != nil {
 		if failed(err).Code == codeLaunchEnded {
-			return p.recall(ctx, l)
+			return p.findLaunched(ctx, l)
 		}
-		return providers.Launched{}, s.scoped(failed(err), l.Template, l.Pools[0])
+		return providers.Launched{}, s.withScope(failed(err), l.Template, l.Pools[0])
 	}
 	if len(out.Instances) == 0 {
 		return providers.Launched{}, unreadable("RunInstances")
@@ -53,9 +53,9 @@ func (p *provider) run(ctx context.Context, l providers.Launch, s *Spec) (provid
 	return launched, nil
 }
 
-// recall finds what a launch made when EC2 will not repeat its reply, because
-// one of the instances has ended since.
-func (p *provider) recall(ctx context.Context, l providers.Launch) (providers.Launched, error) {
+// findLaunched lists a launch's instances by their tag. EC2 refuses to repeat its
+// reply to a launch once one of those instances has ended.
+func (p *provider) findLaunched(ctx context.Context, l providers.Launch) (providers.Launched, error) {
 	made := slices.Clone(l.Made)
 	err := p.list(ctx, tagFilter(providers.TagLaunch, l.Ownership.Launch), func(raw types.Instance) {
 		instance := instanceOf(raw)
@@ -72,7 +72,7 @@ func (p *provider) runInput(ctx context.Context, l providers.Launch, s *Spec) (*
 	if err != nil {
 		return nil, err
 	}
-	lasting, err := p.lastingVolumes(ctx, s)
+	persistent, err := p.persistentVolumes(ctx, s)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func (p *provider) runInput(ctx context.Context, l providers.Launch, s *Spec) (*
 		// EC2's default is to stop, and go on charging for the volumes.
 		InstanceInitiatedShutdownBehavior: types.ShutdownBehaviorTerminate,
 	}
-	p.connect(in, s, pool.Location)
+	p.setNetwork(in, s, pool.Location)
 	if s.LaunchTemplateID != "" {
 		in.LaunchTemplate = &types.LaunchTemplateSpecification{LaunchTemplateId: &s.LaunchTemplateID, Version: &s.LaunchTemplateVersion}
 		in.DisableApiTermination = new(false)
@@ -112,7 +112,7 @@ func (p *provider) runInput(ctx context.Context, l providers.Launch, s *Spec) (*
 			},
 		}
 	}
-	for _, v := range lasting {
+	for _, v := range persistent {
 		in.BlockDeviceMappings = append(in.BlockDeviceMappings, types.BlockDeviceMapping{
 			DeviceName: &v.device, Ebs: &types.EbsBlockDevice{VolumeSize: v.sizeGB, DeleteOnTermination: new(true)},
 		})
@@ -120,9 +120,9 @@ func (p *provider) runInput(ctx context.Context, l providers.Launch, s *Spec) (*
 	return in, nil
 }
 
-// connect sets the network. EC2 takes the subnet and the groups either on the
+// setNetwork sets the network. EC2 takes the subnet and the groups either on the
 // instance or on its interfaces, and refuses a request that has both.
-func (p *provider) connect(in *ec2.RunInstancesInput, s *Spec, location string) {
+func (p *provider) setNetwork(in *ec2.RunInstancesInput, s *Spec, location string) {
 	subnet := optional(location)
 	if p.isZone(location) {
 		if in.Placement == nil {
@@ -144,10 +144,10 @@ func (p *provider) connect(in *ec2.RunInstancesInput, s *Spec, location string) 
 // deviceIndex is 0 for the primary interface, and 1 on every further card.
 func deviceIndex(card int32) *int32 { return new(min(card, 1)) }
 
-// addShapes gives the wanted instances, of templates with several types, their
-// real memory and GPUs. One whose type cannot be read in time keeps the template's.
+// addShapes sets the real memory and GPUs of the wanted instances, whose template
+// has several types. One whose type cannot be read in time keeps the template's.
 func (p *provider) addShapes(ctx context.Context, instances []providers.Instance, wanted func(providers.Instance) bool) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
 	defer cancel()
 	shapes := map[string]templates.Shape{}
 	for i := range instances {
@@ -157,7 +157,7 @@ func (p *provider) addShapes(ctx context.Context, instances []providers.Instance
 		pool := instances[i].Pool
 		shape, asked := shapes[pool.Type]
 		if !asked {
-			m, _ := p.known.types.get(ctx, pool.Type)
+			m, _ := p.cached.types.get(ctx, pool.Type)
 			shape, shapes[pool.Type] = m.shape, m.shape
 		}
 		shape.Slots = pool.Weight

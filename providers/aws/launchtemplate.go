@@ -14,17 +14,18 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// ownTemplate makes sure that a fleet has a launch template, which a fleetRole
-// template need not name. It returns "" where the site has its own.
+// ownTemplate gives the name of the launch template that the provider makes for a
+// fleet, and creates it if need be. EC2 requires one, and a fleetRole template need
+// not name any. It returns "" where the site has its own.
 func (p *provider) ownTemplate(ctx context.Context, s *Spec) (name string, err error) {
-	if s.sited() {
+	if s.usesSiteTemplate() {
 		return "", nil
 	}
 	in, err := p.templateInput(ctx, s)
 	if err != nil {
 		return "", err
 	}
-	_, err = p.known.templates.getWith(ctx, *in.LaunchTemplateName, func(ctx context.Context) (struct{}, error) {
+	_, err = p.cached.templates.getWith(ctx, *in.LaunchTemplateName, func(ctx context.Context) (struct{}, error) {
 		_, err := p.ec2.CreateLaunchTemplate(ctx, in)
 		if err != nil && failed(err).Code == "InvalidLaunchTemplateName.AlreadyExistsException" {
 			err = nil
@@ -41,7 +42,7 @@ func (p *provider) ownTemplate(ctx context.Context, s *Spec) (name string, err e
 // short wait. It is too new to be seen, or was deleted and will be made again.
 func (p *provider) checkTemplate(name string, e *providers.Error) *providers.Error {
 	if name != "" && strings.HasPrefix(e.Code, "InvalidLaunchTemplateName.NotFound") {
-		p.known.templates.forget(name)
+		p.cached.templates.forget(name)
 		e.Class, e.RetryAfter = providers.Throttle, time.Second
 	}
 	return e
@@ -50,11 +51,11 @@ func (p *provider) checkTemplate(name string, e *providers.Error) *providers.Err
 // templateInput names a launch template after its content, so that it is made
 // once and never changed.
 func (p *provider) templateInput(ctx context.Context, s *Spec) (*ec2.CreateLaunchTemplateInput, error) {
-	lasting, err := p.lastingVolumes(ctx, s)
+	persistent, err := p.persistentVolumes(ctx, s)
 	if err != nil {
 		return nil, err
 	}
-	data := s.templateData(lasting)
+	data := s.templateData(persistent)
 	content, err := json.Marshal(data)
 	if err != nil {
 		return nil, failed(err)
@@ -67,7 +68,7 @@ func (p *provider) templateInput(ctx context.Context, s *Spec) (*ec2.CreateLaunc
 	}, nil
 }
 
-func (s *Spec) templateData(lasting []volume) *types.RequestLaunchTemplateData {
+func (s *Spec) templateData(persistent []volume) *types.RequestLaunchTemplateData {
 	data := &types.RequestLaunchTemplateData{
 		ImageId:                           &s.ImageID,
 		KeyName:                           optional(s.KeyName),
@@ -92,7 +93,7 @@ func (s *Spec) templateData(lasting []volume) *types.RequestLaunchTemplateData {
 	if s.reserved() {
 		data.CapacityReservationSpecification = &types.LaunchTemplateCapacityReservationSpecificationRequest{CapacityReservationTarget: s.reservationTarget()}
 	}
-	for _, v := range lasting {
+	for _, v := range persistent {
 		data.BlockDeviceMappings = append(data.BlockDeviceMappings, types.LaunchTemplateBlockDeviceMappingRequest{
 			DeviceName: &v.device, Ebs: &types.LaunchTemplateEbsBlockDeviceRequest{VolumeSize: v.sizeGB, DeleteOnTermination: new(true)},
 		})

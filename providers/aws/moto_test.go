@@ -139,7 +139,7 @@ func (p peer) weightedFleet() {
 	wantEqual(p, "the weight", running[0].Pool.Weight, 4)
 }
 
-// moto has no EC2 quotas, and can be slower than a snapshot's patience.
+// moto has no EC2 quotas, and can be slower than a snapshot waits.
 func (p peer) offers() {
 	template := p.template(strings.Replace(p.machine, "m5.large", "m5.large,m0.none", 1) + `, "spotPrice": 0.2`)
 	offer, errs := p.offer(p.Context(), template, nil)
@@ -147,7 +147,7 @@ func (p peer) offers() {
 	if offer.Price == nil || offer.Quotas != nil {
 		p.Errorf("the offer is %+v, want a price and no quota", offer)
 	}
-	wantEqual(p, "the error's code", worst(errs).Code, "NoSuchResourceException")
+	wantEqual(p, "the error's code", errorToReport(errs).Code, "NoSuchResourceException")
 }
 
 func (p peer) proof() {

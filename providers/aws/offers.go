@@ -33,12 +33,13 @@ func (p *provider) offers(ctx context.Context, ts []*templates.Template, ours vc
 	_ = g.Wait() // the errors are in errs
 	return slices.DeleteFunc(offers, func(o providers.Offer) bool {
 		return o.Quotas == nil && o.Unoffered == nil && o.Price == nil
-	}), worst(slices.Concat(errs...))
+	}), errorToReport(slices.Concat(errs...))
 }
 
-// worst is the first failure. Failing that, it tells of an answer that is only
-// late as a Paced throttle: the next snapshot will have it, or its failure.
-func worst(errs []error) *providers.Error {
+// errorToReport picks the first real failure. If there is none, an answer that
+// was only late is given as a Paced throttle, which is not published: the next
+// snapshot will have that answer, or its failure.
+func errorToReport(errs []error) *providers.Error {
 	var late *providers.Error
 	for _, err := range errs {
 		if err == nil {
@@ -66,7 +67,7 @@ func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[st
 	var sold []templates.Pool
 	var soldErr, quotaErr, priceErr error
 	for _, pool := range t.Pools {
-		// After one failure the rest are taken to be sold, not asked for in vain.
+		// After one failed call, assume that the other pools are sold, and ask no more.
 		ok := true
 		if soldErr == nil {
 			ok, soldErr = p.sells(ctx, pool)
@@ -106,7 +107,7 @@ func (p *provider) sells(ctx context.Context, pool templates.Pool) (bool, error)
 	if pool.Type == "" {
 		return true, nil
 	}
-	zones, err := p.known.zones.get(ctx, pool.Type)
+	zones, err := p.cached.zones.get(ctx, pool.Type)
 	if err != nil || len(zones) == 0 {
 		return err != nil, err
 	}
@@ -117,7 +118,7 @@ func (p *provider) sells(ctx context.Context, pool templates.Pool) (bool, error)
 	if zone != "" && !slices.Contains(zones, zone) {
 		return false, nil
 	}
-	m, err := p.known.types.get(ctx, pool.Type)
+	m, err := p.cached.types.get(ctx, pool.Type)
 	return pool.Market == "" || len(m.markets) == 0 || slices.Contains(m.markets, types.UsageClassType(pool.Market)), err
 }
 
@@ -129,7 +130,7 @@ func (p *provider) spotPrice(ctx context.Context, t *templates.Template, pools [
 	}
 	var highest float64
 	for _, pool := range pools {
-		prices, err := p.known.prices.get(ctx, pool.Type)
+		prices, err := p.cached.prices.get(ctx, pool.Type)
 		if err != nil {
 			return nil, err
 		}

@@ -102,7 +102,7 @@ func TestQuotasThatNeverAnswerAreReportedInTheEnd(t *testing.T) {
 		w.cloud.Inject(sim.Fault{Action: "GetServiceQuota", Hang: true})
 		q, began := offersOf(w.template(onDemand)), time.Now()
 		w.snapshot(q)
-		wantEqual(w, "the snapshot's wait", time.Since(began), patience)
+		wantEqual(w, "the snapshot's wait", time.Since(began), extrasTimeout)
 		time.Sleep(10 * time.Minute)
 		if e := wantClass(w, w.snapshot(q).OffersErr, providers.Transient); !strings.Contains(e.Message, "Service Quotas") {
 			w.Errorf("the error is %q, want it to name the service", e.Message)

@@ -28,20 +28,20 @@ type bucket struct {
 	perSecond float64
 }
 
-// draw is what a call takes from a bucket.
-type draw struct {
+// charge is what a call takes from a bucket.
+type charge struct {
 	bucket
 	tokens int
 }
 
 // cost is a token for the call and, for two actions, one for each instance.
-type cost struct{ call, instances draw }
+type cost struct{ call, instances charge }
 
 func costOf(action string, input any) cost {
-	calls := func(burst int, perSecond float64) draw { return draw{bucket{action, burst, perSecond}, 1} }
-	// A launch beyond the burst could never be let through; EC2 is left to judge it.
-	instances := func(n int, perSecond float64) draw {
-		return draw{bucket{action + " instances", 1000, perSecond}, min(n, 1000)}
+	calls := func(burst int, perSecond float64) charge { return charge{bucket{action, burst, perSecond}, 1} }
+	// A call for more than the bucket holds would wait for ever, so it is charged a full bucket.
+	instances := func(n int, perSecond float64) charge {
+		return charge{bucket{action + " instances", 1000, perSecond}, min(n, 1000)}
 	}
 	switch in := input.(type) {
 	case *ec2.RunInstancesInput:
@@ -86,7 +86,7 @@ func (p *pacer) wait(ctx context.Context, c cost) error {
 		return nil
 	}
 	if delay > maxWait {
-		// Coming back early puts the call in the queue before its tokens are there.
+		// The caller is told to return early, so that it is queued before the tokens are free.
 		return &providers.Error{
 			Class: providers.Throttle, Paced: true, RetryAfter: delay - maxWait/2,
 			Message: "waiting for EC2's rate limit on " + c.call.name,
@@ -96,7 +96,7 @@ func (p *pacer) wait(ctx context.Context, c cost) error {
 	case <-time.After(delay + paceMargin):
 		return nil
 	case <-ctx.Done():
-		p.settle(c, 0)
+		p.releaseUnused(c, 0)
 		return providers.AsError(ctx.Err())
 	}
 }
@@ -105,27 +105,27 @@ func (p *pacer) reserve(c cost) time.Duration {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	draws := []draw{c.call}
+	charges := []charge{c.call}
 	if c.instances.tokens > 0 {
-		draws = append(draws, c.instances)
+		charges = append(charges, c.instances)
 	}
 	var delay time.Duration
-	for _, d := range draws {
+	for _, d := range charges {
 		short := float64(d.tokens) - p.limiter(d.bucket).TokensAt(now)
 		delay = max(delay, time.Duration(short/d.perSecond*float64(time.Second)))
 	}
 	if delay <= maxWait {
-		for _, d := range draws {
+		for _, d := range charges {
 			p.limiter(d.bucket).ReserveN(now, d.tokens)
 		}
 	}
 	return delay
 }
 
-// settle gives back the tokens of instances that a call did not touch.
+// releaseUnused gives back the tokens of instances that a call did not touch.
 // Otherwise five sold-out pools would hold up the sixth for 100 seconds. AWS
 // does not say whether it charges for them; if so, it throttles a later call.
-func (p *pacer) settle(c cost, instances int) {
+func (p *pacer) releaseUnused(c cost, instances int) {
 	if unused := c.instances.tokens - instances; unused > 0 {
 		p.mu.Lock()
 		defer p.mu.Unlock()

@@ -16,7 +16,8 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// trial is a template with what its launch template adds to it.
+// trial is the template that is being checked, with the values that its launch
+// template adds.
 type trial struct {
 	spec   *Spec
 	image  string
@@ -39,7 +40,7 @@ func finding(subject, detail string, err error) providers.Finding {
 	return providers.Unprovedf(subject, "%v", e)
 }
 
-func refuted(format string, args ...any) error {
+func badTemplate(format string, args ...any) error {
 	return &providers.Error{Class: providers.BadTemplate, Message: fmt.Sprintf(format, args...)}
 }
 
@@ -75,7 +76,7 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 	proof.Findings = append(proof.Findings, signIn)
 
 	t := &trial{spec: s, image: s.ImageID, groups: s.SecurityGroupIDs, pools: slices.Clone(l.Pools)}
-	if s.sited() {
+	if s.usesSiteTemplate() {
 		check("launch template", func() (string, error) { return p.addLaunchTemplate(ctx, t) })
 	}
 	check("image", func() (string, error) { return p.proveImage(ctx, t) })
@@ -84,9 +85,9 @@ func (p *provider) Prove(ctx context.Context, l providers.Launch) providers.Proo
 	check("quota", func() (string, error) { return p.proveQuota(ctx, l.Template, t, ours) })
 	proof.Findings = append(proof.Findings, p.dryRun(ctx, l, s))
 
-	// A weighted template's shape is a unit, which no one type need match.
+	// A weighted template's shape is that of one unit, and need not match any type.
 	if vmType := t.pools[0].Type; vmType != "" && !l.Template.Weighted {
-		m, _ := p.known.types.get(ctx, vmType)
+		m, _ := p.cached.types.get(ctx, vmType)
 		proof.Shape = m.shape
 	}
 	return proof
@@ -107,7 +108,7 @@ func (p *provider) addLaunchTemplate(ctx context.Context, t *trial) (string, err
 		return "", err
 	}
 	if len(out.LaunchTemplateVersions) == 0 || out.LaunchTemplateVersions[0].LaunchTemplateData == nil {
-		return "", refuted("launch template %s has no version %s", name, named.Version)
+		return "", badTemplate("launch template %s has no version %s", name, named.Version)
 	}
 	data := out.LaunchTemplateVersions[0].LaunchTemplateData
 	t.image, t.volumes = cmp.Or(t.image, sdk.ToString(data.ImageId)), data.BlockDeviceMappings
@@ -125,10 +126,10 @@ func (p *provider) addLaunchTemplate(ctx context.Context, t *trial) (string, err
 		t.pools[n].Market = cmp.Or(pool.Market, market)
 	}
 	if t.spec.Fleet != nil && sdk.ToBool(data.DisableApiTermination) {
-		return "", refuted("launch template %s protects its instances from termination, so they could never be returned", name)
+		return "", badTemplate("launch template %s protects its instances from termination, so they could never be returned", name)
 	}
 	if o := data.InstanceMarketOptions; o != nil && o.SpotOptions != nil && o.SpotOptions.SpotInstanceType == types.SpotInstanceTypePersistent && t.spec.SpotPrice == 0 {
-		return "", refuted("launch template %s makes persistent spot requests, which replace every instance that is returned; make them one-time", name)
+		return "", badTemplate("launch template %s makes persistent spot requests, which replace every instance that is returned; make them one-time", name)
 	}
 	return fmt.Sprintf("%s has version %s", name, named.Version), nil
 }
@@ -142,10 +143,10 @@ func (p *provider) proveImage(ctx context.Context, t *trial) (string, error) {
 		return "", err
 	}
 	if image.State != types.ImageStateAvailable {
-		return "", refuted("%s is %s", t.image, image.State)
+		return "", badTemplate("%s is %s", t.image, image.State)
 	}
 	if kept := t.keptVolumes(image); len(kept) > 0 {
-		return "", refuted("%s would outlive each instance of %s; set DeleteOnTermination in the launch template", strings.Join(kept, " and "), t.image)
+		return "", badTemplate("%s would outlive each instance of %s; set DeleteOnTermination in the launch template", strings.Join(kept, " and "), t.image)
 	}
 	return t.image + " is available", nil
 }
@@ -153,11 +154,11 @@ func (p *provider) proveImage(ctx context.Context, t *trial) (string, error) {
 // keptVolumes are the devices that a launch from the site's launch template
 // would leave behind.
 func (t *trial) keptVolumes(image types.Image) []string {
-	if !t.spec.sited() {
+	if !t.spec.usesSiteTemplate() {
 		return nil
 	}
 	var kept []string
-	for _, v := range lastingIn(image) {
+	for _, v := range persistentIn(image) {
 		kept = append(kept, v.device)
 	}
 	for _, m := range t.volumes {
@@ -199,13 +200,13 @@ func (p *provider) proveNetwork(ctx context.Context, t *trial) (string, error) {
 		}
 		for _, g := range groups {
 			if sdk.ToString(g.VpcId) != sdk.ToString(subnet.VpcId) {
-				return "", refuted("%s and %s are in different VPCs", sdk.ToString(g.GroupId), id)
+				return "", badTemplate("%s and %s are in different VPCs", sdk.ToString(g.GroupId), id)
 			}
 		}
 		free += sdk.ToInt32(subnet.AvailableIpAddressCount)
 	}
 	if free == 0 {
-		return "", refuted("no address is free in %s", strings.Join(subnets, ", "))
+		return "", badTemplate("no address is free in %s", strings.Join(subnets, ", "))
 	}
 	return fmt.Sprintf("%d addresses are free in %s", free, strings.Join(subnets, ", ")), nil
 }
@@ -229,7 +230,7 @@ func (p *provider) proveType(ctx context.Context, t *trial) (string, error) {
 	case 0:
 		return "EC2 offers every type in every subnet", nil
 	case len(t.pools):
-		return "", refuted("EC2 does not offer %s", strings.Join(unsold, ", "))
+		return "", badTemplate("EC2 does not offer %s", strings.Join(unsold, ", "))
 	}
 	return "EC2 offers all but " + strings.Join(unsold, ", "), nil
 }
@@ -251,7 +252,7 @@ func (p *provider) proveQuota(ctx context.Context, template *templates.Template,
 		case left.Left >= left.PerHost:
 			return fmt.Sprintf("%.0f %s are left", left.Left, left.Name), nil
 		}
-		short = cmp.Or(short, refuted("%.0f %s are left, and one %s takes %g; raise the quota in Service Quotas", left.Left, left.Name, pool.Type, left.PerHost))
+		short = cmp.Or(short, badTemplate("%.0f %s are left, and one %s takes %g; raise the quota in Service Quotas", left.Left, left.Name, pool.Type, left.PerHost))
 	}
 	return "", short
 }
@@ -260,7 +261,7 @@ func (p *provider) proveQuota(ctx context.Context, template *templates.Template,
 func (p *provider) dryRun(ctx context.Context, l providers.Launch, s *Spec) providers.Finding {
 	calls := []func() error{func() error { return p.tryRun(ctx, l, s) }}
 	switch {
-	case s.Fleet != nil && s.sited():
+	case s.Fleet != nil && s.usesSiteTemplate():
 		calls = []func() error{func() error { return p.tryFleet(ctx, l, s) }}
 	case s.Fleet != nil:
 		// The fleet needs a launch template that a trial must not make.

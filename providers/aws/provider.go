@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// maxLaunch lets five calls use the whole of both of RunInstances' buckets.
+	// maxLaunch matches RunInstances' bursts: 5 calls, and 1,000 instances.
 	maxLaunch = 200
 	// callTimeout ends a call whose caller set no nearer deadline.
 	callTimeout = 2 * time.Minute
@@ -32,7 +32,7 @@ type provider struct {
 	quotas      quotasClient
 	credentials credentials
 	pacer       pacer
-	known       facts
+	cached      caches
 
 	// These let a failure that lasts be logged once.
 	noticesFailing, checksFailing atomic.Bool
@@ -66,7 +66,7 @@ func (s *Settings) Open(o providers.Options) (providers.Provider, error) {
 	}
 	p.ec2 = newEC2Client(config, s.Endpoint)
 	p.quotas = newQuotasClient(config, s.quotasEndpoint())
-	p.known = p.newFacts()
+	p.cached = p.newCaches()
 	return p, nil
 }
 
@@ -91,22 +91,22 @@ func (p *provider) call(ctx context.Context, in middleware.InitializeInput, next
 	defer cancel()
 	start := time.Now()
 	out, md, err = next.HandleInitialize(ctx, in)
-	p.pacer.settle(cost, instancesIn(out.Result))
+	p.pacer.releaseUnused(cost, instancesIn(out.Result))
 	if err == nil {
-		p.say(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start))
+		p.logAt(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start))
 		return out, md, nil
 	}
 	failure := classify(action, err)
 	if failure.Class == providers.Auth && !denied(failure) {
 		p.credentials.Invalidate()
 	}
-	p.say(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start), "error", failure)
+	p.logAt(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start), "error", failure)
 	return out, md, failure
 }
 
-// say logs what LogLevel lets through. What it asks for is shown even where
-// the daemon's own log leaves out debugging.
-func (p *provider) say(ctx context.Context, level slog.Level, message string, args ...any) {
+// logAt logs a message if the provider's LogLevel allows it. A debug message is
+// logged as Info, so that the daemon's own level does not hide it.
+func (p *provider) logAt(ctx context.Context, level slog.Level, message string, args ...any) {
 	if level >= logLevels[p.settings.LogLevel] {
 		p.log.Log(ctx, max(level, slog.LevelInfo), message, args...)
 	}

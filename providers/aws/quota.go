@@ -63,18 +63,18 @@ func (p *provider) quotaLeft(ctx context.Context, t *templates.Template, pools [
 			return nil, nil
 		}
 	}
-	limit, err := p.known.limits.get(ctx, q.code)
+	limit, err := p.cached.limits.get(ctx, q.code)
 	if err != nil {
 		return nil, err
 	}
-	others, err := p.known.others.get(ctx, "")
+	others, err := p.cached.others.get(ctx, "")
 	if err != nil {
 		return nil, err
 	}
 	left := &providers.Quota{Name: q.name, Left: max(limit-float64(others[q.code]+ours[q.code]), 0)}
-	// An offer is a ceiling, so the pool that takes least sets it.
+	// An offer is an upper bound, so use the pool that takes the fewest vCPUs.
 	for n, pool := range pools {
-		m, err := p.known.types.get(ctx, pool.Type)
+		m, err := p.cached.types.get(ctx, pool.Type)
 		if err != nil {
 			return nil, err
 		}
@@ -120,7 +120,8 @@ func (p *provider) fetchOthers(ctx context.Context, _ string) (map[string]int, e
 // vcpus are those in use, by quota code.
 type vcpus map[string]int
 
-// count errs on the low side, where EC2 does not give an instance's cores.
+// count adds a pending or running instance. It leaves out one whose cores EC2
+// does not give, so the sum may be too low.
 func (used vcpus) count(raw types.Instance) {
 	if raw.CpuOptions == nil || raw.State == nil {
 		return

@@ -14,11 +14,12 @@ import (
 )
 
 const (
-	// patience is how long a listing or a launch waits for what only adds to it.
-	patience = 3 * time.Second
-	// lookupPatience is longer, because no host is done until it is seen gone.
-	lookupPatience = 20 * time.Second
-	lookupBatch    = 200
+	// extrasTimeout limits the wait for what a snapshot or a launch can do without:
+	// offers, spot notices, status checks and shapes.
+	extrasTimeout = 3 * time.Second
+	// lookupTimeout is longer, because no host is done until it is seen gone.
+	lookupTimeout = 20 * time.Second
+	lookupBatch   = 200
 )
 
 // Snapshot implements [providers.Provider].
@@ -33,7 +34,7 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	add := func(raw types.Instance) (first bool) {
 		i := instanceOf(raw)
 		if known := expected[i.ID]; known != nil {
-			remember(&i, *known)
+			fillFromRecord(&i, *known)
 			if i == *known {
 				i = *known // so that a large listing holds no second copy of its strings
 			}
@@ -66,24 +67,24 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	}
 	s.Missing = missing
 
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
 	defer cancel()
 	var (
-		wg       sync.WaitGroup
-		notices  map[string]time.Time
-		ailments map[string]string
+		wg             sync.WaitGroup
+		notices        map[string]time.Time
+		healthProblems map[string]string
 	)
 	wg.Go(func() { notices = p.notices(ctx, s.Instances) })
-	wg.Go(func() { ailments = p.ailments(ctx, s.Instances) })
+	wg.Go(func() { healthProblems = p.healthProblems(ctx, s.Instances) })
 	s.Offers, s.OffersErr = p.offers(ctx, q.Templates, ours)
 	wg.Wait()
-	// These were found by their tags, and not in the reply to a launch.
+	// A weighted instance that the broker does not know yet got no shape from a launch.
 	p.addShapes(ctx, s.Instances, func(i providers.Instance) bool {
 		return alive(i) && i.Pool.Weight > 0 && expected[i.ID] == nil
 	})
 	for n, i := range s.Instances {
 		if alive(i) {
-			s.Instances[n].ReclaimAt, s.Instances[n].Ailing = notices[i.ID], ailments[i.ID]
+			s.Instances[n].ReclaimAt, s.Instances[n].Ailing = notices[i.ID], healthProblems[i.ID]
 		}
 	}
 	return s, nil
@@ -93,9 +94,10 @@ func (p *provider) inCluster(raw types.Instance) bool {
 	return tagSet(raw.Tags).value(providers.TagCluster) == p.cluster
 }
 
-// tagFilter matches the first part of one of our tags.
+// tagFilter matches one of our tags. Of a value that spans several tags, it
+// matches the first part only.
 func tagFilter(key, value string) []types.Filter {
-	return filter("tag:"+key, fit(key, value)[0].Value)
+	return filter("tag:"+key, encodeTag(key, value)[0].Value)
 }
 
 // list visits the instances of every page, and keeps none: the SDK's are large.
@@ -117,7 +119,7 @@ func (p *provider) list(ctx context.Context, filters []types.Filter, visit func(
 }
 
 func (p *provider) describe(ctx context.Context, in *ec2.DescribeInstancesInput) (page []types.Instance, next string, err error) {
-	out, err := p.ec2.DescribeInstances(ctx, in, lean)
+	out, err := p.ec2.DescribeInstances(ctx, in, trimReply)
 	if err != nil {
 		return nil, "", failed(err)
 	}
@@ -133,16 +135,17 @@ func (p *provider) describe(ctx context.Context, in *ec2.DescribeInstancesInput)
 // lookUp asks for instances by ID. One that could not be asked for is neither
 // found nor missing.
 func (p *provider) lookUp(ctx context.Context, wanted map[string]providers.Instance) (found []types.Instance, missing []string) {
-	ctx, cancel := context.WithTimeout(ctx, lookupPatience)
+	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	for batch := range slices.Chunk(sortedIDs(wanted), lookupBatch) {
-		refused := sift(batch, func(ids []string) error {
+		refused := callSkippingBadIDs(batch, func(ids []string) error {
 			page, next, err := p.describe(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids})
 			found = append(found, page...)
 			if err != nil || next != "" {
 				return err
 			}
-			// For a while after EC2 drops an ended instance, its ID is no error.
+			// For a while after EC2 drops an ended instance, it leaves it out of the reply
+			// without an error.
 			for _, id := range ids {
 				if !slices.ContainsFunc(page, func(raw types.Instance) bool { return sdk.ToString(raw.InstanceId) == id }) {
 					missing = append(missing, id)

@@ -55,7 +55,7 @@ const (
 	defaultVersion = "$Default"
 	// minSpotPrice is the bid, in dollars, that EC2 requires a bid to exceed.
 	minSpotPrice = 0.001
-	// maxEFACards is far above any type's, and only catches a slip.
+	// maxEFACards is far above any type's, and only catches a typing error.
 	maxEFACards = 64
 )
 
@@ -214,8 +214,8 @@ func (s *Spec) pools() []templates.Pool {
 
 func (s *Spec) reserved() bool { return s.Reservation != "" || s.ReservationGroup != "" }
 
-// sited reports whether a launch template of the site's has a say in a launch.
-func (s *Spec) sited() bool { return s.LaunchTemplateID != "" || s.FleetConfig != "" }
+// usesSiteTemplate reports whether launches use a launch template that the site made.
+func (s *Spec) usesSiteTemplate() bool { return s.LaunchTemplateID != "" || s.FleetConfig != "" }
 
 // maxPrice is spotPrice as EC2 takes it, or "".
 func (s *Spec) maxPrice() string {

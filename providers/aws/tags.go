@@ -100,7 +100,7 @@ func (s *Spec) tagSpecifications(l providers.Launch, resources []types.ResourceT
 func ownTags(l providers.Launch) []templates.Pair {
 	var tags []templates.Pair
 	for _, p := range l.Ownership.Tags() {
-		tags = append(tags, fit(p.Key, p.Value)...)
+		tags = append(tags, encodeTag(p.Key, p.Value)...)
 	}
 	if l.Template.Weighted {
 		var weights []string
@@ -108,19 +108,19 @@ func ownTags(l providers.Launch) []templates.Pair {
 			weights = append(weights, p.Type+"="+strconv.Itoa(p.Weight))
 		}
 		slices.Sort(weights)
-		tags = append(tags, fit(tagWeights, strings.Join(slices.Compact(weights), "/"))...)
+		tags = append(tags, encodeTag(tagWeights, strings.Join(slices.Compact(weights), "/"))...)
 	}
 	account := templates.Pair{Key: tagAccount, Value: l.Ownership.Account}
 	if !printable(account.Value) || utf8.RuneCountInString(account.Value) > maxTagValue {
-		account = fit(tagAccount, account.Value)[0]
+		account = encodeTag(tagAccount, account.Value)[0]
 	}
 	return append(tags, account)
 }
 
-// fit turns any value into tags that EC2 keeps unchanged and that hold no
+// encodeTag turns any value into tags that EC2 keeps unchanged and that hold no
 // wildcard of its filters. Unusual bytes are percent-encoded, and what is too
 // long for one tag continues in key-2, key-3 and so on.
-func fit(key, value string) []templates.Pair {
+func encodeTag(key, value string) []templates.Pair {
 	var b strings.Builder
 	for _, c := range []byte(value) {
 		if 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.IndexByte("+-=._:/@", c) >= 0 {
@@ -148,7 +148,7 @@ func partKey(key string, part int) string {
 // tagSet is an instance's tags.
 type tagSet []types.Tag
 
-// value is the reverse of fit.
+// value is the reverse of encodeTag.
 func (tags tagSet) value(key string) string {
 	var joined string
 	for part := 0; len(joined) == part*maxTagValue; part++ {

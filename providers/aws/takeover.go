@@ -56,7 +56,7 @@ func (p *provider) createTags(ctx context.Context, ids []string, owner providers
 		tags = append(tags, types.Tag{Key: &tag.Key, Value: &tag.Value})
 	}
 	for batch := range slices.Chunk(ids, lookupBatch) {
-		errs = append(errs, sift(batch, func(ids []string) error {
+		errs = append(errs, callSkippingBadIDs(batch, func(ids []string) error {
 			_, err := p.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: tags})
 			return err
 		})...)

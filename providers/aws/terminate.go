@@ -15,8 +15,8 @@ import (
 const (
 	// terminateBatch is half of what EC2 takes, as AWS advises.
 	terminateBatch = 500
-	// maxDenials is how many instances of a batch IAM may deny one by one, as it
-	// does those that lost a tag, before the denial is taken to be for all.
+	// maxDenials limits the repeats of a batch. IAM denies one instance at a time,
+	// such as one that lost its tag. After this many, the denial is taken to be for all.
 	maxDenials = 8
 )
 
@@ -28,7 +28,7 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 	}
 	var errs []*providers.Error
 	for batch := range slices.Chunk(sortedIDs(byID), terminateBatch) {
-		errs = append(errs, sift(batch, func(ids []string) error {
+		errs = append(errs, callSkippingBadIDs(batch, func(ids []string) error {
 			out, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 			if err == nil && out.TerminatingInstances == nil {
 				return unreadable("TerminateInstances")
@@ -46,10 +46,10 @@ func sortedIDs(byID map[string]providers.Instance) []string {
 
 func unknownID(e *providers.Error) bool { return e.Code == codeUnknownID || e.Code == codeMalformedID }
 
-// sift makes a call that EC2 refuses whole for one bad ID, until it has been
-// made for all the good ones. It returns an error for each of the others. The
-// bad IDs are those that the refusal names; if it names none, halving finds them.
-func sift(ids []string, call func(ids []string) error) []*providers.Error {
+// callSkippingBadIDs makes a call that EC2 refuses whole if one ID is bad. It
+// repeats the call without the bad IDs, and returns an error for each of them.
+// They are those that the refusal names; if it names none, it bisects the list.
+func callSkippingBadIDs(ids []string, call func(ids []string) error) []*providers.Error {
 	var errs []*providers.Error
 	for denials := 0; len(ids) > 0; {
 		err := call(ids)
@@ -65,7 +65,7 @@ func sift(ids []string, call func(ids []string) error) []*providers.Error {
 			bad, rest, denials = in, others, denials+1
 		case len(ids) > 1 && concernsInstance(cause):
 			half := len(ids) / 2
-			return slices.Concat(errs, sift(ids[:half], call), sift(ids[half:], call))
+			return slices.Concat(errs, callSkippingBadIDs(ids[:half], call), callSkippingBadIDs(ids[half:], call))
 		}
 		for _, id := range bad {
 			e := *cause

@@ -44,7 +44,7 @@ func TestSift(t *testing.T) {
 	} {
 		var calls, done int
 		var refused []string
-		for _, e := range sift(ids, func(batch []string) error {
+		for _, e := range callSkippingBadIDs(ids, func(batch []string) error {
 			calls++
 			if n := slices.IndexFunc(batch, func(id string) bool { return slices.Contains(c.bad, id) }); n >= 0 {
 				return refusal(c.code, c.text(batch[n]), http.StatusBadRequest)

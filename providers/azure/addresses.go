@@ -39,7 +39,7 @@ func (s *session) addAddresses(ctx context.Context, group string, ours map[strin
 		if err != nil {
 			return err
 		}
-		for nic := range present(page.Value) {
+		for nic := range nonNil(page.Value) {
 			props := value(nic.Properties)
 			vm := key(value(props.VirtualMachine).ID)
 			if !ours[vm] || isSecondary(props.Primary) {
@@ -59,7 +59,7 @@ func (s *session) addAddresses(ctx context.Context, group string, ours map[strin
 		if err != nil {
 			return err
 		}
-		for ip := range present(page.Value) {
+		for ip := range nonNil(page.Value) {
 			if vm, ok := holders[key(ip.ID)]; ok {
 				props := value(ip.Properties)
 				byVM[vm] = addresses{byVM[vm].private, value(props.IPAddress), value(value(props.DNSSettings).Fqdn)}
@@ -73,7 +73,7 @@ func (s *session) addAddresses(ctx context.Context, group string, ours map[strin
 func isSecondary(primary *bool) bool { return primary != nil && !*primary }
 
 func primaryConfiguration(configs []*armnetwork.InterfaceIPConfiguration) armnetwork.InterfaceIPConfigurationPropertiesFormat {
-	for config := range present(configs) {
+	for config := range nonNil(configs) {
 		if props := value(config.Properties); !isSecondary(props.Primary) {
 			return props
 		}

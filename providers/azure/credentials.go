@@ -50,7 +50,8 @@ func parsePrincipal(path string, text []byte) (p principal, certificateFile stri
 	case len(bytes.TrimSpace(text)) == 0:
 		return principal{}, "", fmt.Errorf("%s is empty", path)
 	case jsonStart.Match(text):
-		if keys, err = jsonKeys(text); err != nil {
+		keys, err = jsonKeys(text)
+		if err != nil {
 			return principal{}, "", fmt.Errorf("%s: %w", path, err)
 		}
 	default:

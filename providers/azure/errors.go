@@ -40,7 +40,7 @@ var rules = map[string]rule{
 	"OverconstrainedZonalAllocationRequest": {providers.Capacity, true},
 	"SkuNotAvailable":                       {providers.Capacity, true},
 	"SpotPriceGreaterThanProvidedMaxPrice":  {providers.Capacity, false},
-	// A subnet spans every zone, so no pool stands for it.
+	// A subnet spans every zone, so no pool can name it.
 	"SubnetIsFull":           {providers.Capacity, false},
 	"InsufficientSubnetSize": {providers.Capacity, false},
 
@@ -89,9 +89,9 @@ func ruleFor(status int, code, message string) rule {
 // origin is where a VM was asked for, which gives its errors their scope.
 type origin struct {
 	pool templates.Pool
-	// confined says that a placement group or reservation narrowed the choice,
+	// constrained says that a placement group or reservation narrowed the choice,
 	// so that a lack of capacity says nothing about the rest of the pool.
-	confined bool
+	constrained bool
 }
 
 func (o origin) fault(status int, code, message string) *providers.Error {
@@ -102,7 +102,7 @@ func (o origin) fault(status int, code, message string) *providers.Error {
 		// Quotas are regional. Not even the total is held against other sizes,
 		// since a smaller one may still fit.
 		e.Pool = templates.Pool{Type: o.pool.Type, Market: o.pool.Market}
-	case r.shared && !o.confined:
+	case r.shared && !o.constrained:
 		e.Pool = o.pool
 	}
 	return e
@@ -201,17 +201,17 @@ func retryAfter(resp *http.Response) time.Duration {
 	return 0
 }
 
-// isNotFound tells Azure's word that a resource does not exist from any other
-// 404, such as a proxy's or that for an unknown subscription.
+// isNotFound reports whether Azure says that a resource does not exist. Any other
+// 404, such as a proxy's or that for an unknown subscription, does not count.
 func isNotFound(err error) bool {
 	refused, ok := errors.AsType[*azcore.ResponseError](err)
 	return ok && refused.StatusCode == http.StatusNotFound &&
 		slices.Contains([]string{"ResourceNotFound", "NotFound", "ResourceGroupNotFound"}, refused.ErrorCode)
 }
 
-// isTaken says that a create-only PUT met a VM of that name. A service that
-// ignored the condition would refuse the change instead.
-func isTaken(err error) bool {
+// isNameTaken reports whether a create-only PUT found a VM of that name. If Azure
+// ignored the If-None-Match header, it would refuse the PUT as a change instead.
+func isNameTaken(err error) bool {
 	refused, ok := errors.AsType[*azcore.ResponseError](err)
 	return ok && (refused.StatusCode == http.StatusPreconditionFailed || refused.ErrorCode == "PropertyChangeNotAllowed")
 }

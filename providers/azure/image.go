@@ -50,7 +50,7 @@ func (s *Spec) image(subscription string) (image, error) {
 		return marketplaceImage{m[1], m[2], m[3], m[4]}, nil
 	}
 	if namePattern.MatchString(text) {
-		// An ID cannot be made without a group, whose absence has its own report.
+		// An ID needs a resource group. A missing one is reported by resolveNames.
 		text = resourceID(subscription, cmp.Or(s.ResourceGroup, "-"), typeImage, text)
 	}
 	if id, ok := parseID(text, typeImage); ok {
@@ -65,8 +65,9 @@ func (s *Spec) image(subscription string) (image, error) {
 	return nil, fmt.Errorf("image %q is not a managed image's name, the ID of a managed, gallery or community image, or publisher:offer:sku:version", text)
 }
 
-// dataDisks blames the template for an image that may not be read: it can lie
-// in another team's gallery, and must not hold up the provider's other templates.
+// dataDisks reads an image's data disks, through the cache. A denied read is a
+// BadTemplate error and not an Auth one: the image may be in another team's
+// gallery, and must not hold the provider's other templates.
 func (s *session) dataDisks(ctx context.Context, i image) ([]int32, error) {
 	luns, err := s.images.Get(ctx, i.String(), imageLife, func() ([]int32, error) { return i.dataDisks(ctx, s) })
 	if e := classify(err); e != nil && e.Code == "AuthorizationFailed" {
@@ -140,7 +141,7 @@ func (i galleryImage) read(ctx context.Context, s *session) (*armcompute.Gallery
 		if err != nil {
 			return nil, err
 		}
-		for v := range present(page.Value) {
+		for v := range nonNil(page.Value) {
 			props := value(v.Properties)
 			if value(value(props.PublishingProfile).ExcludeFromLatest) || value(props.ProvisioningState) == armcompute.GalleryProvisioningStateCreating {
 				continue
@@ -188,7 +189,7 @@ func (i marketplaceImage) dataDisks(ctx context.Context, s *session) ([]int32, e
 			return nil, err
 		}
 		var versions []string
-		for v := range present(list.VirtualMachineImageResourceArray) {
+		for v := range nonNil(list.VirtualMachineImageResourceArray) {
 			versions = append(versions, value(v.Name))
 		}
 		if len(versions) == 0 {
@@ -202,7 +203,7 @@ func (i marketplaceImage) dataDisks(ctx context.Context, s *session) ([]int32, e
 
 func luns[Disk any](disks []*Disk, lun func(Disk) *int32) []int32 {
 	var all []int32
-	for d := range present(disks) {
+	for d := range nonNil(disks) {
 		all = append(all, value(lun(*d)))
 	}
 	return all

@@ -17,9 +17,9 @@ type condition struct {
 	power string
 	// code and message say why provisioning failed.
 	code, message string
-	ailing        string
-	// whole says that the view was read for this one VM, so that having no power
-	// state means that it has none. The listing now and then omits it.
+	healthProblem string
+	// whole says that the view was read for this one VM. If it has no power state,
+	// the VM truly has none; the listing, by contrast, sometimes omits it.
 	whole bool
 	// ran says that the broker last knew the VM to be running.
 	ran bool
@@ -31,7 +31,7 @@ const maintenanceNotice = 24 * time.Hour
 
 func readCondition(view *armcompute.VirtualMachineInstanceView) condition {
 	var c condition
-	for status := range present(value(view).Statuses) {
+	for status := range nonNil(value(view).Statuses) {
 		switch parts := strings.Split(value(status.Code), "/"); {
 		case len(parts) == 2 && parts[0] == "PowerState" && parts[1] != "unknown":
 			c.power = strings.ToLower(parts[1])
@@ -40,20 +40,20 @@ func readCondition(view *armcompute.VirtualMachineInstanceView) condition {
 		}
 	}
 	if health := value(value(view).VMHealth).Status; strings.EqualFold(value(value(health).Code), "HealthState/unhealthy") {
-		c.ailing = "Azure reports the VM unhealthy"
+		c.healthProblem = "Azure reports the VM unhealthy"
 	}
 	window := value(value(view).MaintenanceRedeployStatus)
 	start, end := window.MaintenanceWindowStartTime, window.MaintenanceWindowEndTime
 	done := value(window.LastOperationResultCode) == armcompute.MaintenanceOperationResultCodeTypesMaintenanceCompleted
 	if start != nil && !done && time.Until(*start) < maintenanceNotice && (end == nil || end.After(time.Now())) {
-		c.ailing = "Azure plans maintenance from " + start.UTC().Format(time.RFC3339)
+		c.healthProblem = "Azure plans maintenance from " + start.UTC().Format(time.RFC3339)
 	}
 	return c
 }
 
-// explains says that a failed VM needs no closer look: the cause is known, and
-// so is whether the machine runs.
-func (c condition) explains() bool {
+// explainsFailure reports whether a failed VM's own instance view need not be
+// read, because both the cause and whether the machine runs are known.
+func (c condition) explainsFailure() bool {
 	if c.whole {
 		return true
 	}
@@ -89,7 +89,7 @@ func describe(vm *armcompute.VirtualMachine, c condition) providers.Instance {
 		LaunchedAt: value(props.TimeCreated),
 		Ownership:  ownership(vm),
 		Pool:       templates.Pool{Type: string(value(value(props.HardwareProfile).VMSize)), Market: templates.OnDemand},
-		Ailing:     c.ailing,
+		Ailing:     c.healthProblem,
 	}
 	if len(vm.Zones) > 0 {
 		instance.Zone = value(vm.Zones[0])
@@ -136,7 +136,7 @@ func state(provisioning string, c condition) providers.State {
 			return providers.Starting
 		}
 		return providers.Stopped
-	case provisioning == failed && c.explains():
+	case provisioning == failed && c.explainsFailure():
 		return providers.Stopped
 	case provisioning == failed, provisioning == "":
 		return providers.Starting

@@ -42,13 +42,14 @@ func (h handle) String() string {
 // Launch implements [providers.Provider]. It returns once Azure has accepted the
 // VMs; whether they can be allocated shows in later snapshots.
 func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.Launched, error) {
-	deadline := time.Now().Add(patience)
-	a := &attempt{launch: l, gate: p.creates, handle: readHandle(l.Handle), made: map[string]providers.Instance{}}
+	deadline := time.Now().Add(maxWait)
+	a := &attempt{launch: l, pacer: p.creates, handle: readHandle(l.Handle), made: map[string]providers.Instance{}}
 	for _, instance := range l.Made {
 		a.made[instance.Name] = instance
 	}
 	var err error
-	if a.session, err = p.connect(ctx); err == nil {
+	a.session, err = p.connect(ctx)
+	if err == nil {
 		err = a.run(ctx, deadline)
 	}
 	if err != nil {
@@ -59,11 +60,11 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 
 // attempt is one call of a launch.
 type attempt struct {
-	launch    providers.Launch
-	session   *session
-	gate      *gate
-	blueprint *blueprint
-	handle    handle
+	launch   providers.Launch
+	session  *session
+	pacer    *pacer
+	vmConfig *vmConfig
+	handle   handle
 
 	mu   sync.Mutex
 	made map[string]providers.Instance // by name
@@ -72,8 +73,8 @@ type attempt struct {
 
 func (a *attempt) name(i int) string { return vmName(a.launch.Ownership.Launch, i) }
 
-// unmade lists the indexes below n that have no VM yet.
-func (a *attempt) unmade(n int) []int {
+// missingIndexes lists the indexes below n that have no VM yet.
+func (a *attempt) missingIndexes(n int) []int {
 	var indexes []int
 	for i := range n {
 		if _, ok := a.made[a.name(i)]; !ok {
@@ -84,28 +85,29 @@ func (a *attempt) unmade(n int) []int {
 }
 
 func (a *attempt) run(ctx context.Context, deadline time.Time) error {
-	if len(a.unmade(a.launch.Count)) == 0 {
+	if len(a.missingIndexes(a.launch.Count)) == 0 {
 		return nil
 	}
 	spec, err := specOf(a.launch.Template)
 	if err != nil {
 		return err
 	}
-	// Lost replies are settled first, or a refusal could hide the VMs behind them.
-	for _, i := range a.unmade(a.handle.Sent) {
+	// First look for the VMs whose replies were lost. A refusal below ends the
+	// launch, and they would then go unreported.
+	for _, i := range a.missingIndexes(a.handle.Sent) {
 		if err := a.find(ctx, spec.VMResourceGroup, a.name(i)); err != nil && !isNotFound(err) {
-			return unsettled(a.name(i), err)
+			return unknownOutcome(a.name(i), err)
 		}
 	}
-	if err := a.draw(ctx, spec); err != nil {
+	if err := a.prepare(ctx, spec); err != nil {
 		return err
 	}
-	// Slow reads must not leave the writes without their turn.
+	// Leave the writes at least a second, however slow the reads were.
 	if soonest := time.Now().Add(time.Second); deadline.Before(soonest) {
 		deadline = soonest
 	}
 
-	todo := a.unmade(a.launch.Count)
+	todo := a.missingIndexes(a.launch.Count)
 	// The first VM goes alone, so a template that cannot work costs one call.
 	if len(a.made) == 0 {
 		if err := a.send(ctx, deadline, todo[:1]); err != nil || len(a.errs) > 0 {
@@ -116,36 +118,41 @@ func (a *attempt) run(ctx context.Context, deadline time.Time) error {
 	return a.send(ctx, deadline, todo)
 }
 
-func (a *attempt) draw(ctx context.Context, spec *Spec) error {
+// prepare works out what all the launch's VMs have in common.
+func (a *attempt) prepare(ctx context.Context, spec *Spec) error {
 	s, l := a.session, a.launch
-	b := &blueprint{spec: spec, subscription: s.subscription, region: s.region, pool: l.Pools[0], customData: spec.customData(l)}
+	b := &vmConfig{spec: spec, subscription: s.subscription, region: s.region, pool: l.Pools[0], customData: spec.customData(l)}
 	if len(b.customData) > maxCustomData {
 		return failure(providers.BadTemplate, "the boot script comes to %d bytes, and Azure allows %d", len(b.customData), maxCustomData)
 	}
 	var err error
-	if b.tags, err = tagsFor(l); err != nil {
+	b.tags, err = tagsFor(l)
+	if err != nil {
 		return err
 	}
-	if b.image, err = spec.image(s.subscription); err != nil {
+	b.image, err = spec.image(s.subscription)
+	if err != nil {
 		return failure(providers.BadTemplate, "%v", err)
 	}
-	if b.dataDisks, err = s.dataDisks(ctx, b.image); err != nil {
+	b.dataDisks, err = s.dataDisks(ctx, b.image)
+	if err != nil {
 		return err
 	}
 	// A placement group or a reservation already says where its VMs go.
 	if l.OneZone && b.pool.Location == "" && spec.ProximityPlacementGroup == "" && spec.CapacityReservationGroup == "" {
-		if b.pool.Location, err = a.chooseZone(ctx, b.pool.Type); err != nil {
+		b.pool.Location, err = a.chooseZone(ctx, b.pool.Type)
+		if err != nil {
 			return err
 		}
 		a.handle.Zone = b.pool.Location
 		b.tags[tagAnyZone] = new("true")
 	}
-	a.blueprint = b
+	a.vmConfig = b
 	return nil
 }
 
-// chooseZone picks by the token, so that a repeat picks alike and another launch
-// may not. It picks none in a region that has none.
+// chooseZone picks a zone by a hash of the token, so that a repeat picks the same
+// one and launches are spread. It gives "" in a region without zones.
 func (a *attempt) chooseZone(ctx context.Context, vmType string) (string, error) {
 	for _, instance := range a.made {
 		return instance.Zone, nil
@@ -161,16 +168,16 @@ func (a *attempt) chooseZone(ctx context.Context, vmType string) (string, error)
 	return zones[int(crc32.ChecksumIEEE([]byte(a.launch.Ownership.Launch))>>1)%len(zones)], nil
 }
 
-// send creates VMs until one is refused: what dooms one dooms the rest. Their
-// errors go to a.errs, and its own says why it stopped with none refused.
+// send creates VMs until one is refused, since the rest would be refused too.
+// Refusals go to a.errs. It returns an error only if it stopped for another reason.
 func (a *attempt) send(ctx context.Context, deadline time.Time, indexes []int) error {
-	spec := a.blueprint.spec
+	spec := a.vmConfig.spec
 	from := origin{a.launch.Pools[0], spec.ProximityPlacementGroup != "" || spec.CapacityReservationGroup != ""}
-	sent, err := a.gate.send(ctx, deadline, len(indexes), func(n int) error {
+	sent, err := a.pacer.send(ctx, deadline, len(indexes), func(n int) error {
 		err := a.create(ctx, a.name(indexes[n]))
 		if err != nil {
 			e := from.classify(err)
-			a.gate.heed(e)
+			a.pacer.backOff(e)
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			a.errs = append(a.errs, e)
@@ -187,13 +194,13 @@ func (a *attempt) send(ctx context.Context, deadline time.Time, indexes []int) e
 }
 
 func (a *attempt) create(ctx context.Context, name string) error {
-	group := a.blueprint.spec.VMResourceGroup
-	// The poller hides the first reply, which has the vmId, and is never polled:
-	// one listing tells of a thousand VMs.
+	group := a.vmConfig.spec.VMResourceGroup
+	// The first reply has the vmId, and the SDK's poller hides it, so it is captured.
+	// The poller is not used: one listing shows the state of a thousand VMs.
 	var reply *http.Response
-	_, err := a.session.client.createVM(policy.WithCaptureResponse(ctx, &reply), group, name, a.blueprint.vm(name),
+	_, err := a.session.client.createVM(policy.WithCaptureResponse(ctx, &reply), group, name, a.vmConfig.vm(name),
 		&armcompute.VirtualMachinesClientBeginCreateOrUpdateOptions{IfNoneMatch: new("*")})
-	if err != nil && !isTaken(err) {
+	if err != nil && !isNameTaken(err) {
 		return err
 	}
 	var vm armcompute.VirtualMachine
@@ -201,14 +208,14 @@ func (a *attempt) create(ctx context.Context, name string) error {
 		return a.record(name, &vm)
 	}
 	if err := a.find(ctx, group, name); err != nil {
-		return unsettled(name, err)
+		return unknownOutcome(name, err)
 	}
 	return nil
 }
 
-// unsettled is the error of a failed look at a VM that may exist. It must leave
-// the launch open to a repeat, whatever its cause.
-func unsettled(name string, err error) *providers.Error {
+// unknownOutcome is the error for a failed read of a VM that may exist. It is
+// Transient or a Throttle whatever the cause, so that the launch is repeated.
+func unknownOutcome(name string, err error) *providers.Error {
 	e := classify(err)
 	if e.Class == providers.Throttle || e.Class == providers.Transient {
 		return e
@@ -252,13 +259,14 @@ func (a *attempt) result() (providers.Launched, error) {
 		return out, nil
 	}
 	return out, slices.MaxFunc(a.errs, func(x, y *providers.Error) int {
-		return cmp.Or(cmp.Compare(urgency(x), urgency(y)), cmp.Compare(x.RetryAfter, y.RetryAfter))
+		return cmp.Or(cmp.Compare(precedence(x), precedence(y)), cmp.Compare(x.RetryAfter, y.RetryAfter))
 	})
 }
 
-// urgency puts an unknown outcome above a refusal, which would end the launch
-// with it unsettled, and a refusal above a wait that would lead only to another.
-func urgency(e *providers.Error) int {
+// precedence ranks a launch's errors. An unknown outcome comes first, because the
+// launch must be repeated to learn it. A refusal comes before a throttle, because
+// waiting would only lead to the same refusal.
+func precedence(e *providers.Error) int {
 	switch e.Class {
 	case providers.Transient:
 		return 2

@@ -215,8 +215,8 @@ func TestALongWaitIsHandedBack(t *testing.T) {
 		began := time.Now()
 		got, err := r.Launch(r.Context(), r.request("", 400))
 		e := wantClass(r, err, providers.Throttle)
-		if took := time.Since(began); !e.Paced || e.RetryAfter <= 0 || took > patience {
-			r.Errorf("after %s the error is %+v, want a paced one with a wait, within %s", took, e, patience)
+		if took := time.Since(began); !e.Paced || e.RetryAfter <= 0 || took > maxWait {
+			r.Errorf("after %s the error is %+v, want a paced one with a wait, within %s", took, e, maxWait)
 		}
 		if n := len(got.Instances); n < 290 || n != r.cloud.Created() || r.cloud.Throttled(sim.OpAny) > 0 {
 			r.Errorf("got %d of %d VMs, with %d calls throttled; want about 300 and none", n, r.cloud.Created(), r.cloud.Throttled(sim.OpAny))

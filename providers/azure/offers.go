@@ -53,7 +53,7 @@ func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
 			if err != nil {
 				return nil, err
 			}
-			for sku := range present(page.Value) {
+			for sku := range nonNil(page.Value) {
 				if value(sku.ResourceType) == "virtualMachines" {
 					sizes[key(sku.Name)] = readSize(sku)
 				}
@@ -72,7 +72,7 @@ func (s *session) readSizes(ctx context.Context) (map[string]size, error) {
 
 func readSize(sku *armcompute.ResourceSKU) size {
 	capabilities := map[string]string{}
-	for c := range present(sku.Capabilities) {
+	for c := range nonNil(sku.Capabilities) {
 		capabilities[value(c.Name)] = value(c.Value)
 	}
 	number := func(name string) float64 {
@@ -89,14 +89,14 @@ func readSize(sku *armcompute.ResourceSKU) size {
 		},
 		noSpot: strings.EqualFold(capabilities["LowPriorityCapable"], "false"),
 	}
-	for info := range present(sku.LocationInfo) {
-		for zone := range present(info.Zones) {
+	for info := range nonNil(sku.LocationInfo) {
+		for zone := range nonNil(info.Zones) {
 			z.zones = append(z.zones, *zone)
 		}
 	}
-	for r := range present(sku.Restrictions) {
+	for r := range nonNil(sku.Restrictions) {
 		z.restricted = z.restricted || value(r.Type) == armcompute.ResourceSKURestrictionsTypeLocation
-		for closed := range present(value(r.RestrictionInfo).Zones) {
+		for closed := range nonNil(value(r.RestrictionInfo).Zones) {
 			z.zones = slices.DeleteFunc(z.zones, func(zone string) bool { return zone == *closed })
 		}
 	}
@@ -104,16 +104,16 @@ func readSize(sku *armcompute.ResourceSKU) size {
 	return z
 }
 
-// allowances are what is left of each quota, by Azure's name for it in lower case.
-type allowances map[string]float64
+// quotasLeft is what is left of each quota, by Azure's name for it in lower case.
+type quotasLeft map[string]float64
 
-func (s *session) readAllowances(ctx context.Context) (allowances, error) {
-	left := allowances{}
+func (s *session) readQuotas(ctx context.Context) (quotasLeft, error) {
+	left := quotasLeft{}
 	for page, err := range pages(ctx, s.client.listUsage(s.region, nil)) {
 		if err != nil {
 			return nil, err
 		}
-		for u := range present(page.Value) {
+		for u := range nonNil(page.Value) {
 			if u.Limit != nil && *u.Limit >= 0 && u.CurrentValue != nil {
 				left[key(value(u.Name).Value)] = float64(max(0, *u.Limit-int64(*u.CurrentValue)))
 			}
@@ -123,7 +123,7 @@ func (s *session) readAllowances(ctx context.Context) (allowances, error) {
 }
 
 // quotas are those known ones that a host of the template draws on.
-func (left allowances) quotas(spec *Spec, z size) []providers.Quota {
+func (left quotasLeft) quotas(spec *Spec, z size) []providers.Quota {
 	var quotas []providers.Quota
 	add := func(id, name string, perHost float64) {
 		if n, ok := left[strings.ToLower(id)]; ok && perHost > 0 {
@@ -150,7 +150,7 @@ func (s *session) offers(ctx context.Context, wanted []*templates.Template) ([]p
 	}
 	ctx, cancel := context.WithTimeout(ctx, offersTime)
 	defer cancel()
-	left, usageErr := s.readAllowances(ctx)
+	left, usageErr := s.readQuotas(ctx)
 	sizes, sizesErr := s.readSizes(ctx)
 
 	var offers []providers.Offer
@@ -162,7 +162,7 @@ func (s *session) offers(ctx context.Context, wanted []*templates.Template) ([]p
 		z, listed := sizes[strings.ToLower(spec.VMType)]
 		offer := providers.Offer{TemplateID: t.ID, Quotas: left.quotas(spec, z)}
 		for _, pool := range t.Pools {
-			// No region sells nothing, so an empty catalogue is an unknown one.
+			// An empty list of sizes means that they are unknown, not that none is sold.
 			if len(sizes) > 0 && (!listed || !z.sells(pool)) {
 				offer.Unoffered = append(offer.Unoffered, pool)
 			}

@@ -26,29 +26,29 @@ var (
 )
 
 const (
-	// patience is how long a call waits its turn before it hands the wait back
-	// to the broker, which can then store what has been done so far.
-	patience = 10 * time.Second
+	// maxWait is the longest that a call waits for its turn. Beyond it the broker is
+	// told to come back, and can meanwhile store what has been done so far.
+	maxWait = 10 * time.Second
 	// inFlight is enough to use the write limit when a call takes two seconds.
 	inFlight = 24
-	// spare tokens absorb calls that leave evenly and arrive in a bunch.
+	// spare tokens are left unused, since calls that leave evenly may arrive together.
 	spare = 4
 )
 
 func (l limit) limiter() *rate.Limiter { return rate.NewLimiter(l.perSecond, l.burst-spare) }
 
-// gate keeps one kind of call within all the limits that apply to it.
-type gate struct {
-	mu       sync.Mutex
-	limiters []*rate.Limiter
-	shutTill time.Time
+// pacer keeps one kind of call within all the limits that apply to it.
+type pacer struct {
+	mu          sync.Mutex
+	limiters    []*rate.Limiter
+	pausedUntil time.Time
 }
 
-func newGate(limiters ...*rate.Limiter) *gate { return &gate{limiters: limiters} }
+func newPacer(limiters ...*rate.Limiter) *pacer { return &pacer{limiters: limiters} }
 
-// pass waits for a call's turn. If that would come after the deadline, it takes
+// wait blocks until a call may be sent. If that would come after the deadline, it takes
 // no turn and returns a paced Throttle.
-func (g *gate) pass(ctx context.Context, deadline time.Time) error {
+func (g *pacer) wait(ctx context.Context, deadline time.Time) error {
 	wait, ok := g.reserve(deadline)
 	if !ok {
 		return &providers.Error{
@@ -65,11 +65,11 @@ func (g *gate) pass(ctx context.Context, deadline time.Time) error {
 	return ctx.Err()
 }
 
-func (g *gate) reserve(deadline time.Time) (wait time.Duration, ok bool) {
+func (g *pacer) reserve(deadline time.Time) (wait time.Duration, ok bool) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	wait = max(0, g.shutTill.Sub(now))
+	wait = max(0, g.pausedUntil.Sub(now))
 	for _, l := range g.limiters {
 		wait = max(wait, time.Duration((1-l.TokensAt(now))/float64(l.Limit())*float64(time.Second)))
 	}
@@ -82,18 +82,18 @@ func (g *gate) reserve(deadline time.Time) (wait time.Duration, ok bool) {
 	return wait, true
 }
 
-// heed makes every caller wait if e says that Azure has throttled one, and
-// reports whether it does. Somebody else has then used the allowance, or we did
-// before a restart, so our own count of it is void.
-func (g *gate) heed(e *providers.Error) bool {
+// backOff reports whether e is Azure's own throttling, and if so makes every caller
+// wait. It also empties our buckets: Azure's were used up by another program, or
+// by us before a restart, so our count was wrong.
+func (g *pacer) backOff(e *providers.Error) bool {
 	if e.Class != providers.Throttle || e.Paced || isBusy(e.Code) {
 		return false
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	now := time.Now()
-	if till := now.Add(e.RetryAfter); till.After(g.shutTill) {
-		g.shutTill = till
+	if till := now.Add(e.RetryAfter); till.After(g.pausedUntil) {
+		g.pausedUntil = till
 	}
 	for _, l := range g.limiters {
 		l.ReserveN(now, max(0, int(l.TokensAt(now))))
@@ -105,7 +105,7 @@ func (g *gate) heed(e *providers.Error) bool {
 // them returns an error, a turn would come after the deadline, or ctx ends. It
 // lets those under way finish, and returns how many it began and why it began
 // no more.
-func (g *gate) send(ctx context.Context, deadline time.Time, n int, call func(i int) error) (int, error) {
+func (g *pacer) send(ctx context.Context, deadline time.Time, n int, call func(i int) error) (int, error) {
 	sending, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	var calls sync.WaitGroup
@@ -114,7 +114,7 @@ func (g *gate) send(ctx context.Context, deadline time.Time, n int, call func(i 
 	for i := range n {
 		err := slots.Acquire(sending, 1)
 		if err == nil {
-			err = g.pass(sending, deadline)
+			err = g.wait(sending, deadline)
 		}
 		if err != nil {
 			stop(err)

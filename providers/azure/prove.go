@@ -206,7 +206,7 @@ func (t *trial) vmType(ctx context.Context) (string, error) {
 }
 
 func (t *trial) quota(ctx context.Context) (string, error) {
-	left, err := t.readAllowances(ctx)
+	left, err := t.readQuotas(ctx)
 	if err != nil {
 		return "", err
 	}

@@ -20,12 +20,12 @@ type provider struct {
 	log      *slog.Logger
 	session  atomic.Pointer[session]
 
-	creates, deletes, reads, lists *gate
+	creates, deletes, reads, lists *pacer
 
 	mu sync.Mutex
-	// autopsies are the instance views of failed VMs, by vmId, so that each is
+	// failedViews are the instance views of failed VMs, by vmId, so that each is
 	// read once. Only those of the last snapshot are kept.
-	autopsies map[string]condition
+	failedViews map[string]condition
 }
 
 var (
@@ -41,10 +41,10 @@ func (s *Settings) Open(o providers.Options) (providers.Provider, error) {
 		cluster:  o.Cluster,
 		client:   &http.Client{Transport: o.Transport},
 		log:      atLevel(o.Log, s.LogLevel),
-		creates:  newGate(armWrites.limiter(), vmWrites.limiter()),
-		deletes:  newGate(armWrites.limiter(), vmWrites.limiter()),
-		reads:    newGate(reads),
-		lists:    newGate(reads, vmLists.limiter()),
+		creates:  newPacer(armWrites.limiter(), vmWrites.limiter()),
+		deletes:  newPacer(armWrites.limiter(), vmWrites.limiter()),
+		reads:    newPacer(reads),
+		lists:    newPacer(reads, vmLists.limiter()),
 	}, nil
 }
 
@@ -54,8 +54,8 @@ func (p *provider) Traits() providers.Traits {
 }
 
 // Do is the provider's step in the SDK's pipeline, which every call to Resource
-// Manager passes. It paces reads; writes are paced by those who send them,
-// because they have more to do than wait.
+// Manager passes. It paces reads only. Writes are paced by [pacer.send], which can
+// stop a batch part-way.
 func (p *provider) Do(req *policy.Request) (*http.Response, error) {
 	raw := req.Raw()
 	if raw.Method == http.MethodGet {
@@ -63,7 +63,7 @@ func (p *provider) Do(req *policy.Request) (*http.Response, error) {
 		if path.Base(raw.URL.Path) == "virtualMachines" {
 			g = p.lists
 		}
-		if err := g.pass(raw.Context(), time.Now().Add(patience)); err != nil {
+		if err := g.wait(raw.Context(), time.Now().Add(maxWait)); err != nil {
 			return nil, err
 		}
 	}

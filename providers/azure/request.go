@@ -20,8 +20,8 @@ func vmName(token string, i int) string {
 	return fmt.Sprintf("eb-%x-%d", sum[:6], i)
 }
 
-// blueprint is what all the VMs of a launch have in common.
-type blueprint struct {
+// vmConfig is what all the VMs of a launch have in common.
+type vmConfig struct {
 	spec                 *Spec
 	subscription, region string
 	pool                 templates.Pool
@@ -31,7 +31,7 @@ type blueprint struct {
 	customData           string
 }
 
-func (b *blueprint) vm(name string) armcompute.VirtualMachine {
+func (b *vmConfig) vm(name string) armcompute.VirtualMachine {
 	props := &armcompute.VirtualMachineProperties{
 		HardwareProfile:         &armcompute.HardwareProfile{VMSize: new(armcompute.VirtualMachineSizeTypes(b.pool.Type))},
 		StorageProfile:          b.storage(name),
@@ -69,14 +69,14 @@ func (b *blueprint) vm(name string) armcompute.VirtualMachine {
 	return vm
 }
 
-func (b *blueprint) link(resourceType, nameOrID string) *armcompute.SubResource {
+func (b *vmConfig) link(resourceType, nameOrID string) *armcompute.SubResource {
 	if nameOrID == "" {
 		return nil
 	}
 	return &armcompute.SubResource{ID: new(b.spec.id(b.subscription, resourceType, nameOrID))}
 }
 
-func (b *blueprint) storage(name string) *armcompute.StorageProfile {
+func (b *vmConfig) storage(name string) *armcompute.StorageProfile {
 	managed := &armcompute.ManagedDiskParameters{StorageAccountType: optional(armcompute.StorageAccountTypes(b.spec.StorageAccountType))}
 	profile := &armcompute.StorageProfile{
 		ImageReference: b.image.reference(),
@@ -99,7 +99,7 @@ func (b *blueprint) storage(name string) *armcompute.StorageProfile {
 	return profile
 }
 
-func (b *blueprint) system(name string) *armcompute.OSProfile {
+func (b *vmConfig) system(name string) *armcompute.OSProfile {
 	return &armcompute.OSProfile{
 		ComputerName:  &name,
 		AdminUsername: &b.spec.RootUserName,
@@ -114,7 +114,7 @@ func (b *blueprint) system(name string) *armcompute.OSProfile {
 	}
 }
 
-func (b *blueprint) network(name string) *armcompute.NetworkProfile {
+func (b *vmConfig) network(name string) *armcompute.NetworkProfile {
 	address := &armcompute.VirtualMachineNetworkInterfaceIPConfigurationProperties{
 		Primary: new(true),
 		Subnet:  &armcompute.SubResource{ID: new(b.spec.subnetID(b.subscription))},

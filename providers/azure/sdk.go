@@ -25,8 +25,8 @@ func optional[T comparable](v T) *T {
 	return &v
 }
 
-// present skips the nulls of one of the SDK's lists.
-func present[T any](list []*T) iter.Seq[*T] {
+// nonNil skips the nulls of one of the SDK's lists.
+func nonNil[T any](list []*T) iter.Seq[*T] {
 	return func(yield func(*T) bool) {
 		for _, p := range list {
 			if p != nil && !yield(p) {

@@ -35,9 +35,9 @@ type session struct {
 	images cache.Cache[string, []int32]         // data disks, by image
 }
 
-// connect gives a session that is signed in. The SDK would sign in by itself,
-// but its other callers would wait for that behind locks that ignore their
-// contexts, and a refusal would be asked for again for each VM.
+// connect gives a session that is signed in. If that were left to the SDK,
+// concurrent calls would wait on locks that ignore their contexts, and a refused
+// sign-in would be tried again for each VM.
 func (p *provider) connect(ctx context.Context) (*session, error) {
 	s, err := p.currentSession(ctx)
 	if err != nil {
@@ -53,13 +53,14 @@ func (p *provider) connect(ctx context.Context) (*session, error) {
 	return s, err
 }
 
-// currentSession reads the credentials file afresh, so that a new secret needs
-// no restart and a removed file is never outlived.
+// currentSession reads the credentials file for every call. A new secret then
+// needs no restart, and a removed file is no longer used.
 func (p *provider) currentSession(ctx context.Context) (*session, error) {
 	var who principal
 	if !p.settings.usesManagedIdentity() {
 		var err error
-		if who, err = readPrincipal(p.settings.CredentialFile); err != nil {
+		who, err = readPrincipal(p.settings.CredentialFile)
+		if err != nil {
 			return nil, failure(providers.Auth, "cannot use the credentials file: %v; mend it, or set AZURE_CREDENTIAL_FILE", err)
 		}
 	}
@@ -107,11 +108,13 @@ func (p *provider) newSession(ctx context.Context, who principal) (*session, err
 		signingIn:    semaphore.NewWeighted(1),
 		options:      &arm.ClientOptions{ClientOptions: options, DisableRPRegistration: true},
 	}
-	if s.arm, err = arm.NewClient("ebroker", "v1.0.0", credential, s.options); err != nil {
+	s.arm, err = arm.NewClient("ebroker", "v1.0.0", credential, s.options)
+	if err != nil {
 		return nil, err
 	}
 	if s.subscription == "" {
-		if s.subscription, err = s.onlySubscription(ctx); err != nil {
+		s.subscription, err = s.onlySubscription(ctx)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -184,7 +187,7 @@ func (s *session) onlySubscription(ctx context.Context) (string, error) {
 	return list.Value[0].SubscriptionID, nil
 }
 
-// get reads what would otherwise take a whole module of the SDK for one call.
+// get sends a plain GET, for calls that would otherwise need another SDK module.
 func (s *session) get(ctx context.Context, path, apiVersion string, into any) error {
 	target := url.URL{Path: path, RawQuery: "api-version=" + apiVersion}
 	req, err := runtime.NewRequest(ctx, http.MethodGet, runtime.JoinPaths(s.arm.Endpoint(), target.String()))

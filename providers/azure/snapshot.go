@@ -14,7 +14,7 @@ import (
 )
 
 // Snapshot implements [providers.Provider]. It lists the whole subscription,
-// because no template or store need be there to say which groups hold our VMs.
+// because a VM may be in a resource group that no template or record still names.
 func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
 	snapshot, err := p.snapshot(ctx, q)
 	if err != nil {
@@ -44,7 +44,7 @@ func (p *provider) snapshot(ctx context.Context, q providers.Query) (providers.S
 		conditions[key(vm.ID)] = c
 	}
 	vms = append(vms, found...)
-	p.examineFailed(ctx, s, vms, conditions)
+	p.readFailedViews(ctx, s, vms, conditions)
 	addresses, err := s.listAddresses(ctx, vms)
 	if err != nil {
 		return out, err
@@ -85,7 +85,7 @@ func (s *session) listVMs(ctx context.Context, cluster string) ([]*armcompute.Vi
 		if err != nil {
 			return nil, err
 		}
-		for vm := range present(page.Value) {
+		for vm := range nonNil(page.Value) {
 			ours := cluster != "" && tagValue(vm.Tags, providers.TagCluster) == cluster && regionName(value(vm.Location)) == s.region
 			if ours && vmID(vm) != "" && !seen[vmID(vm)] {
 				seen[vmID(vm)] = true
@@ -108,7 +108,7 @@ func (s *session) listConditions(ctx context.Context, vms []*armcompute.VirtualM
 		if err != nil {
 			return nil, err
 		}
-		for vm := range present(page.Value) {
+		for vm := range nonNil(page.Value) {
 			conditions[key(vm.ID)] = readCondition(value(vm.Properties).InstanceView)
 		}
 	}
@@ -128,11 +128,11 @@ func unlisted(expected []*providers.Instance, vms []*armcompute.VirtualMachine) 
 	return absent
 }
 
-// readEach makes n reads concurrently, for as long as patience lasts. What is
+// readEach makes n reads concurrently, for at most maxWait. What is
 // left unread waits for the next snapshot, and so does all that follows a read
 // that Azure throttled.
 func readEach(ctx context.Context, n int, read func(ctx context.Context, i int) error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, maxWait)
 	defer cancel()
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(inFlight)
@@ -144,7 +144,7 @@ func readEach(ctx context.Context, n int, read func(ctx context.Context, i int) 
 			return nil
 		})
 	}
-	_ = reads.Wait() // a failed read proves nothing, and has left nothing
+	_ = reads.Wait() // A read that failed is made again by the next snapshot.
 }
 
 // lookUp asks for instances one by one. Those that cannot be read are neither
@@ -166,18 +166,18 @@ func (s *session) lookUp(ctx context.Context, instances []providers.Instance) (f
 		}
 		return err
 	})
-	return slices.Collect(present(vms)), slices.DeleteFunc(gone, func(id string) bool { return id == "" })
+	return slices.Collect(nonNil(vms)), slices.DeleteFunc(gone, func(id string) bool { return id == "" })
 }
 
-// examineFailed completes the conditions of failed VMs that the listing does
+// readFailedViews completes the conditions of failed VMs that the listing does
 // not explain, reading each one's instance view once.
-func (p *provider) examineFailed(ctx context.Context, s *session, vms []*armcompute.VirtualMachine, conditions map[string]condition) {
+func (p *provider) readFailedViews(ctx context.Context, s *session, vms []*armcompute.VirtualMachine, conditions map[string]condition) {
 	p.mu.Lock()
-	earlier := p.autopsies
+	earlier := p.failedViews
 	p.mu.Unlock()
 
 	vms = slices.DeleteFunc(slices.Clone(vms), func(vm *armcompute.VirtualMachine) bool {
-		return provisioning(vm) != failed || conditions[key(vm.ID)].explains()
+		return provisioning(vm) != failed || conditions[key(vm.ID)].explainsFailure()
 	})
 	views := make([]condition, len(vms))
 	readEach(ctx, len(vms), func(ctx context.Context, i int) error {
@@ -195,7 +195,7 @@ func (p *provider) examineFailed(ctx context.Context, s *session, vms []*armcomp
 		return err
 	})
 
-	autopsies := map[string]condition{}
+	failedViews := map[string]condition{}
 	for i, view := range views {
 		if !view.whole {
 			continue
@@ -203,11 +203,11 @@ func (p *provider) examineFailed(ctx context.Context, s *session, vms []*armcomp
 		if power := conditions[key(vms[i].ID)].power; power != "" {
 			view.power = power
 		}
-		autopsies[vmID(vms[i])], conditions[key(vms[i].ID)] = view, view
+		failedViews[vmID(vms[i])], conditions[key(vms[i].ID)] = view, view
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.autopsies = autopsies
+	p.failedViews = failedViews
 }
 
 // finished finds the launches whose VMs have all been provisioned, or failed.

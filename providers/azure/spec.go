@@ -239,7 +239,8 @@ func (s *Spec) resolveLogin(site providers.Site, r providers.Reporter) {
 	}
 	s.SSHPubKeyFile = under(site.ConfDir, s.SSHPubKeyFile)
 	var err error
-	if s.SSHPublicKey, err = readPublicKey(s.SSHPubKeyFile); err != nil {
+	s.SSHPublicKey, err = readPublicKey(s.SSHPubKeyFile)
+	if err != nil {
 		r.Unusablef("sshPubKeyFile", "sshPubKeyFile must give the SSH public key that Azure requires: %v", err)
 	}
 }

@@ -20,11 +20,11 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	sent := 0
 	s, err := p.connect(ctx)
 	if err == nil {
-		sent, err = p.creates.send(ctx, time.Now().Add(patience), len(instances), func(i int) error {
+		sent, err = p.creates.send(ctx, time.Now().Add(maxWait), len(instances), func(i int) error {
 			found, err := s.takeOver(ctx, instances[i])
 			found.Ownership = instances[i].Ownership
 			tagged[i] = providers.Tagged{Instance: found, Err: classify(err)}
-			if err != nil && p.creates.heed(tagged[i].Err) {
+			if err != nil && p.creates.backOff(tagged[i].Err) {
 				return err
 			}
 			return nil
@@ -55,7 +55,7 @@ func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (prov
 	}
 
 	// The tags of an update replace all that the VM has.
-	update := armcompute.VirtualMachineUpdate{Tags: map[string]*string{}, Properties: deletedWith(value(vm.Properties))}
+	update := armcompute.VirtualMachineUpdate{Tags: map[string]*string{}, Properties: withDeleteOptions(value(vm.Properties))}
 	maps.Copy(update.Tags, vm.Tags)
 	for _, tag := range wanted.Ownership.Tags() {
 		update.Tags[tag.Key] = &tag.Value
@@ -64,10 +64,11 @@ func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (prov
 	return found, err
 }
 
-// deletedWith leaves out a disk that was attached, which is older than the VM.
-func deletedWith(vm armcompute.VirtualMachineProperties) *armcompute.VirtualMachineProperties {
+// withDeleteOptions is the update that has a VM's disks and interfaces deleted with
+// it. It leaves alone a disk that was attached, since that existed before the VM.
+func withDeleteOptions(vm armcompute.VirtualMachineProperties) *armcompute.VirtualMachineProperties {
 	storage := value(vm.StorageProfile)
-	for disk := range present(storage.DataDisks) {
+	for disk := range nonNil(storage.DataDisks) {
 		if value(disk.CreateOption) != armcompute.DiskCreateOptionTypesAttach {
 			disk.DeleteOption = new(armcompute.DiskDeleteOptionTypesDelete)
 		}
@@ -76,7 +77,7 @@ func deletedWith(vm armcompute.VirtualMachineProperties) *armcompute.VirtualMach
 		disk.DeleteOption = new(armcompute.DiskDeleteOptionTypesDelete)
 	}
 	nics := value(vm.NetworkProfile).NetworkInterfaces
-	for nic := range present(nics) {
+	for nic := range nonNil(nics) {
 		nic.Properties = &armcompute.NetworkInterfaceReferenceProperties{Primary: value(nic.Properties).Primary, DeleteOption: new(armcompute.DeleteOptionsDelete)}
 	}
 	return &armcompute.VirtualMachineProperties{

@@ -41,17 +41,18 @@ func (p *provider) terminate(ctx context.Context, instances []providers.Instance
 	if err != nil {
 		return 0, err
 	}
-	if instances, err = s.withRefs(ctx, p.cluster, instances); err != nil {
+	instances, err = s.withRefs(ctx, p.cluster, instances)
+	if err != nil {
 		return 0, err
 	}
-	return p.deletes.send(ctx, time.Now().Add(patience), len(instances), func(i int) error {
+	return p.deletes.send(ctx, time.Now().Add(maxWait), len(instances), func(i int) error {
 		e := classify(s.delete(ctx, instances[i]))
 		errs[i] = e
 		if e == nil {
 			return nil
 		}
-		// One VM's trouble, such as a lock, never spares the others.
-		if p.deletes.heed(e) {
+		// Only throttling stops the batch. After one VM's error, such as a lock, go on.
+		if p.deletes.backOff(e) {
 			return e
 		}
 		return nil

@@ -14,7 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// api is the way to Compute Engine. Every request is signed, paced and bounded in time.
+// api sends requests to Compute Engine. Each is signed, paced and limited in time.
 type api struct {
 	endpoint  string
 	transport http.RoundTripper
@@ -33,14 +33,14 @@ type route struct {
 func reading(region string) route { return route{bucket: bucket{reads, region}} }
 func writing(region string) route { return route{bucket: bucket{writes, region}} }
 
-// once turns off the SDK's own retries.
-var once = gax.WithRetry(func() gax.Retryer { return nil })
+// noRetry turns off the SDK's own retries.
+var noRetry = gax.WithRetry(func() gax.Retryer { return nil })
 
 // discard is given to the SDK, whose debug log would hold tokens and boot scripts.
 var discard = slog.New(slog.DiscardHandler)
 
-// call makes one call of the SDK, on a client made for it. Clients are cheap, and
-// the SDK's listings drop their context: only a transport of their own can bind them to it.
+// call makes one call of the SDK, on a new client, which is cheap. The SDK's
+// listings ignore their context, so each client gets a transport that carries it.
 func call[Client, Result any](
 	ctx context.Context, a *api, r route,
 	newClient func(context.Context, ...option.ClientOption) (Client, error),
@@ -48,7 +48,7 @@ func call[Client, Result any](
 ) (Result, *providers.Error) {
 	client, err := newClient(ctx,
 		option.WithEndpoint(a.endpoint),
-		option.WithHTTPClient(&http.Client{Transport: exchange{ctx, a, r}, CheckRedirect: noRedirects}),
+		option.WithHTTPClient(&http.Client{Transport: callTransport{ctx, a, r}, CheckRedirect: noRedirects}),
 		option.WithLogger(discard))
 	if err != nil {
 		var zero Result
@@ -61,14 +61,14 @@ func call[Client, Result any](
 // noRedirects keeps the token from being sent wherever a reply points.
 func noRedirects(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 
-// exchange is the transport of one call.
-type exchange struct {
+// callTransport is the transport of one call.
+type callTransport struct {
 	ctx context.Context
 	*api
 	route
 }
 
-func (x exchange) RoundTrip(req *http.Request) (*http.Response, error) {
+func (x callTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 	token, err := x.identity.token(x.ctx)
 	if err == nil {
 		err = x.pacer.wait(x.ctx, x.bucket)

@@ -126,7 +126,7 @@ func replyCode(reply *googleapi.Error) string {
 	return cmp.Or(cmp.Or(reasons...), fmt.Sprintf("HTTP%d", reply.Code))
 }
 
-// isNotFound takes only Google's own word for it: a bare 404 may be a proxy's.
+// isNotFound requires Google's own error code, because a bare 404 may be a proxy's.
 func isNotFound(e *providers.Error) bool { return e != nil && e.Code == codeNotFound }
 
 func isDuplicate(e *providers.Error) bool {
@@ -150,7 +150,7 @@ func operationErrors(operations ...*computepb.Operation) []*providers.Error {
 	return causes
 }
 
-// scope says which pools a launch's errors speak for.
+// scope sets the pool that should be avoided after each of a launch's errors.
 //
 // A pool is a zone, a machine type and a market, and holding one holds every
 // template that uses it. So the error stays with this template whenever the
@@ -169,8 +169,8 @@ func (l launch) scope(errs ...*providers.Error) {
 	}
 }
 
-// doing returns e with the task that it interrupted put before its message.
-func doing(task string, e *providers.Error) *providers.Error {
+// withTask returns a copy of e whose message starts with the task that failed.
+func withTask(task string, e *providers.Error) *providers.Error {
 	if e == nil {
 		return nil
 	}

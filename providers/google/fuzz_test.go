@@ -10,7 +10,7 @@ import (
 
 func FuzzAnOwnerIsReadBack(f *testing.F) {
 	f.Add("Lab", "größe 1", `{"ebroker": {"cluster": "other"}}`)
-	f.Add("lab", fit("a.b"), "{")
+	f.Add("lab", labelValue("a.b"), "{")
 	f.Fuzz(func(t *testing.T, cluster, account, rewritten string) {
 		if !utf8.ValidString(cluster) || !utf8.ValidString(account) {
 			return

@@ -32,7 +32,7 @@ var stateOfStatus = map[string]providers.State{
 	"TERMINATED":     providers.Stopped, // It still exists, with its disks.
 }
 
-var numericID = whole(`[1-9][0-9]{0,19}`)
+var numericID = anchored(`[1-9][0-9]{0,19}`)
 
 func (p *provider) describe(vm *computepb.Instance, project string, now time.Time) providers.Instance {
 	zone := lastPart(vm.GetZone())
@@ -47,7 +47,7 @@ func (p *provider) describe(vm *computepb.Instance, project string, now time.Tim
 		Pool:       templates.Pool{Location: zone, Type: lastPart(vm.GetMachineType()), Market: marketOf(vm.GetScheduling(), vm.GetReservationAffinity())},
 		Zone:       zone,
 		ReclaimAt:  reclaimAt(vm, now),
-		Ailing:     ailment(vm),
+		Ailing:     healthProblem(vm),
 	}
 	if nics := vm.GetNetworkInterfaces(); len(nics) > 0 {
 		instance.Address = cmp.Or(nics[0].GetNetworkIP(), nics[0].GetIpv6Address())
@@ -86,7 +86,7 @@ func reclaimAt(vm *computepb.Instance, now time.Time) time.Time {
 	return time.Time{}
 }
 
-func ailment(vm *computepb.Instance) string {
+func healthProblem(vm *computepb.Instance) string {
 	maintenance := vm.GetResourceStatus().GetUpcomingMaintenance()
 	switch {
 	case vm.GetStatus() == "REPAIRING":
@@ -163,17 +163,18 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 	return failures
 }
 
-// remove sends no request ID: a delete is repeated because the last one did not work.
+// remove deletes an instance. It sends no request ID, or Google would ignore the
+// repeat of a delete that did not work.
 func (p *provider) remove(ctx context.Context, instance providers.Instance) *providers.Error {
 	r, err := p.locate(ctx, instance)
 	if err != nil {
 		return err
 	}
 	if numericID.MatchString(instance.ID) {
-		r.name = instance.ID // Its name may have passed to another.
+		r.name = instance.ID // Another instance may now have its name.
 	}
 	_, err = call(ctx, p.api, writing(r.inRegion()), compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*compute.Operation, error) {
-		return c.Delete(ctx, &computepb.DeleteInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name, NoGracefulShutdown: new(true)}, once)
+		return c.Delete(ctx, &computepb.DeleteInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name, NoGracefulShutdown: new(true)}, noRetry)
 	})
 	return err
 }
@@ -189,10 +190,10 @@ func (p *provider) Console(ctx context.Context, instance providers.Instance) (st
 	output, err := call(ctx, p.api, reading(r.inRegion()), compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*computepb.SerialPortOutput, error) {
 		return c.GetSerialPortOutput(ctx, &computepb.GetSerialPortOutputInstanceRequest{
 			Project: r.project, Zone: r.zone, Instance: r.name, Port: new(int32(1)), Start: new(int64(-consoleBytes)),
-		}, once)
+		}, noRetry)
 	})
 	if err != nil {
-		return "", doing("reading the console of "+r.name, err)
+		return "", withTask("reading the console of "+r.name, err)
 	}
 	return output.GetContents(), nil
 }

@@ -29,9 +29,9 @@ var (
 	digested   = regexp.MustCompile(`_[0-9a-f]{16}$`)
 )
 
-// fit maps any text to a label value, and different texts to different values.
+// labelValue maps any text to a label value, and different texts to different values.
 // A text that Google accepts stays as it is, unless it could pass for a mapped one.
-func fit(text string) string {
+func labelValue(text string) string {
 	if len(text) <= maxLabelLength && !notInLabel.MatchString(text) && !digested.MatchString(text) {
 		return text
 	}
@@ -47,18 +47,18 @@ func withDigest(stem, text string) string {
 
 // siteLabel is the label for one of instanceTags, which IBM's plug-in lower-cases.
 func siteLabel(tag templates.Pair) (key, value string) {
-	key, value = strings.ToLower(tag.Key), fit(strings.ToLower(tag.Value))
+	key, value = strings.ToLower(tag.Key), labelValue(strings.ToLower(tag.Value))
 	if key == "" || key[0] < 'a' || key[0] > 'z' {
 		return withDigest("x"+key, key), value
 	}
-	return fit(key), value
+	return labelValue(key), value
 }
 
 // ownLabels are the labels that every launch sets.
 func ownLabels(o providers.Ownership) map[string]string {
-	labels := map[string]string{accountLabel: fit(strings.ToLower(o.Account)), bulkLabel: fit(bulkID(o))}
+	labels := map[string]string{accountLabel: labelValue(strings.ToLower(o.Account)), bulkLabel: labelValue(bulkID(o))}
 	for _, tag := range o.Tags() {
-		labels[tag.Key] = fit(tag.Value)
+		labels[tag.Key] = labelValue(tag.Value)
 	}
 	return labels
 }
@@ -100,8 +100,9 @@ func describeOwner(o providers.Ownership) string {
 	return string(text)
 }
 
-// readOwner is the reverse of ownLabels and describeOwner. The labels decide;
-// the description, or else what the reader knows, only restores their spelling.
+// readOwner is the reverse of ownLabels and describeOwner. The labels decide. One
+// that holds a digest is replaced by its original text, if the description or
+// known has a value that gives the same label.
 func readOwner(labels map[string]string, description string, known providers.Ownership) providers.Ownership {
 	var note ownerNote
 	_ = json.Unmarshal([]byte(description), &note) // Someone may have rewritten it.
@@ -112,7 +113,7 @@ func readOwner(labels map[string]string, description string, known providers.Own
 			return label
 		}
 		for _, tag := range spellings {
-			if tag.Key == key && fit(tag.Value) == label {
+			if tag.Key == key && labelValue(tag.Value) == label {
 				return tag.Value
 			}
 		}

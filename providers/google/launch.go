@@ -57,8 +57,8 @@ func decodeLaunch(l providers.Launch) (launch, *providers.Error) {
 
 func (l launch) token() string { return l.Ownership.Launch }
 
-// namePrefix starts the names of a launch's instances. Names follow from the
-// token because they guard against duplicates for longer than a request ID does.
+// namePrefix starts the names of a launch's instances. It is derived from the
+// token, so that Google refuses a duplicate even after it forgets the request ID.
 func (l launch) namePrefix() string {
 	sum := sha256.Sum256([]byte(l.token()))
 	return "compute-" + strings.ToLower(base32.StdEncoding.EncodeToString(sum[:])[:12]) + "-"
@@ -78,7 +78,7 @@ func (p *provider) Launch(ctx context.Context, request providers.Launch) (provid
 	if err != nil {
 		return providers.Launched{}, err
 	}
-	p.footprint.add(l.spec.Region)
+	p.usedRegions.add(l.spec.Region)
 	send := p.launchInBulk
 	if l.spec.OneByOne {
 		send = p.launchOneByOne
@@ -105,14 +105,14 @@ func (p *provider) launchInBulk(ctx context.Context, l launch) (providers.Launch
 	if err != nil {
 		return providers.Launched{}, err
 	}
-	if err := p.awaitBulkPlace(ctx, l); err != nil {
+	if err := p.awaitBulkSlot(ctx, l); err != nil {
 		return providers.Launched{}, err
 	}
 
 	op, err := p.sendBulk(ctx, l, props)
 	l.handle.At = time.Now()
 	if err != nil {
-		p.bulk.leave(l.token())
+		p.bulk.release(l.token())
 		if isDuplicate(err) {
 			return l.pending(), nil
 		}
@@ -146,7 +146,7 @@ func (p *provider) sendBulk(ctx context.Context, l launch, props *computepb.Inst
 		return call(ctx, p.api, via, compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*computepb.Operation, error) {
 			return started(c.BulkInsert(ctx, &computepb.BulkInsertInstanceRequest{
 				Project: p.project, Zone: zone, RequestId: &id, BulkInsertInstanceResourceResource: body,
-			}, once))
+			}, noRetry))
 		})
 	}
 	body.LocationPolicy = &computepb.LocationPolicy{TargetShape: new("ANY")}
@@ -156,7 +156,7 @@ func (p *provider) sendBulk(ctx context.Context, l launch, props *computepb.Inst
 	return call(ctx, p.api, via, compute.NewRegionInstancesRESTClient, func(c *compute.RegionInstancesClient) (*computepb.Operation, error) {
 		return started(c.BulkInsert(ctx, &computepb.BulkInsertRegionInstanceRequest{
 			Project: p.project, Region: l.spec.Region, RequestId: &id, BulkInsertInstanceResourceResource: body,
-		}, once))
+		}, noRetry))
 	})
 }
 
@@ -167,11 +167,11 @@ func started(op *compute.Operation, err error) (*computepb.Operation, error) {
 	return op.Proto(), nil
 }
 
-// awaitBulkPlace waits briefly for Google's limits on bulk inserts to allow one more.
-func (p *provider) awaitBulkPlace(ctx context.Context, l launch) *providers.Error {
+// awaitBulkSlot waits briefly for Google's limits on bulk inserts to allow one more.
+func (p *provider) awaitBulkSlot(ctx context.Context, l launch) *providers.Error {
 	giveUp := time.Now().Add(maxInlineWait)
 	for {
-		if p.bulk.enter(l.token(), l.bulkCount()) {
+		if p.bulk.acquire(l.token(), l.bulkCount()) {
 			return nil
 		}
 		if !time.Now().Before(giveUp) {
@@ -179,9 +179,9 @@ func (p *provider) awaitBulkPlace(ctx context.Context, l launch) *providers.Erro
 		}
 		due := p.bulk.due(time.Now())
 		for token, b := range due {
-			// A place whose operation can never be read would otherwise be lost for good.
+			// Also free the slot of an operation that can never be read, or it would stay taken.
 			if op, err := p.readOperation(ctx, b.operation); isDone(op) || isFinal(err) {
-				p.bulk.leave(token)
+				p.bulk.release(token)
 			}
 		}
 		if len(due) == 0 {
@@ -192,18 +192,18 @@ func (p *provider) awaitBulkPlace(ctx context.Context, l launch) *providers.Erro
 	}
 }
 
-// track keeps the gate in step with a bulk insert, and reports whether it is done.
+// track updates the bulk limiter from an operation, and reports whether that is done.
 func (p *provider) track(l launch, op *computepb.Operation) bool {
 	if isDone(op) {
-		p.bulk.leave(l.token())
+		p.bulk.release(l.token())
 		return true
 	}
-	p.bulk.note(l.token(), bulkInsert{count: l.bulkCount(), operation: p.operationPath(op)})
+	p.bulk.record(l.token(), bulkInsert{count: l.bulkCount(), operation: p.operationPath(op)})
 	return false
 }
 
-// launchOneByOne sends inserts in waves, and stops after the first wave in
-// which one fails. The first wave is one insert, so a bad template costs one call.
+// launchOneByOne sends inserts in batches, and stops after the first batch in
+// which one fails. The first batch is one insert, so a bad template costs one call.
 func (p *provider) launchOneByOne(ctx context.Context, l launch) (providers.Launched, *providers.Error) {
 	props, err := p.properties(ctx, l.Launch, l.spec)
 	if err != nil {
@@ -231,8 +231,8 @@ func (p *provider) launchOneByOne(ctx context.Context, l launch) (providers.Laun
 			continue
 		}
 		l.handle.Sent += failed
-		if open := mostOpen(errs[failed:]); !isFinal(open) || !accepted {
-			return providers.Launched{Handle: l.handle.String()}, open
+		if err := errorToReport(errs[failed:]); !isFinal(err) || !accepted {
+			return providers.Launched{Handle: l.handle.String()}, err
 		}
 		launched := l.pending()
 		launched.Errors = errs[failed : failed+1]
@@ -246,7 +246,7 @@ func (p *provider) insert(ctx context.Context, instance *computepb.Instance, zon
 	_, err := call(ctx, p.api, writing(regionOf(zone)), compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*compute.Operation, error) {
 		return c.Insert(ctx, &computepb.InsertInstanceRequest{
 			Project: p.project, Zone: zone, RequestId: new(requestID(instance.GetName())), InstanceResource: instance,
-		}, once)
+		}, noRetry)
 	})
 	if isDuplicate(err) {
 		return nil
@@ -254,9 +254,9 @@ func (p *provider) insert(ctx context.Context, instance *computepb.Instance, zon
 	return err
 }
 
-// mostOpen picks the error that leaves most unsettled: an unknown outcome, else
-// a throttle, else the first.
-func mostOpen(errs []*providers.Error) *providers.Error {
+// errorToReport prefers an error after which the launch must be repeated: an
+// unknown outcome, and then a throttle. Otherwise it picks the first.
+func errorToReport(errs []*providers.Error) *providers.Error {
 	for _, class := range []providers.Class{providers.Transient, providers.Throttle} {
 		for _, e := range errs {
 			if e != nil && e.Class == class {

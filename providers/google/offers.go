@@ -23,8 +23,8 @@ const (
 	keepPrices    = time.Hour
 )
 
-// survey reads what templates could get at one moment. It reads each region's quotas once.
-type survey struct {
+// offerReader reads what templates could get at one moment. It reads each region's quotas once.
+type offerReader struct {
 	*provider
 	regions cache.Cache[string, *computepb.Region]
 }
@@ -32,7 +32,7 @@ type survey struct {
 func (p *provider) offers(ctx context.Context, ts []*templates.Template) ([]providers.Offer, *providers.Error) {
 	ctx, cancel := context.WithTimeout(ctx, offersTimeout)
 	defer cancel()
-	v := &survey{provider: p}
+	v := &offerReader{provider: p}
 	offers := make([]providers.Offer, len(ts))
 	errs := make([]*providers.Error, len(ts))
 	concurrently(len(ts), func(i int) { offers[i], errs[i] = v.offer(ctx, ts[i]) })
@@ -42,7 +42,7 @@ func (p *provider) offers(ctx context.Context, ts []*templates.Template) ([]prov
 }
 
 // offer holds whatever could be read, beside the first error.
-func (v *survey) offer(ctx context.Context, t *templates.Template) (providers.Offer, *providers.Error) {
+func (v *offerReader) offer(ctx context.Context, t *templates.Template) (providers.Offer, *providers.Error) {
 	offer := providers.Offer{TemplateID: t.ID}
 	s, err := specOf(t)
 	if err != nil {
@@ -68,18 +68,18 @@ func (v *survey) offer(ctx context.Context, t *templates.Template) (providers.Of
 	return offer, cmp.Or(typeErr, quotaErr, priceErr)
 }
 
-func (v *survey) region(ctx context.Context, name string) (*computepb.Region, *providers.Error) {
+func (v *offerReader) region(ctx context.Context, name string) (*computepb.Region, *providers.Error) {
 	region, err := cached(ctx, &v.regions, name, time.Hour, func() (*computepb.Region, *providers.Error) {
 		return call(ctx, v.api, reading(name), compute.NewRegionsRESTClient, func(c *compute.RegionsClient) (*computepb.Region, error) {
-			return c.Get(ctx, &computepb.GetRegionRequest{Project: v.project, Region: name}, once)
+			return c.Get(ctx, &computepb.GetRegionRequest{Project: v.project, Region: name}, noRetry)
 		})
 	})
-	return region, doing("reading the quotas of "+name, err)
+	return region, withTask("reading the quotas of "+name, err)
 }
 
 // findType describes a template's machine type, from the first of its zones
 // that sells both the type and its GPUs. It returns nil if none does.
-func (v *survey) findType(ctx context.Context, s *spec, props *computepb.InstanceProperties) (*computepb.MachineType, *providers.Error) {
+func (v *offerReader) findType(ctx context.Context, s *spec, props *computepb.InstanceProperties) (*computepb.MachineType, *providers.Error) {
 	zones := []string{s.Zone}
 	if s.Zone == "" {
 		region, err := v.region(ctx, s.Region)
@@ -97,7 +97,7 @@ func (v *survey) findType(ctx context.Context, s *spec, props *computepb.Instanc
 		if machine != nil {
 			return machine, nil
 		}
-		firstErr = cmp.Or(firstErr, doing("reading the types of "+lastPart(zone), err))
+		firstErr = cmp.Or(firstErr, withTask("reading the types of "+lastPart(zone), err))
 	}
 	return nil, firstErr
 }
@@ -107,8 +107,8 @@ func (p *provider) typeIn(ctx context.Context, zone string, props *computepb.Ins
 	for _, gpus := range props.GuestAccelerators {
 		r := p.zonal(zone, "acceleratorTypes", gpus.GetAcceleratorType())
 		gpu, err := cached(ctx, &p.acceleratorTypes, r, keepTypes, func() (*computepb.AcceleratorType, *providers.Error) {
-			return ifAny(call(ctx, p.api, via, compute.NewAcceleratorTypesRESTClient, func(c *compute.AcceleratorTypesClient) (*computepb.AcceleratorType, error) {
-				return c.Get(ctx, &computepb.GetAcceleratorTypeRequest{Project: r.project, Zone: r.zone, AcceleratorType: r.name}, once)
+			return nilIfNotFound(call(ctx, p.api, via, compute.NewAcceleratorTypesRESTClient, func(c *compute.AcceleratorTypesClient) (*computepb.AcceleratorType, error) {
+				return c.Get(ctx, &computepb.GetAcceleratorTypeRequest{Project: r.project, Zone: r.zone, AcceleratorType: r.name}, noRetry)
 			}))
 		})
 		if gpu == nil || (gpu.MaximumCardsPerInstance != nil && gpus.GetAcceleratorCount() > gpu.GetMaximumCardsPerInstance()) {
@@ -117,14 +117,14 @@ func (p *provider) typeIn(ctx context.Context, zone string, props *computepb.Ins
 	}
 	r := p.zonal(zone, "machineTypes", props.GetMachineType())
 	return cached(ctx, &p.machineTypes, r, keepTypes, func() (*computepb.MachineType, *providers.Error) {
-		return ifAny(call(ctx, p.api, via, compute.NewMachineTypesRESTClient, func(c *compute.MachineTypesClient) (*computepb.MachineType, error) {
-			return c.Get(ctx, &computepb.GetMachineTypeRequest{Project: r.project, Zone: r.zone, MachineType: r.name}, once)
+		return nilIfNotFound(call(ctx, p.api, via, compute.NewMachineTypesRESTClient, func(c *compute.MachineTypesClient) (*computepb.MachineType, error) {
+			return c.Get(ctx, &computepb.GetMachineTypeRequest{Project: r.project, Zone: r.zone, MachineType: r.name}, noRetry)
 		}))
 	})
 }
 
-// ifAny turns "not found" into an answer, nil, which can be cached.
-func ifAny[T any](found *T, err *providers.Error) (*T, *providers.Error) {
+// nilIfNotFound turns "not found" into an answer, nil, which can be cached.
+func nilIfNotFound[T any](found *T, err *providers.Error) (*T, *providers.Error) {
 	if isNotFound(err) {
 		return nil, nil
 	}
@@ -213,14 +213,14 @@ func (p *provider) spotPrice(ctx context.Context, r resource) (*float64, *provid
 						Scheduling:  &computepb.CapacityHistoryRequestInstancePropertiesScheduling{ProvisioningModel: new("SPOT")},
 					},
 				},
-			}, once)
+			}, noRetry)
 		})
 		if err != nil && err.Class != providers.BadTemplate { // That would be a type without a history.
 			return nil, err
 		}
 		return newestPrice(history.GetPriceHistory()), nil
 	})
-	return price, doing(fmt.Sprintf("reading the spot price of %s in %s", r.name, r.region), err)
+	return price, withTask(fmt.Sprintf("reading the spot price of %s in %s", r.name, r.region), err)
 }
 
 func newestPrice(records []*computepb.CapacityHistoryResponsePriceRecord) *float64 {

@@ -19,7 +19,7 @@ const madeUnknown = -1
 func (p *provider) finish(ctx context.Context, request providers.Launch) (end providers.Finished, finished bool) {
 	l, err := decodeLaunch(request)
 	if err == nil {
-		p.footprint.add(l.spec.Region)
+		p.usedRegions.add(l.spec.Region)
 		read := p.finishBulk
 		if l.spec.OneByOne {
 			read = p.finishOneByOne
@@ -32,13 +32,13 @@ func (p *provider) finish(ctx context.Context, request providers.Launch) (end pr
 	if !err.Paced {
 		p.log.Warn("cannot read how a launch went", "launch", request.Ownership.Launch, "error", err)
 	}
-	// The listing still shows what the launch makes. But it must not stay
-	// pending for good, nor the missing permission go unreported.
-	end = providers.Finished{Token: request.Ownership.Launch, Made: madeUnknown, Errors: []*providers.Error{doing("reading how a launch went", err)}}
+	// The listing shows the launch's instances anyway. If the error is lasting, such
+	// as a missing permission, finish the launch once it is overdue and report the error.
+	end = providers.Finished{Token: request.Ownership.Launch, Made: madeUnknown, Errors: []*providers.Error{withTask("reading how a launch went", err)}}
 	return end, isFinal(err) && l.overdue()
 }
 
-// overdue says that whatever of the launch cannot be seen by now never will be.
+// overdue reports whether enough time has passed for all of the launch to be visible.
 func (l launch) overdue() bool { return time.Since(l.handle.At) > providers.VisibilityLag }
 
 func (p *provider) finishBulk(ctx context.Context, l launch) (providers.Finished, bool, *providers.Error) {
@@ -47,11 +47,12 @@ func (p *provider) finishBulk(ctx context.Context, l launch) (providers.Finished
 	case err != nil:
 		return providers.Finished{}, false, err
 	case op == nil:
-		// Google forgets an operation some time after it is done. One that it
-		// never knew of is taken for late only while nothing of it has been seen.
+		// There is no operation: either it is not visible yet, or it is done and Google
+		// has forgotten it. It is the latter if the launch is overdue, or if instances
+		// have been seen though the operation never was.
 		finished := l.overdue() || (l.handle.Operation == "" && len(l.Made) > 0)
 		if finished {
-			p.bulk.leave(l.token())
+			p.bulk.release(l.token())
 		}
 		return providers.Finished{Token: l.token(), Made: madeUnknown}, finished, nil
 	case !p.track(l, op):
@@ -81,7 +82,7 @@ func (p *provider) findBulk(ctx context.Context, l launch) (*computepb.Operation
 func (p *provider) endOfBulk(ctx context.Context, l launch, op *computepb.Operation) providers.Finished {
 	end := providers.Finished{Token: l.token(), Errors: operationErrors(op)}
 	if slices.ContainsFunc(end.Errors, isDuplicate) {
-		return providers.Finished{Token: l.token(), Made: madeUnknown} // by an earlier call
+		return providers.Finished{Token: l.token(), Made: madeUnknown} // An earlier call made them.
 	}
 	zones := op.GetInstancesBulkInsertOperationMetadata().GetPerLocationStatus()
 	if len(zones) == 0 && op.Error == nil {
@@ -151,11 +152,11 @@ func (p *provider) readOperation(ctx context.Context, r resource) (*computepb.Op
 	via := route{bucket: bucket{operationReads, r.inRegion()}}
 	if r.zone != "" {
 		return call(ctx, p.api, via, compute.NewZoneOperationsRESTClient, func(c *compute.ZoneOperationsClient) (*computepb.Operation, error) {
-			return c.Get(ctx, &computepb.GetZoneOperationRequest{Project: r.project, Zone: r.zone, Operation: r.name}, once)
+			return c.Get(ctx, &computepb.GetZoneOperationRequest{Project: r.project, Zone: r.zone, Operation: r.name}, noRetry)
 		})
 	}
 	return call(ctx, p.api, via, compute.NewRegionOperationsRESTClient, func(c *compute.RegionOperationsClient) (*computepb.Operation, error) {
-		return c.Get(ctx, &computepb.GetRegionOperationRequest{Project: r.project, Region: r.region, Operation: r.name}, once)
+		return c.Get(ctx, &computepb.GetRegionOperationRequest{Project: r.project, Region: r.region, Operation: r.name}, noRetry)
 	})
 }
 
@@ -164,7 +165,7 @@ func (p *provider) listOperations(ctx context.Context, filter string) ([]*comput
 	via := route{bucket: bucket{group: operationReads}}
 	return call(ctx, p.api, via, compute.NewGlobalOperationsRESTClient, func(c *compute.GlobalOperationsClient) ([]*computepb.Operation, error) {
 		var ops []*computepb.Operation
-		for scope, err := range c.AggregatedList(ctx, &computepb.AggregatedListGlobalOperationsRequest{Project: p.project, Filter: &filter}, once).All() {
+		for scope, err := range c.AggregatedList(ctx, &computepb.AggregatedListGlobalOperationsRequest{Project: p.project, Filter: &filter}, noRetry).All() {
 			if err != nil {
 				return nil, err
 			}

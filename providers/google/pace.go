@@ -34,10 +34,10 @@ type bucket struct {
 type pacer struct {
 	perMinute int
 
-	mu      sync.Mutex
-	minute  time.Time
-	used    map[bucket]int
-	crossed map[bucket]int // sent so late that they may arrive in the next minute
+	mu     sync.Mutex
+	minute time.Time
+	used   map[bucket]int
+	late   map[bucket]int // sent so late that they may arrive in the next minute
 }
 
 func (p *pacer) wait(ctx context.Context, b bucket) *providers.Error {
@@ -63,17 +63,17 @@ func (p *pacer) take(b bucket) time.Duration {
 	if minute := now.Truncate(time.Minute); !minute.Equal(p.minute) {
 		p.used = map[bucket]int{}
 		if minute.Sub(p.minute) == time.Minute {
-			maps.Copy(p.used, p.crossed)
+			maps.Copy(p.used, p.late)
 		}
-		p.minute, p.crossed = minute, map[bucket]int{}
+		p.minute, p.late = minute, map[bucket]int{}
 	}
 	left := untilNextMinute(now)
 	if p.used[b] >= p.perMinute {
 		return left
 	}
 	p.used[b]++
-	if left < time.Second && p.crossed[b] < maxCallsInFlight {
-		p.crossed[b]++
+	if left < time.Second && p.late[b] < maxCallsInFlight {
+		p.late[b]++
 	}
 	return 0
 }
@@ -92,8 +92,8 @@ const (
 // bulkPollInterval is how often running bulk inserts are read while a launch waits for one to end.
 const bulkPollInterval = 2 * time.Second
 
-// bulkGate counts the bulk inserts that are running, by launch token.
-type bulkGate struct {
+// bulkLimiter counts the bulk inserts that are running, by launch token.
+type bulkLimiter struct {
 	mu      sync.Mutex
 	running map[string]bulkInsert
 	polled  time.Time
@@ -105,8 +105,8 @@ type bulkInsert struct {
 	operation resource
 }
 
-// enter takes a place for a launch, if there is one. A repeat keeps its place.
-func (g *bulkGate) enter(token string, count int) bool {
+// acquire takes a slot for a launch, if one is free. A repeat keeps its slot.
+func (g *bulkLimiter) acquire(token string, count int) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if _, ok := g.running[token]; ok {
@@ -123,29 +123,29 @@ func (g *bulkGate) enter(token string, count int) bool {
 	return true
 }
 
-// note records a bulk insert that is known to be running, room or no room.
-func (g *bulkGate) note(token string, b bulkInsert) {
+// record counts a bulk insert that is known to be running, even above the limits.
+func (g *bulkLimiter) record(token string, b bulkInsert) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	g.put(token, b)
 }
 
-func (g *bulkGate) put(token string, b bulkInsert) {
+func (g *bulkLimiter) put(token string, b bulkInsert) {
 	if g.running == nil {
 		g.running = map[string]bulkInsert{}
 	}
 	g.running[token] = b
 }
 
-func (g *bulkGate) leave(token string) {
+func (g *bulkLimiter) release(token string) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	delete(g.running, token)
 }
 
-// due gives the bulk inserts to read now. Of all the launches that wait, one
-// is given them in each interval.
-func (g *bulkGate) due(now time.Time) map[string]bulkInsert {
+// due gives the bulk inserts to poll now. Many launches may be waiting, so it
+// gives them to only one caller in each interval.
+func (g *bulkLimiter) due(now time.Time) map[string]bulkInsert {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if now.Sub(g.polled) < bulkPollInterval {

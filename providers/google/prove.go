@@ -14,14 +14,14 @@ import (
 
 // trial gathers a proof. Google has no dry run, so it reads what a launch would use.
 type trial struct {
-	survey
+	offerReader
 	spec  *spec
 	props *computepb.InstanceProperties
 	proof providers.Proof
 }
 
 func (p *provider) Prove(ctx context.Context, request providers.Launch) providers.Proof {
-	t := &trial{survey: survey{provider: p}}
+	t := &trial{offerReader: offerReader{provider: p}}
 	if _, err := p.listCluster(ctx); err != nil {
 		if err.Class == providers.Auth {
 			t.add(providers.Refutedf("credentials", "%v", err))
@@ -56,8 +56,8 @@ func (p *provider) Prove(ctx context.Context, request providers.Launch) provider
 
 func (t *trial) add(f providers.Finding) { t.proof.Findings = append(t.proof.Findings, f) }
 
-// read records a failure to read what, and reports whether there was none.
-// Being refused a look proves nothing: using a thing takes another permission.
+// read adds a finding if a resource could not be read, and reports whether it
+// could. A denied read proves nothing: using a resource takes another permission.
 func (t *trial) read(subject string, what fmt.Stringer, err *providers.Error) bool {
 	switch {
 	case isNotFound(err):
@@ -77,9 +77,9 @@ func (t *trial) tryImage(ctx context.Context) {
 	r := t.global("images", source)
 	image, err := call(ctx, t.api, reading(""), compute.NewImagesRESTClient, func(c *compute.ImagesClient) (*computepb.Image, error) {
 		if family, ok := strings.CutPrefix(r.name, "family/"); ok {
-			return c.GetFromFamily(ctx, &computepb.GetFromFamilyImageRequest{Project: r.project, Family: family}, once)
+			return c.GetFromFamily(ctx, &computepb.GetFromFamilyImageRequest{Project: r.project, Family: family}, noRetry)
 		}
-		return c.Get(ctx, &computepb.GetImageRequest{Project: r.project, Image: r.name}, once)
+		return c.Get(ctx, &computepb.GetImageRequest{Project: r.project, Image: r.name}, noRetry)
 	})
 	if !t.read("image", r, err) {
 		return
@@ -106,7 +106,7 @@ func (t *trial) tryNetwork(ctx context.Context) {
 	if nic.Subnetwork == nil {
 		r := t.global("networks", nic.GetNetwork())
 		network, err := call(ctx, t.api, reading(""), compute.NewNetworksRESTClient, func(c *compute.NetworksClient) (*computepb.Network, error) {
-			return c.Get(ctx, &computepb.GetNetworkRequest{Project: r.project, Network: r.name}, once)
+			return c.Get(ctx, &computepb.GetNetworkRequest{Project: r.project, Network: r.name}, noRetry)
 		})
 		switch {
 		case !t.read("network", r, err):
@@ -119,7 +119,7 @@ func (t *trial) tryNetwork(ctx context.Context) {
 	}
 	r := resource{project: t.project, region: t.spec.Region, collection: "subnetworks"}.with(nic.GetSubnetwork())
 	subnet, err := call(ctx, t.api, reading(r.region), compute.NewSubnetworksRESTClient, func(c *compute.SubnetworksClient) (*computepb.Subnetwork, error) {
-		return c.Get(ctx, &computepb.GetSubnetworkRequest{Project: r.project, Region: r.region, Subnetwork: r.name}, once)
+		return c.Get(ctx, &computepb.GetSubnetworkRequest{Project: r.project, Region: r.region, Subnetwork: r.name}, noRetry)
 	})
 	switch {
 	case !t.read("network", r, err):
@@ -181,7 +181,7 @@ func (t *trial) tryPolicies(ctx context.Context) {
 	for _, name := range t.props.ResourcePolicies {
 		r := t.policy(t.spec.Region, name)
 		_, err := call(ctx, t.api, reading(r.region), compute.NewResourcePoliciesRESTClient, func(c *compute.ResourcePoliciesClient) (*computepb.ResourcePolicy, error) {
-			return c.Get(ctx, &computepb.GetResourcePolicyRequest{Project: r.project, Region: r.region, ResourcePolicy: r.name}, once)
+			return c.Get(ctx, &computepb.GetResourcePolicyRequest{Project: r.project, Region: r.region, ResourcePolicy: r.name}, noRetry)
 		})
 		if t.read("placement", r, err) {
 			t.add(providers.Provedf("placement", "%s exists", r))
@@ -197,7 +197,7 @@ func (t *trial) tryReservation(ctx context.Context) {
 		}
 		r := t.zonal(t.spec.Zone, "reservations", name)
 		reservation, err := call(ctx, t.api, reading(t.spec.Region), compute.NewReservationsRESTClient, func(c *compute.ReservationsClient) (*computepb.Reservation, error) {
-			return c.Get(ctx, &computepb.GetReservationRequest{Project: r.project, Zone: r.zone, Reservation: r.name}, once)
+			return c.Get(ctx, &computepb.GetReservationRequest{Project: r.project, Zone: r.zone, Reservation: r.name}, noRetry)
 		})
 		if !t.read("reservation", r, err) {
 			continue

@@ -20,9 +20,9 @@ type provider struct {
 	oneByOne               bool
 	log                    *slog.Logger
 
-	api       *api
-	bulk      bulkGate
-	footprint footprint
+	api         *api
+	bulk        bulkLimiter
+	usedRegions usedRegions
 
 	instanceTemplates cache.Cache[resource, *computepb.InstanceProperties]
 	machineTypes      cache.Cache[resource, *computepb.MachineType]

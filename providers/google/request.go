@@ -21,9 +21,9 @@ var defaultScopes = []string{"https://www.googleapis.com/auth/devstorage.full_co
 
 const startupScriptKey = "startup-script"
 
-// immovableSeries matches the types that cannot be migrated live: those with
+// noLiveMigration matches the types that cannot be migrated live: those with
 // GPUs built in, and those made for HPC.
-var immovableSeries = regexp.MustCompile(`^[agh][2-9][a-z]?-`)
+var noLiveMigration = regexp.MustCompile(`^[agh][2-9][a-z]?-`)
 
 // properties describes the instances of a launch: the instance template, if
 // there is one, with the template's keys laid over it.
@@ -50,9 +50,9 @@ func (p *provider) properties(ctx context.Context, l providers.Launch, s *spec) 
 	}
 	props.Description = new(describeOwner(l.Ownership))
 
-	tieDisks(props)
+	labelAndAutoDeleteDisks(props)
 	setStartupScript(props, startupScript(l))
-	if l.Template.Shape.GPUs > 0 || immovableSeries.MatchString(props.GetMachineType()) {
+	if l.Template.Shape.GPUs > 0 || noLiveMigration.MatchString(props.GetMachineType()) {
 		props.Scheduling.OnHostMaintenance = new("TERMINATE")
 	}
 	return props, nil
@@ -64,7 +64,7 @@ func (p *provider) machine(ctx context.Context, s *spec) (*computepb.InstancePro
 	if s.InstanceTemplate != "" {
 		base, err := p.readInstanceTemplate(ctx, p.global("instanceTemplates", s.InstanceTemplate))
 		if err != nil {
-			return nil, doing("reading instance template "+s.InstanceTemplate, err)
+			return nil, withTask("reading instance template "+s.InstanceTemplate, err)
 		}
 		proto.Merge(props, base)
 	}
@@ -94,13 +94,13 @@ func (p *provider) readInstanceTemplate(ctx context.Context, r resource) (*compu
 		if r.region != "" {
 			return call(ctx, p.api, reading(r.region), compute.NewRegionInstanceTemplatesRESTClient,
 				func(c *compute.RegionInstanceTemplatesClient) (*computepb.InstanceProperties, error) {
-					t, err := c.Get(ctx, &computepb.GetRegionInstanceTemplateRequest{Project: r.project, Region: r.region, InstanceTemplate: r.name}, once)
+					t, err := c.Get(ctx, &computepb.GetRegionInstanceTemplateRequest{Project: r.project, Region: r.region, InstanceTemplate: r.name}, noRetry)
 					return t.GetProperties(), err
 				})
 		}
 		return call(ctx, p.api, reading(""), compute.NewInstanceTemplatesRESTClient,
 			func(c *compute.InstanceTemplatesClient) (*computepb.InstanceProperties, error) {
-				t, err := c.Get(ctx, &computepb.GetInstanceTemplateRequest{Project: r.project, InstanceTemplate: r.name}, once)
+				t, err := c.Get(ctx, &computepb.GetInstanceTemplateRequest{Project: r.project, InstanceTemplate: r.name}, noRetry)
 				return t.GetProperties(), err
 			})
 	})
@@ -141,9 +141,9 @@ func (p *provider) setBootDisk(props *computepb.InstanceProperties, s *spec) {
 	}
 }
 
-// tieDisks has each disk that is made for an instance labelled like it and
+// labelAndAutoDeleteDisks has each disk that is made for an instance labelled like it and
 // deleted with it. A disk that already exists is someone's data, and is never deleted.
-func tieDisks(props *computepb.InstanceProperties) {
+func labelAndAutoDeleteDisks(props *computepb.InstanceProperties) {
 	for _, disk := range props.Disks {
 		disk.AutoDelete = new(disk.GetSource() == "")
 		params := disk.InitializeParams
@@ -168,7 +168,7 @@ func (p *provider) setNetwork(props *computepb.InstanceProperties, s *spec) {
 	nic := props.NetworkInterfaces[0]
 	host := cmp.Or(s.HostProject, p.project)
 	if s.Network != "" || s.Subnet != "" || (nic.Network == nil && nic.Subnetwork == nil && nic.NetworkAttachment == nil) {
-		// Either implies the other, so neither may be left over from the instance template.
+		// A subnet implies its network, so neither is kept from the instance template.
 		nic.Network, nic.Subnetwork = nil, nil
 		if s.Network != "" || s.Subnet == "" {
 			nic.Network = new(resource{project: host, collection: "networks"}.with(cmp.Or(s.Network, "default")).String())
@@ -254,7 +254,8 @@ func setReservation(props *computepb.InstanceProperties, s *spec) {
 	}
 }
 
-// setStartupScript lets an instance template's own script stand where the site has none.
+// setStartupScript sets the boot script. If the site has none, an instance
+// template's own is kept.
 func setStartupScript(props *computepb.InstanceProperties, script string) {
 	if script == "" {
 		return

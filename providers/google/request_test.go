@@ -157,7 +157,7 @@ func TestLabelsAndBootScriptJoinThoseOfTheInstanceTemplate(t *testing.T) {
 		labels := map[string]string{
 			"from": "base", "team": "dev8", "rc_account": "verif", "bulk_id": "bulk-" + token,
 			providers.TagCluster: "lab", providers.TagProvider: "google", providers.TagTemplate: "small",
-			providers.TagAccount: fit("Verif"), providers.TagLaunch: token, providers.TagOwner: "owner-1",
+			providers.TagAccount: labelValue("Verif"), providers.TagLaunch: token, providers.TagOwner: "owner-1",
 		}
 		metadata := message(w, &computepb.Metadata{}, `"items": [{"key": "enable-oslogin", "value": "TRUE"}, {"key": "startup-script", "value":
 			"export rc_account='Verif' template_id='small' clustername='lab' providerName='google' ebroker_slots='4' ebroker_weights='' ebroker_mem_mb='' ebroker_gpus='0' ebroker_gpu_model='' ebroker_booleans='' bulkInsertId='bulk-`+token+`'; echo $bulkInsertId"}]`)

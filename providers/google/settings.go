@@ -47,13 +47,13 @@ const (
 )
 
 var (
-	namePattern    = whole(nameForm)
-	projectPattern = whole(projectForm)
-	regionPattern  = whole(regionForm)
-	zonePattern    = whole(regionForm + `-[a-z][a-z0-9]*`)
+	namePattern    = anchored(nameForm)
+	projectPattern = anchored(projectForm)
+	regionPattern  = anchored(regionForm)
+	zonePattern    = anchored(regionForm + `-[a-z][a-z0-9]*`)
 )
 
-func whole(form string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + form + `)$`) }
+func anchored(form string) *regexp.Regexp { return regexp.MustCompile(`^(?:` + form + `)$`) }
 
 func (s *settings) Resolve(site providers.Site, r providers.Reporter) {
 	if s.LogLevel != "" {
@@ -78,8 +78,9 @@ func (s *settings) Resolve(site providers.Site, r providers.Reporter) {
 
 const defaultEndpoint = "https://compute.googleapis.com"
 
-// resolveCredentialFile settles which identity is meant, once and for all, so
-// that a file which later disappears cannot change it.
+// resolveCredentialFile chooses between a key file and default credentials when
+// the configuration is read. A file that later disappears then causes an error,
+// and not a switch to another identity.
 func (s *settings) resolveCredentialFile(site providers.Site, r providers.Reporter) {
 	const key = "GCLOUD_CREDENTIAL_FILE"
 	if s.CredentialFile == "" {
@@ -99,7 +100,8 @@ func (s *settings) resolveCredentialFile(site providers.Site, r providers.Report
 	}
 }
 
-// Scope is the project, whose every region is listed, and where it is asked for.
+// Scope names what decides which instances the provider can see: the project, and
+// the endpoint if one is set.
 func (s *settings) Scope() string {
 	if s.endpoint() == defaultEndpoint {
 		return "project " + s.Project

@@ -156,13 +156,13 @@ func TestPoolAndShape(t *testing.T) {
 
 func FuzzFit(f *testing.F) {
 	f.Add("Lab", "lab")
-	f.Add("a.b", fit("a.b"))
+	f.Add("a.b", labelValue("a.b"))
 	f.Add(strings.Repeat("x", 70)+"a", strings.Repeat("x", 70)+"b")
 	f.Add("9 größe", "\xff")
-	valid, validKey := whole(`[a-z0-9_-]{0,63}`), whole(`[a-z][a-z0-9_-]{0,62}`)
+	valid, validKey := anchored(`[a-z0-9_-]{0,63}`), anchored(`[a-z][a-z0-9_-]{0,62}`)
 	f.Fuzz(func(t *testing.T, a, b string) {
-		if !valid.MatchString(fit(a)) || (a != b && fit(a) == fit(b)) {
-			t.Errorf("%q and %q become %q and %q, want valid labels that differ", a, b, fit(a), fit(b))
+		if !valid.MatchString(labelValue(a)) || (a != b && labelValue(a) == labelValue(b)) {
+			t.Errorf("%q and %q become %q and %q, want valid labels that differ", a, b, labelValue(a), labelValue(b))
 		}
 		if key, value := siteLabel(templates.Pair{Key: a, Value: b}); !validKey.MatchString(key) || !valid.MatchString(value) {
 			t.Errorf("%q=%q becomes the invalid label %q=%q", a, b, key, value)

@@ -20,14 +20,15 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 		return providers.Snapshot{}, err
 	}
 	for _, instance := range q.Expected {
-		p.footprint.add(regionOf(instance.Zone))
+		p.usedRegions.add(regionOf(instance.Zone))
 	}
 	var snap providers.Snapshot
 	snap.Finished = p.finished(ctx, q.Launches)
 
 	var err *providers.Error
-	if snap.Instances, err = p.listCluster(ctx); err != nil {
-		return providers.Snapshot{}, doing("listing instances", err)
+	snap.Instances, err = p.listCluster(ctx)
+	if err != nil {
+		return providers.Snapshot{}, withTask("listing instances", err)
 	}
 	for i, end := range snap.Finished {
 		if end.Made == madeUnknown {
@@ -62,15 +63,15 @@ func countLaunched(instances []providers.Instance, token string) (n int) {
 }
 
 func (p *provider) listCluster(ctx context.Context) ([]providers.Instance, *providers.Error) {
-	instances, err := p.list(ctx, fmt.Sprintf("labels.%s = %q", providers.TagCluster, fit(p.cluster)), p.footprint.excludes)
+	instances, err := p.list(ctx, fmt.Sprintf("labels.%s = %q", providers.TagCluster, labelValue(p.cluster)), p.usedRegions.excludes)
 	if err == nil {
-		p.footprint.addListing(instances)
+		p.usedRegions.addListing(instances)
 	}
 	return instances, err
 }
 
-// list gives the instances that match a filter in every zone, or fails. It does
-// without a zone that cannot be reached only if it is known to be empty.
+// list gives the instances that match a filter in every zone. It fails if a zone
+// cannot be reached, unless isEmpty says that the zone holds none of them.
 func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope string) bool) ([]providers.Instance, *providers.Error) {
 	via := route{
 		bucket: bucket{group: listings},
@@ -79,15 +80,15 @@ func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope s
 	instances, err := call(ctx, p.api, via, compute.NewInstancesRESTClient, func(c *compute.InstancesClient) ([]providers.Instance, error) {
 		var instances []providers.Instance
 		seen := map[uint64]bool{}
-		pages := c.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: p.project, Filter: &filter}, once)
+		pages := c.AggregatedList(ctx, &computepb.AggregatedListInstancesRequest{Project: p.project, Filter: &filter}, noRetry)
 		// Page by page, because the iterator hides which zones a page could not reach.
 		for token, first := "", true; first || token != ""; first = false {
 			scopes, next, err := pages.InternalFetch(0, token)
 			if err != nil {
 				return nil, err
 			}
-			if dark := slices.DeleteFunc(unreachable(pages.Response.(*computepb.InstanceAggregatedList)), isEmpty); len(dark) > 0 {
-				return nil, &providers.Error{Class: providers.Transient, Code: "UNREACHABLE", Message: "Google could not reach " + strings.Join(dark, ", ")}
+			if unreached := slices.DeleteFunc(unreachable(pages.Response.(*computepb.InstanceAggregatedList)), isEmpty); len(unreached) > 0 {
+				return nil, &providers.Error{Class: providers.Transient, Code: "UNREACHABLE", Message: "Google could not reach " + strings.Join(unreached, ", ")}
 			}
 			for _, scope := range scopes {
 				for _, vm := range scope.Value.GetInstances() {
@@ -108,14 +109,14 @@ func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope s
 }
 
 func unreachable(page *computepb.InstanceAggregatedList) []string {
-	dark := slices.Clone(page.GetUnreachables())
+	unreached := slices.Clone(page.GetUnreachables())
 	for scope, list := range page.GetItems() {
 		if list.GetWarning().GetCode() == "UNREACHABLE" {
-			dark = append(dark, scope)
+			unreached = append(unreached, scope)
 		}
 	}
-	slices.Sort(dark)
-	return slices.Compact(dark)
+	slices.Sort(unreached)
+	return slices.Compact(unreached)
 }
 
 // lookUpAbsent asks directly for the expected instances that the listing lacks.
@@ -159,7 +160,7 @@ func (p *provider) lookUp(ctx context.Context, instance providers.Instance) (*pr
 	via := reading(r.inRegion())
 	via.fields = instanceFields
 	vm, err := call(ctx, p.api, via, compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*computepb.Instance, error) {
-		return c.Get(ctx, &computepb.GetInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name}, once)
+		return c.Get(ctx, &computepb.GetInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name}, noRetry)
 	})
 	if isNotFound(err) {
 		return nil, nil
@@ -173,7 +174,7 @@ func (p *provider) lookUp(ctx context.Context, instance providers.Instance) (*pr
 	if found := p.describe(vm, r.project, time.Now()); found.ID == instance.ID {
 		return &found, nil
 	}
-	return nil, nil // Another has taken its name.
+	return nil, nil // Another instance now has its name.
 }
 
 func (p *provider) searchByID(ctx context.Context, id string) (*providers.Instance, *providers.Error) {
@@ -219,7 +220,8 @@ func (p *provider) explainLosses(ctx context.Context, snap *providers.Snapshot, 
 	}
 }
 
-// preemptions are by instance ID. Without them a loss is still seen, only unexplained.
+// preemptions gives the pre-emptions by instance ID. If they cannot be read, a lost
+// instance is still reported, but without its cause.
 func (p *provider) preemptions(ctx context.Context) map[string]*providers.Error {
 	const kind = "compute.instances.preempted"
 	ops, err := p.listOperations(ctx, fmt.Sprintf("operationType = %q", kind))

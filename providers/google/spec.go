@@ -55,8 +55,8 @@ const (
 	none           = "none"
 )
 
-// reserved is the market of a named reservation. It is a market of its own
-// because a reservation has room precisely when the zone is sold out.
+// reserved is the market of a named reservation. It is separate from on-demand,
+// so that a sold-out zone does not hold a reservation that still has room.
 const reserved templates.Market = "reserved"
 
 // maxScriptBytes is Google's limit on one metadata value.
@@ -66,12 +66,12 @@ const maxScriptBytes = 256 << 10
 const pathStart = `(?:https://[a-z.]+/compute/[a-z0-9]+/)?(?:projects/` + projectForm + `/)?`
 
 var (
-	imagePattern       = whole(`(?:` + pathStart + `global/images/)?(?:family/)?` + nameForm)
-	networkPattern     = whole(`(?:` + pathStart + `global/networks/)?` + nameForm)
-	subnetPattern      = whole(`(?:` + pathStart + `regions/` + regionForm + `/subnetworks/)?` + nameForm)
-	templatePattern    = whole(`(?:` + pathStart + `(?:global|regions/` + regionForm + `)/instanceTemplates/)?` + nameForm)
-	reservationPattern = whole(`(?:projects/` + projectForm + `/reservations/)?` + nameForm)
-	accountPattern     = whole(`default|none|[^@\s]+@[^@\s]+`)
+	imagePattern       = anchored(`(?:` + pathStart + `global/images/)?(?:family/)?` + nameForm)
+	networkPattern     = anchored(`(?:` + pathStart + `global/networks/)?` + nameForm)
+	subnetPattern      = anchored(`(?:` + pathStart + `regions/` + regionForm + `/subnetworks/)?` + nameForm)
+	templatePattern    = anchored(`(?:` + pathStart + `(?:global|regions/` + regionForm + `)/instanceTemplates/)?` + nameForm)
+	reservationPattern = anchored(`(?:projects/` + projectForm + `/reservations/)?` + nameForm)
+	accountPattern     = anchored(`default|none|[^@\s]+@[^@\s]+`)
 )
 
 func (s *spec) Resolve(t *templates.Template, site providers.Site, r providers.Reporter) {

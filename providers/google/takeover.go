@@ -26,20 +26,20 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	return tagged
 }
 
-// label reads an instance first, because Google replaces all of its labels, and
-// only for a caller who has seen the present ones.
+// label adds the ownership labels. It reads the instance first, because SetLabels
+// replaces all labels, and requires the fingerprint of the present ones.
 func (p *provider) label(ctx context.Context, wanted providers.Instance) (providers.Instance, *providers.Error) {
 	r, err := p.locate(ctx, wanted)
 	if err != nil {
 		return providers.Instance{}, err
 	}
 	if numericID.MatchString(wanted.ID) {
-		r.name = wanted.ID // Its name may have passed to another.
+		r.name = wanted.ID // Another instance may now have its name.
 	}
 	via := reading(r.inRegion())
 	via.fields = instanceFields + ",labelFingerprint"
 	vm, err := call(ctx, p.api, via, compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*computepb.Instance, error) {
-		return c.Get(ctx, &computepb.GetInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name}, once)
+		return c.Get(ctx, &computepb.GetInstanceRequest{Project: r.project, Zone: r.zone, Instance: r.name}, noRetry)
 	})
 	if err != nil {
 		return providers.Instance{}, err
@@ -47,13 +47,13 @@ func (p *provider) label(ctx context.Context, wanted providers.Instance) (provid
 	labels := map[string]string{}
 	maps.Copy(labels, vm.GetLabels())
 	for _, tag := range wanted.Ownership.Tags() {
-		labels[tag.Key] = fit(tag.Value)
+		labels[tag.Key] = labelValue(tag.Value)
 	}
 	_, err = call(ctx, p.api, writing(r.inRegion()), compute.NewInstancesRESTClient, func(c *compute.InstancesClient) (*compute.Operation, error) {
 		return c.SetLabels(ctx, &computepb.SetLabelsInstanceRequest{
 			Project: r.project, Zone: r.zone, Instance: r.name,
 			InstancesSetLabelsRequestResource: &computepb.InstancesSetLabelsRequest{Labels: labels, LabelFingerprint: vm.LabelFingerprint},
-		}, once)
+		}, noRetry)
 	})
 	return p.describe(vm, r.project, time.Now()), err
 }

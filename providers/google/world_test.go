@@ -65,7 +65,8 @@ func resolveTemplate(t testing.TB, s providers.Settings, tpl *templates.Template
 	found := decode(t, "{"+keys+"}", spec)
 	spec.Resolve(tpl, providers.Site{Cluster: "lab"}, &found)
 	var err error
-	if tpl.Spec, err = json.Marshal(spec); err != nil {
+	tpl.Spec, err = json.Marshal(spec)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return found

@@ -24,8 +24,9 @@ const (
 	lockFile = "ebroker.lock"
 )
 
-// book is all that the scripts have been asked for and have told. They tell
-// some things only once, and to whichever process asks.
+// book holds the requests made of the scripts, and the machines that they
+// have reported. It is kept in a file, because a script reports some things only
+// once, to whichever process asks.
 type book struct {
 	Requests []*request `json:"requests"`
 	Machines []*machine `json:"machines"`
@@ -49,8 +50,8 @@ type machine struct {
 	providers.Instance
 	// Failure is why it never ran, in the script's words.
 	Failure string `json:"failure,omitempty"`
-	// Taken says that getReturnRequests has given it no time to live.
-	Taken bool `json:"taken,omitempty"`
+	// Reclaimed says that getReturnRequests has reported it with no grace period.
+	Reclaimed bool `json:"taken,omitempty"`
 	// Return is the request that is ending it, and Returns counts all so far.
 	Return  string `json:"return,omitempty"`
 	Returns int    `json:"returns,omitempty"`
@@ -66,8 +67,8 @@ func (m *machine) end() {
 	m.State, m.Status, m.Return, m.Since = providers.Gone, "deleted", "", time.Now()
 }
 
-// enter finds an instance's machine, and adds one if need be.
-func (b *book) enter(in providers.Instance) *machine {
+// findOrAdd finds an instance's machine, and adds one if need be.
+func (b *book) findOrAdd(in providers.Instance) *machine {
 	m := b.byID[in.ID]
 	if m == nil {
 		m = &machine{Instance: in}
@@ -86,13 +87,14 @@ func (b *book) request(token string) *request {
 	return nil
 }
 
-// withBook lends the book to f, and keeps what f makes of it. No other script of
-// the provider runs meanwhile, in any process. A caller that would wait long
-// for its turn is sent away, so that its time does not run out under a script.
+// withBook reads the book, calls f, and writes it back, all under a lock
+// that keeps any process from running another of the provider's scripts. If the
+// lock is not free soon it returns a paced Throttle, so that the caller's deadline
+// does not pass while a script runs.
 func (p *provider) withBook(ctx context.Context, f func(*book)) *providers.Error {
-	lock, err := p.takeTurn(ctx)
+	lock, err := p.acquireLock(ctx)
 	if errors.Is(err, syscall.EWOULDBLOCK) {
-		return notNow("another of the provider's scripts is running")
+		return tryLater("another of the provider's scripts is running")
 	} else if err != nil {
 		return unusable(err)
 	}
@@ -112,14 +114,15 @@ func unusable(err error) *providers.Error {
 	return &providers.Error{Class: providers.Auth, Code: "StateUnusable", Message: "the scripts' state folder cannot be used: " + err.Error(), Err: err}
 }
 
-func notNow(why string) *providers.Error {
+func tryLater(why string) *providers.Error {
 	return &providers.Error{Class: providers.Throttle, Paced: true, RetryAfter: 100 * time.Millisecond, Message: why}
 }
 
-// longestWait is for a turn, and for starting more scripts within one.
-const longestWait = 15 * time.Second
+// maxWait limits the wait for the lock, and the time for which its holder may
+// start more scripts.
+const maxWait = 15 * time.Second
 
-func (p *provider) takeTurn(ctx context.Context) (*os.File, error) {
+func (p *provider) acquireLock(ctx context.Context) (*os.File, error) {
 	if err := os.MkdirAll(p.DataDir, 0o755); err != nil {
 		return nil, err
 	}
@@ -132,14 +135,15 @@ func (p *provider) takeTurn(ctx context.Context) (*os.File, error) {
 		if err == nil {
 			return lock, nil
 		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil || time.Since(began) > longestWait {
+		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil || time.Since(began) > maxWait {
 			lock.Close()
 			return nil, err
 		}
 	}
 }
 
-// read keeps a damaged book aside. The broker's queries then fill a new one.
+// read loads the book. It renames a damaged file and gives an empty book,
+// which the broker's queries then fill.
 func (p *provider) read() (*book, error) {
 	b, path := &book{byID: map[string]*machine{}}, filepath.Join(p.DataDir, bookFile)
 	text, err := os.ReadFile(path)
@@ -160,14 +164,18 @@ func (p *provider) read() (*book, error) {
 	return b, nil
 }
 
-// write makes no empty book: that there is one says that it is complete.
+// write saves the book if it has changed. It writes none that is unknown,
+// because a file is taken to list every machine.
 func (p *provider) write(b *book) error {
 	text, err := json.Marshal(b)
-	if err != nil || bytes.Equal(text, b.stored) || b.blank() {
+	if err != nil || bytes.Equal(text, b.stored) || b.isUnknown() {
 		return err
 	}
 	return renameio.WriteFile(filepath.Join(p.DataDir, bookFile), text, 0o600)
 }
 
-// blank says that nothing is known of the scripts' machines, not even that there are none.
-func (b *book) blank() bool { return b.stored == nil && len(b.Requests)+len(b.Machines) == 0 }
+// isUnknown reports whether there is no file and nothing has been added. The
+// scripts may then have machines that we have not heard of.
+func (b *book) isUnknown() bool {
+	return b.stored == nil && len(b.Requests)+len(b.Machines) == 0
+}

@@ -42,8 +42,8 @@ func (c *caller) takeWarnings() (list []*providers.Error) {
 		list = append(list, e)
 	}
 	clear(c.warnings)
-	if c.unlisted != nil {
-		list = append(list, c.unlisted)
+	if c.templatesErr != nil {
+		list = append(list, c.templatesErr)
 	}
 	return list
 }
@@ -68,7 +68,8 @@ func call[Reply, Input any](ctx context.Context, c *caller, op scriptproto.Opera
 	case object == nil:
 		return reply, unreadable(op, fmt.Sprintf("it printed no JSON object, only %q", excerpt(noise)))
 	}
-	if reply, err = scriptproto.Decode[Reply](object); err != nil {
+	reply, err = scriptproto.Decode[Reply](object)
+	if err != nil {
 		return reply, unreadable(op, c.Redact(err.Error()))
 	}
 	if noise != "" {
@@ -80,8 +81,8 @@ func call[Reply, Input any](ctx context.Context, c *caller, op scriptproto.Opera
 // killedInShell is the least status by which a shell says that its child was killed.
 const killedInShell = 128
 
-// refusal is a script's own word that it has failed. A launch that was refused
-// for no reason that we know has its template held.
+// refusal is the error for a script that reports its own failure. For a launch, a
+// message with no known code is a BadTemplate error, which holds the template.
 func (c *caller) refusal(op scriptproto.Operation, message string) *providers.Error {
 	otherwise := providers.Transient
 	if op == scriptproto.RequestMachines {

@@ -14,11 +14,11 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 	var id string
 	var failure *providers.Error
 	err := p.withBook(ctx, func(b *book) {
-		failure = p.begin(b)
+		failure = p.ensureBookFile(b)
 		if failure != nil {
 			return
 		}
-		id, failure = p.order(ctx, l)
+		id, failure = p.requestMachines(ctx, l)
 		if failure == nil {
 			b.Requests = append(b.Requests, &request{ID: id, Ownership: l.Ownership, At: time.Now()})
 		}
@@ -30,10 +30,10 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 	return providers.Launched{Pending: true, Handle: id}, nil
 }
 
-// begin sees to it that there is a book before the first launch. Should its
-// reply be lost, or this process die, getReturnRequests is then run, and the
-// plug-in can end what it has made.
-func (p *provider) begin(b *book) *providers.Error {
+// ensureBookFile writes the file before the first launch. Snapshots run
+// getReturnRequests only once it exists, and that is the plug-in's chance to end
+// the machines of a launch whose reply was lost.
+func (p *provider) ensureBookFile(b *book) *providers.Error {
 	if b.stored != nil {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (p *provider) begin(b *book) *providers.Error {
 	return nil
 }
 
-func (p *provider) order(ctx context.Context, l providers.Launch) (id string, _ *providers.Error) {
+func (p *provider) requestMachines(ctx context.Context, l providers.Launch) (id string, _ *providers.Error) {
 	const op = scriptproto.RequestMachines
 	receipt, err := call[scriptproto.Receipt](ctx, &p.caller, op, scriptproto.Order{
 		Template: scriptproto.OrderedTemplate{ID: scriptproto.Text(l.Template.ID), Count: scriptproto.Number(l.Count)},

@@ -28,8 +28,8 @@ type Settings struct {
 	// Execute, if set, stands in for running a script, in a simulation.
 	Execute func(ctx context.Context, op scriptproto.Operation, input []byte) ([]byte, error) `json:"-"`
 
-	// unlisted is why the templates could not be had when they were loaded.
-	unlisted *providers.Error
+	// templatesErr is why the templates could not be had when they were loaded.
+	templatesErr *providers.Error
 }
 
 // Resolve implements [providers.Settings]. There is nothing to check.
@@ -64,7 +64,7 @@ func (s *Settings) Templates(ctx context.Context) ([]byte, error) {
 	}
 	catalogue, failure := call[scriptproto.Catalogue[json.RawMessage]](ctx, &scratch, scriptproto.GetAvailableTemplates, struct{}{})
 	if failure != nil {
-		s.unlisted = &providers.Error{
+		s.templatesErr = &providers.Error{
 			Class: providers.BadTemplate, Code: "TemplatesUnknown", Message: "it has no templates until a reload finds them: " + failure.Message,
 		}
 		return nil, errors.New(failure.Message)

@@ -13,8 +13,8 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// memory is how long a request is followed, and a machine that is gone is listed.
-const memory = time.Hour
+// retention is how long a request is followed, and a machine that is gone is listed.
+const retention = time.Hour
 
 // Snapshot implements [providers.Provider].
 func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
@@ -22,10 +22,10 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	var failure *providers.Error
 	err := p.withBook(ctx, func(b *book) {
 		b.expire()
-		b.recall(q)
+		b.restore(q)
 		// Only once every request has been read is the list of hosts whole.
 		failure = p.poll(ctx, b)
-		if failure == nil && !b.blank() {
+		if failure == nil && !b.isUnknown() {
 			failure = p.askReclaims(ctx, b)
 		}
 		if failure == nil {
@@ -42,9 +42,9 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 }
 
 func (b *book) expire() {
-	b.Requests = slices.DeleteFunc(b.Requests, func(r *request) bool { return time.Since(r.At) > memory })
+	b.Requests = slices.DeleteFunc(b.Requests, func(r *request) bool { return time.Since(r.At) > retention })
 	b.Machines = slices.DeleteFunc(b.Machines, func(m *machine) bool {
-		old := time.Since(m.Since) > memory
+		old := time.Since(m.Since) > retention
 		if old {
 			m.Return = ""
 		}
@@ -56,10 +56,10 @@ func (b *book) expire() {
 	})
 }
 
-// recall enters what the broker knows of and the book has lost.
-func (b *book) recall(q providers.Query) {
+// restore adds the instances and launches that the broker knows and the book lacks.
+func (b *book) restore(q providers.Query) {
 	for _, in := range q.Expected {
-		b.enter(*in)
+		b.findOrAdd(*in)
 	}
 	for _, l := range q.Launches {
 		if b.request(l.Ownership.Launch) == nil && l.Handle != "" {
@@ -106,30 +106,30 @@ func (p *provider) poll(ctx context.Context, b *book) *providers.Error {
 }
 
 func (p *provider) followLaunch(b *book, r *request, status scriptproto.Request, whole scriptproto.Outcome) {
-	for _, told := range status.Machines {
-		result := p.resultOf(told)
-		if told.ID == "" && (told.Name == "" || result != scriptproto.Succeed) {
+	for _, reported := range status.Machines {
+		result := p.resultOf(reported)
+		if reported.ID == "" && (reported.Name == "" || result != scriptproto.Succeed) {
 			continue
 		}
-		m := b.enter(providers.Instance{ID: identity(told.Host), State: providers.Starting, Ownership: r.Ownership, LaunchedAt: r.At})
-		m.Name, m.Address = cmp.Or(told.Name, m.Name), cmp.Or(told.Address, m.Address)
-		m.PublicName, m.PublicAddress = cmp.Or(told.PublicName, m.PublicName), cmp.Or(told.PublicAddress, m.PublicAddress)
-		if strings.EqualFold(told.LifeCycle, string(templates.Spot)) {
+		m := b.findOrAdd(providers.Instance{ID: identity(reported.Host), State: providers.Starting, Ownership: r.Ownership, LaunchedAt: r.At})
+		m.Name, m.Address = cmp.Or(reported.Name, m.Name), cmp.Or(reported.Address, m.Address)
+		m.PublicName, m.PublicAddress = cmp.Or(reported.PublicName, m.PublicName), cmp.Or(reported.PublicAddress, m.PublicAddress)
+		if strings.EqualFold(reported.LifeCycle, string(templates.Spot)) {
 			m.Pool.Market = templates.Spot
 		}
-		// Once a machine has run it may have jobs, and only getReturnRequests speaks of its end.
+		// Once a machine has run it may have jobs, and only getReturnRequests may say that it has ended.
 		if m.State != providers.Starting {
 			continue
 		}
-		m.Status = cmp.Or(told.Status, string(result))
+		m.Status = cmp.Or(reported.Status, string(result))
 		switch result {
 		case scriptproto.Succeed:
 			m.State = providers.Running
 		case scriptproto.Fail:
-			m.State, m.Failure = providers.Stopped, cmp.Or(told.Message, "the machine failed to start")
+			m.State, m.Failure = providers.Stopped, cmp.Or(reported.Message, "the machine failed to start")
 		}
 	}
-	r.Finished = p.over(status)
+	r.Finished = p.isFinished(status)
 	if !r.Finished {
 		return
 	}
@@ -142,14 +142,14 @@ func (p *provider) followLaunch(b *book, r *request, status scriptproto.Request,
 	if status.Status == scriptproto.CompleteWithError {
 		r.Failure = cmp.Or(r.Failure, status.Message, "the request ended with an error")
 	} else if len(status.Machines) > 0 && r.Failure != status.Message {
-		r.Failure = "" // it is another request's
+		r.Failure = "" // The message of the whole reply was about another request.
 	}
 }
 
 // identity is a machine's name only where its plug-in gives no ID.
 func identity(h scriptproto.Host) string { return cmp.Or(string(h.ID), h.Name) }
 
-// resultOf takes a result that it does not know for one that is still to come.
+// resultOf gives a machine's result. An unknown one is warned of, and taken as Executing.
 func (p *provider) resultOf(m scriptproto.Machine) scriptproto.Result {
 	switch result := scriptproto.Result(strings.ToLower(string(m.Result))); result {
 	case scriptproto.Executing, scriptproto.Succeed, scriptproto.Fail:
@@ -161,7 +161,7 @@ func (p *provider) resultOf(m scriptproto.Machine) scriptproto.Result {
 	return scriptproto.Executing
 }
 
-func (p *provider) over(status scriptproto.Request) bool {
+func (p *provider) isFinished(status scriptproto.Request) bool {
 	switch status.Status {
 	case scriptproto.Complete, scriptproto.CompleteWithError:
 		return true
@@ -197,7 +197,7 @@ func (p *provider) askReclaims(ctx context.Context, b *book) *providers.Error {
 		switch {
 		case m == nil || m.State == providers.Gone:
 		case r.Grace <= 0:
-			m.State, m.Status, m.Taken = providers.Stopped, "reclaimed", true
+			m.State, m.Status, m.Reclaimed = providers.Stopped, "reclaimed", true
 		case m.ReclaimAt.IsZero():
 			m.ReclaimAt = time.Now().Add(time.Duration(min(r.Grace, 1<<31)) * time.Second)
 		}
@@ -212,7 +212,7 @@ func (p *provider) describe(b *book, launches []providers.Launch) (s providers.S
 		switch {
 		case m.Failure != "":
 			in.Fault = scriptproto.Classify(p.Redact(m.Failure), providers.Transient)
-		case m.Taken:
+		case m.Reclaimed:
 			in.Fault = &providers.Error{Class: providers.Reclaimed, Code: "HostReclaimed", Message: "getReturnRequests.sh has reported it"}
 		}
 		if m.Return != "" {

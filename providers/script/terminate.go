@@ -10,8 +10,9 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// batchSizes are by the returns that a machine has outlived. A plug-in may fail
-// a whole return for one machine, and not say which.
+// batchSizes gives the size of a machine's batch by how many returns of it have
+// been tried. A plug-in may fail a whole batch for one machine and not say which,
+// so each new try uses smaller batches.
 var batchSizes = []int{1000, 32, 1}
 
 // Terminate implements [providers.Provider].
@@ -29,9 +30,9 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 	err := p.withBook(ctx, func(b *book) {
 		began := time.Now()
 		for _, batch := range b.batches(instances) {
-			err := notNow("other hosts are being returned first")
-			if time.Since(began) <= longestWait {
-				err = p.giveBack(ctx, batch)
+			err := tryLater("other hosts are being returned first")
+			if time.Since(began) <= maxWait {
+				err = p.returnMachines(ctx, batch)
 			}
 			for _, m := range batch {
 				fail(m.ID, err)
@@ -48,7 +49,7 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 func (b *book) batches(instances []providers.Instance) (batches [][]*machine) {
 	groups := make([][]*machine, len(batchSizes))
 	for _, in := range instances {
-		if m := b.enter(in); m.State != providers.Gone && m.Return == "" {
+		if m := b.findOrAdd(in); m.State != providers.Gone && m.Return == "" {
 			n := min(m.Returns, len(groups)-1)
 			groups[n] = append(groups[n], m)
 		}
@@ -60,7 +61,7 @@ func (b *book) batches(instances []providers.Instance) (batches [][]*machine) {
 	return batches
 }
 
-func (p *provider) giveBack(ctx context.Context, batch []*machine) *providers.Error {
+func (p *provider) returnMachines(ctx context.Context, batch []*machine) *providers.Error {
 	const op = scriptproto.RequestReturnMachines
 	var hosts scriptproto.Hosts
 	for _, m := range batch {
@@ -87,22 +88,22 @@ func (p *provider) giveBack(ctx context.Context, batch []*machine) *providers.Er
 	return err
 }
 
-// followReturn takes what getRequestStatus says of a return. A machine that it
-// has not ended shows as it was before, which has the broker return it again.
+// followReturn applies what getRequestStatus says of a return. A machine that the
+// return did not end is listed in its old state, so the broker returns it again.
 func (p *provider) followReturn(machines []*machine, status scriptproto.Request) {
 	results := map[string]scriptproto.Result{}
 	for _, m := range status.Machines {
 		results[identity(m.Host)] = p.resultOf(m)
 	}
-	over := p.over(status)
+	isFinished := p.isFinished(status)
 	for _, m := range machines {
-		switch result, told := results[m.ID]; {
+		switch result, reported := results[m.ID]; {
 		case result == scriptproto.Succeed:
 			m.end()
-		case result != scriptproto.Fail && !over:
-		case m.Taken && (status.Status == scriptproto.Complete || m.Returns > len(batchSizes)):
+		case result != scriptproto.Fail && !isFinished:
+		case m.Reclaimed && (status.Status == scriptproto.Complete || m.Returns > len(batchSizes)):
 			m.end()
-		case !told && status.Status == scriptproto.Complete && m.Returns > len(batchSizes):
+		case !reported && status.Status == scriptproto.Complete && m.Returns > len(batchSizes):
 			p.warn("ReturnUnconfirmed", "%d returns of %s were each said to be complete, and none named it; it is taken to be gone, so look in the cloud", m.Returns, m.ID)
 			m.end()
 		default:

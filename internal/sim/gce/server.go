@@ -163,9 +163,9 @@ func (s *Server) answer(r request, m method, a sim.Answer) (proto.Message, *fail
 	return proto.Clone(reply), f // It is written once the lock has been released.
 }
 
-// Darken makes zones unreachable, and all others reachable. A listing then
+// SetUnreachable makes zones unreachable, and all others reachable. A listing then
 // succeeds without their instances, and says so only in a warning.
-func (s *Server) Darken(zones ...string) {
+func (s *Server) SetUnreachable(zones ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.dark = zones

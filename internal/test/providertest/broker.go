@@ -13,8 +13,8 @@ import (
 // This file drives a provider as the broker does.
 
 const (
-	// patience is how long anything is repeated before the provider is blamed.
-	patience = 2 * time.Hour
+	// retryTimeout is how long anything is repeated before the provider is blamed.
+	retryTimeout = 2 * time.Hour
 	// pollInterval is the time between the snapshots that wait for a launch.
 	pollInterval = 5 * time.Second
 )
@@ -74,8 +74,8 @@ func (w *world) repeat(try func() *providers.Error) *providers.Error {
 		if err == nil || err.Class != providers.Throttle && err.Class != providers.Transient {
 			return err
 		}
-		if time.Since(start) > patience {
-			w.Errorf("still failing after %s: %s", patience, describe(err))
+		if time.Since(start) > retryTimeout {
+			w.Errorf("still failing after %s: %s", retryTimeout, describe(err))
 			return err
 		}
 		if err.RetryAfter > 0 {
@@ -145,8 +145,8 @@ func (w *world) snapshot(launches ...*launch) providers.Snapshot {
 func (w *world) await(l *launch) {
 	w.Helper()
 	for start := time.Now(); l.pending; w.snapshot(l) {
-		if time.Since(start) > patience {
-			w.Fatalf("no snapshot in %s reported the launch finished", patience)
+		if time.Since(start) > retryTimeout {
+			w.Fatalf("no snapshot in %s reported the launch finished", retryTimeout)
 		}
 		time.Sleep(pollInterval)
 	}

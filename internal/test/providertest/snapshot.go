@@ -21,7 +21,7 @@ var snapshotScenarios = []scenario{
 	{"stopped machine", stoppedMachine},
 	{"spot notice", spotNotice},
 	{"pre-emption without notice", func(w *world) { w.preempt(w.fulfil(w.request(w.Spot, 2)), 0) }},
-	{"failed status check", func(w *world) { w.ail(w.cloud.FailStatusChecks) }},
+	{"failed status check", func(w *world) { w.wantUnhealthy(w.cloud.FailStatusChecks) }},
 	{"maintenance", maintenance},
 	{"console", console},
 	{"foreign instances", foreignInstances},
@@ -165,11 +165,12 @@ func (w *world) preempt(running []providers.Instance, notice time.Duration) {
 }
 
 func maintenance(w *world) {
-	w.ail(func(id string) bool { return w.cloud.ScheduleMaintenance(id, time.Now().Add(6*time.Hour)) })
+	w.wantUnhealthy(func(id string) bool { return w.cloud.ScheduleMaintenance(id, time.Now().Add(6*time.Hour)) })
 }
 
-// ail checks that an affliction shows, and is not taken for a reason to end the host.
-func (w *world) ail(afflict func(id string) bool) {
+// wantUnhealthy checks that a health problem shows in a snapshot, and is not
+// reported as a state for which the host would be ended.
+func (w *world) wantUnhealthy(afflict func(id string) bool) {
 	running := w.start(2)
 	afflict(running[0].ID)
 	time.Sleep(10 * time.Minute) // Health may be cached.
@@ -204,12 +205,12 @@ func foreignInstances(w *world) {
 	identity := w.identity
 	for _, identity.Cluster = range clusters {
 		for _, identity.Owner = range []string{"owner-1", "owner-2"} {
-			w.become(identity)
+			w.reopenAs(identity)
 			made[identity.Cluster] = append(made[identity.Cluster], w.start(1)...)
 		}
 	}
 	for _, identity.Cluster = range clusters {
-		w.become(identity)
+		w.reopenAs(identity)
 		listed := slices.DeleteFunc(w.ask(providers.Query{}).Instances, func(i providers.Instance) bool { return i.State == providers.Gone })
 		w.wantIDs("the instances of cluster "+identity.Cluster, ids(listed), ids(made[identity.Cluster]))
 		if listed[0].Ownership.Owner == listed[1].Ownership.Owner {
@@ -228,7 +229,7 @@ func awkwardNames(w *world) {
 		{Cluster: long + "a", Provider: long, Template: long + "b", Account: "9 lives"},
 	} {
 		identity.Owner = w.identity.Owner
-		w.become(identity)
+		w.reopenAs(identity)
 		l := w.request(w.OnDemand, 1)
 		id := w.fulfil(l)[0].ID
 		w.restart()

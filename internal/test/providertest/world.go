@@ -37,7 +37,7 @@ func newWorld(t testing.TB, s Subject, knobs sim.Knobs) *world {
 	}
 	t.Cleanup(w.close)
 	w.Site = s.Connect(t, w.cloud, w.network)
-	w.become(providers.Ownership{Cluster: "lab", Provider: "cloud", Template: "small", Account: "default", Owner: "owner-1"})
+	w.reopenAs(providers.Ownership{Cluster: "lab", Provider: "cloud", Template: "small", Account: "default", Owner: "owner-1"})
 	return w
 }
 
@@ -46,8 +46,8 @@ func (w *world) close() {
 	w.network.Close()
 }
 
-// become opens the provider afresh, as a daemon of that identity would.
-func (w *world) become(identity providers.Ownership) {
+// reopenAs opens the provider afresh, as a daemon of that identity would.
+func (w *world) reopenAs(identity providers.Ownership) {
 	w.Helper()
 	p, err := w.Settings.Open(providers.Options{
 		Name: identity.Provider, Cluster: identity.Cluster,
@@ -62,7 +62,7 @@ func (w *world) become(identity providers.Ownership) {
 // restart drops all that the provider had in memory.
 func (w *world) restart() {
 	w.Helper()
-	w.become(w.identity)
+	w.reopenAs(w.identity)
 }
 
 func (w *world) needRepeatable() {

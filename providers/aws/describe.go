@@ -19,31 +19,31 @@ import (
 // pageSize is the most that EC2 puts on a page.
 const pageSize = 1000
 
-// facts are what the provider remembers of AWS, and for how long.
-type facts struct {
-	types     *cache[machineType]        // by instance type
-	zones     *cache[[]string]           // by instance type: where it is sold
-	subnets   *cache[string]             // by subnet: its zone
-	volumes   *cache[[]volume]           // by image: those that outlive an instance
-	templates *cache[struct{}]           // by name: launch templates that we have made
-	prices    *cache[map[string]float64] // by instance type: the spot price in each zone
-	limits    *cache[float64]            // by quota code
-	others    *cache[map[string]int]     // vCPUs in use outside the cluster, by quota code
-	ailments  *cache[map[string]string]  // by instance ID
+// caches hold AWS's answers that change slowly.
+type caches struct {
+	types          *cache[machineType]        // by instance type
+	zones          *cache[[]string]           // by instance type: where it is sold
+	subnets        *cache[string]             // by subnet: its zone
+	volumes        *cache[[]volume]           // by image: those that outlive an instance
+	templates      *cache[struct{}]           // by name: launch templates that we have made
+	prices         *cache[map[string]float64] // by instance type: the spot price in each zone
+	limits         *cache[float64]            // by quota code
+	others         *cache[map[string]int]     // vCPUs in use outside the cluster, by quota code
+	healthProblems *cache[map[string]string]  // by instance ID
 }
 
-func (p *provider) newFacts() facts {
+func (p *provider) newCaches() caches {
 	const day = 24 * time.Hour
-	return facts{
-		types:     &cache[machineType]{what: "an instance type", fetch: p.fetchType, keep: day},
-		zones:     &cache[[]string]{what: "the zones of an instance type", fetch: p.fetchZones, keep: time.Hour},
-		subnets:   &cache[string]{what: "a subnet", fetch: p.fetchSubnetZone, keep: day},
-		volumes:   &cache[[]volume]{what: "an image", fetch: p.fetchLastingVolumes, keep: time.Hour},
-		templates: &cache[struct{}]{what: "a launch template", keep: day},
-		prices:    &cache[map[string]float64]{what: "spot prices", fetch: p.fetchPrices, keep: 10 * time.Minute},
-		limits:    &cache[float64]{what: "a quota", fetch: p.fetchLimit, keep: 10 * time.Minute},
-		others:    &cache[map[string]int]{what: "the account's instances", fetch: p.fetchOthers, keep: 2 * time.Minute},
-		ailments:  &cache[map[string]string]{what: "status checks", fetch: p.fetchAilments, keep: time.Minute, keepFailure: 5 * time.Minute},
+	return caches{
+		types:          &cache[machineType]{what: "an instance type", fetch: p.fetchType, keep: day},
+		zones:          &cache[[]string]{what: "the zones of an instance type", fetch: p.fetchZones, keep: time.Hour},
+		subnets:        &cache[string]{what: "a subnet", fetch: p.fetchSubnetZone, keep: day},
+		volumes:        &cache[[]volume]{what: "an image", fetch: p.fetchPersistentVolumes, keep: time.Hour},
+		templates:      &cache[struct{}]{what: "a launch template", keep: day},
+		prices:         &cache[map[string]float64]{what: "spot prices", fetch: p.fetchPrices, keep: 10 * time.Minute},
+		limits:         &cache[float64]{what: "a quota", fetch: p.fetchLimit, keep: 10 * time.Minute},
+		others:         &cache[map[string]int]{what: "the account's instances", fetch: p.fetchOthers, keep: 2 * time.Minute},
+		healthProblems: &cache[map[string]string]{what: "status checks", fetch: p.fetchHealthProblems, keep: time.Minute, keepFailure: 5 * time.Minute},
 	}
 }
 
@@ -134,11 +134,11 @@ func (p *provider) zoneOf(ctx context.Context, pool templates.Pool) (string, err
 	if pool.Location == "" || p.isZone(pool.Location) {
 		return pool.Location, nil
 	}
-	return p.known.subnets.get(ctx, pool.Location)
+	return p.cached.subnets.get(ctx, pool.Location)
 }
 
 func (p *provider) fetchPrices(ctx context.Context, vmType string) (map[string]float64, error) {
-	// History that starts now still has the price in force in each zone.
+	// A history that starts now holds the current price in each zone.
 	now := time.Now()
 	read := func(token *string) (*ec2.DescribeSpotPriceHistoryOutput, error) {
 		return p.ec2.DescribeSpotPriceHistory(ctx, &ec2.DescribeSpotPriceHistoryInput{
@@ -177,28 +177,28 @@ func (p *provider) image(ctx context.Context, id string) (types.Image, error) {
 	return out.Images[0], nil
 }
 
-// volume is one of an image's.
+// volume is an EBS volume that an image defines.
 type volume struct {
 	device string
 	sizeGB *int32
 }
 
-// lastingVolumes are those of s's image that EC2 would keep after the
+// persistentVolumes are the volumes of s's image that EC2 would keep after the
 // instance, and that a launch therefore marks for deletion. An image's devices
-// never change, so a repeat is the same call. A launch template of the site's
-// has the last word on its own volumes: to name one here could resize it.
-func (p *provider) lastingVolumes(ctx context.Context, s *Spec) ([]volume, error) {
-	if s.sited() || isParameter(s.ImageID) {
+// never change, so a repeated launch is the same call. With a site's own launch
+// template it gives none, since naming a volume could override the size set there.
+func (p *provider) persistentVolumes(ctx context.Context, s *Spec) ([]volume, error) {
+	if s.usesSiteTemplate() || isParameter(s.ImageID) {
 		return nil, nil
 	}
-	volumes, err := p.known.volumes.get(ctx, s.ImageID)
+	volumes, err := p.cached.volumes.get(ctx, s.ImageID)
 	switch {
 	case err == nil:
 		p.deniedImages.Delete(s.ImageID)
 	case denied(failed(err)):
 		_, logged := p.deniedImages.LoadOrStore(s.ImageID, true)
 		if !logged {
-			p.say(ctx, slog.LevelWarn, "volumes that the image keeps will outlive their instances; allow ec2:DescribeImages", "image", s.ImageID)
+			p.logAt(ctx, slog.LevelWarn, "volumes that the image keeps will outlive their instances; allow ec2:DescribeImages", "image", s.ImageID)
 		}
 	case failed(err).Class == providers.BadTemplate:
 		// The image is at fault, and the launch will say so in EC2's words.
@@ -208,12 +208,12 @@ func (p *provider) lastingVolumes(ctx context.Context, s *Spec) ([]volume, error
 	return volumes, nil
 }
 
-func (p *provider) fetchLastingVolumes(ctx context.Context, id string) ([]volume, error) {
+func (p *provider) fetchPersistentVolumes(ctx context.Context, id string) ([]volume, error) {
 	image, err := p.image(ctx, id)
-	return lastingIn(image), err
+	return persistentIn(image), err
 }
 
-func lastingIn(image types.Image) []volume {
+func persistentIn(image types.Image) []volume {
 	var volumes []volume
 	for _, m := range image.BlockDeviceMappings {
 		if m.Ebs != nil && !sdk.ToBool(m.Ebs.DeleteOnTermination) {

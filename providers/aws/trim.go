@@ -11,38 +11,41 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 )
 
-// unread are the elements of an instance that nothing here looks at. They are
+// unusedElements are the elements of an instance that nothing here looks at. They are
 // most of a listing, and decoding a listing is most of what a snapshot costs.
-var unread = strings.Fields(`networkInterfaceSet blockDeviceMapping metadataOptions groupSet monitoring productCodes
+var unusedElements = strings.Fields(`networkInterfaceSet blockDeviceMapping metadataOptions groupSet monitoring productCodes
 	capacityReservationSpecification hibernationOptions enclaveOptions privateDnsNameOptions maintenanceOptions iamInstanceProfile
 	imageId amiLaunchIndex vpcId architecture rootDeviceType rootDeviceName virtualizationType clientToken hypervisor
 	ebsOptimized enaSupport sourceDestCheck keyName kernelId platformDetails usageOperation usageOperationUpdateTime`)
 
-// lean is an option of a call that keeps the unread elements from the SDK's decoder.
-func lean(o *ec2.Options) { o.HTTPClient = leanClient{o.HTTPClient} }
+// trimReply is an option of a call that keeps the unused elements from the SDK's decoder.
+func trimReply(o *ec2.Options) { o.HTTPClient = trimmingClient{o.HTTPClient} }
 
-type leanClient struct{ ec2.HTTPClient }
+type trimmingClient struct{ ec2.HTTPClient }
 
-func (c leanClient) Do(r *http.Request) (*http.Response, error) {
+func (c trimmingClient) Do(r *http.Request) (*http.Response, error) {
 	resp, err := c.HTTPClient.Do(r)
 	if err == nil {
-		resp.Body = &leanBody{Closer: resp.Body, tags: bufio.NewReader(resp.Body)}
+		resp.Body = &trimmedBody{Closer: resp.Body, tags: bufio.NewReader(resp.Body)}
 	}
 	return resp, err
 }
 
-// leanBody drops those elements. It needs no parser, since "<" is always
+// trimmedBody drops those elements. It needs no parser, since "<" is always
 // escaped in text, and none of them occurs within itself.
-type leanBody struct {
+type trimmedBody struct {
 	io.Closer
 	tags *bufio.Reader
-	// rest is what is left to give of the last piece, and end the tag to skip to.
-	rest, end []byte
-	// skipped is the last of a piece that filled the buffer, where end may begin.
+	// rest is what has been read and not yet passed on.
+	rest []byte
+	// end is the closing tag of the element that is being dropped, if any.
+	end []byte
+	// skipped is the tail of a dropped piece that filled the buffer. The closing
+	// tag may begin in it.
 	skipped []byte
 }
 
-func (b *leanBody) Read(p []byte) (n int, err error) {
+func (b *trimmedBody) Read(p []byte) (n int, err error) {
 	for n < len(p) && err == nil {
 		if len(b.rest) == 0 {
 			err = b.next()
@@ -51,13 +54,13 @@ func (b *leanBody) Read(p []byte) (n int, err error) {
 		n, b.rest = n+copied, b.rest[copied:]
 	}
 	if len(b.rest) > 0 {
-		err = nil // it will come again
+		err = nil // The next read of tags returns the error again.
 	}
 	return n, err
 }
 
 // next reads up to the end of a tag.
-func (b *leanBody) next() error {
+func (b *trimmedBody) next() error {
 	piece, err := b.tags.ReadSlice('>')
 	full := errors.Is(err, bufio.ErrBufferFull)
 	if full {
@@ -76,7 +79,7 @@ func (b *leanBody) next() error {
 	}
 	b.rest = piece
 	if open := bytes.LastIndexByte(piece, '<'); open >= 0 && err == nil && !full {
-		for _, name := range unread {
+		for _, name := range unusedElements {
 			if string(piece[open+1:len(piece)-1]) == name {
 				b.rest, b.end = piece[:open], []byte("</"+name+">")
 			}

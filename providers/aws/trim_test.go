@@ -16,7 +16,7 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-func TestALeanBodyLacksOnlyWhatIsUnread(t *testing.T) {
+func TestATrimmedBodyLacksOnlyWhatIsUnread(t *testing.T) {
 	long := strings.Repeat("x", 10_000)
 	for body, want := range map[string]string{
 		"<a><networkInterfaceSet><item>" + long + "</item></networkInterfaceSet>\n<b>" + long + "</b></a>": "<a>\n<b>" + long + "</b></a>",
@@ -26,7 +26,7 @@ func TestALeanBodyLacksOnlyWhatIsUnread(t *testing.T) {
 		long[:4096-len("<groupSet/")] + "<groupSet/><b/>": long[:4096-len("<groupSet/")] + "<groupSet/><b/>",
 		"<a><blockDeviceMapping><item>cut":                "<a>",
 	} {
-		got, err := io.ReadAll(iotest.OneByteReader(&leanBody{tags: bufio.NewReader(strings.NewReader(body))}))
+		got, err := io.ReadAll(iotest.OneByteReader(&trimmedBody{tags: bufio.NewReader(strings.NewReader(body))}))
 		if string(got) != want || err != nil {
 			t.Errorf("%.80q became %.80q (%v), want %.80q", body, got, err, want)
 		}
@@ -42,9 +42,9 @@ const listedInstance = `<reservationSet><item><groupSet/><instancesSet><item><in
 <tagSet><item><key>ebroker-cluster</key><value>&lt;imageId></value></item></tagSet></item>
 <item><instanceId>i-2</instanceId><keyName>k</keyName><productCodes></productCodes></item></instancesSet></item></reservationSet><nextToken>t</nextToken>`
 
-// FuzzALeanListingReadsTheSame has the SDK decode a listing with and without
+// FuzzATrimmedListingReadsTheSame has the SDK decode a listing with and without
 // the filter. A small buffer ends at every place in a tag.
-func FuzzALeanListingReadsTheSame(f *testing.F) {
+func FuzzATrimmedListingReadsTheSame(f *testing.F) {
 	for buffer := range uint8(24) {
 		f.Add(listedInstance, buffer)
 	}
@@ -52,7 +52,7 @@ func FuzzALeanListingReadsTheSame(f *testing.F) {
 	f.Add("<imageId><a>", uint8(0))
 	f.Fuzz(func(t *testing.T, text string, buffer uint8) {
 		filter := func(text string) io.ReadCloser {
-			return &leanBody{Closer: http.NoBody, tags: bufio.NewReaderSize(strings.NewReader(text), 16+int(buffer))}
+			return &trimmedBody{Closer: http.NoBody, tags: bufio.NewReaderSize(strings.NewReader(text), 16+int(buffer))}
 		}
 		if left, err := io.ReadAll(filter(text)); len(left) > len(text) || err != nil {
 			t.Fatalf("%q becomes %q, %v", text, left, err)
@@ -94,7 +94,7 @@ func asEC2Writes(document string) (string, bool) {
 		switch token := token.(type) {
 		case xml.StartElement:
 			name := token.Name.Local
-			if slices.Contains(open, name) && slices.Contains(unread, name) {
+			if slices.Contains(open, name) && slices.Contains(unusedElements, name) {
 				return "", false
 			}
 			open = append(open, name)
