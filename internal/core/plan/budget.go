@@ -15,7 +15,7 @@ const commitment = time.Hour
 
 // budget gives the charges of one share of a policy's budget, for a host whose price is 1.
 func (l *limits) budget(key policyKey) []charge {
-	p := &l.menu.cfg.Policies[key.policy]
+	p := &l.tables.cfg.Policies[key.policy]
 	charges, known := l.budgets[key]
 	if known || !p.Budget.Set() {
 		return charges
@@ -43,7 +43,7 @@ func (l *limits) budget(key policyKey) []charge {
 
 func (l *limits) outlay(key policyKey) (sum fleet.Outlay) {
 	for consumer, o := range l.stock.Outlays {
-		if share, covered := l.menu.cfg.Policies[key.policy].Share(consumer); covered && share == key.Consumer {
+		if share, covered := l.tables.cfg.Policies[key.policy].Share(consumer); covered && share == key.Consumer {
 			sum.Add(*o)
 		}
 	}
@@ -53,10 +53,10 @@ func (l *limits) outlay(key policyKey) (sum fleet.Outlay) {
 // Outlays gives, for each policy in the order configured, what each of its
 // shares spends. A policy with no budget, or no spending, has none.
 func (p *Plan) Outlays() []map[fleet.Consumer]fleet.Outlay {
-	all := make([]map[fleet.Consumer]fleet.Outlay, len(p.menu.cfg.Policies))
+	all := make([]map[fleet.Consumer]fleet.Outlay, len(p.tables.cfg.Policies))
 	for i := range all {
 		all[i] = map[fleet.Consumer]fleet.Outlay{}
-		policy := &p.menu.cfg.Policies[i]
+		policy := &p.tables.cfg.Policies[i]
 		for consumer, o := range p.stock.Outlays {
 			if share, covered := policy.Share(consumer); covered && policy.Budget.Set() {
 				sum := all[i][share]

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
@@ -13,32 +14,25 @@ import (
 const lookAhead = 64
 
 // leastDiscount is how much cheaper by the slot a larger host must be for it to
-// count. A host is paid for until its last job ends, so the rounding of a price
-// list must not be what makes the hosts large.
+// count as cheaper. A host is paid for until its last job ends, so the rounding
+// in a price list must not be the reason for buying large hosts.
 const leastDiscount = 0.01
 
-// chooser is scratch space for choosing a template.
-type chooser struct {
-	options resreq.Set
-	lots    []lot
-	// fillers marks the upcoming needs that some lot would take.
-	fillers [lookAhead]bool
-}
-
-// choose picks the template for the current copy's next host: one of the
-// highest priority, and of those the cheapest, the best fit or the first.
-// stock, if not nil, has empty bins that count besides what limits allow.
-func (r *round) choose(options resreq.Set, stock *rack) int {
+// choose picks the template for the next host of the current copy, which is
+// missing so many slots. It takes one of the highest priority, and of those
+// the cheapest, else the best fit, else the first. The bins in empty, which may
+// be nil, are to be had besides those that the limits allow.
+func (r *round) choose(options resreq.Set, missing int, empty *binpack.Index) int {
 	best := first(options)
-	tier := r.menu.tiers[best]
-	if r.market.priced(options, tier) {
-		if t := r.cheapest(options, tier, stock); t >= 0 {
+	tier := r.tables.tiers[best]
+	if r.supply.allPriced(options, tier) {
+		if t, found := r.cheapest(options, tier, missing, empty); found {
 			return t
 		}
 	}
-	fit := r.menu.serialFit
-	if r.Slots > 1 {
-		fit = r.menu.parallelFit
+	fit := r.tables.serialFit
+	if r.need.Slots > 1 {
+		fit = r.tables.parallelFit
 	}
 	if fit != nil {
 		for t := range options.All() {
@@ -50,108 +44,109 @@ func (r *round) choose(options resreq.Set, stock *rack) int {
 	return best
 }
 
-// chooseInStock picks among templates that have an empty bin. It chooses as
-// the plan that bought them did, which could also have bought others.
-func (r *round) chooseInStock(stocked, among resreq.Set, stock *rack, want *search) int {
-	options := r.chooser.options
-	r.forSale(among, want)
-	options.CopyFrom(r.affordable)
-	options.Or(stocked)
-	if t := r.choose(options, stock); stocked.Has(t) {
+// chooseAmongEmpty picks one of the tied templates, which all have an empty bin.
+// It must choose as the plan that bought those bins did, so it first weighs them
+// together with the templates that could be bought.
+func (r *round) chooseAmongEmpty(tied, eligible resreq.Set, empty *binpack.Index, want *hostSearch) int {
+	options := r.sets.get()
+	defer r.sets.put(options)
+	r.forSale(options, eligible, want.space)
+	options.Or(tied)
+	if t := r.choose(options, want.missing, empty); tied.Has(t) {
 		return t
 	}
-	return r.choose(stocked, stock)
+	return r.choose(tied, want.missing, empty)
 }
 
 // cheapest picks, among the options of a tier, the first host of the cheapest
-// mix for the work in sight. It returns -1 if none has room for the copy.
-func (r *round) cheapest(options resreq.Set, tier tier, stock *rack) int {
-	c := &r.chooser
-	c.lots = c.lots[:0]
-	// A template is worth a look only if it holds more than every cheaper one.
-	roomiest, rate := 0, math.Inf(1)
-	for _, t := range r.market.byPrice(tier) {
-		if !options.Has(t) {
-			continue
-		}
-		if slots := r.usable(spaceOf(r.menu.templates[t].Shape)); slots > roomiest && slots >= min(r.grain(), r.lacking()) {
-			price := *r.market.prices[t]
-			if own := price / float64(slots); own < rate*(1-leastDiscount) {
-				rate = own
-			}
-			roomiest, price = slots, max(price, rate*float64(slots))
-			c.lots = append(c.lots, lot{template: t, price: price, most: r.obtainable(t, stock)})
-		}
-	}
-	switch len(c.lots) {
+// mix for the current need and those just after it. It finds none if no option
+// has room for the copy.
+func (r *round) cheapest(options resreq.Set, tier tier, missing int, empty *binpack.Index) (template int, found bool) {
+	mix := r.appendMixOptions(r.spare.options[:0], options, tier, missing, empty)
+	r.spare.options = mix
+	switch len(mix) {
 	case 0:
-		return -1
+		return 0, false
 	case 1:
-		return c.lots[0].template
+		return mix[0].template, true
 	}
 
-	ahead := r.demand.needs[r.index+1 : min(r.index+1+lookAhead, len(r.demand.needs))]
-	clear(c.fillers[:])
-	for i := range c.lots {
-		c.lots[i].slots = r.load(c.lots[i].template, ahead)
+	ahead := r.demand.needs[r.needIndex+1:]
+	ahead = ahead[:min(lookAhead, len(ahead))]
+	var shares [lookAhead]bool
+	for i := range mix {
+		mix[i].slots = r.slotsFilled(mix[i].template, missing, ahead, &shares)
 	}
-	work := r.lacking() + (r.left-1)*r.Slots
+	work := missing + (r.left-1)*r.need.Slots
 	for i := range ahead {
-		if c.fillers[i] {
+		if shares[i] {
 			work += ahead[i].copies * ahead[i].Slots
 		}
 	}
 	// At one price per slot, small hosts come first: they can be returned one by one.
-	slices.SortStableFunc(c.lots, func(a, b lot) int {
-		return cmp.Or(comparePrices(a.rate(), b.rate()), comparePrices(a.price, b.price))
+	slices.SortStableFunc(mix, func(a, b mixOption) int {
+		return cmp.Or(comparePrices(a.perSlot(), b.perSlot()), comparePrices(a.price, b.price))
 	})
-	return c.lots[firstOfCheapest(c.lots, work)].template
+	return mix[firstOfCheapestMix(mix, work)].template, true
 }
 
-// lacking is the slots that the current copy has not found yet.
-func (r *round) lacking() int { return cmp.Or(r.trials.wanted, r.Slots) }
+// appendMixOptions adds the options of a tier that are worth weighing: those
+// that hold more of the current need than every cheaper one.
+func (r *round) appendMixOptions(mix []mixOption, options resreq.Set, tier tier, missing int, empty *binpack.Index) []mixOption {
+	required := min(r.need.perHost(), missing)
+	mostSlots := 0
+	bestPerSlot := math.Inf(1)
+	for _, t := range r.supply.byPrice(tier) {
+		if !options.Has(t) {
+			continue
+		}
+		slots := r.need.usableSlots(binpack.Capacity(r.tables.templates[t].Shape))
+		if slots <= mostSlots || slots < required {
+			continue
+		}
+		mostSlots = slots
+		price := *r.supply.prices[t]
+		if perSlot := price / float64(slots); perSlot < bestPerSlot*(1-leastDiscount) {
+			bestPerSlot = perSlot
+		}
+		price = max(price, bestPerSlot*float64(slots)) // takes away a discount that is too small
+		mix = append(mix, mixOption{template: t, price: price, most: r.obtainable(t, empty)})
+	}
+	return mix
+}
 
-// obtainable is how many hosts of a template are to be had.
-func (r *round) obtainable(t int, stock *rack) (n int) {
-	if t < len(r.account.charges) && r.account.buyable.Has(t) {
+// obtainable is how many hosts of a template are to be had, and at least 1.
+func (r *round) obtainable(t int, empty *binpack.Index) (n int) {
+	if r.account.buyable.Has(t) {
 		n = afford(r.account.charges[t])
 	}
-	if stock != nil && stock.shelves[t] != nil {
-		n += stock.shelves[t].stocked
+	if empty != nil {
+		n += empty.Available(t)
 	}
 	return max(n, 1)
 }
 
-// load is how many slots of a new host would be used: by the current copy, the
-// rest of its need, and the needs ahead.
-func (r *round) load(t int, ahead []need) int {
-	size := spaceOf(r.menu.templates[t].Shape)
-	free := r.pack(size, r.lacking(), 1)
-	if r.Exclusive {
-		return size.slots - free.slots
+// slotsFilled is how many slots of a new host would be used: by the current
+// copy, the rest of its need, and the needs ahead. It marks in shares those of
+// the needs ahead that would get some.
+func (r *round) slotsFilled(t, missing int, ahead []need, shares *[lookAhead]bool) int {
+	n := r.need
+	capacity := binpack.Capacity(r.tables.templates[t].Shape)
+	free := n.pack(capacity, missing, 1)
+	if n.Exclusive {
+		return capacity.Slots - free.Slots
 	}
-	free = r.pack(free, r.Slots, r.left-1)
-	for i := 0; i < len(ahead) && free.slots > 0; i++ {
-		if n := &ahead[i]; n.account == r.need.account && !n.Exclusive && n.eligible.Has(t) {
-			before := free.slots
-			free = n.pack(free, n.Slots, n.copies)
-			r.chooser.fillers[i] = r.chooser.fillers[i] || free.slots < before
+	free = n.pack(free, n.Slots, r.left-1)
+	for i := 0; i < len(ahead) && free.Slots > 0; i++ {
+		other := &ahead[i]
+		if other.account != n.account || other.Exclusive || !other.eligible.Has(t) {
+			continue
+		}
+		before := free.Slots
+		free = other.pack(free, other.Slots, other.copies)
+		if free.Slots < before {
+			shares[i] = true
 		}
 	}
-	return size.slots - free.slots
-}
-
-// pack is what is left of one host's space once it has all that it can take of
-// some copies, each of which lacks so many slots.
-func (n *need) pack(free space, slots, copies int) space {
-	if !n.spreads() {
-		slots = min(slots, n.grain())
-	}
-	each := n.space(slots)
-	whole := min(copies, free.copies(each))
-	free = free.less(each, whole)
-	if part := n.usable(free); n.spreads() && whole < copies && part > 0 {
-		free = free.less(n.space(part), 1)
-	}
-	return free
+	return capacity.Slots - free.Slots
 }

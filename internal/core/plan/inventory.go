@@ -1,184 +1,129 @@
 package plan
 
 import (
-	"time"
-
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
-// bin is one host that jobs are placed on: in the cluster, on its way, or
-// bought by this plan.
-type bin struct {
-	template int
-	// room is its place in the stock, or bought.
-	room  int
-	stage fleet.Stage
-	// since orders the empty bins that are on their way.
-	since time.Time
-	site  *site
-	free  space
-	// hostSlots is the most slots that one copy may take. A weighted template's
-	// bin may arrive as several instances, so this can be less than its size.
-	hostSlots int
-	// empty says that nothing runs on it or is placed on it.
-	empty bool
-	// at is its place on its shelf.
-	at int
-	// trial is the last that used it.
-	trial int
-
-	// last is the last need placed on it, and copies counts all that were.
-	last   *need
-	copies int
-	// These are for a bin that is bought. pinned says that it must be at its
-	// site, widest is the most slots that one copy has on it, and gang is the
-	// first trial that used it together with others.
-	pinned       bool
-	widest, gang int
-}
-
-// bought is the room of a bin that is not in the stock.
-const bought = -1
-
-func (b *bin) summary() summary {
-	if b.free.slots <= 0 {
-		return summary{}
-	}
-	return summary{space{min(b.free.slots, b.hostSlots), b.free.mem, b.free.gpus}, b.site.bit}
-}
-
-// site is where the hosts of one job may be: one location of one provider.
-// Hosts whose location is not known share a site with their template's only.
-type site struct {
-	siteKey
-	bit uint64
-	// stocked are the templates that have had bins here.
-	stocked resreq.Set
-}
-
-type siteKey struct {
-	provider, location string
-	// template counts only where there is no location.
-	template int
-}
-
-// inventory is the bins of one account.
+// inventory is the bins of one account, ready to be searched.
 type inventory struct {
-	// near are in the cluster, and coming are the rest.
-	near, coming floor
-	sites        map[siteKey]*site
-	// located are the sites that have a location, and adrift the templates of the rest.
-	located []*site
-	adrift  resreq.Set
+	inCluster, coming binGroup
+
+	locations map[locationKey]*location
+	// known are the locations that have a name, in the order first seen.
+	known []*location
+	// unlocated are the templates that have a location with no name.
+	unlocated resreq.Set
 }
 
-// floor keeps bins that are in use apart from empty ones, which are the only
-// ones for an exclusive job and the last resort for any other.
-type floor struct{ used, empty rack }
+// binGroup keeps bins that are in use apart from empty ones. An exclusive job
+// needs an empty bin, and any other job takes one only if no used bin has room.
+type binGroup struct{ used, empty *binpack.Index }
 
-func newInventory(m *menu) inventory {
-	newRack := func() rack { return rack{shelves: make([]*shelf, len(m.templates)), stocked: m.index.NewSet()} }
-	return inventory{near: floor{newRack(), newRack()}, coming: floor{newRack(), newRack()}, sites: map[siteKey]*site{}, adrift: m.index.NewSet()}
+// location is a subnet or zone of one provider. All hosts of one job must be
+// in the same location.
+type location struct {
+	locationKey
+	number binpack.Location
+	// templates are those that have had bins here.
+	templates resreq.Set
 }
 
-// site finds where a template's host at a location is.
-func (v *inventory) site(m *menu, template int, location string) *site {
-	key := siteKey{provider: m.templates[template].Provider, location: location}
-	if location == "" {
+type locationKey struct {
+	provider string
+	// name is empty where the cloud has not chosen yet. Such hosts are taken to
+	// be together only if they are of one template.
+	name string
+	// template is set only if name is empty.
+	template int
+}
+
+// unnamedLocation is the number of every location that has no name. They can
+// share it, since a search in one is limited to that location's template.
+const unnamedLocation binpack.Location = 1
+
+func newInventory(tab *tables) inventory {
+	newGroup := func() binGroup {
+		return binGroup{used: binpack.NewIndex(len(tab.templates)), empty: binpack.NewIndex(len(tab.templates))}
+	}
+	return inventory{
+		inCluster: newGroup(),
+		coming:    newGroup(),
+		locations: map[locationKey]*location{},
+		unlocated: tab.index.NewSet(),
+	}
+}
+
+// locate gives the location of a template's host, and adds it if it is new.
+func (v *inventory) locate(tab *tables, template int, name string) *location {
+	key := locationKey{provider: tab.templates[template].Provider, name: name}
+	if name == "" {
 		key.template = template
 	}
-	s := v.sites[key]
-	if s == nil {
-		s = &site{siteKey: key, bit: 1, stocked: m.index.NewSet()}
-		v.sites[key] = s
-		if location == "" {
-			v.adrift.Add(template)
-		} else {
-			s.bit, v.located = 2<<(len(v.located)%63), append(v.located, s)
-		}
+	if l := v.locations[key]; l != nil {
+		return l
 	}
-	return s
+	l := &location{locationKey: key, number: unnamedLocation, templates: tab.index.NewSet()}
+	v.locations[key] = l
+	if name == "" {
+		v.unlocated.Add(template)
+	} else {
+		v.known = append(v.known, l)
+		l.number += binpack.Location(len(v.known))
+	}
+	return l
 }
 
-func (v *inventory) rackOf(b *bin) *rack {
-	f := &v.near
+func (v *inventory) groupOf(b *bin) *binGroup {
 	if b.stage == fleet.Coming {
-		f = &v.coming
+		return &v.coming
 	}
+	return &v.inCluster
+}
+
+func (v *inventory) indexOf(b *bin) *binpack.Index {
 	if b.empty {
-		return &f.empty
+		return v.groupOf(b).empty
 	}
-	return &f.used
+	return v.groupOf(b).used
 }
 
-// add puts a bin last on its shelf.
+// indexesFor gives those whose bins a need may use.
+func (v *inventory) indexesFor(n *need) []*binpack.Index {
+	all := []*binpack.Index{v.inCluster.empty, v.coming.empty, v.inCluster.used, v.coming.used}
+	if n.Exclusive {
+		return all[:2]
+	}
+	return all
+}
+
 func (v *inventory) add(b *bin) {
-	k := v.rackOf(b)
-	if k.shelves[b.template] == nil {
-		k.shelves[b.template] = &shelf{}
-	}
-	s := k.shelves[b.template]
-	b.at = len(s.bins)
-	s.push(b)
-	b.site.stocked.Add(b.template)
-	k.restock(b.template)
-	k.allowFor(b)
+	b.position = v.indexOf(b).Add(b.id, b.template, b.location.number, b.offered())
+	b.location.templates.Add(b.template)
 }
 
-// withdraw undoes the last add of a bin's shelf.
-func (v *inventory) withdraw(b *bin) {
-	k := v.rackOf(b)
-	k.shelves[b.template].pop()
-	k.restock(b.template)
+// update tells the index that what a bin offers has changed.
+func (v *inventory) update(b *bin) { v.indexOf(b).SetFree(b.position, b.offered()) }
+
+// moveToUsed makes an empty bin the last of the used ones. A bin of the stock
+// keeps its position among the empty ones, with no space, so that the move can
+// be undone. A bin that was just bought is in no index yet.
+func (v *inventory) moveToUsed(b *bin) {
+	if !b.bought() {
+		v.indexOf(b).SetFree(b.position, binpack.Space{})
+	}
+	b.empty = false
+	v.add(b)
 }
 
-// show sets what a bin's shelf says of it.
-func (v *inventory) show(b *bin, s summary) {
-	k := v.rackOf(b)
-	k.shelves[b.template].set(b.at, s)
-	k.restock(b.template)
-	k.allowFor(b)
-}
-
-// unpack makes the bins of the rooms of accounts that have demand.
-func (r *round) unpack() {
-	byName := make(map[string]*account, len(r.accounts))
-	for _, a := range r.accounts {
-		byName[a.name] = a
+// restore puts a bin back as it was. Changes must be undone last first.
+func (v *inventory) restore(b, before *bin) {
+	if before.empty {
+		v.groupOf(b).used.RemoveLast(b.template)
 	}
-	total := 0
-	for i := range r.stock.Rooms {
-		total += r.stock.Rooms[i].Hosts
-	}
-	if len(byName) > 0 {
-		r.stocked = make([]bin, 0, total)
-	}
-	// A shelf gives its first bin, so those that are open go on it first.
-	for _, late := range []bool{false, true} {
-		for i := range r.stock.Rooms {
-			room := &r.stock.Rooms[i]
-			a := byName[room.Account]
-			if a == nil || room.Full || room.Template < 0 || (room.Stage != fleet.Open) != late {
-				continue
-			}
-			b := bin{
-				template: room.Template, room: i, stage: room.Stage, site: a.site(r.menu, room.Template, room.Location),
-				free:  spaceOf(room.Shape).less(space{room.Used.Slots, room.Used.MemMB, room.Used.GPUs}, 1),
-				empty: room.Used == templates.Shape{}, hostSlots: room.Shape.Slots,
-			}
-			b.free.mem, b.free.gpus = max(b.free.mem, 0), max(b.free.gpus, 0)
-			if room.Stage == fleet.Coming {
-				b.since = room.Bought
-				if t := r.menu.templates[room.Template]; t.Weighted {
-					b.hostSlots = largestHost(t, t.Pools)
-				}
-			}
-			for range room.Hosts {
-				r.stocked = append(r.stocked, b)
-				a.add(&r.stocked[len(r.stocked)-1])
-			}
-		}
+	*b = *before
+	if !b.empty || !b.bought() {
+		v.update(b)
 	}
 }

@@ -11,14 +11,15 @@ import (
 
 // limit is an allowance that purchases draw on.
 type limit struct {
+	// name is set for the limits that a Standing may be bound by.
 	name string
 	left float64
-	// reached says what it means for a template that the allowance is used up.
+	// reached is the reason that users read once it is used up. It follows a template's name.
 	reached func() string
 	// eases is when some of it will come back by itself, if it will.
 	eases time.Time
-	// paces says that it limits how many are bought at a time, and not how many are held.
-	paces bool
+	// isRate says that it limits how many are bought at a time, and not how many are held.
+	isRate bool
 }
 
 // charge is what one host takes of a limit.
@@ -36,8 +37,10 @@ func afford(charges []charge) int {
 	return int(n)
 }
 
+// hosts is how many the limit has left. The small term allows for rounding.
 func (c charge) hosts() float64 { return max(math.Floor(c.left/c.amount+1e-9), 0) }
 
+// pay takes so many hosts from each limit, or gives them back if negative.
 func pay(charges []charge, hosts int) {
 	for _, c := range charges {
 		c.left -= float64(hosts) * c.amount
@@ -46,17 +49,18 @@ func pay(charges []charge, hosts int) {
 
 // limits are all that apply to one plan, with hosts on their way counted.
 type limits struct {
-	menu  *menu
-	stock *fleet.Stock
-	now   time.Time
+	tables *tables
+	stock  *fleet.Stock
+	now    time.Time
 
 	// held is what each configured template has, over all accounts.
 	held []fleet.Holding
-	// common has, for each, the charges that no policy makes.
+	// common has, for each, the charges that are the same for every account.
 	common [][]charge
 	// policies and budgets are made as they are needed. A budget's charge is for a price of 1.
 	policies, budgets map[policyKey][]charge
-	caps              map[fleet.Consumer]*limit
+	// caps are what the policy script allows each consumer.
+	caps map[fleet.Consumer]*limit
 	// evaluation is RC_MAX_REQUESTS.
 	evaluation *limit
 }
@@ -70,18 +74,21 @@ type policyKey struct {
 
 type quotaKey struct{ provider, name string }
 
-func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
-	ts := m.configured()
+func newLimits(tab *tables, stock *fleet.Stock, now time.Time) limits {
+	ts := tab.configured()
 	l := limits{
-		menu: m, stock: stock, now: now,
+		tables: tab, stock: stock, now: now,
 		held: make([]fleet.Holding, len(ts)), common: make([][]charge, len(ts)),
 		policies: map[policyKey][]charge{}, budgets: map[policyKey][]charge{}, caps: map[fleet.Consumer]*limit{},
 	}
 	sinceObserved := 0
 	for consumer, h := range stock.Holdings {
-		if t, ok := m.byName[templateName{consumer.Provider, consumer.TemplateID}]; ok {
+		if t, ok := tab.byName[templateName{consumer.Provider, consumer.TemplateID}]; ok {
 			sum := &l.held[t]
-			sum.Hosts, sum.Slots, sum.Coming, sum.Leaving = sum.Hosts+h.Hosts, sum.Slots+h.Slots, sum.Coming+h.Coming, sum.Leaving+h.Leaving
+			sum.Hosts += h.Hosts
+			sum.Slots += h.Slots
+			sum.Coming += h.Coming
+			sum.Leaving += h.Leaving
 		}
 		for _, p := range h.Recent {
 			if !p.At.Before(stock.ObservedAt) {
@@ -90,8 +97,8 @@ func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
 		}
 	}
 
-	site := m.cfg.Limits
-	l.evaluation = &limit{paces: true, left: float64(site.PerEvaluation - sinceObserved), reached: func() string {
+	site := tab.cfg.Limits
+	l.evaluation = &limit{isRate: true, left: float64(site.PerEvaluation - sinceObserved), reached: func() string {
 		return fmt.Sprintf("waits for the next observation, as RC_MAX_REQUESTS is %d", site.PerEvaluation)
 	}}
 	quotas := map[quotaKey]*limit{}
@@ -116,7 +123,7 @@ func newLimits(m *menu, stock *fleet.Stock, now time.Time) limits {
 
 // inHosts counts a template's hosts as its maxNumber does.
 func (l *limits) inHosts(t, hosts, slots int) float64 {
-	if template := l.menu.templates[t]; template.Weighted {
+	if template := l.tables.templates[t]; template.Weighted {
 		return float64(slots) / float64(max(template.Shape.Slots, 1))
 	}
 	return float64(hosts)
@@ -125,7 +132,7 @@ func (l *limits) inHosts(t, hosts, slots int) float64 {
 // chargeQuotas charges a template for its quotas, and takes from them what it
 // has bought since they were read.
 func (l *limits) chargeQuotas(t int, quotas map[quotaKey]*limit) {
-	offer, template := l.stock.Offers[t], l.menu.templates[t]
+	offer, template := l.stock.Offers[t], l.tables.templates[t]
 	if offer == nil {
 		return
 	}
@@ -145,43 +152,44 @@ func (l *limits) chargeQuotas(t int, quotas map[quotaKey]*limit) {
 }
 
 // charges are all that one host of a template takes, for an account.
-func (m *market) charges(t int, account string) []charge {
-	template, price := m.menu.templates[t], m.prices[t]
+func (s *supply) charges(t int, account string) []charge {
+	template, price := s.tables.templates[t], s.prices[t]
 	buyer := fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account}
-	charges := slices.Clip(m.common[t])
-	for i := range m.menu.cfg.Policies {
-		share, covered := m.menu.cfg.Policies[i].Share(buyer)
+	charges := slices.Clip(s.common[t])
+	for i := range s.tables.cfg.Policies {
+		share, covered := s.tables.cfg.Policies[i].Share(buyer)
 		if !covered {
 			continue
 		}
 		key := policyKey{i, share}
-		charges = append(charges, m.policy(key)...)
+		charges = append(charges, s.policy(key)...)
 		if price != nil && *price > 0 {
-			for _, budget := range m.budget(key) {
+			for _, budget := range s.budget(key) {
 				charges = append(charges, charge{budget.limit, budget.amount * *price})
 			}
 		}
 	}
-	if allowed, ok := m.stock.Caps[buyer]; ok {
-		if m.caps[buyer] == nil {
-			m.caps[buyer] = &limit{left: float64(allowed.Hosts), eases: allowed.Until, reached: func() string {
+	if allowed, ok := s.stock.Caps[buyer]; ok {
+		if s.caps[buyer] == nil {
+			s.caps[buyer] = &limit{left: float64(allowed.Hosts), eases: allowed.Until, reached: func() string {
 				return "has had all that the policy's UserDefinedScriptPath allows"
 			}}
 		}
-		charges = append(charges, charge{m.caps[buyer], 1})
+		charges = append(charges, charge{s.caps[buyer], 1})
 	}
 	return charges
 }
 
+// policy gives the charges of one share of a policy: its MaxNumber and its step.
 func (l *limits) policy(key policyKey) []charge {
 	if charges, ok := l.policies[key]; ok {
 		return charges
 	}
-	p := &l.menu.cfg.Policies[key.policy]
+	p := &l.tables.cfg.Policies[key.policy]
 	total := &limit{reached: func() string {
 		return fmt.Sprintf("is at the MaxNumber of %d in %s", *p.MaxNumber, p.Label(key.Consumer))
 	}}
-	step := &limit{paces: true, left: float64(p.StepHosts), eases: l.now.Add(p.StepTime), reached: func() string {
+	step := &limit{isRate: true, left: float64(p.StepHosts), eases: l.now.Add(p.StepTime), reached: func() string {
 		return fmt.Sprintf("has had the %d launches in %s that %s allows", p.StepHosts, p.StepTime, p.Label(key.Consumer))
 	}}
 	for consumer, h := range l.stock.Holdings {

@@ -7,19 +7,23 @@ import (
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
-// remembered bounds what a matcher keeps of jobs that all differ.
-const remembered = 1 << 16
+// These bound a matcher's caches, for a queue in which all jobs differ.
+const (
+	maxSelections = 1 << 12
+	maxShared     = 1 << 16
+)
 
 // matcher finds the templates that jobs may run on, and their classes.
 type matcher struct {
 	demand *demand
-	menu   *menu
-	// known remembers the first few thousand selections. Where there are more,
-	// they seldom repeat, but their answers still do: sets has each by content.
-	known   map[selection]*resreq.Set
+	tables *tables
+	// known has the answers for the first few thousand selections.
+	known map[selection]*resreq.Set
+	// sets has each answer by its content, and classes each class, so that needs
+	// share them. Even selections that all differ have few different answers.
 	sets    map[string]*resreq.Set
 	classes map[classKey]*class
-	// found and key are scratch space.
+	// found and key are buffers that only eligible uses.
 	found resreq.Set
 	key   []byte
 }
@@ -34,18 +38,20 @@ type classKey struct {
 	eligible *resreq.Set
 }
 
-func newMatcher(d *demand, m *menu) matcher {
+func newMatcher(d *demand, tab *tables) matcher {
 	return matcher{
-		demand: d, menu: m, found: m.index.NewSet(),
+		demand: d, tables: tab, found: tab.index.NewSet(),
 		known: map[selection]*resreq.Set{}, sets: map[string]*resreq.Set{}, classes: map[classKey]*class{},
 	}
 }
 
+// eligible gives the templates that a queue allows and a job's select[] accepts.
+// The set is shared, and must not be changed.
 func (m *matcher) eligible(q *queue, text string) *resreq.Set {
 	if set, ok := m.known[selection{q, text}]; ok {
 		return set
 	}
-	_ = m.menu.index.Select(m.demand.selectFor(q, text), m.found) // what cannot be read matches nothing; Why says so
+	_ = m.tables.index.Select(m.demand.withQueueSelection(q, text), m.found) // what cannot be read matches nothing; Why says so
 	m.found.And(q.hosts)
 	m.key = m.key[:0]
 	for _, word := range m.found {
@@ -54,11 +60,11 @@ func (m *matcher) eligible(q *queue, text string) *resreq.Set {
 	set, ok := m.sets[string(m.key)]
 	if !ok {
 		set = new(slices.Clone(m.found))
-		if len(m.sets) < remembered {
+		if len(m.sets) < maxShared {
 			m.sets[string(m.key)] = set
 		}
 	}
-	if len(m.known) < remembered/16 {
+	if len(m.known) < maxSelections {
 		m.known[selection{q, text}] = set
 	}
 	return set
@@ -68,7 +74,7 @@ func (m *matcher) class(t traits, eligible *resreq.Set) *class {
 	c, ok := m.classes[classKey{t, eligible}]
 	if !ok {
 		c = &class{t, *eligible}
-		if len(m.classes) < remembered {
+		if len(m.classes) < maxShared {
 			m.classes[classKey{t, eligible}] = c
 		}
 	}

@@ -11,69 +11,82 @@ import (
 type orderKey struct {
 	template int
 	account  int32
-	// site is nil where the hosts may be anywhere.
-	site *site
-	gang bool
-	// pools counts those left to a weighted template by the size of its jobs.
+	// location is nil where the hosts may be anywhere.
+	location *location
+	gang     bool
+	// pools counts the pools that are large enough for the hosts' jobs. It
+	// varies only for a weighted template.
 	pools int
 }
 
-// order gathers the purchases into as few orders as it can.
-func (r *round) order() {
-	type batch struct{ at, firstGang int }
+// orderPurchases gathers the bins that were bought into as few orders as it can.
+func (r *round) orderPurchases() {
+	type batch struct{ order, firstGang int }
 	batches := map[orderKey]batch{}
 	for _, b := range r.purchases {
-		key := orderKey{template: b.template, account: b.last.account, gang: b.gang != 0}
-		if b.site.location != "" && (key.gang || (b.pinned && b.site.location != soleLocation(r.market.pools[b.template]))) {
-			key.site = b.site
-		}
-		pools := r.market.poolsFor(b.template, key.site, b.widest)
+		key := orderKey{template: b.template, account: b.lastNeed.account, location: r.requiredLocation(b), gang: b.gang != 0}
+		pools := r.supply.poolsFor(b.template, key.location, b.widest)
 		key.pools = len(pools)
 		known, ok := batches[key]
 		if !ok {
-			known = batch{at: len(r.Orders), firstGang: b.gang}
+			known = batch{order: len(r.Orders), firstGang: b.gang}
 			batches[key] = known
 			r.Orders = append(r.Orders, fleet.Order{
-				Template: b.template, Account: r.accounts[key.account].name,
-				Pools: pools, OneZone: key.gang, Price: r.market.prices[b.template],
+				Template: b.template, Account: r.demand.accounts[key.account],
+				Pools: pools, OneZone: key.gang, Price: r.supply.prices[b.template],
 			})
 		}
-		o := &r.Orders[known.at]
+		o := &r.Orders[known.order]
 		o.Hosts++
+		// The fewest hosts of use are those of the first job of several hosts, or else one.
 		if o.Min == 0 || (key.gang && b.gang == known.firstGang) {
 			o.Min++
 		}
 	}
-	// The next plan gives a lone job the first empty host, which must not be a gang's.
-	slices.SortStableFunc(r.Orders, func(a, b fleet.Order) int { return cmp.Compare(rank(a.OneZone), rank(b.OneZone)) })
+	// The next plan gives a job of one host the first empty host. That must not be
+	// one that was bought for a job of several, so those are ordered last.
+	slices.SortStableFunc(r.Orders, func(a, b fleet.Order) int { return cmp.Compare(oneIf(a.OneZone), oneIf(b.OneZone)) })
 }
 
-func rank(b bool) int {
+// requiredLocation is where a bought bin's order must ask for it, or nil if it need not say.
+func (r *round) requiredLocation(b *bin) *location {
+	switch {
+	case b.location.name == "":
+		return nil
+	case b.gang != 0:
+		return b.location
+	case b.pinned && b.location.name != soleLocation(r.supply.pools[b.template]):
+		return b.location
+	}
+	return nil
+}
+
+func oneIf(b bool) int {
 	if b {
 		return 1
 	}
 	return 0
 }
 
-// serveRequests buys what the limits still allow of the hosts that were asked
+// orderRequests buys what the limits still allow of the hosts that were asked
 // for by name.
-func (r *round) serveRequests() {
+func (r *round) orderRequests() {
 	for _, request := range r.stock.Requests {
-		r.orderPlain(request.Consumer, request.Count, request.ID)
+		r.orderIdleHosts(request.Consumer, request.Count, request.ID)
 	}
 }
 
-// orderPlain buys what the limits allow of some hosts that no job is placed on.
-func (r *round) orderPlain(c fleet.Consumer, hosts int, request string) {
-	t, ok := r.menu.byName[templateName{c.Provider, c.TemplateID}]
-	if !ok || hosts == 0 || !r.market.sells(t) {
+// orderIdleHosts buys what the limits allow of some hosts that no job is placed on.
+func (r *round) orderIdleHosts(c fleet.Consumer, hosts int, request string) {
+	t, ok := r.tables.byName[templateName{c.Provider, c.TemplateID}]
+	if !ok || hosts == 0 || !r.supply.sells(t) {
 		return
 	}
-	charges := r.market.charges(t, c.Account)
+	charges := r.supply.charges(t, c.Account)
 	if n := min(hosts, afford(charges)); n > 0 {
 		pay(charges, n)
 		r.Orders = append(r.Orders, fleet.Order{
-			Template: t, Account: c.Account, Hosts: n, Min: 1, Pools: r.market.pools[t], Price: r.market.prices[t], Request: request,
+			Template: t, Account: c.Account, Hosts: n, Min: 1, Pools: r.supply.pools[t], Price: r.supply.prices[t], Request: request,
 		})
 	}
 }

@@ -5,6 +5,17 @@
 // that are on their way, then on new ones. Hosts on their way are filled in
 // the order in which they were bought, so that the next plan puts the same
 // jobs on them and buys nothing again.
+//
+// These words are used throughout:
+//
+//   - A copy is one job, or one element of an array.
+//   - A need is a run of pending jobs that ask for the same.
+//   - A bin is one host that copies are placed on. It may be one still to be bought.
+//   - A template is known by its index in the stock's Templates.
+//
+// A plan has three inputs: [tables] from the configuration, [demand] from the
+// observation, and [supply] from the offers, holds and limits. A [round] makes
+// the plan from them, and an [explainer] gives its reasons afterwards.
 package plan
 
 import (
@@ -17,12 +28,12 @@ import (
 // Planner makes plans, and keeps what one can reuse from the last. The zero
 // value is ready. It is not safe for concurrent use.
 type Planner struct {
-	menu   *menu
+	tables *tables
 	demand *demand
 }
 
 // Plan is what to do about one stock. It is never changed, so any goroutine
-// may question it.
+// may read it.
 type Plan struct {
 	// Claims is parallel to the stock's Rooms.
 	Claims []fleet.Claim
@@ -30,69 +41,75 @@ type Plan struct {
 	// Recheck is when the same stock may next give another plan, or zero for never.
 	Recheck time.Time
 
-	menu     *menu
-	stock    *fleet.Stock
-	demand   *demand
-	market   *market
-	accounts []*account
+	stock  *fleet.Stock
+	tables *tables
+	demand *demand
+	supply *supply
+	// charges has the limits that apply to each account and configured
+	// template. It is parallel to demand.accounts.
+	charges [][][]charge
 	// placed is parallel to demand.needs, and counts the copies that have room.
 	placed []int
-	// seats say where those copies are, in order.
-	seats []seat
+	// placements say where those copies are, in order.
+	placements []placement
 }
 
-// seat says that the copies of a need, up to a count, have room of one kind.
-type seat struct {
-	need, upTo int
-	template   int
-	stage      fleet.Stage
+// placement says that consecutive copies of a need are on hosts of one template and stage.
+type placement struct {
+	need int
+	// upTo counts the need's copies in this placement and the earlier ones.
+	upTo     int
+	template int
+	stage    fleet.Stage
 }
 
 // Plan places the stock's pending jobs and requests.
 func (p *Planner) Plan(stock *fleet.Stock, now time.Time) *Plan {
-	if !p.menu.describes(stock.Config, stock.Templates) {
-		p.menu, p.demand = newMenu(stock.Config, stock.Templates), nil
+	if !p.tables.builtFrom(stock.Config, stock.Templates) {
+		p.tables = newTables(stock.Config, stock.Templates)
+		p.demand = nil
 	}
 	if p.demand == nil || p.demand.observation != stock.Observation || !p.demand.at.Equal(stock.ObservedAt) {
-		p.demand = newDemand(p.menu, stock.Observation, stock.ObservedAt)
+		p.demand = newDemand(p.tables, stock.Observation, stock.ObservedAt)
 	}
 	r := newRound(&Plan{
 		Claims: make([]fleet.Claim, len(stock.Rooms)),
-		menu:   p.menu, stock: stock, demand: p.demand,
-		market: newMarket(p.menu, stock, now),
+		stock:  stock,
+		tables: p.tables,
+		demand: p.demand,
+		supply: newSupply(p.tables, stock, now),
 		placed: make([]int, len(p.demand.needs)),
 	})
 	for i := range p.demand.needs {
 		r.place(i)
 	}
-	r.order()
-	r.serveRequests()
+	r.orderPurchases()
+	r.orderRequests()
 	r.keepWarm()
-	r.judge()
-	r.foresee()
-	for _, a := range r.accounts {
-		a.inventory = inventory{} // a plan is kept for its reasons alone
-	}
+	r.markSurplus()
+	r.markOversized()
+	r.scheduleRecheck()
 	return r.Plan
 }
 
-// foresee finds when a gate will open, or a limit will ease.
-func (r *round) foresee() {
-	for _, opens := range r.demand.gates {
-		r.recheck(opens)
+// scheduleRecheck finds when a queue will meet its threshold, or a limit will ease.
+func (p *Plan) scheduleRecheck() {
+	for _, metAt := range p.demand.belowThreshold {
+		p.recheckAt(metAt)
 	}
-	for _, all := range []map[policyKey][]charge{r.market.policies, r.market.budgets} {
+	for _, all := range []map[policyKey][]charge{p.supply.policies, p.supply.budgets} {
 		for _, charges := range all {
 			for _, c := range charges {
-				r.recheck(c.eases)
+				p.recheckAt(c.eases)
 			}
 		}
 	}
-	if e := r.market.evaluation; r.menu.cfg.Limits.PerEvaluation > 0 && e.left < float64(r.menu.cfg.Limits.PerEvaluation) {
-		r.recheck(r.market.now)
+	// Once some of RC_MAX_REQUESTS is used, the next observation gives it back.
+	if most := p.tables.cfg.Limits.PerEvaluation; most > 0 && p.supply.evaluation.left < float64(most) {
+		p.recheckAt(p.supply.now)
 	}
 }
 
-func (p *Plan) jobs() *scheduler.Jobs { return &p.demand.observation.Jobs }
+func (p *Plan) recheckAt(t time.Time) { p.Recheck = fleet.Sooner(p.Recheck, t) }
 
-func (p *Plan) recheck(t time.Time) { p.Recheck = fleet.Sooner(p.Recheck, t) }
+func (p *Plan) jobs() *scheduler.Jobs { return &p.demand.observation.Jobs }

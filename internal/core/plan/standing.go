@@ -1,13 +1,11 @@
 package plan
 
 import (
-	"time"
-
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// Standing is a configured template's use and prospects, once a plan's orders
+// Standing is a configured template's hosts and availability, once a plan's orders
 // are carried out.
 type Standing struct {
 	Template *templates.Template
@@ -28,13 +26,19 @@ type Standing struct {
 
 // Standings are those of the configured templates, in the order tried.
 func (p *Plan) Standings() []Standing {
-	list := make([]Standing, len(p.menu.configured()))
-	for t, template := range p.menu.configured() {
-		held := p.market.held[t]
-		s := Standing{Template: template, Requested: held.Coming, Allocated: held.Hosts - held.Coming - held.Leaving, Leaving: held.Leaving}
-		s.Price, s.Hold = p.market.prices[t], p.market.hold(t, 0)
-		s.Closed, _ = p.market.closure(t)
-		s.Available, s.Bound = p.market.available(t)
+	list := make([]Standing, len(p.tables.configured()))
+	for t, template := range p.tables.configured() {
+		held := p.supply.held[t]
+		s := Standing{
+			Template:  template,
+			Price:     p.supply.prices[t],
+			Requested: held.Coming,
+			Allocated: held.Hosts - held.Coming - held.Leaving,
+			Leaving:   held.Leaving,
+			Hold:      p.supply.hold(t, 0),
+		}
+		s.Closed, _ = p.supply.whyClosed(t)
+		s.Available, s.Bound = p.supply.available(t)
 		list[t] = s
 	}
 	for _, o := range p.Orders {
@@ -45,10 +49,10 @@ func (p *Plan) Standings() []Standing {
 
 // PolicyHosts counts the hosts that each policy covers, in the order configured.
 func (p *Plan) PolicyHosts() []int {
-	hosts := make([]int, len(p.menu.cfg.Policies))
+	hosts := make([]int, len(p.tables.cfg.Policies))
 	add := func(c fleet.Consumer, n int) {
 		for i := range hosts {
-			if _, covered := p.menu.cfg.Policies[i].Share(c); covered {
+			if _, covered := p.tables.cfg.Policies[i].Share(c); covered {
 				hosts[i] += n
 			}
 		}
@@ -57,7 +61,7 @@ func (p *Plan) PolicyHosts() []int {
 		add(consumer, h.Hosts)
 	}
 	for _, o := range p.Orders {
-		t := p.menu.templates[o.Template]
+		t := p.tables.templates[o.Template]
 		add(fleet.Consumer{Provider: t.Provider, TemplateID: t.ID, Account: o.Account}, o.Hosts)
 	}
 	return hosts
@@ -65,17 +69,17 @@ func (p *Plan) PolicyHosts() []int {
 
 // available is what a template's own limits and its quotas leave. Without a
 // quota's figure that is only a ceiling, and so unknown unless it is zero.
-func (m *market) available(t int) (*int, string) {
-	template, offer := m.menu.templates[t], m.stock.Offers[t]
+func (s *supply) available(t int) (*int, string) {
+	template, offer := s.tables.templates[t], s.stock.Offers[t]
 	switch {
 	case template.Unusable != "":
 		return new(0), "unusable"
-	case m.offeredNowhere(t):
+	case s.offeredNowhere(t):
 		return new(0), "not offered"
 	}
-	tightest := m.common[t][0]
-	for _, c := range m.common[t] {
-		if c.limit != m.evaluation && c.hosts() < tightest.hosts() {
+	tightest := s.common[t][0]
+	for _, c := range s.common[t] {
+		if c.limit != s.evaluation && c.hosts() < tightest.hosts() {
 			tightest = c
 		}
 	}
@@ -84,50 +88,4 @@ func (m *market) available(t int) (*int, string) {
 		return nil, ""
 	}
 	return &n, tightest.name
-}
-
-func (m *market) offeredNowhere(t int) bool {
-	for _, p := range m.menu.templates[t].Pools {
-		if !m.unoffered(t, p) {
-			return false
-		}
-	}
-	return true
-}
-
-// hold gives the hold that will end first, if every offered pool whose
-// instances have so many slots is held.
-func (m *market) hold(t, slots int) (soonest *fleet.Hold) {
-	template := m.menu.templates[t]
-	for _, p := range template.Pools {
-		if m.unoffered(t, p) || (template.Weighted && p.Weight < slots) {
-			continue
-		}
-		h := m.holdOn(t, p)
-		if h == nil {
-			return nil
-		}
-		if soonest == nil || outlasts(soonest, h) {
-			soonest = h
-		}
-	}
-	return soonest
-}
-
-// closure says why a template is not for sale, and until when. It is empty if it is.
-func (m *market) closure(t int) (string, time.Time) {
-	template := m.menu.templates[t]
-	switch h := m.hold(t, 0); {
-	case template.Unusable != "":
-		return "cannot be used: " + template.Unusable, time.Time{}
-	case m.stock.Barred[template.Provider] != "":
-		return m.stock.Barred[template.Provider], time.Time{}
-	case h != nil && h.Until.IsZero():
-		return "is held (" + h.Because + ")", time.Time{}
-	case h != nil:
-		return "is held until " + h.Until.In(m.now.Location()).Format(time.TimeOnly) + " (" + h.Because + ")", h.Until
-	case m.offeredNowhere(t):
-		return "is not offered: the cloud does not sell " + template.Pools[0].String(), time.Time{}
-	}
-	return "", time.Time{}
 }

@@ -15,30 +15,31 @@ type waiting struct {
 	count int
 }
 
-// closedGates finds the queues that meet none of their thresholds. A job that
-// does not say since when it has pended has pended long enough.
-func closedGates(m *menu, jobs *scheduler.Jobs, at time.Time) map[*queue]time.Time {
-	if !slices.ContainsFunc(m.cfg.Queues, func(q config.Queue) bool { return len(q.Thresholds) > 0 }) &&
-		(m.others == nil || len(m.others.Thresholds) == 0) {
+// queuesBelowThreshold finds the queues that meet none of their thresholds, and
+// when each will. A job whose pending time is unknown counts as having waited long enough.
+func queuesBelowThreshold(tab *tables, jobs *scheduler.Jobs, at time.Time) map[*queue]time.Time {
+	if !tab.hasThresholds() {
 		return nil
 	}
 	pending := map[*queue][]waiting{}
 	for job := range jobs.All() {
-		if q := m.queue(job.Queue); q != nil && len(q.Thresholds) > 0 && job.Blocked == "" {
+		if q := tab.queue(job.Queue); q != nil && len(q.Thresholds) > 0 && job.Blocked == "" {
 			pending[q] = append(pending[q], waiting{job.PendingSince, job.Count})
 		}
 	}
-	gates := map[*queue]time.Time{}
+	below := map[*queue]time.Time{}
 	for q, jobs := range pending {
 		if !slices.ContainsFunc(q.Thresholds, func(t config.Threshold) bool { return met(t, jobs, at) }) {
-			gates[q] = opening(q.Thresholds, jobs)
+			below[q] = whenMet(q.Thresholds, jobs)
 		}
 	}
-	return gates
+	return below
 }
 
+// met reports whether enough jobs have waited long enough for a threshold.
 func met(t config.Threshold, jobs []waiting, at time.Time) bool {
-	latest, n := at.Add(-t.Wait), 0
+	latest := at.Add(-t.Wait)
+	n := 0
 	for _, job := range jobs {
 		if t.Wait == 0 || !job.since.After(latest) {
 			n += job.count
@@ -50,18 +51,18 @@ func met(t config.Threshold, jobs []waiting, at time.Time) bool {
 	return false
 }
 
-// opening is when these jobs will first meet a threshold, or zero for never.
-func opening(thresholds []config.Threshold, jobs []waiting) (opens time.Time) {
+// whenMet is when these jobs will first meet a threshold, or zero for never.
+func whenMet(thresholds []config.Threshold, jobs []waiting) (at time.Time) {
 	slices.SortFunc(jobs, func(a, b waiting) int { return a.since.Compare(b.since) })
 	for _, t := range thresholds {
 		n := 0
 		for _, job := range jobs {
 			n += job.count
 			if n >= t.Jobs {
-				opens = fleet.Sooner(opens, job.since.Add(t.Wait))
+				at = fleet.Sooner(at, job.since.Add(t.Wait))
 				break
 			}
 		}
 	}
-	return opens
+	return at
 }

@@ -1,0 +1,97 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+)
+
+// step is one bin that an attempt has used, with what it was before.
+type step struct {
+	bin    *bin
+	before bin
+}
+
+// attempt places one copy on the hosts of a candidate, and reports whether it
+// found all of its slots. If not, it takes no room and buys nothing.
+func (r *round) attempt(c candidate, mayBuy bool) bool {
+	members, toBuy, wasBuyable := r.sets.get(), r.sets.get(), r.sets.get()
+	defer r.sets.put(members)
+	defer r.sets.put(toBuy)
+	defer r.sets.put(wasBuyable)
+
+	r.members(members, c)
+	if mayBuy {
+		for t := range members.All() {
+			if r.supply.sellsAt(t, c.location) {
+				toBuy.Add(t)
+			}
+		}
+	}
+	wasBuyable.CopyFrom(r.account.buyable)
+	steps, complete := r.reserve(r.spare.steps[:0], c.location, members, toBuy)
+	r.spare.steps = steps
+	if complete {
+		r.commit(steps)
+	} else {
+		r.rollBack(steps)
+		r.account.buyable.CopyFrom(wasBuyable)
+	}
+	return complete
+}
+
+// reserve takes space for one copy, host by host, until it has all its slots or
+// no host is to be had. It appends a step for each host.
+func (r *round) reserve(steps []step, l *location, usable, toBuy resreq.Set) (_ []step, complete bool) {
+	n := r.need
+	for missing := n.Slots; missing > 0; {
+		required := min(n.perHost(), missing)
+		b := r.findOrBuy(usable, toBuy, &hostSearch{space: n.space(required), location: l, missing: missing})
+		if b == nil {
+			return steps, false
+		}
+		slots := required
+		if n.spreads() {
+			slots = min(n.usableSlots(b.free), missing)
+		}
+		steps = append(steps, step{b, *b})
+		b.reserved = true
+		b.widest = max(b.widest, required)
+		r.take(b, n.space(slots), 1)
+		missing -= slots
+	}
+	return steps, true
+}
+
+// commit gives the copy the hosts that it has reserved.
+func (r *round) commit(steps []step) {
+	latest := slices.MaxFunc(steps, func(a, b step) int { return cmp.Compare(a.bin.stage, b.bin.stage) }).bin
+	isGang := len(steps) > 1
+	if isGang {
+		r.gangs++
+	}
+	for i := range steps {
+		b := steps[i].bin
+		b.reserved = false
+		r.account.update(b)
+		r.claim(b, 1, latest.stage == fleet.Open)
+		if isGang && b.gang == 0 {
+			b.gang = r.gangs
+		}
+	}
+	r.recordPlacement(latest, 1)
+	r.advance(1)
+}
+
+// rollBack frees the hosts that a copy has reserved, and cancels those bought for it.
+func (r *round) rollBack(steps []step) {
+	for i := len(steps) - 1; i >= 0; i-- {
+		s := &steps[i]
+		r.account.restore(s.bin, &s.before)
+		if s.bin.empty && s.bin.bought() {
+			r.cancelLastPurchase()
+		}
+	}
+}

@@ -1,0 +1,118 @@
+package plan
+
+import (
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// bin is one host that jobs are placed on: in the cluster, on its way, or
+// bought by this plan.
+type bin struct {
+	id binpack.ID
+	// empty says that nothing runs on it or is placed on it.
+	empty bool
+	// reserved hides it from searches while a copy that has taken part of it
+	// looks for its other hosts.
+	reserved bool
+	// pinned says that it is bought, and must be launched at its location.
+	pinned   bool
+	position binpack.Position
+
+	template int
+	// room is its index in the stock's Rooms, or noRoom.
+	room  int
+	stage fleet.Stage
+	// orderedAt is set for a host of the stock that is on its way.
+	orderedAt time.Time
+	location  *location
+	free      binpack.Space
+	// hostSlots is the most slots that one copy may require of it. A weighted
+	// template's bin may arrive as several instances, so this can be less than
+	// its size.
+	hostSlots int
+
+	// copies counts those placed on it, and lastNeed is the need of the last.
+	copies   int
+	lastNeed *need
+	// widest is the most slots that a copy placed on it requires on one host.
+	widest int
+	// gang numbers the first copy that uses it together with other hosts, or is 0.
+	gang int
+}
+
+// noRoom is the room of a bin that this plan buys.
+const noRoom = -1
+
+func (b *bin) bought() bool { return b.room == noRoom }
+
+// offered is the space that a search may find on the bin.
+func (b *bin) offered() binpack.Space {
+	if b.reserved {
+		return binpack.Space{}
+	}
+	space := b.free
+	space.Slots = min(space.Slots, b.hostSlots)
+	return space
+}
+
+func (r *round) bin(id binpack.ID) *bin {
+	if int(id) < len(r.existing) {
+		return &r.existing[id]
+	}
+	return r.purchases[int(id)-len(r.existing)]
+}
+
+func (r *round) nextBinID() binpack.ID { return binpack.ID(len(r.existing) + len(r.purchases)) }
+
+// addRooms makes bins of the stock's rooms, for the accounts that have demand.
+func (r *round) addRooms() {
+	if len(r.accounts) == 0 {
+		return
+	}
+	hosts := 0
+	for i := range r.stock.Rooms {
+		hosts += r.stock.Rooms[i].Hosts
+	}
+	r.existing = make([]bin, 0, hosts)
+	// A search gives the first bin that was added, so the open hosts go first.
+	for _, open := range []bool{true, false} {
+		for i := range r.stock.Rooms {
+			if (r.stock.Rooms[i].Stage == fleet.Open) == open {
+				r.addRoom(i)
+			}
+		}
+	}
+}
+
+func (r *round) addRoom(i int) {
+	room := &r.stock.Rooms[i]
+	a := r.accountByName[room.Account]
+	if a == nil || room.Full || room.Template < 0 {
+		return
+	}
+	b := bin{
+		empty:     room.Used == templates.Shape{},
+		template:  room.Template,
+		room:      i,
+		stage:     room.Stage,
+		location:  a.locate(r.tables, room.Template, room.Location),
+		free:      binpack.Capacity(room.Shape).Minus(binpack.Space(room.Used), 1),
+		hostSlots: room.Shape.Slots,
+	}
+	b.free.MemMB = max(b.free.MemMB, 0)
+	b.free.GPUs = max(b.free.GPUs, 0)
+	if room.Stage == fleet.Coming {
+		b.orderedAt = room.Bought
+		if t := r.tables.templates[room.Template]; t.Weighted {
+			b.hostSlots = largestHost(t, t.Pools)
+		}
+	}
+	for range room.Hosts {
+		b.id = r.nextBinID()
+		r.existing = append(r.existing, b)
+		a.add(r.bin(b.id))
+	}
+}

@@ -1,0 +1,157 @@
+// Package binpack finds the first host with room for a job, without looking at
+// every host.
+//
+// A bin is a host, known here only by its ID, template, location and free
+// space. The caller decides what goes in a bin, and tells the [Index] what is
+// left. Searches go by template, lowest first, and then by the order in which
+// the bins were added.
+package binpack
+
+import (
+	"iter"
+	"math/bits"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+)
+
+// ID is the caller's number for a bin.
+type ID int32
+
+// Location is the caller's number for a place where bins are, from 1.
+type Location int32
+
+// Anywhere is the location of a query that accepts every location.
+const Anywhere Location = 0
+
+// Query describes the bins that a search accepts.
+type Query struct {
+	// Space must be free in the bin. It has at least one slot.
+	Space    Space
+	Location Location
+}
+
+// Position is where an index keeps a bin.
+type Position struct{ template, offset int32 }
+
+// Index holds bins, and searches them. It is not safe for concurrent use, even
+// by searches alone, and must not be changed while a search is yielding.
+type Index struct {
+	// lists has the bins of each template, or nil if it never had one.
+	lists []*list
+	// available are the templates that have a bin with a free slot.
+	available resreq.Set
+	bounds    memoryBounds
+}
+
+// NewIndex makes an empty index for so many templates, numbered from 0.
+func NewIndex(templates int) *Index {
+	return &Index{lists: make([]*list, templates), available: make(resreq.Set, (templates+63)/64)}
+}
+
+// Add puts a bin after the others of its template.
+func (x *Index) Add(id ID, template int, location Location, free Space) Position {
+	if x.lists[template] == nil {
+		x.lists[template] = &list{}
+	}
+	offset := x.lists[template].push(entry{id, location})
+	p := Position{int32(template), int32(offset)}
+	x.SetFree(p, free)
+	return p
+}
+
+// RemoveLast undoes the last Add for a template.
+func (x *Index) RemoveLast(template int) {
+	x.lists[template].pop()
+	x.updateAvailable(template)
+}
+
+// SetFree changes a bin's free space. No search finds a bin with no free slot.
+func (x *Index) SetFree(p Position, free Space) {
+	template, l := int(p.template), x.lists[p.template]
+	l.setFree(int(p.offset), free)
+	x.updateAvailable(template)
+	if free.Slots > 0 {
+		x.bounds.raise(template, l.entries[p.offset].location, free)
+	}
+}
+
+func (x *Index) updateAvailable(template int) {
+	if x.lists[template].available > 0 {
+		x.available.Add(template)
+	} else {
+		x.available.Remove(template)
+	}
+}
+
+// Available counts the bins of a template that have a free slot.
+func (x *Index) Available(template int) int {
+	if x.lists[template] == nil {
+		return 0
+	}
+	return x.lists[template].available
+}
+
+// HasAvailable reports whether any of some templates has a bin with a free slot.
+func (x *Index) HasAvailable(among resreq.Set) bool {
+	for i, available := range x.available {
+		if among[i]&available != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// First finds the first bin of some templates that satisfies a query.
+func (x *Index) First(among resreq.Set, q Query) (ID, bool) {
+	for id := range x.FirstOfEach(among, q) {
+		return id, true
+	}
+	return 0, false
+}
+
+// FirstOfEach yields, for each of some templates, its first bin that satisfies a query.
+func (x *Index) FirstOfEach(among resreq.Set, q Query) iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		x.search(among, &q, func(l *list, offset int) bool { return yield(l.entries[offset].id) })
+	}
+}
+
+// All yields every bin of some templates that satisfies a query.
+func (x *Index) All(among resreq.Set, q Query) iter.Seq[ID] {
+	return func(yield func(ID) bool) {
+		x.search(among, &q, func(l *list, offset int) bool {
+			for ; offset != notFound; offset = l.next(&q, offset) {
+				if !yield(l.entries[offset].id) {
+					return false
+				}
+			}
+			return true
+		})
+	}
+}
+
+// search calls found with the first match in each template's list, until found returns false.
+func (x *Index) search(among resreq.Set, q *Query, found func(l *list, offset int) bool) {
+	var bound []int
+	for i, available := range x.available {
+		word := among[i] & available
+		if word != 0 && bound == nil {
+			bound = x.bounds.of(q, len(x.lists))
+		}
+		for ; word != 0; word &= word - 1 {
+			template := i*64 + bits.TrailingZeros64(word)
+			if bound != nil && q.Space.MemMB >= bound[template] {
+				continue
+			}
+			l := x.lists[template]
+			offset := l.first(q)
+			if offset != notFound {
+				if !found(l, offset) {
+					return
+				}
+			} else if bound != nil {
+				bound[template] = q.Space.MemMB
+			}
+		}
+	}
+}

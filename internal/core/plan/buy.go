@@ -1,0 +1,75 @@
+package plan
+
+import (
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+)
+
+// forSale sets dst to those of some templates that the current need may buy
+// and that have some space. It reports whether there are any.
+func (r *round) forSale(dst, among resreq.Set, space binpack.Space) bool {
+	if r.need.belowThreshold || !overlap(among, r.account.buyable) {
+		clear(dst)
+		return false
+	}
+	r.tables.fitting(dst, space)
+	dst.And(among)
+	return intersect(dst, dst, r.account.buyable)
+}
+
+// buy adds an empty bin of the best of some templates, or returns nil.
+func (r *round) buy(among resreq.Set, want *hostSearch) *bin {
+	options := r.sets.get()
+	defer r.sets.put(options)
+	r.forSale(options, among, want.space)
+	for !options.Empty() {
+		t := r.choose(options, want.missing, nil)
+		if b := r.buyTemplate(t, want); b != nil {
+			return b
+		}
+		options.Remove(t)
+	}
+	return nil
+}
+
+// buyTemplate adds an empty bin of one template, or returns nil.
+func (r *round) buyTemplate(t int, want *hostSearch) *bin {
+	a, template := r.account, r.tables.templates[t]
+	if afford(a.charges[t]) == 0 {
+		a.buyable.Remove(t) // another template, or account, has used up a limit that they share
+		return nil
+	}
+	pools := r.supply.poolsFor(t, want.location, want.space.Slots)
+	where := want.location
+	if where == nil {
+		where = a.locate(r.tables, t, soleLocation(pools))
+	}
+	if len(pools) == 0 {
+		return nil // no type that is large enough is for sale
+	}
+	pay(a.charges[t], 1)
+	if afford(a.charges[t]) == 0 {
+		a.buyable.Remove(t)
+	}
+	b := &bin{
+		id:        r.nextBinID(),
+		empty:     true,
+		pinned:    want.location != nil,
+		template:  t,
+		room:      noRoom,
+		stage:     fleet.Coming,
+		location:  where,
+		free:      binpack.Capacity(template.Shape),
+		hostSlots: largestHost(template, pools),
+	}
+	r.purchases = append(r.purchases, b)
+	return b
+}
+
+// cancelLastPurchase gives the limits back what the last bin bought took of them.
+func (r *round) cancelLastPurchase() {
+	last := len(r.purchases) - 1
+	pay(r.account.charges[r.purchases[last].template], -1)
+	r.purchases = r.purchases[:last]
+}

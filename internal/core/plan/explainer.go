@@ -1,0 +1,211 @@
+package plan
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// namedInSummary is how many templates a summary gives reasons for.
+const namedInSummary = 3
+
+// explainer works out why needs have no host. Unlike its plan, it serves one goroutine.
+type explainer struct {
+	*Plan
+	sets      setPool
+	summaries map[summaryKey]string
+}
+
+// summaryKey is all that a summary depends on, if some template could run the need.
+type summaryKey struct {
+	account, slots, perHost int
+	// able counts the templates that could run it, and named are the first of them.
+	able  int
+	named [namedInSummary]int
+}
+
+func (p *Plan) newExplainer() *explainer {
+	return &explainer{Plan: p, sets: setPool{index: p.tables.index}, summaries: map[summaryKey]string{}}
+}
+
+// generalReason gives the reason that holds for all templates, if there is one.
+func (e *explainer) generalReason(n *need) (Reason, bool) {
+	q := e.tables.queue(n.Queue)
+	if n.eligible.Empty() {
+		selected := e.sets.get()
+		defer e.sets.put(selected)
+		if err := e.tables.index.Select(e.demand.selection(q, n), selected); err != nil {
+			return Reason{Text: "its requirement cannot be read: " + err.Error()}, true
+		}
+	}
+	if metAt, below := e.demand.belowThreshold[q]; below {
+		return Reason{Text: thresholdText(n.Queue, q), RetryAt: metAt}, true
+	}
+	if len(e.tables.configured()) == 0 {
+		return Reason{Text: "no template is configured"}, true
+	}
+	return Reason{}, false
+}
+
+// passedOver gives the reasons of the templates that come before the chosen one,
+// and could have served a need were they not held.
+func (e *explainer) passedOver(n *need, chosen *templates.Template) (reasons []Reason) {
+	for t, template := range e.tables.configured() {
+		if template == chosen {
+			break
+		}
+		if n.eligible.Has(t) && e.largeEnough(n, t) && e.supply.hold(t, n.perHost()) != nil {
+			reasons = append(reasons, e.reason(n, t))
+		}
+	}
+	return reasons
+}
+
+func (e *explainer) largeEnough(n *need, t int) bool {
+	return e.tables.instanceSize(t).Holds(n.space(n.perHost()))
+}
+
+// reason says why a template gives no host to a need.
+func (e *explainer) reason(n *need, t int) Reason {
+	template, q := e.tables.templates[t], e.tables.queue(n.Queue)
+	r := Reason{Template: template}
+	switch {
+	case !q.hosts.Has(t):
+		r.Text = fmt.Sprintf("is not among the RC_HOSTS of queue %q", n.Queue)
+	case !n.eligible.Has(t):
+		r.Text = mismatch(template, e.demand.selection(q, n))
+	case !e.largeEnough(n, t):
+		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host",
+			describe(e.tables.instanceSize(t)), describe(n.space(n.perHost())))
+	default:
+		r.Text, r.RetryAt = e.whyNotBought(n, t)
+	}
+	return r
+}
+
+// whyNotBought says what keeps a template that could run a need from being bought, and until when.
+func (e *explainer) whyNotBought(n *need, t int) (string, time.Time) {
+	if text, until := e.supply.whyClosed(t); text != "" {
+		return text, until
+	}
+	if largestHost(e.tables.templates[t], e.supply.pools[t]) < n.perHost() {
+		slots := count(n.perHost(), "slot")
+		if h := e.supply.hold(t, n.perHost()); h != nil {
+			return fmt.Sprintf("has no type of %s that is not held (%s)", slots, h.Because), h.Until
+		}
+		return fmt.Sprintf("has no type of %s that the cloud sells", slots), time.Time{}
+	}
+	tightest := slices.MinFunc(e.charges[n.account][t], func(a, b charge) int { return cmp.Compare(a.hosts(), b.hosts()) })
+	left := int(tightest.hosts())
+	switch {
+	case left == 0 || !n.multiHost():
+		return tightest.reached(), tightest.eases
+	case tightest.isRate:
+		return fmt.Sprintf("cannot give the job's %d slots at once: after %s it %s; a job that needs more than that limit in all never gets its hosts",
+			n.Slots, count(left, "more host"), tightest.reached()), tightest.eases
+	default:
+		return fmt.Sprintf("cannot give all of the job's %d slots in one zone: after %s it %s",
+			n.Slots, count(left, "more host"), tightest.reached()), tightest.eases
+	}
+}
+
+// summary puts a need's reasons in one line.
+func (e *explainer) summary(n *need) string {
+	if r, found := e.generalReason(n); found {
+		return r.Text
+	}
+	key := e.summaryKey(n)
+	if key.able == 0 {
+		return e.whyNoTemplate(n)
+	}
+	if text, known := e.summaries[key]; known {
+		return text
+	}
+	var parts []string
+	for _, t := range key.named[:min(key.able, namedInSummary)] {
+		parts = append(parts, e.reason(n, t).String())
+	}
+	if key.able > namedInSummary {
+		parts = append(parts, "and "+count(key.able-namedInSummary, "more template"))
+	}
+	text := strings.Join(parts, "; ")
+	e.summaries[key] = text
+	return text
+}
+
+func (e *explainer) summaryKey(n *need) summaryKey {
+	able := e.sets.get()
+	defer e.sets.put(able)
+	e.tables.fittingOneInstance(able, n.space(n.perHost()))
+	able.And(n.eligible)
+	for t := len(e.tables.configured()); t < len(e.tables.templates); t++ {
+		able.Remove(t)
+	}
+	key := summaryKey{account: int(n.account), slots: n.Slots, perHost: n.perHost(), able: size(able)}
+	for i := range min(key.able, namedInSummary) {
+		key.named[i] = first(able)
+		able.Remove(key.named[i])
+	}
+	return key
+}
+
+// whyNoTemplate says why no template could run a need, whatever the limits.
+func (e *explainer) whyNoTemplate(n *need) string {
+	q := e.tables.queue(n.Queue)
+	t := first(n.eligible)
+	switch {
+	case t >= 0 && t < len(e.tables.configured()):
+		return "no template that it may use is large enough: it needs " + describe(n.space(n.perHost())) + " on one host"
+	case q.hosts.Empty():
+		return fmt.Sprintf("no template is among the RC_HOSTS of queue %q", n.Queue)
+	case strings.TrimSpace(e.demand.selection(q, n)) == "":
+		return "every template that its queue may use is only for jobs that ask for it"
+	}
+	return "no template that its queue may use satisfies select[" + e.demand.selection(q, n) + "]"
+}
+
+func thresholdText(name string, q *queue) string {
+	var thresholds []string
+	for _, t := range q.Thresholds {
+		jobs := fmt.Sprintf("%d jobs have", t.Jobs)
+		if t.Jobs == 1 {
+			jobs = "a job has"
+		}
+		thresholds = append(thresholds, fmt.Sprintf("%s pended for %s", jobs, t.Wait))
+	}
+	return fmt.Sprintf("its queue, %q, borrows only once %s", name, strings.Join(thresholds, ", or "))
+}
+
+// mismatch says why a select[] does not accept a template.
+func mismatch(t *templates.Template, selection string) string {
+	for _, a := range t.Attributes {
+		if a.Exclusive && !strings.Contains(strings.ToLower(selection), strings.ToLower(a.Name)) {
+			return "is only for jobs that ask for " + a.Name
+		}
+	}
+	return "does not satisfy select[" + selection + "]"
+}
+
+// describe reads as in "4 slots, 16000 MB, 1 GPU".
+func describe(s binpack.Space) string {
+	text := count(s.Slots, "slot")
+	if s.MemMB > 0 && s.MemMB != binpack.Unlimited {
+		text += fmt.Sprintf(", %d MB", s.MemMB)
+	}
+	if s.GPUs > 0 {
+		text += ", " + count(s.GPUs, "GPU")
+	}
+	return text
+}
+
+func count(n int, thing string) string {
+	if n != 1 {
+		thing += "s"
+	}
+	return fmt.Sprintf("%d %s", n, thing)
+}

@@ -1,0 +1,83 @@
+package plan
+
+import (
+	"cmp"
+
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+)
+
+// hostSearch describes the next host that a copy needs.
+type hostSearch struct {
+	// space is the least that must be free on it.
+	space binpack.Space
+	// location is nil where any will do.
+	location *location
+	// missing is the slots that the copy has not found yet, on this host and others.
+	missing int
+}
+
+// wholeCopy is the search for a host that can run all of one copy.
+func (n *need) wholeCopy() hostSearch { return hostSearch{space: n.space(n.Slots), missing: n.Slots} }
+
+func (s *hostSearch) query() binpack.Query {
+	if s.location == nil {
+		return binpack.Query{Space: s.space}
+	}
+	return binpack.Query{Space: s.space, Location: s.location.number}
+}
+
+// findOrBuy gives the bin that a copy should go on, or nil. It looks among the
+// bins of the usable templates, and otherwise buys one of those to buy.
+func (r *round) findOrBuy(usable, toBuy resreq.Set, want *hostSearch) *bin {
+	if b := r.find(&r.account.inCluster, usable, want); b != nil {
+		return b
+	}
+	if b := r.find(&r.account.coming, usable, want); b != nil {
+		return b
+	}
+	return r.buy(toBuy, want)
+}
+
+// find gives the best bin of a group, among those of some templates, or nil.
+func (r *round) find(group *binGroup, among resreq.Set, want *hostSearch) *bin {
+	if !r.need.Exclusive {
+		if id, found := group.used.First(among, want.query()); found {
+			return r.bin(id)
+		}
+	}
+	return r.findEmpty(group.empty, among, want)
+}
+
+// findEmpty gives the empty bin that will be ready soonest. Where several
+// templates tie, it takes the one that would be bought.
+func (r *round) findEmpty(empty *binpack.Index, among resreq.Set, want *hostSearch) *bin {
+	if !empty.HasAvailable(among) {
+		return nil
+	}
+	tied := r.sets.get()
+	defer r.sets.put(tied)
+	var soonest *bin
+	for id := range empty.FirstOfEach(among, want.query()) {
+		b := r.bin(id)
+		if soonest == nil || compareReadiness(b, soonest) < 0 {
+			soonest = b
+			clear(tied)
+		}
+		if compareReadiness(b, soonest) == 0 {
+			tied.Add(b.template)
+		}
+	}
+	if size(tied) <= 1 {
+		return soonest
+	}
+	chosen := r.chooseAmongEmpty(tied, among, empty, want)
+	clear(tied)
+	tied.Add(chosen)
+	id, _ := empty.First(tied, want.query()) // it was found just above
+	return r.bin(id)
+}
+
+func compareReadiness(a, b *bin) int {
+	return cmp.Or(cmp.Compare(a.stage, b.stage), a.orderedAt.Compare(b.orderedAt))
+}

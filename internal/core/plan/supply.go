@@ -1,0 +1,149 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// supply is what can be bought now, where, and for how much.
+type supply struct {
+	// pools has, for each template, those that are offered and not held.
+	pools [][]templates.Pool
+	// prices are per host-hour, and nil where unknown.
+	prices []*float64
+	// sorted caches the results of byPrice.
+	sorted map[tier][]int
+
+	limits
+}
+
+func newSupply(tab *tables, stock *fleet.Stock, now time.Time) *supply {
+	s := &supply{
+		pools:  make([][]templates.Pool, len(tab.templates)),
+		prices: make([]*float64, len(tab.templates)),
+		sorted: map[tier][]int{},
+		limits: newLimits(tab, stock, now),
+	}
+	for i, t := range tab.templates {
+		s.prices[i] = t.Price
+		if o := stock.Offers[i]; o != nil {
+			s.prices[i] = cmp.Or(o.Price, t.Price)
+		}
+		if i >= len(tab.configured()) || t.Unusable != "" || stock.Barred[t.Provider] != "" {
+			continue
+		}
+		closed := func(p templates.Pool) bool { return s.unoffered(i, p) || s.holdOn(i, p) != nil }
+		s.pools[i] = t.Pools
+		if slices.ContainsFunc(t.Pools, closed) {
+			s.pools[i] = slices.DeleteFunc(slices.Clone(t.Pools), closed)
+		}
+	}
+	return s
+}
+
+// unoffered reports whether the cloud has said that it does not sell a template's pool.
+func (s *supply) unoffered(t int, p templates.Pool) bool {
+	o := s.stock.Offers[t]
+	return o != nil && slices.ContainsFunc(o.Unoffered, func(u templates.Pool) bool { return u.Covers(p) })
+}
+
+// holdOn gives the hold on a template's pool that will end last, or nil.
+func (s *supply) holdOn(t int, p templates.Pool) (last *fleet.Hold) {
+	for i := range s.stock.Holds {
+		h := &s.stock.Holds[i]
+		if h.Covers(s.tables.templates[t], p) && (last == nil || outlasts(h, last)) {
+			last = h
+		}
+	}
+	return last
+}
+
+// outlasts reports whether a ends after b. A hold with no Until never ends.
+func outlasts(a, b *fleet.Hold) bool {
+	return !b.Until.IsZero() && (a.Until.IsZero() || a.Until.After(b.Until))
+}
+
+func (s *supply) sells(t int) bool { return len(s.pools[t]) > 0 }
+
+func (s *supply) sellsAt(t int, l *location) bool { return len(s.poolsFor(t, l, 0)) > 0 }
+
+// poolsFor are a template's pools for sale at a location, or with nil anywhere.
+// For a weighted template, it leaves out the types with fewer than so many slots.
+func (s *supply) poolsFor(t int, l *location, slots int) []templates.Pool {
+	template := s.tables.templates[t]
+	if l == nil && !template.Weighted {
+		return s.pools[t]
+	}
+	var pools []templates.Pool
+	for _, p := range s.pools[t] {
+		if template.Weighted && p.Weight < slots {
+			continue
+		}
+		if l != nil && p.Location == "" && l.name != "" && l.templates.Has(t) {
+			// The pool leaves the location to the cloud. The cloud has put this
+			// template's hosts here before, so it can be asked to again.
+			p.Location = l.name
+			if s.holdOn(t, p) != nil {
+				continue
+			}
+		}
+		if l == nil || p.Location == l.name {
+			pools = append(pools, p)
+		}
+	}
+	return pools
+}
+
+// allPriced reports whether every option of a tier has a price. An unknown price
+// cannot be compared, and is never taken for zero.
+func (s *supply) allPriced(options resreq.Set, tier tier) bool {
+	for t := range options.All() {
+		if t >= tier.to {
+			break
+		}
+		if s.prices[t] == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// byPrice gives the priced templates of one tier, cheapest first.
+func (s *supply) byPrice(tier tier) []int {
+	sorted, ok := s.sorted[tier]
+	if !ok {
+		for t := tier.from; t < tier.to; t++ {
+			if s.prices[t] != nil {
+				sorted = append(sorted, t)
+			}
+		}
+		slices.SortStableFunc(sorted, func(a, b int) int { return comparePrices(*s.prices[a], *s.prices[b]) })
+		s.sorted[tier] = sorted
+	}
+	return sorted
+}
+
+// largestHost is the slots of the largest instance that some of a template's
+// pools can give, or 0 if there are none.
+func largestHost(t *templates.Template, pools []templates.Pool) (slots int) {
+	if len(pools) > 0 && !t.Weighted {
+		return t.Shape.Slots
+	}
+	for _, p := range pools {
+		slots = max(slots, p.Weight)
+	}
+	return slots
+}
+
+// soleLocation is the location of some pools if they have only one, and otherwise empty.
+func soleLocation(pools []templates.Pool) string {
+	if len(pools) == 0 || slices.ContainsFunc(pools, func(p templates.Pool) bool { return p.Location != pools[0].Location }) {
+		return ""
+	}
+	return pools[0].Location
+}
