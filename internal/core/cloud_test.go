@@ -1,6 +1,7 @@
 package core_test
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -20,6 +21,8 @@ type cloud struct {
 
 	// room is how many more machines it has, or -1 for any number.
 	room int
+	// soldOut are the types of a weighted template that it does not have.
+	soldOut map[string]bool
 	// lag is how long a new machine is not listed.
 	lag time.Duration
 	// late has launches answered as pending, and not with their instances.
@@ -53,6 +56,11 @@ type machine struct {
 
 func (m *machine) runs() bool { return m.State == providers.Running }
 
+func (m *machine) shape() templates.Shape { return cmp.Or(m.Shape, m.template.Shape) }
+
+// share is how much of a host of its template's own shape it is.
+func (m *machine) share() float64 { return float64(m.shape().Slots) / float64(m.template.Shape.Slots) }
+
 func (f fault) error() *providers.Error {
 	switch f {
 	case none, pretence:
@@ -73,15 +81,12 @@ func (c *cloud) launch(l providers.Launch) (result providers.Launched, err error
 		fault = none // a cloud knows its token before it looks at the request
 	}
 	if !repeat && fault.takesEffect() {
-		n := l.Count
-		if c.room >= 0 {
-			n = min(n, c.room)
-		}
-		if n < l.Min {
+		pools, made := c.fill(l)
+		if made < l.Min {
 			return result, &providers.Error{Class: providers.Capacity, Code: "SoldOut", Pool: l.Pools[0]}
 		}
-		for range n {
-			c.accepted[token] = append(c.accepted[token], c.create(l))
+		for _, pool := range pools {
+			c.accepted[token] = append(c.accepted[token], c.create(l, pool))
 		}
 	}
 	if e := fault.error(); e != nil {
@@ -96,7 +101,19 @@ func (c *cloud) launch(l providers.Launch) (result providers.Launched, err error
 	return result, nil
 }
 
-func (c *cloud) create(l providers.Launch) *machine {
+// fill gives the pool of each machine that a launch would get, and how much of its Count they are.
+func (c *cloud) fill(l providers.Launch) (pools []templates.Pool, made int) {
+	for _, pool := range l.Pools {
+		weight := max(pool.Weight, 1)
+		for !c.soldOut[pool.Type] && made+weight <= l.Count && len(pools) != c.room {
+			pools = append(pools, pool)
+			made += weight
+		}
+	}
+	return pools, made
+}
+
+func (c *cloud) create(l providers.Launch, pool templates.Pool) *machine {
 	c.made++
 	if c.room > 0 {
 		c.room--
@@ -109,8 +126,11 @@ func (c *cloud) create(l providers.Launch) *machine {
 	m := &machine{template: l.Template, visibleAt: c.now.Add(c.lag), Instance: providers.Instance{
 		ID: fmt.Sprintf("i-%s%d", c.name, c.made), Name: fmt.Sprintf("%s-%d", c.name, octet),
 		Address: fmt.Sprintf("10.%d.%d.%d", c.name[0], octet/256, octet%256),
-		State:   providers.Running, LaunchedAt: c.now, Ownership: l.Ownership, Pool: l.Pools[0],
+		State:   providers.Running, LaunchedAt: c.now, Ownership: l.Ownership, Pool: pool,
 	}}
+	if pool.Weight > 0 {
+		m.Shape = templates.Shape{Slots: pool.Weight, MemMB: 4000 * pool.Weight}
+	}
 	if c.boot >= 0 {
 		m.joinsAt = c.now.Add(c.boot)
 	}

@@ -9,9 +9,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core/plan"
 )
 
-// Event tells the fleet one thing, through one of its inputs.
-type Event func(*fleet.Fleet)
-
 // Core is a broker's whole state. It is not safe for concurrent use.
 type Core struct {
 	// DryRun keeps the plans' orders from being carried out.
@@ -22,26 +19,50 @@ type Core struct {
 	plan    *plan.Plan
 }
 
+// Result is what follows from a step. The changes must be committed before any
+// call is made or reply given, and each call must be answered by an event.
+type Result struct {
+	Changes fleet.Changes
+	Calls   fleet.Calls
+	// Replies has one for each [Command] among the events, in their order.
+	Replies []Reply
+}
+
+// step is what an event acts on.
+type step struct {
+	*fleet.Fleet
+	now     time.Time
+	replies []Reply
+	// reloaded says that the configuration is new in this step.
+	reloaded bool
+}
+
 // New takes up where some records left off. The first event of the first step
-// must be [fleet.Fleet.Configure].
+// must be [Started].
 func New(id fleet.Identity, records fleet.Records) *Core {
 	return &Core{fleet: fleet.New(id, records)}
 }
 
-// Step takes some events, or none, and decides what follows. The changes must
-// be committed before any call is made, and each call answered by an event.
-func (c *Core) Step(now time.Time, events ...Event) (fleet.Changes, fleet.Calls) {
-	f := c.fleet
-	f.Begin(now)
+// Step takes some events, or none, and decides what follows.
+func (c *Core) Step(now time.Time, events ...Event) Result {
+	s := &step{Fleet: c.fleet, now: now}
+	s.Begin(now)
 	for _, event := range events {
-		event(f)
+		event.apply(s)
 	}
-	f.Expire()
-	// Timers must know which hosts are wanted, and what they free is replaced at once.
-	c.replan(now)
-	f.Review()
-	c.replan(now)
-	return f.Finish()
+	s.Expire()
+	if s.reloaded {
+		// If this step's commit fails, the old configuration stays. So nothing is
+		// bought or returned under the new one until the next step, which is due at once.
+		c.plan = c.planner.Plan(s.Stock(), now)
+	} else {
+		// Timers must know which hosts are wanted, and what they free is replaced at once.
+		c.replan(now)
+		s.Review()
+		c.replan(now)
+	}
+	changes, calls := s.Finish()
+	return Result{changes, calls, s.replies}
 }
 
 func (c *Core) replan(now time.Time) {
@@ -70,3 +91,6 @@ func (c *Core) Plan() *plan.Plan { return c.plan }
 
 // View describes the fleet as the last step left it.
 func (c *Core) View() *fleet.View { return c.fleet.View() }
+
+// Undelivered are the errors that the MQTT broker has not taken yet, oldest first.
+func (c *Core) Undelivered() []fleet.Error { return c.fleet.Undelivered() }

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
@@ -35,7 +36,7 @@ func (w *world) once(distort func(*scheduler.Host)) {
 
 func TestOneObservationDoesNotEndManyHosts(t *testing.T) {
 	w := busy(t, 8)
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.step(core.ReturnAll{})
 	w.run(time.Minute)
 	w.once(func(h *scheduler.Host) { h.Jobs, h.UsedSlots = 0, 0 })
 	w.run(time.Minute)
@@ -49,7 +50,7 @@ func TestOneSnapshotDoesNotEndManyHosts(t *testing.T) {
 			m.State = state
 		}
 	}
-	w.step((*fleet.Fleet).Poll)
+	w.step(core.Poll{})
 	show(providers.Stopped)
 	w.advance(0) // the snapshot is taken
 	show(providers.Running)
@@ -127,11 +128,11 @@ func TestAnAdministratorsClosureIsLeftAlone(t *testing.T) {
 	if err := w.queue.Act(w.now, scheduler.Close, []scheduler.Target{{Name: "a-1", InstanceID: "i-a1"}}); err != nil {
 		t.Fatal(err)
 	}
-	w.step(func(f *fleet.Fleet) { f.Poll() })
+	w.step(core.Poll{})
 	w.drain()
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.step(core.ReturnAll{})
 	w.run(time.Minute)
-	w.step(func(f *fleet.Fleet) { _ = f.Keep("a-1", w.now.Add(time.Hour)) })
+	w.step(core.Keep{Host: "a-1", For: time.Hour})
 	w.run(time.Minute)
 	w.wantStates("allocated")
 	if status := w.queue.Observe(w.now).Hosts[0].Status; status != scheduler.Closed {
@@ -161,7 +162,7 @@ func TestAnotherOwnersInstanceIsAStrayUntilTheSchedulerVouchesForIt(t *testing.T
 	t0 := w.cfg.Templates[0]
 	m := w.cloud("a").create(providers.Launch{Template: t0, Pools: t0.Pools, Ownership: providers.Ownership{
 		Cluster: "one", Provider: "a", Template: "one", Account: "default", Launch: "theirs", Owner: "them",
-	}})
+	}}, t0.Pools[0])
 	w.run(2 * time.Hour)
 	w.wantStates("")
 	w.wantErrors("StrayInstances")
@@ -254,7 +255,7 @@ func TestHostsThatAreAskedBackAreNotReplacedForJobsThatHaveJustGone(t *testing.T
 	w.submit(scheduler.Job{Count: 3}, time.Hour)
 	w.run(15 * time.Second)
 	w.queue.Withdraw(w.now, "1")
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.step(core.ReturnAll{})
 	w.run(time.Minute)
 	w.wantStates("")
 }
@@ -278,10 +279,10 @@ func TestAnInstanceThatAListingLacksIsNotGone(t *testing.T) {
 
 func TestOurClosureIsUndoneAfterARestart(t *testing.T) {
 	w := busy(t, 1)
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.step(core.ReturnAll{})
 	w.run(time.Minute)
 	w.start()
-	w.step(func(f *fleet.Fleet) { _ = f.Keep("a-1", w.now.Add(time.Hour)) })
+	w.step(core.Keep{Host: "a-1", For: time.Hour})
 	w.run(time.Minute)
 	if status := w.queue.Observe(w.now).Hosts[0].Status; status != scheduler.OK {
 		t.Errorf("the host is %s", status)
@@ -302,11 +303,11 @@ func TestAHostThatIsKeptDuringItsRequeueHasItsLaterJobsRequeuedToo(t *testing.T)
 	w := busy(t, 1)
 	m := w.machines()[0]
 	m.fair = true
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, true) })
+	w.step(core.ReturnAll{Force: true})
 	for !slices.ContainsFunc(w.calls, func(c *call) bool { return c.name == "requeue i-a1" }) {
 		w.advance(0)
 	}
-	w.step(func(f *fleet.Fleet) { _ = f.Keep("i-a1", w.now.Add(time.Hour)) })
+	w.step(core.Keep{Host: "i-a1", For: time.Hour})
 	w.run(time.Minute)
 	if h := w.core.View().Hosts[0]; h.State != fleet.Allocated || h.Requeued {
 		t.Errorf("the host is %+v", h.Host)
@@ -333,17 +334,17 @@ func TestAnOpenHostIsNotTerminatedWhileItsNameFitsATerminatedOneToo(t *testing.T
 	w := newWorld(t, site(template("a", "one", 0, 2, 1)), true)
 	w.start()
 	w.drain()
-	request := func(f *fleet.Fleet) { _, _ = f.Request("one", "default", 1) }
+	request := core.Request{Template: "one", Account: "default", Count: 1}
 	w.step(request)
 	w.run(15 * time.Second)
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.step(core.ReturnAll{})
 	for len(w.machines()) > 0 {
 		w.advance(0)
 	}
 	w.cloud("a").snapshotFault = "transient" // so the first is not seen gone
 	w.step(request)
 	w.run(2 * time.Minute)
-	w.step(func(f *fleet.Fleet) { f.ReturnAll(false, false) })
+	w.step(core.ReturnAll{})
 	w.run(time.Minute)
 	if len(w.machines()) != 1 {
 		t.Fatal("it was terminated without being closed")

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
@@ -55,28 +56,53 @@ func (q quiet) Logf(format string, args ...any) {
 }
 
 // model's exported methods are the things that can happen.
-type model struct{ *world }
+type model struct {
+	*world
+	layout layout
+}
 
-func modelSite(priorities [3]int, edition int, withB bool) *config.Config {
+// layout is what stays the same throughout a history.
+type layout struct {
+	twoProviders bool
+	// weightedSlots is the size of a weighted template whose types have 4, 2 and 1 slots, or 0 for none.
+	weightedSlots int
+	budget        config.Budget
+}
+
+func (l layout) site(priorities [3]int, edition int, withB bool) *config.Config {
 	ts := []*templates.Template{template("a", "small", priorities[0], 6, 2), template("a", "large", priorities[1], 4, 8)}
-	if withB {
+	if l.twoProviders && withB {
 		ts = append(ts, template("b", "other", priorities[2], 8, 4))
+	}
+	if l.weightedSlots > 0 {
+		ts = append(ts, weighted("a", "mixed", 2-priorities[2], 3, l.weightedSlots))
 	}
 	for _, t := range ts {
 		t.BootScript, t.Price = strconv.Itoa(edition), new(float64(t.Shape.Slots))
 	}
 	cfg := site(ts...)
 	cfg.Timing.Update, cfg.Timing.Query, cfg.Timing.TTL = 30*time.Second, time.Minute, 3*time.Hour
-	cfg.Policies = []config.Policy{{Name: "each", Accounts: config.Consumers{Each: true}, MaxNumber: new(9)}}
+	cfg.Policies = []config.Policy{
+		{Name: "each", Accounts: config.Consumers{Each: true}, MaxNumber: new(9)},
+		{Name: "money", Budget: l.budget},
+	}
 	return cfg
 }
 
 func newModel(t *rapid.T) *model {
-	w := newWorld(t, modelSite([3]int{2, 1, 0}, 0, true), rapid.Bool().Draw(t, "IDs hidden"))
+	l := layout{
+		twoProviders:  rapid.Bool().Draw(t, "two providers"),
+		weightedSlots: pick(t, "weighted slots", 0, 4, 6),
+		budget:        pick(t, "budget", config.Budget{}, config.Budget{PerHour: new(30.0)}, config.Budget{PerDay: new(40.0)}),
+	}
+	w := newWorld(t, l.site([3]int{2, 1, 0}, 0, true), rapid.Bool().Draw(t, "IDs hidden"))
 	w.trace = func(format string, args ...any) { t.Logf("%9s  %s", w.now.Sub(epoch), lazy{format, args}) }
-	w.cloud("b").late = true
+	w.piecemeal = rapid.Bool().Draw(t, "piecemeal observations")
+	if l.twoProviders {
+		w.cloud("b").late = true
+	}
 	w.start()
-	return &model{w}
+	return &model{w, l}
 }
 
 // lazy is formatted only if a history fails.
@@ -94,7 +120,7 @@ func (m *model) Check(*rapid.T) {}
 func (m *model) Submit(t *rapid.T) {
 	job := pick(t, "job",
 		scheduler.Job{Slots: 1}, scheduler.Job{Slots: 2, SlotsPerHost: 2, Exclusive: true}, scheduler.Job{Slots: 1, MemMB: 20000},
-		scheduler.Job{Slots: 12}, scheduler.Job{Slots: 6, SlotsPerHost: 2})
+		scheduler.Job{Slots: 3, SlotsPerHost: 3}, scheduler.Job{Slots: 12}, scheduler.Job{Slots: 6, SlotsPerHost: 2})
 	job.Count, job.Account = rapid.IntRange(1, 8).Draw(t, "count"), pick(t, "account", "", "verif")
 	m.submit(job, pick(t, "run time", 20*time.Second, 6*time.Minute, 90*time.Minute))
 }
@@ -143,12 +169,12 @@ func (m *model) FailCommit(t *rapid.T) { m.disk.share = new(pick(t, "share", 0, 
 
 func (m *model) Reload(t *rapid.T) {
 	priorities := pick(t, "priorities", [3]int{2, 1, 0}, [3]int{0, 0, 0}, [3]int{0, 1, 2})
-	m.configure(modelSite(priorities, rapid.IntRange(0, 1).Draw(t, "edition"), rapid.IntRange(0, 3).Draw(t, "with b") > 0))
+	m.configure(m.layout.site(priorities, rapid.IntRange(0, 1).Draw(t, "edition"), rapid.IntRange(0, 3).Draw(t, "with b") > 0))
 }
 
 func (m *model) CloudFault(t *rapid.T) {
-	c := m.cloud(pick(t, "cloud", "a", "b"))
-	switch pick(t, "what", "launch", "snapshot", "terminate", "room", "lag", "boot") {
+	c := m.clouds[rapid.IntRange(0, len(m.clouds)-1).Draw(t, "cloud")]
+	switch pick(t, "what", "launch", "snapshot", "terminate", "room", "type", "lag", "boot") {
 	case "launch":
 		c.launchFault = pick(t, "fault", lostReply, pretence, "capacity", "quota", "template", "auth", "throttle", "transient")
 	case "snapshot":
@@ -157,6 +183,8 @@ func (m *model) CloudFault(t *rapid.T) {
 		c.terminateFault = pick(t, "fault", lostReply, pretence, "auth", "throttle")
 	case "room":
 		c.room = rapid.IntRange(0, 3).Draw(t, "room")
+	case "type":
+		c.soldOut[pick(t, "type", "w4", "w2", "w1")] = true
 	case "lag":
 		c.lag = 90 * time.Second
 	case "boot":
@@ -176,6 +204,7 @@ func (m *model) Heal(*rapid.T) {
 	m.observeFault, m.actFault, m.boot = none, none, time.Minute
 	for _, c := range m.clouds {
 		c.launchFault, c.snapshotFault, c.terminateFault, c.room, c.lag = none, none, none, -1, 0
+		clear(c.soldOut)
 	}
 }
 
@@ -210,31 +239,26 @@ func (m *model) Mishap(t *rapid.T) {
 }
 
 func (m *model) Steer(t *rapid.T) {
-	order := pick(t, "order", "request", "return", "force", "keep", "hold", "pause", "resume")
-	m.step(func(f *fleet.Fleet) {
-		machines := m.machines()
-		switch order {
-		case "request":
-			_, _ = f.Request("small", config.DefaultAccount, 2)
-		case "return":
-			f.ReturnAll(false, false)
-		case "force":
-			if len(machines) > 0 {
-				_, err := f.Return([]string{machines[0].ID}, true)
-				machines[0].fair = machines[0].fair || err == nil
-			}
-		case "keep":
-			if len(machines) > 0 {
-				_ = f.Keep(machines[0].ID, m.now.Add(time.Hour))
-			}
-		case "hold":
-			_, _ = f.Hold("large")
-		case "pause":
-			f.Pause(m.steps%2 == 0, m.steps%3 == 0)
-		case "resume":
-			f.Resume()
+	command := pick[core.Command](t, "command",
+		core.Request{Template: "small", Account: config.DefaultAccount, Count: 2}, core.Request{Template: "mixed", Account: "verif", Count: 1},
+		core.ReturnAll{}, core.Hold{Template: "large"}, core.Resume{},
+		core.Pause{Launches: true}, core.Pause{Returns: true})
+	m.step(command)
+}
+
+func (m *model) SteerAHost(t *rapid.T) {
+	machines := m.machines()
+	switch {
+	case len(machines) == 0:
+	case rapid.Bool().Draw(t, "keep"):
+		m.step(core.Keep{Host: machines[0].ID, For: time.Hour})
+	default:
+		victim, wasFair := machines[0], machines[0].fair
+		victim.fair = true // a commit that fails may have the order carried out within the step
+		if m.step(core.Return{Hosts: []string{victim.ID}, Force: true})[0].Err != nil {
+			victim.fair = wasFair
 		}
-	})
+	}
 }
 
 // recover ends the faults, and waits for the cluster to empty.
@@ -245,10 +269,11 @@ func (m *model) recover() {
 	for _, machine := range m.machines() {
 		m.queue.SetReachable(m.now, machine.ID, true)
 	}
-	m.step(func(f *fleet.Fleet) {
-		f.Resume()
-		_, _, _ = f.Release("large")
-	})
+	m.step(core.Resume{}, core.Release{Template: "large"})
+	if m.layout.budget.PerDay != nil {
+		m.layout.budget.PerDay = new(1e6) // or the jobs could take months
+		m.configure(m.layout.site([3]int{2, 1, 0}, 0, true))
+	}
 	for deadline := m.now.Add(7 * 24 * time.Hour); ; {
 		m.run(time.Minute)
 		view := m.core.View()

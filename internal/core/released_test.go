@@ -17,6 +17,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -104,15 +105,8 @@ func writeReleased(t *testing.T) {
 	w.machines()[0].fair, w.machines()[0].ReclaimAt = true, w.now.Add(time.Hour)
 	w.cloud("a").launchFault, w.cloud("a").terminateFault = lostReply, pretence
 	w.run(time.Minute)
-	w.step(func(f *fleet.Fleet) {
-		_, _ = f.Request("one", "sta", 1)
-		_ = f.Keep(w.machines()[1].ID, w.now.Add(time.Hour))
-	})
-	w.step(func(f *fleet.Fleet) {
-		_, _ = f.Hold("one")
-		f.Pause(true, false)
-		f.Delivered(w.errors[0].ID)
-	})
+	w.step(core.Request{Template: "one", Account: "sta", Count: 1}, core.Keep{Host: w.machines()[1].ID, For: time.Hour})
+	w.step(core.Hold{Template: "one"}, core.Pause{Launches: true}, core.Delivered{ErrorID: w.errors[0].ID})
 	path := filepath.Join(t.TempDir(), bolt.File)
 	err := bolt.Create(path, func(to store.Backend) error {
 		_, err := w.store.CopyTo(t.Context(), to)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
@@ -90,19 +91,15 @@ func TestWithNoSchedulerRequestsAreTheDemandAndNoTimerRuns(t *testing.T) {
 	w := newWorld(t, site(template("a", "one", 0, 5, 1)), false)
 	w.id.Unscheduled, w.observeFault, w.actFault = true, "transient", "transient"
 	w.start()
-	w.step(func(f *fleet.Fleet) {
-		f.RequestOnce("r-1", fleet.Consumer{Provider: "a", TemplateID: "one", Account: "x"}, 7)
-	})
+	w.step(core.RequestOnce{ID: "r-1", Consumer: fleet.Consumer{Provider: "a", TemplateID: "one", Account: "x"}, Count: 7})
 	w.run(48 * time.Hour)
 	w.wantStates("allocated allocated allocated allocated allocated")
 	if v := w.core.View(); v.Hosts[0].Request != "r-1" || len(v.Requests) > 0 {
 		t.Errorf("a host is %+v, and the requests are %+v", v.Hosts[0].Host, v.Requests)
 	}
-	w.step(func(f *fleet.Fleet) {
-		if _, err := f.Return([]string{"i-a1", "a-2"}, false); err != nil {
-			t.Error(err)
-		}
-	})
+	if reply := w.step(core.Return{Hosts: []string{"i-a1", "a-2"}})[0]; reply.Err != nil || reply.Count != 2 {
+		t.Errorf("the reply is %+v", reply)
+	}
 	w.run(time.Hour)
 	w.wantStates("allocated allocated allocated")
 	w.wantErrors()

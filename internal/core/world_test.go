@@ -58,13 +58,18 @@ type world struct {
 	// newcomers were unknown when the requeue under way was decided. Where
 	// a scheduler gives no IDs, one that has a dead host's name may be struck.
 	newcomers []*machine
+	// listing are the machines in the observation that is about to be answered.
+	listing []*machine
+	// piecemeal has each observation made of several readings, between which anything may happen.
+	piecemeal bool
 	// distort, if set, may change each observation.
 	distort func(*scheduler.Observation)
 	// trace, if set, is told what happens.
 	trace func(format string, args ...any)
 }
 
-// call is under way. It has taken effect once it has an answer.
+// call is under way. It has taken effect once it has an answer, which may take
+// perform several goes.
 type call struct {
 	name    string
 	began   time.Time
@@ -100,6 +105,15 @@ func template(provider, id string, priority, maxNumber, slots int) *templates.Te
 	}
 }
 
+func weighted(provider, id string, priority, maxNumber, slots int) *templates.Template {
+	t := template(provider, id, priority, maxNumber, slots)
+	t.Weighted, t.Pools = true, nil
+	for _, weight := range []int{4, 2, 1} {
+		t.Pools = append(t.Pools, templates.Pool{Location: "north", Type: fmt.Sprint("w", weight), Weight: weight})
+	}
+	return t
+}
+
 func site(ts ...*templates.Template) *config.Config {
 	cfg := &config.Config{
 		Cluster: "one", Templates: slices.SortedFunc(slices.Values(ts), templates.Compare),
@@ -123,7 +137,7 @@ func newWorld(t reporter, cfg *config.Config, hideIDs bool) *world {
 	w := &world{t: t, now: epoch, cfg: cfg, disk: &disk{}, boot: time.Minute, ceilings: map[string]int{}, trace: func(string, ...any) {}}
 	w.queue = queue.NewCore(queue.Options{HideIDs: hideIDs, Watch: w.checkJob})
 	for _, p := range cfg.Providers {
-		w.clouds = append(w.clouds, &cloud{world: w, name: p.Name, room: -1, accepted: map[string][]*machine{}})
+		w.clouds = append(w.clouds, &cloud{world: w, name: p.Name, room: -1, soldOut: map[string]bool{}, accepted: map[string][]*machine{}})
 	}
 	return w
 }
@@ -149,12 +163,17 @@ func (w *world) start() {
 	w.handed = map[string]handout{}
 	w.hand(records.Hosts)
 	w.core, w.calls = core.New(w.id, records), nil
-	w.configure(w.cfg)
+	w.step(core.Started{Config: w.cfg, Providers: w.open(w.cfg)})
 }
 
+// configure reloads, and takes the step that follows at once.
 func (w *world) configure(cfg *config.Config) {
 	w.cfg = cfg
-	var opened []fleet.Opened
+	w.step(core.Reload{Config: cfg, Providers: w.open(cfg)})
+	w.step()
+}
+
+func (w *world) open(cfg *config.Config) (opened []fleet.Opened) {
 	for _, c := range w.clouds {
 		record := fleet.Provider{Name: c.name, Type: "plain", Settings: []byte("{}"), HostTimeout: 10 * time.Minute}
 		if p := cfg.Provider(c.name); p != nil {
@@ -165,18 +184,20 @@ func (w *world) configure(cfg *config.Config) {
 	for _, t := range cfg.Templates {
 		w.ceilings[t.Name()] = max(w.ceilings[t.Name()], t.MaxNumber)
 	}
-	w.step(func(f *fleet.Fleet) { f.Configure(cfg, opened) })
+	return opened
 }
 
-func (w *world) step(events ...core.Event) {
+// step gives the core's replies, even where the commit has failed.
+func (w *world) step(events ...core.Event) []core.Reply {
 	w.steps++
-	changes, calls := w.core.Step(w.now, events...)
+	result := w.core.Step(w.now, events...)
+	changes := result.Changes
 	w.hand(changes.Put.Hosts)
 	if err := w.store.Commit(context.Background(), changes); err != nil {
 		w.trace("the commit fails")
 		w.land()
 		w.start()
-		return
+		return result.Replies
 	}
 	for _, e := range changes.Put.Errors {
 		if len(w.errors) == 0 || e.Seq > w.errors[len(w.errors)-1].Seq {
@@ -187,7 +208,8 @@ func (w *world) step(events ...core.Event) {
 	for _, h := range changes.Put.Hosts {
 		w.trace("%s (%s) is %s %s", h.Instance.ID, h.Name, h.State, h.Reason)
 	}
-	w.dispatch(calls)
+	w.dispatch(result.Calls)
+	return result.Replies
 }
 
 // hand checks that the core has left alone the records that these replace.
@@ -207,7 +229,7 @@ func (w *world) dispatch(calls fleet.Calls) {
 	for _, l := range calls.Launch {
 		add(fmt.Sprint("launch ", l.Count, " ", l.Template.Name()), func() core.Event {
 			result, err := w.cloud(l.Ownership.Provider).launch(l)
-			return func(f *fleet.Fleet) { f.Launched(l.Ownership.Launch, result, err) }
+			return core.Launched{Token: l.Ownership.Launch, Result: result, Err: err}
 		})
 	}
 	for _, c := range calls.Terminate {
@@ -220,28 +242,28 @@ func (w *world) dispatch(calls fleet.Calls) {
 		}
 		add(fmt.Sprint("terminate ", ids), func() core.Event {
 			failures := w.cloud(c.Provider).terminate(c.Instances, unlisted)
-			return func(f *fleet.Fleet) { f.Terminated(c, failures) }
+			return core.Terminated{Call: c, Failures: failures}
 		})
 	}
 	for _, c := range calls.Snapshot {
 		add("", func() core.Event {
 			s, err := w.cloud(c.Provider).snapshot(c.Query)
-			return func(f *fleet.Fleet) { f.Snapshotted(c.Provider, s, err) }
+			return core.Snapshotted{Provider: c.Provider, Snapshot: s, Err: err}
 		})
 	}
 	for _, c := range calls.Console {
-		add("", func() core.Event { return func(f *fleet.Fleet) { f.ConsoleRead(c, "") } })
+		add("", func() core.Event { return core.ConsoleRead{Call: c} })
 	}
 	for _, c := range calls.Hook {
 		add(string(c.Stage), func() core.Event {
 			failures := w.hook(c)
-			return func(f *fleet.Fleet) { f.Hooked(c, failures) }
+			return core.Hooked{Call: c, Failures: failures}
 		})
 	}
 	for _, c := range calls.Permit {
 		add("permit", func() core.Event {
 			hosts, err := w.permit(c)
-			return func(f *fleet.Fleet) { f.Permitted(c, hosts, err) }
+			return core.Permitted{Call: c, Hosts: hosts, Err: err}
 		})
 	}
 	for _, c := range calls.Act {
@@ -254,11 +276,11 @@ func (w *world) dispatch(calls fleet.Calls) {
 			w.newcomers = unlisted
 			err := w.act(c)
 			w.newcomers = nil
-			return func(f *fleet.Fleet) { f.Acted(c, err) }
+			return core.Acted{Call: c, Err: err}
 		})
 	}
 	if calls.Observe {
-		add("", w.observe)
+		add("", (&observer{world: w}).read)
 	}
 }
 
@@ -288,24 +310,6 @@ func (w *world) act(c fleet.ActCall) error {
 	return nil
 }
 
-func (w *world) observe() core.Event {
-	if e := w.observeFault.error(); e != nil {
-		return func(f *fleet.Fleet) { f.Observed(nil, e) }
-	}
-	o := w.queue.Observe(w.now)
-	if w.distort != nil {
-		o = &scheduler.Observation{Jobs: o.Jobs, Hosts: slices.Clone(o.Hosts)}
-		w.distort(o)
-	}
-	joined := slices.DeleteFunc(w.machines(), func(m *machine) bool { return !m.joined })
-	return func(f *fleet.Fleet) {
-		for _, m := range joined {
-			m.listed = true
-		}
-		f.Observed(o, nil)
-	}
-}
-
 // advance takes a call one stage further: to its effect, or to its answer.
 func (w *world) advance(i int) {
 	c := w.calls[i]
@@ -317,6 +321,11 @@ func (w *world) advance(i int) {
 		return
 	}
 	w.calls = slices.Delete(w.calls, i, i+1)
+	if observed, ok := c.answer.(core.Observed); ok && observed.Err == nil {
+		for _, m := range w.listing {
+			m.listed = true
+		}
+	}
 	w.step(c.answer)
 }
 
@@ -376,7 +385,7 @@ func (w *world) catchUp() {
 				m.joined = true
 				w.trace("%s joins", m.ID)
 				w.queue.Join(w.now, scheduler.Target{
-					Name: m.Name, Address: m.Address, InstanceID: m.ID, Account: m.Ownership.Account, Shape: m.template.Shape, Template: m.template,
+					Name: m.Name, Address: m.Address, InstanceID: m.ID, Account: m.Ownership.Account, Shape: m.shape(), Template: m.template,
 				})
 			}
 		}
@@ -414,21 +423,28 @@ func (w *world) submit(job scheduler.Job, runTime time.Duration) {
 
 // checkLimits holds the cloud's truth against the limits, whenever a machine is made.
 func (w *world) checkLimits(made *machine) {
-	ofTemplate, ofAccount := 0, 0
+	var ofTemplate, ofAccount, rate float64
 	for _, m := range w.machines() {
 		if m.template.Name() == made.template.Name() {
-			ofTemplate++
+			ofTemplate += m.share()
 		}
 		if m.Ownership.Account == made.Ownership.Account {
-			ofAccount++
+			ofAccount += m.share()
+		}
+		if m.template.Price != nil {
+			rate += m.share() * *m.template.Price
 		}
 	}
-	if limit := w.ceilings[made.template.Name()]; ofTemplate > limit {
-		w.t.Fatalf("%s is host %d of %s, whose maxNumber is %d", made.ID, ofTemplate, made.template.Name(), limit)
+	const rounding = 1e-6
+	if limit := w.ceilings[made.template.Name()]; ofTemplate > float64(limit)+rounding {
+		w.t.Fatalf("%s is host %v of %s, whose maxNumber is %d", made.ID, ofTemplate, made.template.Name(), limit)
 	}
 	for _, p := range w.cfg.Policies {
-		if p.MaxNumber != nil && p.Accounts.Each && ofAccount > *p.MaxNumber {
-			w.t.Fatalf("%s is host %d of account %s, which may have %d", made.ID, ofAccount, made.Ownership.Account, *p.MaxNumber)
+		if p.MaxNumber != nil && p.Accounts.Each && ofAccount > float64(*p.MaxNumber)+rounding {
+			w.t.Fatalf("%s is host %v of account %s, which may have %d", made.ID, ofAccount, made.Ownership.Account, *p.MaxNumber)
+		}
+		if ceiling := p.Budget.PerHour; ceiling != nil && rate > *ceiling+rounding {
+			w.t.Fatalf("with %s the hosts cost %v an hour, and the budget is %v", made.ID, rate, *ceiling)
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
@@ -51,7 +52,7 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 		s.slim()
 		s.sift(ctx, q, &snapshot)
 		s.due, s.looked, s.blind = nil, true, err
-		s.step(ctx, func(f *fleet.Fleet) { f.Snapshotted(s.env.Name, snapshot, err) })
+		s.step(ctx, core.Snapshotted{Provider: s.env.Name, Snapshot: snapshot, Err: err})
 		if err == nil {
 			s.survey = false
 			return s.doubts(snapshot)
@@ -68,7 +69,7 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 // await has the fleet ask for a snapshot, which it does only after a rest as long as the last one.
 func (s *session) await(ctx context.Context) bool {
 	for s.due == nil && s.broken == nil && ctx.Err() == nil {
-		s.step(ctx, (*fleet.Fleet).Poll)
+		s.step(ctx, core.Poll{})
 		if s.due == nil {
 			sleep(ctx, time.Until(s.core.NextDeadline()))
 		}

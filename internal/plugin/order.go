@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
@@ -81,12 +82,10 @@ func (s *session) place(ctx context.Context, c fleet.Consumer, count int) *order
 	o.Count, o.At, o.Shortage = count, time.Now(), nil
 	o.Placings++
 	f := s.fulfilment(o)
-	lacking, request := count-f.alive()-f.coming, fmt.Sprintf("%s/%d", o.ID, o.Placings)
-	s.step(ctx, func(f *fleet.Fleet) {
-		if lacking > 0 {
-			f.RequestOnce(request, c, lacking)
-		}
-	})
+	if lacking := count - f.alive() - f.coming; lacking > 0 {
+		s.events = append(s.events, core.RequestOnce{ID: fmt.Sprintf("%s/%d", o.ID, o.Placings), Consumer: c, Count: lacking})
+	}
+	s.step(ctx)
 	return o
 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
@@ -22,7 +22,7 @@ func (s *session) publish(ctx context.Context) {
 	if len(s.events) > 0 {
 		s.step(ctx)
 	}
-	if len(s.cfg.MQTT.Brokers) > 0 {
+	if len(s.cfg.MQTT.Brokers) > 0 && s.broken == nil {
 		s.sendErrors(ctx)
 	}
 	if s.broken != nil {
@@ -63,11 +63,9 @@ func (s *session) carryOver(t *api.Template, before []api.Template) {
 
 func (s *session) sendErrors(ctx context.Context) {
 	var waiting []mqtt.Error
-	s.step(ctx, func(f *fleet.Fleet) {
-		for _, e := range f.Undelivered() {
-			waiting = append(waiting, e.Error)
-		}
-	})
+	for _, e := range s.core.Undelivered() {
+		waiting = append(waiting, e.Error)
+	}
 	if waiting == nil {
 		return
 	}
@@ -78,5 +76,5 @@ func (s *session) sendErrors(ctx context.Context) {
 	if err := mqtt.Send(limited, options, waiting); err != nil {
 		s.log.Warn("errors wait for the MQTT broker", "error", err)
 	}
-	s.step(ctx, func(f *fleet.Fleet) { f.Delivered(taken) })
+	s.step(ctx, core.Delivered{ErrorID: taken})
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
@@ -55,19 +56,18 @@ func (s *session) giveBack(ctx context.Context, input scriptproto.Hosts) (receip
 
 // end terminates those of some hosts that are alive.
 func (s *session) end(ctx context.Context, hosts []scriptproto.Host) {
-	var ids []string
+	var returns []core.Event
 	for _, named := range hosts {
 		if h := s.host(named.ID); h != nil && h.State != fleet.Done {
-			ids = append(ids, h.Instance.ID)
+			// One command each, so that one which is refused does not spare the others.
+			returns = append(returns, core.Return{Hosts: []string{h.Instance.ID}})
 		}
 	}
-	s.step(ctx, func(f *fleet.Fleet) {
-		for _, id := range ids {
-			if _, err := f.Return([]string{id}, false); err != nil {
-				s.log.Error("cannot return "+id, "error", err)
-			}
+	for _, reply := range s.step(ctx, returns...) {
+		if reply.Err != nil {
+			s.log.Error("cannot return a host", "error", reply.Err)
 		}
-	})
+	}
 }
 
 func unknown(hosts []scriptproto.Host) string {

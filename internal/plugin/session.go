@@ -131,7 +131,7 @@ func (s *session) resume(ctx context.Context, records fleet.Records, problems co
 	}
 	s.core = core.New(fleet.Identity{Owner: s.store.Owner(), Seed: rand.Text(), Unscheduled: true}, records)
 	opened := []fleet.Opened{{Provider: record, Traits: s.provider.Traits()}}
-	s.events = slices.Insert(s.events, 0, func(f *fleet.Fleet) { f.Configure(s.cfg.Config, opened) })
+	s.events = slices.Insert(s.events, 0, core.Event(core.Started{Config: s.cfg.Config, Providers: opened}))
 	s.step(ctx)
 	return s.broken
 }
@@ -144,29 +144,33 @@ func (s *session) patience() time.Duration {
 // report has the next step record an error of the provider's.
 func (s *session) report(class providers.Class, code, format string, args ...any) {
 	e := &providers.Error{Class: class, Code: code, Message: fmt.Sprintf(format, args...)}
-	s.events = append(s.events, func(f *fleet.Fleet) { f.ReportOn(s.env.Name, e) })
+	s.events = append(s.events, core.Failed{Provider: s.env.Name, Err: e})
 }
 
 // step gives the fleet some events, or none, and makes the launches and returns
 // that follow. A snapshot is taken only when the operation asks for one.
-func (s *session) step(ctx context.Context, events ...core.Event) {
-	events, s.events = append(s.events, events...), nil
+// It gives the replies to the commands among the events.
+func (s *session) step(ctx context.Context, events ...core.Event) (replies []core.Reply) {
+	events = append(s.events, events...)
+	s.events = nil
 	for s.broken == nil {
-		changes, calls := s.core.Step(time.Now(), events...)
-		s.heed(changes.Put.Errors)
-		if err := s.commit(context.WithoutCancel(ctx), changes); err != nil {
+		result := s.core.Step(time.Now(), events...)
+		replies = append(replies, result.Replies...)
+		s.heed(result.Changes.Put.Errors)
+		if err := s.commit(context.WithoutCancel(ctx), result.Changes); err != nil {
 			s.broken = fmt.Errorf("the store in %s cannot be written: %w", s.cfg.Daemon.StateDir, err)
-			return
+			break
 		}
-		if len(calls.Snapshot) > 0 {
-			s.due = &calls.Snapshot[0].Query
+		if len(result.Calls.Snapshot) > 0 {
+			s.due = &result.Calls.Snapshot[0].Query
 		}
-		events = s.perform(ctx, calls)
+		events = s.perform(ctx, result.Calls)
 		if len(events) == 0 {
 			s.view, s.byID = s.core.View(), nil
-			return
+			break
 		}
 	}
+	return replies
 }
 
 func (s *session) commit(ctx context.Context, changes fleet.Changes) error {
@@ -193,20 +197,22 @@ func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
 		s.log.Info("launching", "template", l.Ownership.Template, "account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)
 		workers.Go(func() {
 			result, err := s.provider.Launch(ctx, l)
-			answers[i] = func(f *fleet.Fleet) {
-				s.unsettled = s.unsettled || result.Pending
-				f.Launched(l.Ownership.Launch, result, err)
-			}
+			answers[i] = core.Launched{Token: l.Ownership.Launch, Result: result, Err: err}
 		})
 	}
 	for i, call := range calls.Terminate {
 		s.log.Info("terminating", "count", len(call.Instances), "first", call.Instances[0].ID)
 		workers.Go(func() {
 			failures := s.provider.Terminate(ctx, call.Instances)
-			answers[len(calls.Launch)+i] = func(f *fleet.Fleet) { f.Terminated(call, failures) }
+			answers[len(calls.Launch)+i] = core.Terminated{Call: call, Failures: failures}
 		})
 	}
 	workers.Wait()
+	for _, answer := range answers {
+		if launched, ok := answer.(core.Launched); ok && launched.Result.Pending {
+			s.unsettled = true
+		}
+	}
 	return answers
 }
 

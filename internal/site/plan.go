@@ -83,17 +83,15 @@ func planOnce(cfg *config.Config, o *scheduler.Observation, listings []listing) 
 	}
 	c, now := core.New(fleet.Identity{Owner: ownerOf(cfg)}, fleet.Records{}), time.Now()
 	c.DryRun = true
-	_, calls := c.Step(now, func(f *fleet.Fleet) { f.Configure(cfg, opened) })
-	c.Step(now, func(f *fleet.Fleet) {
-		for _, call := range calls.Snapshot {
-			var l listing
-			if i := slices.IndexFunc(listings, func(l listing) bool { return l.name == call.Provider }); i >= 0 {
-				l = listings[i]
-			}
-			f.Snapshotted(call.Provider, l.Snapshot, l.err)
+	var readings []core.Event
+	for _, call := range c.Step(now, core.Started{Config: cfg, Providers: opened}).Calls.Snapshot {
+		var l listing
+		if i := slices.IndexFunc(listings, func(l listing) bool { return l.name == call.Provider }); i >= 0 {
+			l = listings[i]
 		}
-		f.Observed(o, nil)
-	})
+		readings = append(readings, core.Snapshotted{Provider: call.Provider, Snapshot: l.Snapshot, Err: l.err})
+	}
+	c.Step(now, append(readings, core.Observed{Observation: o})...)
 
 	planned := &Planned{Launch: []PlannedLaunch{}, Unplaced: []Unplaced{}}
 	orders := slices.Clone(c.Plan().Orders)

@@ -3,6 +3,8 @@ package fleet
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -54,9 +56,7 @@ type cloud struct {
 	alarmed bool
 	// expected are the hosts that the snapshot under way was asked about.
 	expected int
-	// signedOut says that snapshots have failed for their credentials since
-	// the last that worked, and throttled that the last failed for its rate.
-	signedOut bool
+	// throttled says that the last snapshot failed for its rate.
 	throttled bool
 	failure   string
 	strays    []providers.Instance
@@ -137,9 +137,43 @@ func (f *Fleet) cloud(name string) *cloud {
 	return c
 }
 
-// Configure takes a configuration, with every provider that could be opened:
-// the configured ones, and those that only have a record.
-func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
+// Start takes the first configuration, with every provider that could be
+// opened: the configured ones, and those that only have a record.
+func (f *Fleet) Start(cfg *config.Config, opened []Opened) {
+	f.configure(cfg, opened)
+	f.resumeLaunches()
+}
+
+// Reload takes a new configuration and its providers, unless live hosts could
+// not be found under it.
+func (f *Fleet) Reload(cfg *config.Config, opened []Opened) error {
+	var inUse []Provider
+	for _, c := range f.clouds {
+		if f.inUse(c) {
+			inUse = append(inUse, c.Provider)
+		}
+	}
+	if err := CheckScopes(inUse, opened); err != nil {
+		return err
+	}
+	f.configure(cfg, opened)
+	return nil
+}
+
+// CheckScopes refuses to look elsewhere for the hosts of providers that are in use.
+func CheckScopes(inUse []Provider, opened []Opened) (err error) {
+	for _, was := range inUse {
+		for _, now := range opened {
+			if now.Name == was.Name && was.Type != "" && (now.Type != was.Type || now.Scope != was.Scope) {
+				err = errors.Join(err, fmt.Errorf("provider %s has hosts in %s %s, and is now configured for %s %s, where they cannot be found; "+
+					"give the new one another name", was.Name, was.Type, was.Scope, now.Type, now.Scope))
+			}
+		}
+	}
+	return err
+}
+
+func (f *Fleet) configure(cfg *config.Config, opened []Opened) {
 	reload := f.cfg != nil
 	f.cfg, f.stale, f.errors.shown = cfg, true, nil
 	f.templates.configure(cfg.Templates)
@@ -165,9 +199,7 @@ func (f *Fleet) Configure(cfg *config.Config, opened []Opened) {
 	f.cluster.soon = true
 	maps.DeleteFunc(f.permits, func(_ Consumer, p *permit) bool { return p.answered })
 	f.pardon(reload, changed)
-	if !reload {
-		f.resumeLaunches()
-	}
+	f.dropOrphanedRequests()
 }
 
 func (p *Provider) same(o Provider) bool {
@@ -175,31 +207,30 @@ func (p *Provider) same(o Provider) bool {
 		p.BillingPeriod == o.BillingPeriod && p.Hooks == o.Hooks && bytes.Equal(p.Settings, o.Settings)
 }
 
-// InUse lists the providers that have a host or a launch to look after.
-func (f *Fleet) InUse() []Provider {
-	used := map[*cloud]bool{}
-	for _, h := range f.hosts {
-		used[h.cloud] = used[h.cloud] || h.live()
-	}
-	for _, l := range f.launches {
-		used[l.cloud] = used[l.cloud] || l.Phase != Settled
-	}
-	var list []Provider
-	for _, c := range f.clouds {
-		if used[c] {
-			list = append(list, c.Provider)
+// inUse reports whether a provider has a host or a launch to look after.
+func (f *Fleet) inUse(c *cloud) bool {
+	for _, h := range c.hosts {
+		if h.live() {
+			return true
 		}
 	}
-	return list
+	return slices.ContainsFunc(f.launches, func(l *launch) bool { return l.cloud == c && l.Phase != Settled })
 }
+
+// dispensable reports whether a provider has been removed, and has only done
+// hosts. It is still read, in case one is listed again, but only until that
+// fails: its account may be closed by now, and that is no fault.
+func (f *Fleet) dispensable(c *cloud) bool { return c.retired && !f.inUse(c) }
 
 // forgetClouds drops each retired provider that has nothing left to look after.
 func (f *Fleet) forgetClouds() {
+	f.release(func(h *Hold) bool { return f.dispensable(f.cloud(h.Provider)) })
 	f.clouds = slices.DeleteFunc(f.clouds, func(c *cloud) bool {
 		if !c.retired || len(c.hosts) > 0 || c.inFlight ||
 			slices.ContainsFunc(f.launches, func(l *launch) bool { return l.cloud == c }) {
 			return false
 		}
+		f.clearStrikes(c.Name, "")
 		f.journal.drop(ProviderKind, c.Name)
 		return true
 	})

@@ -99,11 +99,15 @@ func newErrorLog(stored []Error) errorLog {
 	return log
 }
 
-// Report records an error of the daemon's own.
-func (f *Fleet) Report(e *providers.Error) { f.record(SourceDaemon, "", e, time.Time{}) }
-
-// ReportOn records an error of a provider's that no call of the fleet met.
-func (f *Fleet) ReportOn(provider string, e *providers.Error) { f.report(provider, "", e, time.Time{}) }
+// Report records an error that no call of the fleet met: a provider's or, with
+// no provider, the daemon's own.
+func (f *Fleet) Report(provider string, e *providers.Error) {
+	if provider == "" {
+		f.record(SourceDaemon, "", e, time.Time{})
+	} else {
+		f.report(provider, "", e, time.Time{})
+	}
+}
 
 // report records an error, or counts it if it has just been recorded. One that
 // goes on is recorded anew each time that its streak has doubled in length.
@@ -172,7 +176,7 @@ func (f *Fleet) reportHost(h *host, class providers.Class, code, message string)
 // taken yet, oldest first.
 func (f *Fleet) Undelivered() (list []Error) {
 	for _, e := range f.errors.entries {
-		if e.Seq > f.control.Delivered && (e.Count > 1 || !slices.Contains(f.journal.errors, e)) {
+		if e.Seq > f.control.Delivered {
 			list = append(list, *e)
 		}
 	}

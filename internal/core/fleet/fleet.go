@@ -69,7 +69,7 @@ type Fleet struct {
 	journal journal
 }
 
-// New rebuilds a fleet from its records. [Fleet.Configure] must be the first
+// New rebuilds a fleet from its records. [Fleet.Start] must be the first
 // input of its first step.
 func New(id Identity, r Records) *Fleet {
 	f := &Fleet{

@@ -90,6 +90,13 @@ func (f *Fleet) holdOn(c *cloud, class providers.Class) *Hold {
 	return f.holds[(&Hold{Provider: c.Name, Class: class}).Key()]
 }
 
+// signedOut reports whether snapshots have failed for their credentials since
+// the last that worked. The hold that this leads to is the only record of it.
+func (f *Fleet) signedOut(c *cloud) bool {
+	h := f.holdOn(c, providers.Auth)
+	return h != nil && h.Until.IsZero()
+}
+
 // held reports whether a hold covers the pool that a launch would try first.
 func (f *Fleet) held(l *launch) bool {
 	for _, h := range f.holds {
@@ -113,6 +120,9 @@ func (f *Fleet) refuse(v *version, pools []templates.Pool, asked time.Time, e *p
 		s.Failures++
 		h.Until = f.lengthen(s, asked)
 		f.cloud(v.Provider).soon = true
+		if f.signedOut(f.cloud(v.Provider)) {
+			h.Until = time.Time{} // a snapshot that works still ends it
+		}
 	case scarce && scope != (templates.Pool{}) && slices.ContainsFunc(pools, scope.Covers):
 		h.Pool = scope
 	default:
@@ -212,6 +222,10 @@ func (f *Fleet) pardon(reload bool, changed map[string]bool) {
 		return v == nil || v.id != versionID
 	}
 	f.release(func(h *Hold) bool {
+		c := f.knownCloud(h.Provider)
+		if c == nil || (h.TemplateID != "" && f.templates.current[templateKey{h.Provider, h.TemplateID}] == nil) {
+			return true // what it held is gone
+		}
 		switch h.Class {
 		case ClassAdmin, ClassLink:
 			return false

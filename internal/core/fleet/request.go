@@ -24,19 +24,19 @@ type Request struct {
 
 // Request asks for hosts that no job needs, within every limit. They are
 // returned like any other once they have been idle.
-func (f *Fleet) Request(template, account string, count int) (Request, error) {
+func (f *Fleet) Request(template, account string, count int) (string, error) {
 	v, err := f.findTemplate(template)
 	switch {
 	case err != nil:
-		return Request{}, err
+		return "", err
 	case v.Unusable != "":
-		return Request{}, fmt.Errorf("%s cannot be used: %s", v.Name(), v.Unusable)
+		return "", fmt.Errorf("%s cannot be used: %s", v.Name(), v.Unusable)
 	case count < 1 || count > v.MaxNumber:
-		return Request{}, fmt.Errorf("cannot ask for %d hosts: the maxNumber of %s is %d", count, v.Name(), v.MaxNumber)
+		return "", fmt.Errorf("cannot ask for %d hosts: the maxNumber of %s is %d", count, v.Name(), v.MaxNumber)
 	}
 	r := Request{ID: f.token(), Consumer: Consumer{Provider: v.Provider, TemplateID: v.ID, Account: account}, Count: count}
 	f.request(r)
-	return r, nil
+	return v.Name(), nil
 }
 
 // RequestOnce asks for as many of some hosts as can be had now, from any of
@@ -70,6 +70,21 @@ func (f *Fleet) forgetRequests() {
 		if unmet {
 			f.record(r.Provider, r.TemplateID, &providers.Error{Class: providers.Timeout, Code: "RequestExpired", Message: fmt.Sprintf(
 				"%d requested hosts could not be had within %s; the request is dropped", r.Count, requestLife)}, time.Time{})
+		}
+		f.journal.control = true
+		return true
+	})
+}
+
+// dropOrphanedRequests drops those whose template has left the configuration.
+func (f *Fleet) dropOrphanedRequests() {
+	f.control.Requests = slices.DeleteFunc(f.control.Requests, func(r Request) bool {
+		if r.Once || f.templates.current[templateKey{r.Provider, r.TemplateID}] != nil {
+			return false
+		}
+		if r.Count > 0 {
+			f.record(r.Provider, r.TemplateID, &providers.Error{Class: ClassConfig, Code: "RequestDropped", Message: fmt.Sprintf(
+				"%d requested hosts are not launched, since their template is no longer configured", r.Count)}, time.Time{})
 		}
 		f.journal.control = true
 		return true

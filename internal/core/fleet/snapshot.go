@@ -28,7 +28,7 @@ func (f *Fleet) callSnapshots(calls *Calls) {
 		}
 	}
 	for _, c := range f.clouds {
-		if !c.inFlight && f.due(f.nextSnapshot(c, moving[c])) {
+		if !c.inFlight && (c.failures == 0 || !f.dispensable(c)) && f.due(f.nextSnapshot(c, moving[c])) {
 			c.begin(f.now)
 			calls.Snapshot = append(calls.Snapshot, SnapshotCall{Provider: c.Name, Query: f.query(c)})
 		}
@@ -87,11 +87,11 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 		f.snapshotFailed(c, providers.AsError(err))
 		return
 	}
-	if c.signedOut {
+	if f.signedOut(c) {
 		f.release(func(h *Hold) bool { return h.Provider == c.Name && h.Class == providers.Auth })
 		f.clearStrikes(c.Name, "")
 	}
-	c.signedOut, c.failure = false, ""
+	c.failure = ""
 
 	var strays []providers.Instance
 	slots, listed := map[string]int{}, 0
@@ -122,7 +122,7 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 		}
 	}
 	for _, w := range s.Warnings {
-		f.ReportOn(c.Name, w)
+		f.Report(c.Name, w)
 	}
 	f.reportStrays(c, strays)
 	if listed < len(c.hosts) {
@@ -137,14 +137,16 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 func (c *cloud) dark() bool { return c.read == 0 || (c.failures >= 2 && !c.throttled) }
 
 func (f *Fleet) snapshotFailed(c *cloud, e *providers.Error) {
+	if f.dispensable(c) {
+		return
+	}
 	interval := f.cfg.Timing.Query
 	wait := backoff(c.failures, 500*time.Millisecond, interval)
 	if e.Class == providers.Auth {
 		wait = backoff(c.failures, min(interval, 5*time.Second), max(interval, min(f.delay(), 5*time.Minute)))
-		if !c.signedOut {
+		if !f.signedOut(c) {
 			f.hold(Hold{Provider: c.Name, Class: providers.Auth, Because: because(e)})
 		}
-		c.signedOut = true
 	}
 	c.throttled = e.Class == providers.Throttle
 	c.failure, c.retryAt = e.Error(), f.now.Add(max(wait, e.RetryAfter))

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/daemon/hostsfile"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -69,7 +70,7 @@ func (t *term) repeat(ctx context.Context, c chore) {
 		} else {
 			if e := c.failure; retry == firstRetry {
 				e.Message = fmt.Sprintf("%s, and will try again: %v", e.Message, err)
-				t.answer(ctx, func(f *fleet.Fleet) { f.Report(&e) })
+				t.answer(ctx, core.Failed{Err: &e})
 			}
 			wait, retry = min(retry, wait), min(2*retry, time.Minute)
 		}

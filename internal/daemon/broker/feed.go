@@ -49,9 +49,6 @@ func newFeed(o Options) *feed {
 	return f
 }
 
-// delivered is the event that follows a signal on acknowledged.
-func (f *feed) delivered(to *fleet.Fleet) { to.Delivered(*f.lastTaken.Load()) }
-
 // configure has the next publish start a new publisher, if the brokers have changed.
 func (f *feed) configure(cfg *config.Config, undelivered []fleet.Error) {
 	if f.publisher == nil || !slices.Equal(f.options.Brokers, cfg.MQTT.Brokers) || f.options.Security != mqtt.Security(cfg.MQTTSecurity) {

@@ -44,7 +44,7 @@ func (t *term) runHooks(ctx context.Context, calls fleet.Calls) {
 					t.rehearsal.say("run the "+string(call.Stage)+" script for", h.Name, h.Instance.ID)
 				}
 			}
-			return func(f *fleet.Fleet) { f.Hooked(call, failures) }
+			return core.Hooked{Call: call, Failures: failures}
 		})
 	}
 	for _, call := range calls.Permit {
@@ -54,7 +54,7 @@ func (t *term) runHooks(ctx context.Context, calls fleet.Calls) {
 			if t.rehearsal == nil {
 				hosts, err = askPolicy(ctx, call, env)
 			}
-			return func(f *fleet.Fleet) { f.Permitted(call, hosts, err) }
+			return core.Permitted{Call: call, Hosts: hosts, Err: err}
 		})
 	}
 }

@@ -32,8 +32,29 @@ type term struct {
 
 // request is an event whose sender waits until its effects are stored.
 type request struct {
-	event  core.Event
-	stored chan<- error
+	event core.Event
+	// setup is for a reload: it becomes the broker's once the reload is stored.
+	setup  *setup
+	answer chan answer
+}
+
+type answer struct {
+	// reply is the core's, if the event was a command.
+	reply core.Reply
+	// err says why the step could not be stored.
+	err error
+}
+
+// batch is the input of one step.
+type batch struct {
+	events []core.Event
+	// requests are those whose events are among them, in the same order.
+	requests []request
+}
+
+func (in *batch) take(r request) {
+	in.events = append(in.events, r.event)
+	in.requests = append(in.requests, r)
 }
 
 func (b *Broker) serve(ctx context.Context, s *store.Store) error {
@@ -64,13 +85,10 @@ func (b *Broker) serve(ctx context.Context, s *store.Store) error {
 		}
 	})
 
-	for events, waiting := []core.Event{t.start}, []request(nil); ; events, waiting = t.gather(ctx) {
-		err := context.Cause(ctx)
-		if err == nil {
-			err = t.step(ctx, events)
-		}
-		for _, r := range waiting {
-			r.stored <- err
+	for in := t.start(); ; in = t.gather(ctx) {
+		replies, err := t.step(ctx, in)
+		for i, r := range in.requests {
+			r.answer <- answer{replies[i], err}
 		}
 		if err != nil {
 			return err
@@ -78,34 +96,54 @@ func (b *Broker) serve(ctx context.Context, s *store.Store) error {
 	}
 }
 
-// start is a term's first event.
-func (t *term) start(f *fleet.Fleet) {
-	t.configure(f)
+// start gives a term's first events.
+func (t *term) start() batch {
+	events := []core.Event{core.Started{Config: t.setup.cfg, Providers: t.setup.opened()}}
 	for _, e := range t.options.Errors {
-		f.Report(e)
+		events = append(events, core.Failed{Err: e})
 	}
 	if e := t.outage.Load(); e != nil {
-		f.Report(&providers.Error{Class: e.Class, Code: "StoreRecovered", Message: fmt.Sprintf(
-			"the store works again; at %s, %s", e.Time.Format(time.RFC3339), e.Message)})
+		events = append(events, core.Failed{Err: &providers.Error{Class: e.Class, Code: "StoreRecovered", Message: fmt.Sprintf(
+			"the store works again; at %s, %s", e.Time.Format(time.RFC3339), e.Message)}})
 	}
+	t.feed.configure(t.setup.cfg, t.core.Undelivered())
 	t.feed.resync = true
+	return batch{events: events}
 }
 
-func (b *Broker) configure(f *fleet.Fleet) {
-	f.Configure(b.setup.cfg, b.setup.opened())
-	b.feed.configure(b.setup.cfg, f.Undelivered())
-}
-
-func (t *term) step(ctx context.Context, events []core.Event) error {
-	changes, calls := t.core.Step(time.Now(), events...)
-	err := t.store.Commit(ctx, changes)
-	if changes.Empty() && !calls.Harmless() {
-		err = t.store.Confirm(ctx)
+// step decides, commits, and only then acts. It gives a reply for each request.
+func (t *term) step(ctx context.Context, in batch) ([]core.Reply, error) {
+	replies := make([]core.Reply, len(in.requests))
+	if err := context.Cause(ctx); err != nil {
+		return replies, err
 	}
-	if err != nil {
-		return fmt.Errorf("the store cannot be written: %w", err)
+	result := t.core.Step(time.Now(), in.events...)
+	if err := t.commit(ctx, result); err != nil {
+		return replies, fmt.Errorf("the store cannot be written: %w", err)
 	}
 	v := &view{View: t.core.View(), plan: t.core.Plan(), store: t.store}
+	for i, r := range in.requests {
+		if _, isCommand := r.event.(core.Command); isCommand {
+			replies[i] = result.Replies[0]
+			result.Replies = result.Replies[1:]
+		}
+		if r.setup != nil && replies[i].Err == nil {
+			t.switchTo(r.setup, v.Clouds)
+		}
+	}
+	t.act(ctx, result.Changes, result.Calls, v)
+	return replies, nil
+}
+
+func (t *term) commit(ctx context.Context, r core.Result) error {
+	if r.Changes.Empty() && !r.Calls.Harmless() {
+		return t.store.Confirm(ctx)
+	}
+	return t.store.Commit(ctx, r.Changes)
+}
+
+// act starts the calls of a step that has been stored, and tells of its changes.
+func (t *term) act(ctx context.Context, changes fleet.Changes, calls fleet.Calls, v *view) {
 	t.watch.stepped(changes, v, t.feed.hosts)
 	t.view.Store(v)
 	t.standby.Store(false)
@@ -120,16 +158,14 @@ func (t *term) step(ctx context.Context, events []core.Event) error {
 	t.outage.Store(nil)
 	t.feed.publish(changes, v.View)
 	t.rehearsal.orders(v)
-	return nil
 }
 
 // gather waits for something to happen, and then takes all that has.
-func (t *term) gather(ctx context.Context) (events []core.Event, waiting []request) {
+func (t *term) gather(ctx context.Context) (in batch) {
 	var due <-chan time.Time
 	if deadline := t.core.NextDeadline(); !deadline.IsZero() {
 		due = time.After(time.Until(deadline))
 	}
-	take := func(r request) { events, waiting = append(events, r.event), append(waiting, r) }
 	for woken := false; !woken; {
 		woken = true
 		select {
@@ -138,38 +174,39 @@ func (t *term) gather(ctx context.Context) (events []core.Event, waiting []reque
 		case <-ctx.Done():
 		case <-due:
 		case <-t.feed.acknowledged:
-			events = append(events, t.feed.delivered)
+			in.events = append(in.events, core.Delivered{ErrorID: *t.feed.lastTaken.Load()})
 		case e := <-t.answers:
-			events = append(events, e)
+			in.events = append(in.events, e)
 		case r := <-t.requests:
-			take(r)
+			in.take(r)
 		}
 	}
 	for {
 		select {
 		case e := <-t.answers:
-			events = append(events, e)
+			in.events = append(in.events, e)
 		case r := <-t.requests:
-			take(r)
+			in.take(r)
 		default:
-			return events, waiting
+			return in
 		}
 	}
 }
 
-// ask has the loop take an event, and waits until its effects are stored.
-func (b *Broker) ask(ctx context.Context, event core.Event) error {
+// ask has the loop take a request, and waits until its effects are stored.
+func (b *Broker) ask(ctx context.Context, r request) (core.Reply, error) {
 	if b.standby.Load() {
-		return b.standingBy(ctx)
+		return core.Reply{}, b.standingBy(ctx)
 	}
 	if e := b.outage.Load(); e != nil {
-		return errors.New(e.Message)
+		return core.Reply{}, errors.New(e.Message)
 	}
-	stored := make(chan error, 1)
+	r.answer = make(chan answer, 1)
 	select {
-	case b.requests <- request{event, stored}:
-		return <-stored // the event may be writing to its sender's variables
+	case b.requests <- r:
+		a := <-r.answer // once it is taken, its sender must learn whether it took effect
+		return a.reply, a.err
 	case <-ctx.Done():
-		return ctx.Err()
+		return core.Reply{}, ctx.Err()
 	}
 }

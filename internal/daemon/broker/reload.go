@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
@@ -22,30 +23,27 @@ func (b *Broker) Reload(ctx context.Context) (api.Reload, error) {
 		return api.Reload{}, err
 	}
 	cfg, problems := b.options.Site.Load()
-	refuse := func(err error) {
-		problems = append(problems, problem.Problem{Severity: problem.Error, File: v.Config.Dir, Message: err.Error()})
-	}
-	var next *setup
 	if !problems.HasErrors() {
-		if next, err = b.reopen(v.Config, cfg); err != nil {
-			refuse(err)
+		next, refusal := b.reopen(v.Config, cfg)
+		if refusal == nil {
+			reply, err := b.ask(ctx, request{event: core.Reload{Config: cfg, Providers: next.opened()}, setup: next})
+			if err != nil {
+				return api.Reload{}, err
+			}
+			refusal = reply.Err
+		}
+		if refusal != nil {
+			problems = append(problems, problem.Problem{Severity: problem.Error, File: v.Config.Dir, Message: refusal.Error()})
 		}
 	}
-	err = b.ask(ctx, func(f *fleet.Fleet) {
-		if next != nil {
-			if err := b.adopt(next, f); err != nil {
-				refuse(err)
-			}
+	if i := slices.IndexFunc(problems, problem.Problem.IsError); i >= 0 {
+		_, err := b.ask(ctx, request{event: core.Failed{Err: &providers.Error{
+			Class: fleet.ClassConfig, Code: "ReloadRefused",
+			Message: "the configuration was not reloaded, and the old one stays: " + problems[i].String(),
+		}}})
+		if err != nil {
+			return api.Reload{}, err
 		}
-		if i := slices.IndexFunc(problems, problem.Problem.IsError); i >= 0 {
-			f.Report(&providers.Error{
-				Class: fleet.ClassConfig, Code: "ReloadRefused",
-				Message: "the configuration was not reloaded, and the old one stays: " + problems[i].String(),
-			})
-		}
-	})
-	if err != nil {
-		return api.Reload{}, err
 	}
 
 	reply := api.Reload{Applied: !problems.HasErrors(), Problems: problems}
@@ -76,20 +74,17 @@ func (b *Broker) reopen(old, cfg *config.Config) (*setup, error) {
 	return b.open(cfg)
 }
 
-// adopt makes a setup the broker's, with the old one's providers that it
-// lacks and that have hosts. It runs in the loop.
-func (b *Broker) adopt(next *setup, f *fleet.Fleet) error {
-	inUse := f.InUse()
-	if err := next.sees(inUse); err != nil {
-		return err
-	}
-	for _, p := range inUse {
-		_, configured := next.clouds[p.Name]
-		if old, ok := b.setup.clouds[p.Name]; ok && !configured {
-			next.clouds[p.Name] = old
+// switchTo makes a setup the broker's, once the core has taken its
+// configuration and that is stored. The providers that it lacks stay open for
+// as long as the fleet knows them.
+func (t *term) switchTo(next *setup, known []fleet.Cloud) {
+	for _, c := range known {
+		if old, ok := t.setup.clouds[c.Name]; ok && c.Retired {
+			next.clouds[c.Name] = old
 		}
 	}
-	b.setup = next
-	b.configure(f)
-	return nil
+	t.setup = next
+	// The errors of this very step are new to the feed, which is about to be given them.
+	told := slices.DeleteFunc(t.core.Undelivered(), func(e fleet.Error) bool { return e.Seq > t.feed.told })
+	t.feed.configure(next.cfg, told)
 }

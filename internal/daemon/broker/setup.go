@@ -122,18 +122,8 @@ func (s *setup) admit(r fleet.Records) error {
 				"keep the name until they are returned, or set another EBROKERD_STATE_DIR", cluster, s.cfg.Cluster)
 		}
 	}
-	return s.sees(slices.DeleteFunc(slices.Clone(r.Providers), func(p fleet.Provider) bool { return clusters[p.Name] == "" }))
-}
-
-// sees refuses to look elsewhere for the hosts of providers that are in use.
-func (s *setup) sees(inUse []fleet.Provider) (err error) {
-	for _, was := range inUse {
-		if c, ok := s.clouds[was.Name]; ok && was.Type != "" && (c.record.Type != was.Type || c.record.Scope != was.Scope) {
-			err = errors.Join(err, fmt.Errorf("provider %s has hosts in %s %s, and is now configured for %s %s, where they cannot be found; "+
-				"give the new one another name", was.Name, was.Type, was.Scope, c.record.Type, c.record.Scope))
-		}
-	}
-	return err
+	inUse := slices.DeleteFunc(slices.Clone(r.Providers), func(p fleet.Provider) bool { return clusters[p.Name] == "" })
+	return fleet.CheckScopes(inUse, s.opened())
 }
 
 func withoutPasswords(p config.Proxy) config.Proxy {

@@ -4,11 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core"
 )
 
 // Steer carries out an administrator's order, and returns once that is stored.
@@ -16,47 +15,46 @@ func (b *Broker) Steer(ctx context.Context, s api.Steering) (api.Steered, error)
 	if s.Verb == api.Backup {
 		return b.backUp(ctx)
 	}
-	var done api.Steered
-	var refusal error
-	if err := b.ask(ctx, func(f *fleet.Fleet) { done, refusal = steer(f, s) }); err != nil {
+	command := commandFor(s)
+	if command == nil {
+		return api.Steered{}, fmt.Errorf("there is no order %q", s.Verb)
+	}
+	reply, err := b.ask(ctx, request{event: command})
+	if err := cmp.Or(err, reply.Err); err != nil {
 		return api.Steered{}, err
 	}
-	done.Paused = b.view.Load().paused()
-	return done, refusal
+	done := api.Steered{Template: reply.Template, Count: reply.Count, Paused: b.view.Load().paused()}
+	if s.Verb == api.Keep && s.For > 0 {
+		done.KeptUntil = &reply.Until
+	}
+	return done, nil
 }
 
-func steer(f *fleet.Fleet, s api.Steering) (done api.Steered, err error) {
+// commandFor is nil for an order that the core does not take.
+func commandFor(s api.Steering) core.Command {
 	switch s.Verb {
 	case api.Request:
-		var r fleet.Request
-		r, err = f.Request(s.Template, cmp.Or(s.Account, config.DefaultAccount), s.Count)
-		done.Template, done.Count = r.Provider+"/"+r.TemplateID, r.Count
+		return core.Request{Template: s.Template, Account: cmp.Or(s.Account, config.DefaultAccount), Count: s.Count}
 	case api.Return:
 		if s.All || s.Outdated {
-			done.Count = f.ReturnAll(s.Outdated, s.Force)
-		} else {
-			done.Count, err = f.Return(s.Hosts, s.Force)
+			return core.ReturnAll{Outdated: s.Outdated, Force: s.Force}
 		}
+		return core.Return{Hosts: s.Hosts, Force: s.Force}
 	case api.Keep:
-		until := time.Now().Add(s.For)
-		err = f.Keep(s.Hosts[0], until)
-		if s.For > 0 {
-			done.KeptUntil = &until
-		}
+		return core.Keep{Host: s.Hosts[0], For: s.For}
 	case api.Hold:
-		done.Template, err = f.Hold(s.Template)
+		return core.Hold{Template: s.Template}
 	case api.Release:
-		done.Template, done.Count, err = f.Release(s.Template)
+		return core.Release{Template: s.Template}
 	case api.Pause:
-		f.Pause(s.Pause.Launches, s.Pause.Returns)
+		return core.Pause{Launches: s.Pause.Launches, Returns: s.Pause.Returns}
 	case api.Resume:
-		f.Resume()
+		return core.Resume{}
 	case api.Adopt:
-		done.Count, err = f.Adopt(s.Owner)
+		return core.Adopt{Owner: s.Owner}
 	case api.Poll:
-		f.Poll()
+		return core.Poll{}
 	default:
-		err = fmt.Errorf("there is no order %q", s.Verb)
+		return nil
 	}
-	return done, err
 }

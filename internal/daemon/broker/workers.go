@@ -27,21 +27,21 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 			"account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)
 		t.work(ctx, callLimit, func(ctx context.Context) core.Event {
 			result, err := p.Launch(ctx, l)
-			return func(f *fleet.Fleet) { f.Launched(l.Ownership.Launch, result, err) }
+			return core.Launched{Token: l.Ownership.Launch, Result: result, Err: err}
 		})
 	}
 	for _, call := range calls.Terminate {
 		p := t.provider(call.Provider)
 		t.work(ctx, callLimit, func(ctx context.Context) core.Event {
 			failures := p.Terminate(ctx, call.Instances)
-			return func(f *fleet.Fleet) { f.Terminated(call, failures) }
+			return core.Terminated{Call: call, Failures: failures}
 		})
 	}
 	for _, call := range calls.Snapshot {
 		p := t.provider(call.Provider)
 		t.work(ctx, snapshotTime(len(call.Query.Expected)), func(ctx context.Context) core.Event {
 			s, err := p.Snapshot(ctx, call.Query)
-			return func(f *fleet.Fleet) { f.Snapshotted(call.Provider, s, err) }
+			return core.Snapshotted{Provider: call.Provider, Snapshot: s, Err: err}
 		})
 	}
 	for _, call := range calls.Console {
@@ -51,7 +51,7 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 			if reader != nil {
 				text, _ = reader.Console(ctx, call.Instance) // the time-out is reported without it
 			}
-			return func(f *fleet.Fleet) { f.ConsoleRead(call, text) }
+			return core.ConsoleRead{Call: call, Text: text}
 		})
 	}
 	t.runHooks(ctx, calls)
@@ -66,13 +66,13 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 			if err == nil {
 				err = s.Act(ctx, call.Verb, call.Hosts)
 			}
-			return func(f *fleet.Fleet) { f.Acted(call, err) }
+			return core.Acted{Call: call, Err: err}
 		})
 	}
 	if calls.Observe {
 		t.work(ctx, limit, func(ctx context.Context) core.Event {
 			o, err := s.Observe(ctx)
-			return func(f *fleet.Fleet) { f.Observed(o, err) }
+			return core.Observed{Observation: o, Err: err}
 		})
 	}
 }

@@ -136,7 +136,7 @@ func (r *replay) run(ctx context.Context, progress Progress) (*Result, error) {
 	for _, p := range r.Config.Providers {
 		opened = append(opened, fleet.Opened{Provider: fleet.Provider{Name: p.Name, Type: p.Type, HostTimeout: p.HostTimeout, BillingPeriod: p.BillingPeriod}})
 	}
-	events := []core.Event{func(f *fleet.Fleet) { f.Configure(r.Config, opened) }}
+	events := []core.Event{core.Started{Config: r.Config, Providers: opened}}
 	for total := len(r.arrivals); ; events = nil {
 		if err := cmp.Or(context.Cause(ctx), r.advance(), r.step(events)); err != nil {
 			return nil, err
@@ -209,10 +209,10 @@ func (r *replay) nextStep() time.Time {
 // step runs the core until it asks for nothing more at this instant.
 func (r *replay) step(events []core.Event) error {
 	for {
-		changes, calls := r.core.Step(r.now, events...)
-		r.commit(changes)
+		result := r.core.Step(r.now, events...)
+		r.commit(result.Changes)
 		var err error
-		events, err = r.answer(calls)
+		events, err = r.answer(result.Calls)
 		if err != nil || len(events) == 0 {
 			return err
 		}
@@ -223,21 +223,21 @@ func (r *replay) answer(calls fleet.Calls) (answers []core.Event, err error) {
 	answer := func(e core.Event) { answers = append(answers, e) }
 	for _, l := range calls.Launch {
 		launched := r.cloud.launch(r.now, l)
-		answer(func(f *fleet.Fleet) { f.Launched(l.Ownership.Launch, launched, nil) })
+		answer(core.Launched{Token: l.Ownership.Launch, Result: launched})
 	}
 	for _, call := range calls.Terminate {
 		for _, in := range call.Instances {
 			r.cloud.terminate(r.now, in.ID)
 			r.queue.Vanish(r.now, in.ID)
 		}
-		answer(func(f *fleet.Fleet) { f.Terminated(call, nil) })
+		answer(core.Terminated{Call: call})
 	}
 	for _, call := range calls.Snapshot {
 		snapshot := r.cloud.snapshot(call.Provider)
-		answer(func(f *fleet.Fleet) { f.Snapshotted(call.Provider, snapshot, nil) })
+		answer(core.Snapshotted{Provider: call.Provider, Snapshot: snapshot})
 	}
 	for _, call := range calls.Console {
-		answer(func(f *fleet.Fleet) { f.ConsoleRead(call, "") })
+		answer(core.ConsoleRead{Call: call})
 	}
 	for _, call := range calls.Act {
 		if call.Verb == scheduler.Admit {
@@ -247,7 +247,7 @@ func (r *replay) answer(calls fleet.Calls) (answers []core.Event, err error) {
 		} else if err := r.queue.Act(r.now, call.Verb, call.Hosts); err != nil {
 			return nil, fmt.Errorf("replaying: %w", err)
 		}
-		answer(func(f *fleet.Fleet) { f.Acted(call, nil) })
+		answer(core.Acted{Call: call})
 	}
 	if len(answers) > 0 {
 		r.unobserved = true
@@ -255,7 +255,7 @@ func (r *replay) answer(calls fleet.Calls) (answers []core.Event, err error) {
 	if calls.Observe {
 		observation := r.queue.Observe(r.now)
 		r.observedAt, r.unobserved = r.now, false
-		answer(func(f *fleet.Fleet) { f.Observed(observation, nil) })
+		answer(core.Observed{Observation: observation})
 	}
 	return answers, nil
 }
