@@ -10,6 +10,7 @@ linters:
     - copyloopvar
     - durationcheck
     - errorlint
+    - exhaustive
     - gocritic
     - intrange
     - misspell
@@ -22,6 +23,9 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    exhaustive:
+      check: [switch, map]
+      default-signifies-exhaustive: true
     misspell:
       ignore-rules:
         - mosquitto

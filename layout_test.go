@@ -4,6 +4,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -27,6 +28,7 @@ var layers = [][]string{
 	{"providers/aws", "providers/google", "providers/azure", "providers/script"},
 	{"internal/config", "mqtt"},
 	{"internal/scheduler"},
+	{"internal/core/fleet/faults", "internal/core/fleet/identity", "internal/core/fleet/money"},
 	{"internal/core/fleet"},
 	{"internal/core/plan"},
 	{"internal/core"},
@@ -140,14 +142,47 @@ func TestOnePackageTurnsBytesIntoText(t *testing.T) {
 	}
 }
 
+func inCore(pkg string) bool {
+	return pkg == "internal/core" || strings.HasPrefix(pkg, "internal/core/") || pkg == "internal/ledger"
+}
+
 func TestTheCoreImportsNothingImpure(t *testing.T) {
 	impure := []string{"os", "io", "net", "net/http", "sync", "context", "log/slog", "math/rand", "math/rand/v2", "crypto/rand"}
-	all := imports(t)
-	for _, pkg := range []string{"internal/core/fleet", "internal/core/plan", "internal/core", "internal/ledger"} {
-		for _, imported := range all[pkg] {
-			if slices.Contains(impure, imported) {
+	for pkg, list := range imports(t) {
+		for _, imported := range list {
+			if inCore(pkg) && slices.Contains(impure, imported) {
 				t.Errorf("%s imports %s", pkg, imported)
 			}
 		}
 	}
+}
+
+func TestTheCoreReadsNoClock(t *testing.T) {
+	s := readSource(t)
+	clock := []string{"time.Now", "time.Since", "time.Until", "time.After", "time.Sleep", "time.NewTimer"}
+	for name, file := range s.files {
+		if !inCore(path.Dir(name)) || strings.HasSuffix(name, "_test.go") {
+			continue
+		}
+		for node := range ast.Preorder(file) {
+			if used, ok := node.(*ast.SelectorExpr); ok && slices.Contains(clock, types.ExprString(used)) {
+				t.Errorf("%s reads the clock", s.positions.Position(node.Pos()))
+			}
+		}
+	}
+}
+
+func TestTheCoreDoesNotDependOnMQTT(t *testing.T) {
+	all := imports(t)
+	var visit func(chain []string)
+	visit = func(chain []string) {
+		for _, imported := range slices.Compact(slices.Sorted(slices.Values(all[chain[len(chain)-1]]))) {
+			if name, ours := strings.CutPrefix(imported, module); name == "mqtt" {
+				t.Fatalf("%s imports mqtt", strings.Join(chain, ", through "))
+			} else if ours {
+				visit(append(chain, name))
+			}
+		}
+	}
+	visit([]string{"internal/core"})
 }

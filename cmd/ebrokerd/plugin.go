@@ -60,7 +60,7 @@ func operationCommand(op scriptproto.Operation) *cli.Command {
 			&cli.StringFlag{Name: "scripts", Usage: "the `DIR` that holds the scripts and user_data.sh"},
 		},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			call := plugin.Call{Operation: op, Input: cmd.String("f"), ScriptDir: cmd.String("scripts"), Getenv: os.Getenv, Stdout: os.Stdout, Alone: true}
+			call := plugin.Call{Operation: op, Input: cmd.String("f"), ScriptDir: cmd.String("scripts"), Getenv: os.Getenv, Stdout: os.Stdout}
 			if call.Serve(ctx) != nil {
 				os.Exit(1) // The reason is on stdout, and LSF may read stderr with it.
 			}

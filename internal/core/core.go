@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/core/plan"
 )
 
@@ -93,4 +94,4 @@ func (c *Core) Plan() *plan.Plan { return c.plan }
 func (c *Core) View() *fleet.View { return c.fleet.View() }
 
 // Undelivered are the errors that the MQTT broker has not taken yet, oldest first.
-func (c *Core) Undelivered() []fleet.Error { return c.fleet.Undelivered() }
+func (c *Core) Undelivered() []faults.Entry { return c.fleet.Undelivered() }

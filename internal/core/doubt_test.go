@@ -309,7 +309,7 @@ func TestAHostThatIsKeptDuringItsRequeueHasItsLaterJobsRequeuedToo(t *testing.T)
 	}
 	w.step(core.Keep{Host: "i-a1", For: time.Hour})
 	w.run(time.Minute)
-	if h := w.core.View().Hosts[0]; h.State != fleet.Allocated || h.Requeued {
+	if h := w.core.View().Hosts[0]; h.State != fleet.Allocated || h.Eviction.Requeued {
 		t.Errorf("the host is %+v", h.Host)
 	}
 }

@@ -65,7 +65,7 @@ func TestAHostThatWorksVeryOftenKeepsASmallRecord(t *testing.T) {
 		w.submit(scheduler.Job{}, time.Minute)
 		w.run(3*time.Minute - time.Second)
 		w.pass(time.Second) // the next job comes just before an observation
-		if spans := len(w.core.View().Hosts[0].Busy); spans > 32 {
+		if spans := len(w.core.View().Hosts[0].Usage.Busy); spans > 32 {
 			t.Fatalf("its record has %d spans", spans)
 		}
 	}

@@ -48,9 +48,10 @@ func TestTheStoreOfEveryReleasedFormatOpensWhole(t *testing.T) {
 	}
 	for format := 1; format <= store.Format; format++ {
 		dir := t.TempDir()
-		path := filepath.Join(dir, bolt.File)
-		packed := must(os.ReadFile(releasedFile(format)))(t)
-		if err := os.WriteFile(path, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))(t)))(t), 0o600); err != nil {
+		path := unpack(t, format, dir)
+		stored := must(bolt.Read(path))(t)
+		before := values(contents(t, stored))
+		if err := stored.Close(); err != nil {
 			t.Fatal(err)
 		}
 		s := must(bolt.Open(t.Context(), dir, bolt.Options{}))(t)
@@ -68,12 +69,45 @@ func TestTheStoreOfEveryReleasedFormatOpensWhole(t *testing.T) {
 		if diff := cmp.Diff(had, has); diff != "" || file.Close() != nil {
 			t.Errorf("format %d (-stored +written again):\n%s", format, diff)
 		}
+		if after := values(has); after != before {
+			t.Errorf("format %d had %d values, and %d once it was opened", format, before, after)
+		}
 		for kind, records := range reflect.ValueOf(changes.Put).Fields() {
-			if records.IsZero() && format == store.Format {
-				t.Errorf("format %d has no %s", format, kind.Name)
+			if records.IsZero() != (kind.Name == "Damaged") {
+				t.Errorf("format %d has as its %s: %v", format, kind.Name, records)
 			}
 		}
 	}
+}
+
+// unpack puts the sample of a format into a state folder.
+func unpack(t *testing.T, format int, dir string) (path string) {
+	path = filepath.Join(dir, bolt.File)
+	packed := must(os.ReadFile(releasedFile(format)))(t)
+	if err := os.WriteFile(path, must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(packed)))(t)))(t), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// values counts the numbers, strings and Booleans in some JSON, however they are grouped.
+func values(v any) (n int) {
+	switch v := v.(type) {
+	case map[string]any:
+		if v["admitted"] == true && v["removed"] == true {
+			n-- // these two flags of format 1 are one stage
+		}
+		for _, part := range v {
+			n += values(part)
+		}
+	case []any:
+		for _, part := range v {
+			n += values(part)
+		}
+	default:
+		n = 1
+	}
+	return n
 }
 
 func contents(t *testing.T, b store.Backend) map[string]any {

@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/store"
@@ -51,13 +52,15 @@ type world struct {
 	boot                   time.Duration
 	observeFault, actFault fault
 	jobs                   int
-	errors                 []fleet.Error
+	errors                 []faults.Entry
 	ceilings               map[string]int
 	hook                   func(fleet.HookCall) []fleet.HookFailure
 	permit                 func(fleet.PermitCall) (int, error)
 	// newcomers were unknown when the requeue under way was decided. Where
 	// a scheduler gives no IDs, one that has a dead host's name may be struck.
 	newcomers []*machine
+	// damaged says that the test has spoilt a stored record.
+	damaged bool
 	// listing are the machines in the observation that is about to be answered.
 	listing []*machine
 	// piecemeal has each observation made of several readings, between which anything may happen.
@@ -204,6 +207,9 @@ func (w *world) step(events ...core.Event) []core.Reply {
 			w.errors = append(w.errors, e)
 			w.trace("error %s: %s", e.Code, e.Message)
 		}
+		if e.Class == faults.ClassInternal || (e.Code == "RecordSetAside" && !w.damaged) {
+			w.t.Fatalf("the core has broken its own rules: %s", e.Message)
+		}
 	}
 	for _, h := range changes.Put.Hosts {
 		w.trace("%s (%s) is %s %s", h.Instance.ID, h.Name, h.State, h.Reason)
@@ -217,6 +223,9 @@ func (w *world) hand(hosts []*fleet.Host) {
 	for _, h := range hosts {
 		if old, ok := w.handed[h.Key()]; ok && !reflect.DeepEqual(old.record, &old.was) {
 			w.t.Fatalf("a record was changed once handed over: %s", cmp.Diff(&old.was, old.record))
+		}
+		if err := h.Check(); err != nil {
+			w.t.Fatalf("the record of %s would be set aside: %v", h.Key(), err)
 		}
 		w.handed[h.Key()] = handout{h, *h}
 	}
@@ -288,7 +297,7 @@ func (w *world) dispatch(calls fleet.Calls) {
 // one of its name: it has not been observed, or was cut off before it was matched.
 func (w *world) unknown(m *machine) bool {
 	return !m.listed || (!m.cutAt.IsZero() && slices.ContainsFunc(w.core.View().Hosts, func(h fleet.Seen) bool {
-		return h.Instance.ID == m.ID && h.JoinedAt.IsZero()
+		return h.Instance.ID == m.ID && !h.Membership.Joined()
 	}))
 }
 
@@ -393,7 +402,10 @@ func (w *world) catchUp() {
 }
 
 func (w *world) cloud(name string) *cloud {
-	return w.clouds[slices.IndexFunc(w.clouds, func(c *cloud) bool { return c.name == name })]
+	if i := slices.IndexFunc(w.clouds, func(c *cloud) bool { return c.name == name }); i >= 0 {
+		return w.clouds[i]
+	}
+	return &cloud{world: w, launchFault: "auth", snapshotFault: "auth", terminateFault: "auth"} // it cannot be opened
 }
 
 // machines are those that are not gone.

@@ -66,7 +66,7 @@ func TestTheCommandsInPluginMode(t *testing.T) {
 
 	_, stderr = w.command(shell, 1, ebrokerd, "plugin", "uninstall", dir)
 	w.contains("the refusal", stderr, string(hosts[0].ID))
-	w.giveBack(hosts...)
+	w.returnHosts(hosts...)
 	w.command(shell, 0, ebrokerd, "plugin", "uninstall", dir)
 	equal(w, "the scripts left", w.files(filepath.Join(dir, "scripts")), nil)
 }

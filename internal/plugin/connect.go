@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 )
 
@@ -45,7 +46,7 @@ func (s *session) connect(records fleet.Records, problems config.Problems) (flee
 	s.notes.Problems = all
 
 	if s.faults != nil {
-		s.report(fleet.ClassConfig, "ConfigurationRefused", "no host is launched until this is mended: %s", s.faults[0])
+		s.report(faults.ClassConfig, "ConfigurationRefused", "no host is launched until this is mended: %s", s.faults[0])
 		s.cfg.Templates = nil
 		if cluster != "" {
 			s.cfg.Cluster = cluster

@@ -73,7 +73,7 @@ func TestUninstallIsRefusedWhileOurHostsLive(t *testing.T) {
 		w.must(err)
 		w.must(w.uninstall(other))
 
-		w.giveBack(ours...)
+		w.returnHosts(ours...)
 		dataDir := w.env["PRO_DATA_DIR"]
 		delete(w.env, "PRO_DATA_DIR")
 		w.contains("the refusal with no state in sight", w.uninstall(dir).Error(), "work folder was not found")

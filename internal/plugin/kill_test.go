@@ -179,7 +179,7 @@ var deaths = map[string]func(*victim){
 	"requestReturnMachines": func(v *victim) {
 		hosts := v.borrow(3)
 		v.die(scriptproto.RequestReturnMachines, listOf(hosts[:2]...))
-		v.giveBack(hosts[:2]...)
+		v.returnHosts(hosts[:2]...)
 		v.wantLive(hosts[2])
 	},
 	"getRequestStatus of a return": func(v *victim) {

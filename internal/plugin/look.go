@@ -35,7 +35,7 @@ type looker struct {
 // only at the second telling, which cannot be left to the next call: that
 // process will have forgotten the first.
 func (s *session) look(ctx context.Context) {
-	s.inherit(ctx)
+	s.takeOver(ctx)
 	if s.snapshot(ctx) {
 		s.snapshot(ctx)
 	}
@@ -49,7 +49,6 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 		snapshot, err := s.provider.Snapshot(limited, q)
 		late := limited.Err() != nil
 		cancel()
-		s.slim()
 		s.sift(ctx, q, &snapshot)
 		s.due, s.looked, s.blind = nil, true, err
 		s.step(ctx, core.Snapshotted{Provider: s.env.Name, Snapshot: snapshot, Err: err})
@@ -105,10 +104,10 @@ func (s *session) sift(ctx context.Context, q providers.Query, snapshot *provide
 	for _, in := range snapshot.Instances {
 		in.Ailing = "" // the protocol cannot drain a host, only have its jobs requeued
 		id := scriptproto.Text(in.ID)
-		switch heirloom, inherited := s.found[in.ID]; {
+		switch taken, found := s.found[in.ID]; {
 		case s.host(id) != nil:
-		case inherited:
-			in.Ownership = heirloom.Ownership
+		case found:
+			in.Ownership = taken.Ownership
 		case in.Ownership.Provider != s.env.Name:
 			continue // another of the cluster's providers has a store of its own
 		case s.named[fold(id)] || s.named[legacyID(in)]:
@@ -136,7 +135,7 @@ func (s *session) doubts(snapshot providers.Snapshot) bool {
 		case h.State == fleet.Done:
 			return false
 		case !listed:
-			return h.Seen || time.Since(h.BootingAt) >= providers.VisibilityLag
+			return h.Listed || time.Since(h.BootingAt) >= providers.VisibilityLag
 		default:
 			return h.State != fleet.Returning && state != providers.Starting && state != providers.Running
 		}

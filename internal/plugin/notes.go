@@ -13,8 +13,8 @@ import (
 
 // notes are what the fleet has no record of: what has passed between LSF and us.
 type notes struct {
-	Orders  []*order  `json:"orders,omitempty"`
-	Returns []*refund `json:"returns,omitempty"`
+	Orders  []*order         `json:"orders,omitempty"`
+	Returns []*returnRequest `json:"returns,omitempty"`
 
 	// MovedIn says that the hosts of IBM's plug-in have been looked for.
 	MovedIn bool `json:"movedIn,omitempty"`
@@ -63,8 +63,8 @@ func (o *order) learn(id string) {
 	}
 }
 
-// refund is one call of requestReturnMachines.
-type refund struct {
+// returnRequest is one call of requestReturnMachines.
+type returnRequest struct {
 	ID string    `json:"id"`
 	At time.Time `json:"at"`
 	// Hosts are as LSF named them, and so are Unknown, of which nothing was ended.
@@ -105,7 +105,7 @@ func (n *notes) prune(records fleet.Records, now time.Time) {
 	n.Orders = slices.DeleteFunc(n.Orders, func(o *order) bool {
 		return now.Sub(o.At) > memory && !alive[o.ID]
 	})
-	n.Returns = slices.DeleteFunc(n.Returns, func(r *refund) bool {
+	n.Returns = slices.DeleteFunc(n.Returns, func(r *returnRequest) bool {
 		return now.Sub(r.At) > memory && !slices.ContainsFunc(r.Hosts, func(h scriptproto.Host) bool { return named[fold(h.ID)] })
 	})
 }

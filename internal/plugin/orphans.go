@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
@@ -40,7 +41,7 @@ func (s *session) endOrphans(ctx context.Context) {
 	}
 	cluster, err := s.observe(ctx)
 	if err != nil {
-		s.report(fleet.ClassScheduler, "OrphansKept", "%d hosts never reached LSF, and are kept until it can be asked whether they have jobs: %v", len(orphans), err)
+		s.report(faults.ClassScheduler, "OrphansKept", "%d hosts never reached LSF, and are kept until it can be asked whether they have jobs: %v", len(orphans), err)
 		return
 	}
 	var empty []scriptproto.Host
@@ -55,7 +56,7 @@ func (s *session) endOrphans(ctx context.Context) {
 	}
 	if open != nil {
 		if err := cluster.Act(ctx, scheduler.Close, open); err != nil {
-			s.report(fleet.ClassScheduler, "OrphansKept", "%d hosts that LSF's daemon never got are open to jobs, and cannot be closed: %v", len(open), err)
+			s.report(faults.ClassScheduler, "OrphansKept", "%d hosts that LSF's daemon never got are open to jobs, and cannot be closed: %v", len(open), err)
 		}
 	}
 	if empty != nil {

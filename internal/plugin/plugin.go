@@ -35,8 +35,6 @@ type Call struct {
 	// Stdout gets the reply, and nothing is printed anywhere else: LSF may read
 	// both streams as one.
 	Stdout io.Writer
-	// Alone says that the process serves this call, and does nothing else.
-	Alone bool
 
 	// simulation and tap, if set, stand in for the cloud and come before the store.
 	simulation *site.Simulation
@@ -45,7 +43,6 @@ type Call struct {
 
 // Serve prints the reply. Its error has been printed too, and calls for exit status 1.
 func (c Call) Serve(ctx context.Context) error {
-	c.slim()
 	env := scriptproto.ReadEnvironment(c.Getenv)
 	env.ScriptDir = c.ScriptDir
 	log, closeLog := openLog(env)
@@ -60,7 +57,7 @@ func (c Call) Serve(ctx context.Context) error {
 	case scriptproto.RequestMachines:
 		err = serve(ctx, s, checkOrder, s.order)
 	case scriptproto.RequestReturnMachines:
-		err = serve(ctx, s, checkReturn, s.giveBack)
+		err = serve(ctx, s, checkReturn, s.returnHosts)
 	case scriptproto.GetRequestStatus:
 		err = serve(ctx, s, checkPoll, s.progress)
 	case scriptproto.GetReturnRequests:
@@ -76,14 +73,6 @@ func (c Call) Serve(ctx context.Context) error {
 		return err
 	}
 	return errors.Join(err, s.fail(err))
-}
-
-// slim ends a stage of a call. Each stage runs code of its own, and the program
-// is so large that its pages would otherwise be most of the process.
-func (c Call) slim() {
-	if c.Alone {
-		unmapProgram()
-	}
 }
 
 // serve opens nothing for a request that is malformed.

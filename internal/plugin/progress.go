@@ -26,7 +26,7 @@ func (s *session) progress(ctx context.Context, poll scriptproto.Poll) (scriptpr
 	for _, p := range poll.Requests {
 		if o := s.notes.order(string(p.ID)); o != nil {
 			o.Answered = true
-		} else if s.refund(p.ID) == nil {
+		} else if s.findReturn(p.ID) == nil {
 			s.polled[p.ID] = true
 		}
 	}
@@ -37,8 +37,8 @@ func (s *session) progress(ctx context.Context, poll scriptproto.Poll) (scriptpr
 		var r scriptproto.Request
 		if o := s.notes.order(string(p.ID)); o != nil {
 			r = s.orderProgress(o, &reply.Outcome)
-		} else if refund := s.refund(p.ID); refund != nil {
-			r = s.refundProgress(refund)
+		} else if request := s.findReturn(p.ID); request != nil {
+			r = s.returnProgress(request)
 		} else {
 			r = s.legacyProgress(ctx, p.ID)
 		}

@@ -31,7 +31,7 @@ func (s *session) publish(ctx context.Context) {
 	dir := s.cfg.Daemon.StateDir
 	now := status.Status{
 		Info: api.Info{Cluster: s.cfg.Cluster, Providers: []string{s.env.Name}, Brokers: s.cfg.MQTT.Brokers, BrokersTLS: s.cfg.MQTTSecurity.TLS},
-		View: broker.Describe(s.view, s.core.Plan()), Errors: s.view.Errors, At: time.Now(),
+		View: broker.Describe(s.view, s.core.Plan()), Errors: broker.Payloads(s.view.Errors), At: time.Now(),
 	}
 	// What this call did not ask the cloud stays as an earlier one found it.
 	if s.Operation != scriptproto.GetAvailableTemplates {
@@ -64,7 +64,7 @@ func (s *session) carryOver(t *api.Template, before []api.Template) {
 func (s *session) sendErrors(ctx context.Context) {
 	var waiting []mqtt.Error
 	for _, e := range s.core.Undelivered() {
-		waiting = append(waiting, e.Error)
+		waiting = append(waiting, mqtt.Error(e.Notice))
 	}
 	if waiting == nil {
 		return

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
 
@@ -61,12 +62,12 @@ func (s *session) reclaims(ctx context.Context, input scriptproto.Hosts) (script
 func (s *session) reportForgotten(listed map[*fleet.Host]bool) {
 	var forgotten []string
 	for _, h := range s.view.Hosts {
-		if h.State == fleet.Allocated && !listed[h.Host] && s.orphanOf(h.Host) == nil && time.Since(h.JoinedAt) > s.patience() {
+		if h.State == fleet.Allocated && !listed[h.Host] && s.orphanOf(h.Host) == nil && time.Since(h.Membership.JoinedAt) > s.patience() {
 			forgotten = append(forgotten, h.Instance.ID)
 		}
 	}
 	if forgotten != nil {
-		s.report(fleet.ClassStray, "HostsForgotten", "LSF does not list %d running hosts, %s among them; they may have jobs, so they are left alone. "+
+		s.report(faults.ClassStray, "HostsForgotten", "LSF does not list %d running hosts, %s among them; they may have jobs, so they are left alone. "+
 			"To end them, pass their IDs to requestReturnMachines.sh", len(forgotten), forgotten[0])
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
@@ -67,7 +68,7 @@ type session struct {
 	logged uint64
 
 	looker
-	heir
+	takeover
 	// unsettled says that the cloud has accepted a launch, and not yet said how it went.
 	unsettled bool
 	// placed is the order that the reply accepts, and given has the order of each host that it hands over.
@@ -89,7 +90,7 @@ func (s *session) open(ctx context.Context) (err error) {
 	dir := s.cfg.Daemon.StateDir
 	var records fleet.Records
 	opened, err := bolt.Open(ctx, dir, bolt.Options{Wait: lockWait, Loaded: func(r fleet.Records) { records = r }, Damaged: func(cause error, keptAs string) {
-		s.report(fleet.ClassStore, "StoreDamaged", "%v; it is kept as %s, and hosts are found again by their tags. Requests under way are lost", cause, keptAs)
+		s.report(faults.ClassStore, "StoreDamaged", "%v; it is kept as %s, and hosts are found again by their tags. Requests under way are lost", cause, keptAs)
 	}})
 	if err != nil {
 		return fmt.Errorf("the state folder %s: %w", dir, err)
@@ -111,7 +112,7 @@ func (s *session) resume(ctx context.Context, records fleet.Records, problems co
 	}
 	if s.noted != nil && (json.Unmarshal(s.noted, &s.notes) != nil || slices.Contains(s.notes.Orders, nil) || slices.Contains(s.notes.Returns, nil)) {
 		s.notes = notes{}
-		s.report(fleet.ClassStore, "StoreDamaged", "the record of LSF's requests cannot be read; every host is kept until LSF returns it")
+		s.report(faults.ClassStore, "StoreDamaged", "the record of LSF's requests cannot be read; every host is kept until LSF returns it")
 	}
 	s.notes.prune(records, time.Now())
 	s.notes.Site = s.env
@@ -156,7 +157,7 @@ func (s *session) step(ctx context.Context, events ...core.Event) (replies []cor
 	for s.broken == nil {
 		result := s.core.Step(time.Now(), events...)
 		replies = append(replies, result.Replies...)
-		s.heed(result.Changes.Put.Errors)
+		s.noteErrors(result.Changes.Put.Errors)
 		if err := s.commit(context.WithoutCancel(ctx), result.Changes); err != nil {
 			s.broken = fmt.Errorf("the store in %s cannot be written: %w", s.cfg.Daemon.StateDir, err)
 			break
@@ -189,7 +190,6 @@ func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
 	if len(answers) == 0 {
 		return nil
 	}
-	defer s.slim()
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	var workers sync.WaitGroup
@@ -216,8 +216,8 @@ func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
 	return answers
 }
 
-// heed logs a step's errors, and tells each open order of those that bear on it.
-func (s *session) heed(errs []fleet.Error) {
+// noteErrors logs a step's errors, and tells each open order of those that bear on it.
+func (s *session) noteErrors(errs []faults.Entry) {
 	for _, e := range errs {
 		if e.Seq > s.logged {
 			s.logged = e.Seq

@@ -249,7 +249,7 @@ func (w *world) borrow(count int) []scriptproto.Host {
 	return hosts
 }
 
-func (w *world) giveBack(hosts ...scriptproto.Host) {
+func (w *world) returnHosts(hosts ...scriptproto.Host) {
 	w.Helper()
 	p := w.await(*ask[scriptproto.Receipt](w, scriptproto.RequestReturnMachines, listOf(hosts...)).ID)
 	equal(w, "the return's status", p.Requests[0].Status, scriptproto.Complete)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
@@ -87,7 +88,7 @@ func TestHoldsAndRequestsGoWithTheirTemplate(t *testing.T) {
 		w.cloud.Templates = w.cloud.Templates[:1]
 		takeUp()
 		equal(w, "the holds", w.stored().Holds, nil)
-		w.mentions("the error", w.theError(fleet.ClassConfig).Message, "2 requested hosts", "no longer configured")
+		w.mentions("the error", w.theError(faults.ClassConfig).Message, "2 requested hosts", "no longer configured")
 
 		w.cloud.Templates = append(w.cloud.Templates, fallback)
 		takeUp()

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
@@ -83,14 +83,14 @@ func TestNothingIsDoneThatCannotBeRecorded(t *testing.T) {
 		w.pass(2 * idleTime)
 		equal(w, "instances made, and left", [2]int{w.cloud.Created(), len(w.cloud.Live())}, [2]int{2, 2})
 		equal(w, "hosts closed", w.batch.count(scheduler.Close), 0)
-		w.mentions("the error", w.theError(fleet.ClassStore).Message, "no space left on device")
+		w.mentions("the error", w.theError(faults.ClassStore).Message, "no space left on device")
 		_, err := w.daemon.Steer(w.Context(), api.Steering{Verb: api.Hold, Template: "small"})
 		w.refuses(err, "no space left on device")
 
 		w.disk.full.Store(false)
 		w.windsDown(10 * time.Minute)
 		equal(w, "instances made", w.cloud.Created(), 3)
-		equal(w, "the error that stays", w.theError(fleet.ClassStore).Code, "StoreRecovered")
+		equal(w, "the error that stays", w.theError(faults.ClassStore).Code, "StoreRecovered")
 		equal(w, "lines about it in the log", strings.Count(w.log.String(), "code=StoreFailed"), 1)
 	})
 }
@@ -129,7 +129,7 @@ func TestARefusedReloadLeavesTheOldConfiguration(t *testing.T) {
 				reply := w.reload()
 				equal(w, "it is applied", reply.Applied, false)
 				w.mentions("its problem", only(w, "errors", reply.Problems, problem.Problem.IsError).Message, why)
-				w.mentions("the published error", w.theError(fleet.ClassConfig).Message, why)
+				w.mentions("the published error", w.theError(faults.ClassConfig).Message, why)
 				equal(w, "the maxNumber", w.template("small").MaxNumber, 100)
 				w.windsDown(10 * time.Minute)
 			})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
@@ -185,7 +185,7 @@ func TestHostsThatAllBecomeUnreachableAreKept(t *testing.T) {
 		job := w.submit(1, time.Minute)
 		w.pass(15 * time.Minute)
 		equal(w, "the hosts", w.states(), counts{"allocated": 4})
-		equal(w, "the alert", w.theError(fleet.ClassLink).Code, "LinkDown")
+		equal(w, "the alert", w.theError(faults.ClassLink).Code, "LinkDown")
 		w.mentions("why the new job pends", w.why(job), "link")
 
 		w.setReachable(true, hosts...)
@@ -220,7 +220,7 @@ func TestNoHostIsBoughtOrReturnedWhileTheSchedulerCannotBeRead(t *testing.T) {
 				w.pass(time.Hour)
 				equal(w, "the hosts", w.states(), counts{"allocated": 2})
 				w.mentions("why a job pends", w.why(job), "the scheduler cannot be observed")
-				between(w, "errors published in an hour", len(w.errors(fleet.ClassScheduler)), 1, 8)
+				between(w, "errors published in an hour", len(w.errors(faults.ClassScheduler)), 1, 8)
 
 				w.batch.tap(observe, nil)
 				w.windsDown(15 * time.Minute)
@@ -272,7 +272,7 @@ func TestAHostsFileThatCannotBeWrittenIsReportedAndTriedAgain(t *testing.T) {
 		w.start()
 		w.submit(1, time.Minute)
 		w.pass(3 * time.Minute)
-		w.mentions("the error", w.theError(fleet.ClassConfig).Message, "hosts.txt:1")
+		w.mentions("the error", w.theError(faults.ClassConfig).Message, "hosts.txt:1")
 
 		w.WriteFile("hosts.txt", "192.0.2.1 master\n")
 		w.windsDown(15 * time.Minute)

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
@@ -181,7 +181,7 @@ func TestStraysAreLeftAloneUntilTheyAreAdopted(t *testing.T) {
 		w.pass(3 * idleTime)
 		strays := w.provider(w.cloud.Name).Strays
 		equal(w, "strays, and instances", [2]int{len(strays), len(w.cloud.Live())}, [2]int{2, 2})
-		w.mentions("the error", w.theError(fleet.ClassStray).Message, "ebadmin rc adopt "+strays[0].Owner)
+		w.mentions("the error", w.theError(faults.ClassStray).Message, "ebadmin rc adopt "+strays[0].Owner)
 
 		equal(w, "hosts adopted", w.order(api.Steering{Verb: api.Adopt, Owner: strays[0].Owner}).Count, 2)
 		w.windsDown(idleTime + time.Minute)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
@@ -35,11 +35,11 @@ func openStore(ctx context.Context, o *broker.Options) (err error) {
 	}
 	owner, _ := store.ReadOwner(cfg.Daemon.StateDir) // Open tells of any fault in it
 	if _, absent := os.Lstat(fileOf(cfg, InBolt)); owner != "" && errors.Is(absent, os.ErrNotExist) {
-		o.Errors = append(o.Errors, &providers.Error{Class: fleet.ClassStore, Code: "StoreMissing", Message: fmt.Sprintf(
+		o.Errors = append(o.Errors, &providers.Error{Class: faults.ClassStore, Code: "StoreMissing", Message: fmt.Sprintf(
 			"there is an owner ID and no %s; hosts are found again by their tags. Holds, pauses, the ledger and past errors are lost", fileOf(cfg, InBolt))})
 	}
 	o.Store, err = bolt.Open(ctx, cfg.Daemon.StateDir, bolt.Options{Damaged: func(cause error, keptAs string) {
-		o.Errors = append(o.Errors, &providers.Error{Class: fleet.ClassStore, Code: "StoreDamaged", Message: fmt.Sprintf(
+		o.Errors = append(o.Errors, &providers.Error{Class: faults.ClassStore, Code: "StoreDamaged", Message: fmt.Sprintf(
 			"%v; it is kept as %s, and hosts are found again by their tags. Holds, pauses, the ledger and past errors are lost", cause, keptAs)})
 	}})
 	return inStateDir(cfg, err)

@@ -1,14 +1,18 @@
 package store
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -40,19 +44,47 @@ func (w *writer) flush() error {
 	return w.err
 }
 
-// encode lays out changes in the order of their commit. A record is JSON.
+// damagedKind has the records that have been set aside, by their kind and key.
+const damagedKind = "damaged"
+
+// table says how one kind of record is stored. A record is JSON.
+type table[Record any] struct {
+	kind fleet.Kind
+	key  func(Record) string
+	// check, if set, refuses a record that cannot be used.
+	check func(Record) error
+}
+
+var (
+	ledgerTable   = table[ledger.Stint]{ledgerKind, ledger.Stint.Key, nil}
+	providerTable = table[fleet.Provider]{fleet.ProviderKind, func(p fleet.Provider) string { return p.Name }, func(p fleet.Provider) error { return p.Check() }}
+	templateTable = table[*templates.Template]{fleet.TemplateKind, (*templates.Template).Version, fleet.CheckTemplate}
+	holdTable     = table[fleet.Hold]{fleet.HoldKind, func(h fleet.Hold) string { return h.Key() }, func(h fleet.Hold) error { return h.Check() }}
+	strikesTable  = table[fleet.Strikes]{fleet.StrikesKind, func(s fleet.Strikes) string { return s.Key() }, func(s fleet.Strikes) error { return s.Check() }}
+	errorTable    = table[faults.Entry]{fleet.ErrorKind, func(e faults.Entry) string { return e.Key() }, nil}
+	spendingTable = table[money.Spending]{fleet.SpendingKind, func(s money.Spending) string { return s.Key() }, nil}
+	hostTable     = table[*fleet.Host]{fleet.HostKind, (*fleet.Host).Key, (*fleet.Host).Check}
+	launchTable   = table[fleet.Launch]{fleet.LaunchKind, func(l fleet.Launch) string { return l.Token }, func(l fleet.Launch) error { return l.Check() }}
+	controlTable  = table[*fleet.Control]{fleet.ControlKind, func(*fleet.Control) string { return string(fleet.ControlKind) }, nil}
+)
+
+// encode lays out changes in the order of their commit.
 func encode(w *writer, c fleet.Changes) {
-	put(w, ledgerKind, c.Ledger, ledger.Stint.Key)
-	put(w, fleet.ProviderKind, c.Put.Providers, func(p fleet.Provider) string { return p.Name })
-	put(w, fleet.TemplateKind, c.Put.Templates, (*templates.Template).Version)
-	put(w, fleet.HoldKind, c.Put.Holds, func(h fleet.Hold) string { return h.Key() })
-	put(w, fleet.StrikesKind, c.Put.Strikes, func(s fleet.Strikes) string { return s.Key() })
-	put(w, fleet.ErrorKind, c.Put.Errors, func(e fleet.Error) string { return e.Key() })
-	put(w, fleet.SpendingKind, c.Put.Spending, func(s fleet.Spending) string { return s.Key() })
-	put(w, fleet.HostKind, byKey(c.Put.Hosts), (*fleet.Host).Key)
-	put(w, fleet.LaunchKind, c.Put.Launches, func(l fleet.Launch) string { return l.Token })
+	for _, d := range c.SetAside {
+		w.add(Entry{damagedKind, string(d.Kind) + "/" + d.Key, append([]byte{}, d.Value...)})
+		w.add(Entry{Kind: string(d.Kind), Key: d.Key})
+	}
+	ledgerTable.put(w, c.Ledger)
+	providerTable.put(w, c.Put.Providers)
+	templateTable.put(w, c.Put.Templates)
+	holdTable.put(w, c.Put.Holds)
+	strikesTable.put(w, c.Put.Strikes)
+	errorTable.put(w, c.Put.Errors)
+	spendingTable.put(w, c.Put.Spending)
+	hostTable.put(w, byKey(c.Put.Hosts))
+	launchTable.put(w, c.Put.Launches)
 	if c.Put.Control != nil {
-		put(w, fleet.ControlKind, []*fleet.Control{c.Put.Control}, func(*fleet.Control) string { return string(fleet.ControlKind) })
+		controlTable.put(w, []*fleet.Control{c.Put.Control})
 	}
 	for _, ref := range c.Drop {
 		w.add(Entry{Kind: string(ref.Kind), Key: ref.Key})
@@ -64,7 +96,7 @@ func encode(w *writer, c fleet.Changes) {
 // closure to a live host of its name.
 func byKey(hosts []*fleet.Host) []*fleet.Host {
 	rank := func(h *fleet.Host) int {
-		if h.Removed {
+		if h.Membership.Stage == fleet.Removed {
 			return 1
 		}
 		return 0
@@ -74,33 +106,44 @@ func byKey(hosts []*fleet.Host) []*fleet.Host {
 	})
 }
 
-func put[Record any](w *writer, kind fleet.Kind, records []Record, key func(Record) string) {
+func (t table[Record]) put(w *writer, records []Record) {
 	for _, r := range records {
 		value, err := json.Marshal(r)
 		if err != nil && w.err == nil {
-			w.err = fmt.Errorf("encoding %s %q: %w", kind, key(r), err)
+			w.err = fmt.Errorf("encoding %s %q: %w", t.kind, t.key(r), err)
 		}
-		w.add(Entry{string(kind), key(r), value})
+		w.add(Entry{string(t.kind), t.key(r), value})
 	}
 }
 
-func load[Record any](ctx context.Context, s *Store, kind fleet.Kind, into *[]Record) error {
-	return s.backend.Scan(ctx, string(kind), "", func(key string, value []byte) error {
-		r, err := decode[Record](kind, key, value)
-		if err == nil {
+// load reads all the records of the kind. Those that cannot be used go to damaged.
+func (t table[Record]) load(ctx context.Context, b Backend, into *[]Record, damaged *[]fleet.Damaged) error {
+	return b.Scan(ctx, string(t.kind), "", func(key string, value []byte) error {
+		r, err := t.decode(key, value)
+		if err != nil {
+			why := strings.ReplaceAll(err.Error(), "\n", "; ")
+			*damaged = append(*damaged, fleet.Damaged{Ref: fleet.Ref{Kind: t.kind, Key: key}, Value: bytes.Clone(value), Why: why})
+		} else {
 			*into = append(*into, r)
 		}
-		return err
+		return nil
 	})
 }
 
-func decode[Record any](kind fleet.Kind, key string, value []byte) (r Record, err error) {
-	err = json.Unmarshal(value, &r)
-	if err == nil && value[0] != '{' {
-		err = errors.New("it is not an object")
+func (t table[Record]) decode(key string, value []byte) (r Record, err error) {
+	if !bytes.HasPrefix(value, []byte("{")) {
+		return r, errors.New("it is not a JSON object")
 	}
-	if err != nil {
-		return r, fmt.Errorf("%w: %s %q cannot be read: %w", ErrDamaged, kind, key, err)
+	if err := json.Unmarshal(value, &r); err != nil {
+		return r, err
+	}
+	if t.check != nil {
+		if err := t.check(r); err != nil {
+			return r, err
+		}
+	}
+	if t.key(r) != key {
+		return r, errors.New("it is not the record that its key names")
 	}
 	return r, nil
 }

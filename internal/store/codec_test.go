@@ -8,12 +8,12 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-func TestAnHeirIsCommittedBeforeTheHostWhoseClosureItTakes(t *testing.T) {
-	host := func(id string, removed bool) *fleet.Host {
-		return &fleet.Host{Instance: providers.Instance{ID: id}, Closure: true, Removed: removed}
+func TestANamesakeIsCommittedBeforeTheHostWhoseClosureItTakes(t *testing.T) {
+	host := func(id string, stage fleet.MembershipStage) *fleet.Host {
+		return &fleet.Host{Instance: providers.Instance{ID: id}, Closure: fleet.Closed, Membership: fleet.Membership{Stage: stage}}
 	}
-	dead, heir, other := host("a", true), host("c", false), host("b", false)
-	if got := byKey([]*fleet.Host{heir, dead, other}); !slices.Equal(got, []*fleet.Host{other, heir, dead}) {
+	dead, namesake, other := host("a", fleet.Removed), host("c", fleet.Admitted), host("b", fleet.Admitted)
+	if got := byKey([]*fleet.Host{namesake, dead, other}); !slices.Equal(got, []*fleet.Host{other, namesake, dead}) {
 		t.Errorf("the order is %s, %s, %s", got[0].Key(), got[1].Key(), got[2].Key())
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
@@ -23,7 +24,10 @@ func (s *Store) Ledger(ctx context.Context, period ledger.Span, visit func(ledge
 	for from, more := ledger.KeyAt(period.From), true; more; {
 		var page []ledger.Stint
 		err := s.scanLedger(ctx, from, period.To, func(key string, value []byte) error {
-			stint, err := decode[ledger.Stint](ledgerKind, key, value)
+			stint, err := ledgerTable.decode(key, value)
+			if err != nil {
+				err = fmt.Errorf("%w: %s %q cannot be read: %w", ErrDamaged, ledgerKind, key, err)
+			}
 			page, from = append(page, stint), key+"\x00"
 			return err
 		})

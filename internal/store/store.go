@@ -12,7 +12,7 @@ import (
 
 // Format is the version of what this program writes. It changes only when an
 // earlier program would misread the records.
-const Format = 1
+const Format = 2
 
 // Backend is an ordered map that one process has to itself.
 type Backend interface {
@@ -65,8 +65,8 @@ type Store struct {
 	owner   string
 }
 
-// Open checks a back end's format, and gives an empty one its format and owner
-// ID. One that it refuses is left untouched, and open.
+// Open checks a back end's format, and gives an empty one its format. One with
+// no owner ID is given this one. One that it refuses is left untouched, and open.
 func Open(ctx context.Context, backend Backend, owner string) (*Store, error) {
 	meta, err := readMeta(ctx, backend)
 	if err != nil {
@@ -86,7 +86,7 @@ func Open(ctx context.Context, backend Backend, owner string) (*Store, error) {
 	case format < Format:
 		return nil, fmt.Errorf("the store has format %d, and the daemon must upgrade it first", format)
 	case meta[ownerKey] == "":
-		return nil, fmt.Errorf("%w: it has no owner ID", ErrDamaged)
+		return &Store{backend, owner}, backend.Write(ctx, []Entry{{metaKind, ownerKey, []byte(owner)}})
 	}
 	return &Store{backend, meta[ownerKey]}, nil
 }
@@ -108,19 +108,20 @@ func OwnerIn(ctx context.Context, backend Backend) (string, error) {
 // Owner is the ID with which the instances of this store are tagged.
 func (s *Store) Owner() string { return s.owner }
 
-// Load reads all the records.
+// Load reads all the records. One that cannot be used is left out, and listed as damaged.
 func (s *Store) Load(ctx context.Context) (r fleet.Records, err error) {
 	var controls []*fleet.Control
+	b, damaged := s.backend, &r.Damaged
 	err = errors.Join(
-		load(ctx, s, fleet.ProviderKind, &r.Providers),
-		load(ctx, s, fleet.TemplateKind, &r.Templates),
-		load(ctx, s, fleet.HoldKind, &r.Holds),
-		load(ctx, s, fleet.StrikesKind, &r.Strikes),
-		load(ctx, s, fleet.ErrorKind, &r.Errors),
-		load(ctx, s, fleet.SpendingKind, &r.Spending),
-		load(ctx, s, fleet.HostKind, &r.Hosts),
-		load(ctx, s, fleet.LaunchKind, &r.Launches),
-		load(ctx, s, fleet.ControlKind, &controls),
+		providerTable.load(ctx, b, &r.Providers, damaged),
+		templateTable.load(ctx, b, &r.Templates, damaged),
+		holdTable.load(ctx, b, &r.Holds, damaged),
+		strikesTable.load(ctx, b, &r.Strikes, damaged),
+		errorTable.load(ctx, b, &r.Errors, damaged),
+		spendingTable.load(ctx, b, &r.Spending, damaged),
+		hostTable.load(ctx, b, &r.Hosts, damaged),
+		launchTable.load(ctx, b, &r.Launches, damaged),
+		controlTable.load(ctx, b, &controls, damaged),
 	)
 	if len(controls) > 0 {
 		r.Control = controls[0]

@@ -11,7 +11,7 @@ import (
 type migration func(ctx context.Context, b Backend) error
 
 // migrations has one for each format before the current, oldest first.
-var migrations = [Format - 1]migration{}
+var migrations = [Format - 1]migration{hostsToFormat2}
 
 // Upgrade brings a back end of an earlier format to the current one. keep is
 // told first, to make a copy. Any other back end is left for [Open] to judge.
@@ -21,9 +21,15 @@ func Upgrade(ctx context.Context, b Backend, keep func(format int) error) error 
 
 func upgrade(ctx context.Context, b Backend, steps []migration, keep func(format int) error) error {
 	meta, err := readMeta(ctx, b)
-	format, _ := strconv.Atoi(meta[formatKey]) // Open refuses what is no number
-	if err != nil || format < 1 || format > len(steps) {
+	if err != nil || len(meta) == 0 {
 		return err
+	}
+	// A format that cannot be read is taken for the first. Migrations leave alone
+	// what is up to date, and a load sets aside what it cannot use.
+	format, _ := strconv.Atoi(meta[formatKey])
+	format = max(format, 1)
+	if format > len(steps) {
+		return nil
 	}
 	if err := keep(format); err != nil {
 		return fmt.Errorf("the store was not upgraded, since no copy of it could be kept: %w", err)

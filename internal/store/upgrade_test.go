@@ -9,7 +9,7 @@ import (
 
 func TestAnUpgradeKeepsACopyFirstAndGoesOnWhereItStopped(t *testing.T) {
 	ctx, b := t.Context(), &Memory{}
-	if _, err := Open(ctx, b, "us"); err != nil {
+	if err := b.Write(ctx, []Entry{{metaKind, formatKey, []byte("1")}}); err != nil {
 		t.Fatal(err)
 	}
 	var done []string

@@ -3,16 +3,15 @@ package fleet
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// triesBeforeEviction is how often closing or requeueing may fail before a
-// host that must go is terminated all the same.
-const triesBeforeEviction = 3
+// verbs are in the order in which a step's calls are given.
+var verbs = []scheduler.Verb{scheduler.Close, scheduler.Requeue, scheduler.Open, scheduler.Admit, scheduler.Remove}
 
 // callScheduler batches the actions that hosts need. Each verb has one call in
 // flight at most, so that a slow scheduler gets larger batches and not more.
@@ -21,24 +20,32 @@ func (f *Fleet) callScheduler(calls *Calls) {
 		return
 	}
 	batches := map[scheduler.Verb][]scheduler.Target{}
-	for _, h := range f.restless {
-		if h.Removed || h.act.inFlight {
+	for _, h := range f.hosts.active {
+		if h.removed() || h.acting {
 			continue
 		}
-		if h.State == Draining && f.evicted(h) {
-			f.setState(h, Returning)
+		f.wakeAt(h.Eviction.At)
+		if h.State == Draining && h.evicted(f.now) {
+			f.move(h, Returning)
 		}
 		verb := f.verbFor(h)
-		if verb == "" || f.cluster.acting[verb] || !f.due(h.act.retryAt) || f.namesakeBusy(h, verb) {
+		if verb == scheduler.Remove && h.leaveEntryToNamesake() {
 			continue
 		}
-		if verb == scheduler.Close && !h.Closure {
-			f.edit(h).Closure = true
+		if verb == "" || f.cluster.acting[verb] {
+			continue
 		}
-		h.act.inFlight = true
-		batches[verb] = append(batches[verb], f.target(h))
+		f.wakeAt(h.actRetry.at)
+		if !f.passed(h.actRetry.at) || h.waitsForNamesake(verb) {
+			continue
+		}
+		if verb == scheduler.Close {
+			h.setClosure(Closing)
+		}
+		h.acting = true
+		batches[verb] = append(batches[verb], h.target(len(f.templates.all)))
 	}
-	for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Requeue, scheduler.Open, scheduler.Admit, scheduler.Remove} {
+	for _, verb := range verbs {
 		if hosts := batches[verb]; hosts != nil {
 			f.cluster.acting[verb] = true
 			calls.Act = append(calls.Act, ActCall{Verb: verb, Hosts: hosts})
@@ -46,110 +53,64 @@ func (f *Fleet) callScheduler(calls *Calls) {
 	}
 }
 
-// evicted reports whether a host that may be ended under its jobs is ready for it.
-func (f *Fleet) evicted(h *host) bool {
-	if h.EvictAt.IsZero() || !f.due(h.EvictAt) {
-		return false
-	}
-	return h.Requeued || h.displaced || f.contested(h) || h.act.failures >= triesBeforeEviction
-}
-
 // verbFor is the next thing that the scheduler must do to a host, if any.
 func (f *Fleet) verbFor(h *host) scheduler.Verb {
 	switch {
 	case h.dead():
-		return f.lastRites(h)
-	case h.State == Booting || h.State == Allocated:
-		if !h.Admitted && h.named() && (h.State == Booting || !h.adopted) && f.hookFor(h) == "" && !h.unprepared() {
-			return scheduler.Admit
-		}
-		if h.State == Allocated && h.Closure && !h.displaced {
-			return scheduler.Open
-		}
-		return ""
-	case h.displaced || (!h.joined() && h.entry == nil):
+		return f.verbForDead(h)
+	case h.State.leaving():
+		return f.verbForLeaving(h)
+	case h.Membership.Stage == NotAdmitted && h.named() && (h.State == Booting || !h.adopted) && f.hookFor(h) == "" && !h.unprepared():
+		return scheduler.Admit
+	case h.State == Allocated && h.Closure == Reopening && !h.identity.IsDisplaced():
+		return scheduler.Open
+	}
+	return ""
+}
+
+func (f *Fleet) verbForLeaving(h *host) scheduler.Verb {
+	switch {
+	case h.identity.IsDisplaced() || (!h.joined() && h.entry == nil):
 		return "" // whatever has its name is not this host
 	case f.cluster.read == 0:
 		return "" // after a restart, it is not yet known whose its name is
-	case h.State == Returning && !h.open() && (!h.waitsForJobs() || h.EvictAt.IsZero()):
+	case h.State == Returning && !h.takesJobs() && (!h.waitsForJobs() || !h.Eviction.ordered()):
 		return ""
-	case !h.closed && (h.Closure || h.entry == nil || h.entry.Status != scheduler.Closed):
+	case h.Closure != Closed && h.Closure != ClosedByAnother:
 		return scheduler.Close
-	case !h.EvictAt.IsZero() && !h.Requeued && f.due(h.EvictAt) && !f.drained(h) && !f.contested(h):
+	case h.Eviction.begun(f.now) && !h.Eviction.Requeued && !f.cluster.showsDrained(h) && !h.contested():
 		return scheduler.Requeue
 	}
 	return ""
 }
 
-// open says that a job could start on it: now, or as soon as it can be reached.
-func (h *host) open() bool {
-	return h.entry != nil && (h.entry.Status == scheduler.OK || (h.entry.Status == scheduler.Unavailable && !h.closed && !h.Terminated))
-}
-
-// contested reports whether the jobs of a host's entry could be those of
-// another host that has its name.
-func (f *Fleet) contested(h *host) bool {
-	return h.reachable() && h.entry.InstanceID == "" &&
-		slices.ContainsFunc(f.namesakes(h), func(o *host) bool { return !o.dead() })
-}
-
-// lastRites takes a dead host out of the cluster. Its name may be another's by
+// verbForDead takes a dead host out of the cluster. Its name may be another's by
 // now, so nothing is done until an observation has shown whose it is.
-func (f *Fleet) lastRites(h *host) scheduler.Verb {
+func (f *Fleet) verbForDead(h *host) scheduler.Verb {
+	hasJobs := h.entry != nil && h.entry.Busy()
+	open := h.status() == scheduler.OK && h.Closure != Closed
 	switch {
-	case !f.confirmed(h):
+	case !f.cluster.upToDateOn(h) || (hasJobs && h.contested()):
 		return ""
-	case f.contested(h) && h.entry.Busy():
-		return ""
-	case h.entry != nil && h.entry.Busy() && !h.Requeued:
-		if !h.closed && h.entry.Status == scheduler.OK && h.act.failures < triesBeforeEviction {
+	case hasJobs && !h.Eviction.Requeued:
+		if open && !h.actsKeepFailing() {
 			return scheduler.Close // or its jobs could be sent straight back
 		}
 		return scheduler.Requeue
-	case h.State != Done:
-		if h.entry != nil && h.entry.Status == scheduler.OK && !h.closed {
-			return scheduler.Close
-		}
-		return ""
-	case f.hookFor(h) != "":
-		return ""
-	case h.entry == nil && (h.displaced || h.Name == "" || slices.ContainsFunc(f.namesakes(h), (*host).live)):
-		f.bequeath(h)
-		f.edit(h).Removed = true
-		return ""
-	case h.entry != nil && h.entry.InstanceID == "" && f.bequeath(h):
+	case h.State != Done && open:
+		return scheduler.Close
+	case h.State != Done || f.hookFor(h) != "":
 		return ""
 	}
 	return scheduler.Remove
 }
 
-// bequeath leaves a dead host's entry to a live host of the same name, if
-// there is one. It could join and get a job at any moment, and a removal by
-// name would then strike it.
-func (f *Fleet) bequeath(h *host) bool {
-	for _, heir := range f.namesakes(h) {
-		if heir.live() && (heir.entry == nil || heir.entry.InstanceID == "") {
-			f.edit(heir).Closure = heir.Closure || h.Closure
-			f.edit(h).Removed = true
-		}
-	}
-	return h.Removed
-}
-
-// namesakeBusy keeps the admission of a host and the removal of an earlier one
-// with its name from crossing. Where both are due, the removal goes first.
-func (f *Fleet) namesakeBusy(h *host, verb scheduler.Verb) bool {
-	return (verb == scheduler.Admit || verb == scheduler.Remove) &&
-		slices.ContainsFunc(f.namesakes(h), func(o *host) bool {
-			return o.act.inFlight || (verb == scheduler.Admit && o.State == Done && o.act.failures < triesBeforeEviction && !f.contested(o))
-		})
-}
-
-func (f *Fleet) target(h *host) scheduler.Target {
+// target is told the rank for a host whose template is not known.
+func (h *host) target(lastRank int) scheduler.Target {
 	t := scheduler.Target{
 		Name: h.Name, Address: h.Instance.Address, InstanceID: h.Instance.ID,
 		Provider: h.Provider, TemplateID: h.TemplateID, Account: h.Account,
-		Shape: h.Shape, Rank: len(f.templates.all),
+		Shape: h.Shape, Rank: lastRank,
 	}
 	if h.entry != nil {
 		t.Name = h.entry.Name
@@ -171,57 +132,54 @@ func (f *Fleet) Acted(call ActCall, err error) {
 		}
 	}
 	for _, t := range call.Hosts {
-		h := f.host(t.Provider, t.InstanceID)
+		h := f.clouds.host(t.Provider, t.InstanceID)
 		if h == nil {
 			continue
 		}
-		h.act.inFlight = false
-		if err != nil && (partial == nil || failed[t.InstanceID]) {
-			f.failedAct(h)
-			if h.dead() {
-				h.changedIn = f.cluster.begun // by the next try, its name may be another's
-			}
-		} else {
-			f.did(h, call.Verb)
+		h.acting = false
+		if err == nil || (partial != nil && !failed[t.InstanceID]) {
+			f.actWorked(h, call.Verb)
+			continue
+		}
+		h.actFailed(f.now)
+		if h.dead() {
+			h.changedIn = f.cluster.begun // by the next try, its name may be another's
 		}
 	}
 	if err != nil {
-		f.report(SourceScheduler, "", &providers.Error{
-			Class: ClassScheduler, Code: "ActionFailed." + string(call.Verb),
+		f.errors.Report(faults.SourceScheduler, "", &providers.Error{
+			Class: faults.ClassScheduler, Code: "ActionFailed." + string(call.Verb),
 			Message: fmt.Sprintf("cannot %s %s, and will try again: %v", call.Verb, describe(call.Hosts), err),
 		}, time.Time{})
 	}
 }
 
-func (f *Fleet) failedAct(h *host) {
-	h.act.failures++
-	h.act.retryAt = f.now.Add(backoff(h.act.failures, 500*time.Millisecond, time.Minute))
+func (h *host) actFailed(now time.Time) {
+	h.actRetry.failures++
+	h.actRetry.at = now.Add(backoff(h.actRetry.failures, 500*time.Millisecond, time.Minute))
 }
 
-func (f *Fleet) did(h *host, verb scheduler.Verb) {
+func (f *Fleet) actWorked(h *host, verb scheduler.Verb) {
 	switch verb {
 	case scheduler.Admit:
-		f.edit(h).Admitted, h.admittedAt = true, f.now
+		h.edit().Membership = h.Membership.afterAdmit()
+		h.admittedAt = f.now
 	case scheduler.Close:
-		// A host that was reopened meanwhile keeps its Closure, and is opened next.
-		h.closed = h.State != Allocated
-		f.lookAgain(h)
-		return
+		h.setClosure(h.Closure.afterClose())
+		f.cluster.lookAgain(h)
+		return // its failures are kept, since it may yet be seen not to have taken
 	case scheduler.Open:
-		f.edit(h).Closure, h.closed, h.openedIn = h.State != Allocated, false, f.cluster.begun
-		f.lookAgain(h)
+		h.setClosure(h.Closure.afterOpen())
+		h.openedIn = f.cluster.begun
+		f.cluster.lookAgain(h)
 	case scheduler.Requeue:
-		f.edit(h).Requeued = h.State != Allocated // one that was reopened meanwhile will get other jobs
-		f.lookAgain(h)
+		// A host that was reopened meanwhile will get other jobs.
+		h.edit().Eviction.Requeued = h.State != Allocated
+		f.cluster.lookAgain(h)
 	case scheduler.Remove:
-		f.edit(h).Removed, h.entry = h.State == Done, nil
-		for _, o := range f.namesakes(h) {
-			if o.State == Booting && o.Admitted {
-				f.edit(o).Admitted = false // its admission went with the name
-			}
-		}
+		h.nameRemoved()
 	}
-	h.act = attempt{}
+	h.actRetry = retry{}
 }
 
 func describe(hosts []scheduler.Target) string {

@@ -1,107 +1,69 @@
 package fleet
 
 import (
-	"cmp"
 	"fmt"
-	"maps"
-	"slices"
-	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/providers"
 )
-
-// warningShare is how much of a budget may be used before a warning.
-const warningShare = 0.8
-
-// allowance is one share of one policy's budget.
-type allowance struct {
-	policy *config.Policy
-	share  Consumer
-}
 
 // reviewBudgets warns of budgets that are nearly used, drains the hosts of
 // those that are, and calls that off when a new period or a reload allows.
 func (f *Fleet) reviewBudgets() {
 	outlays := f.outlays()
-	consumers := sortedConsumers(outlays)
-	spent := map[*host]string{}
+	unpaid := map[*host]string{}
 	for i := range f.cfg.Policies {
-		p := &f.cfg.Policies[i]
-		shares := map[Consumer]*Outlay{}
-		for _, c := range consumers {
-			if share, covered := p.Share(c); covered && p.Budget.Set() {
-				shares[share] = cmp.Or(shares[share], &Outlay{})
-				shares[share].Add(*outlays[c])
+		if p := &f.cfg.Policies[i]; p.Budget.Set() {
+			shares := outlays.Shares(p)
+			for _, share := range money.Consumers(shares) {
+				f.enforce(p, share, shares[share], unpaid)
 			}
 		}
-		for _, share := range sortedConsumers(shares) {
-			f.enforce(allowance{p, share}, *shares[share], spent)
-		}
 	}
-	hosts := f.hosts
-	if len(spent) == 0 {
-		hosts = f.restless
+	hosts := f.hosts.all
+	if len(unpaid) == 0 {
+		hosts = f.hosts.active
 	}
 	for _, h := range hosts {
-		switch reason, over := spent[h]; {
+		switch reason, over := unpaid[h]; {
 		case over && !f.spared(h):
 			f.drain(h, OverBudget, reason)
-		case h.State == Draining && h.Cause == OverBudget:
+		case h.drainEndsBy(byBudget):
 			f.reopen(h)
 		}
 	}
 }
 
-// enforce adds to spent the hosts that an allowance can no longer pay for.
-func (f *Fleet) enforce(a allowance, o Outlay, spent map[*host]string) {
-	b, label := a.policy.Budget, a.policy.Label(a.share)
-	for _, term := range []struct {
-		name   string
-		limit  *float64
-		used   float64
-		period ledger.Span
-	}{
-		{"today", b.PerDay, o.Today, ledger.Day(f.now)},
-		{"this month", b.PerMonth, o.ThisMonth, ledger.Month(f.now)},
-	} {
-		if term.limit == nil {
-			continue
-		}
-		use := fmt.Sprintf("%s has spent %.2f of its %.2f for %s", label, term.used, *term.limit, term.name)
-		f.remind(term.period.To)
-		next := *term.limit
-		switch {
-		case term.used >= *term.limit:
-			f.warn("BudgetSpent", label+term.name, *term.limit, term.period.To, use+"; nothing more is bought, and its hosts drain")
-			for _, h := range f.covered(a) {
-				spent[h] = fmt.Sprintf("is over the budget of %s for %s", label, term.name)
-			}
-			continue
-		case term.used >= warningShare**term.limit:
-			f.warn("BudgetWarning", label+term.name, *term.limit, term.period.To, use)
-		default:
-			next *= warningShare
-		}
-		if hours := (next - term.used) / o.Rate; hours < term.period.Length().Hours() {
-			f.remind(f.now.Add(time.Duration(hours*float64(time.Hour)) + time.Millisecond))
+// enforce adds to unpaid the hosts that one allowance can no longer pay for, each with its reason.
+func (f *Fleet) enforce(p *config.Policy, share Consumer, o money.Outlay, unpaid map[*host]string) {
+	label := p.Label(share)
+	verdict := money.Judge(p.Budget, label, o, f.now)
+	for _, w := range verdict.Warnings {
+		if f.control.noteWarning(w, f.now) {
+			f.Report("", &providers.Error{Class: faults.ClassBudget, Code: w.Code, Message: w.Message})
 		}
 	}
-	if b.PerHour == nil || o.Rate == 0 {
-		return
+	for _, t := range verdict.Changes {
+		f.remindAt(t)
 	}
-	if o.Rate >= warningShare**b.PerHour {
-		f.warn("BudgetWarning", label, *b.PerHour, ledger.Day(f.now).To,
-			fmt.Sprintf("%s is spending %.2f of its %.2f an hour", label, o.Rate, *b.PerHour))
+	if verdict.Spent != "" {
+		for _, h := range covered(f.hosts.all, p, share) {
+			unpaid[h] = fmt.Sprintf("is over the budget of %s for %s", label, verdict.Spent)
+		}
 	}
-	f.shed(a, *b.PerHour, spent)
+	if ceiling := p.Budget.PerHour; ceiling != nil && o.Rate > 0 {
+		for _, h := range overCeiling(covered(f.hosts.all, p, share), *ceiling) {
+			unpaid[h] = fmt.Sprintf("is over the ceiling of %.2f an hour in %s", *ceiling, label)
+		}
+	}
 }
 
-// shed keeps the hosts that a ceiling pays for: busy ones first, and then the oldest.
-func (f *Fleet) shed(a allowance, ceiling float64, spent map[*host]string) {
+// overCeiling gives the hosts that are left when a ceiling has paid for the
+// busy ones first, and then for the oldest.
+func overCeiling(hosts []*host, ceiling float64) (over []*host) {
 	left := ceiling * (1 + 1e-9)
-	hosts := f.covered(a)
 	for _, busy := range []bool{true, false} {
 		for _, h := range hosts {
 			if h.Price == nil || h.busy() != busy || (h.State == Draining && h.Cause != OverBudget) {
@@ -110,40 +72,19 @@ func (f *Fleet) shed(a allowance, ceiling float64, spent map[*host]string) {
 			if *h.Price <= left {
 				left -= *h.Price
 			} else {
-				spent[h] = fmt.Sprintf("is over the ceiling of %.2f an hour in %s", ceiling, a.policy.Label(a.share))
+				over = append(over, h)
 			}
 		}
 	}
+	return over
 }
 
 // covered are the hosts that draw on an allowance, and can still be drained.
-func (f *Fleet) covered(a allowance) (hosts []*host) {
-	for _, h := range f.hosts {
-		if share, covered := a.policy.Share(h.consumer()); covered && share == a.share && h.live() && h.State != Returning {
+func covered(all []*host, p *config.Policy, share Consumer) (hosts []*host) {
+	for _, h := range all {
+		if own, ok := p.Share(h.Consumer()); ok && own == share && h.live() && h.State != Returning {
 			hosts = append(hosts, h)
 		}
 	}
 	return hosts
-}
-
-// warn publishes a message about a limit once in its period, restarts or not.
-func (f *Fleet) warn(code, subject string, limit float64, until time.Time, message string) {
-	key := fmt.Sprint(code, " ", subject, " ", limit)
-	if f.now.Before(f.control.Warned[key]) {
-		return
-	}
-	warned := map[string]time.Time{key: until}
-	for other, until := range f.control.Warned {
-		if f.now.Before(until) {
-			warned[other] = until
-		}
-	}
-	f.control.Warned, f.journal.control = warned, true
-	f.record(SourceDaemon, "", &providers.Error{Class: ClassBudget, Code: code, Message: message}, time.Time{})
-}
-
-func sortedConsumers[V any](m map[Consumer]V) []Consumer {
-	return slices.SortedFunc(maps.Keys(m), func(a, b Consumer) int {
-		return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.TemplateID, b.TemplateID), cmp.Compare(a.Account, b.Account))
-	})
 }

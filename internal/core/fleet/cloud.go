@@ -3,9 +3,6 @@ package fleet
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -14,7 +11,7 @@ import (
 )
 
 // Provider is the record from which a provider can be opened after it has left
-// the configuration. It holds no secret, and is kept until its last host is done.
+// the configuration. It holds no secret, and is kept until its last host is forgotten.
 type Provider struct {
 	Name          string          `json:"name"`
 	Type          string          `json:"type"`
@@ -26,6 +23,11 @@ type Provider struct {
 	Scope string `json:"scope,omitempty"`
 	// Proxy has had its passwords removed.
 	Proxy config.Proxy `json:"proxy,omitzero"`
+}
+
+func (p *Provider) same(o Provider) bool {
+	return p.Type == o.Type && p.HostTimeout == o.HostTimeout && p.Scope == o.Scope && p.Proxy == o.Proxy &&
+		p.BillingPeriod == o.BillingPeriod && p.Hooks == o.Hooks && bytes.Equal(p.Settings, o.Settings)
 }
 
 // Opened is a provider that is ready for calls.
@@ -44,73 +46,59 @@ type cloud struct {
 	hosts map[string]*host
 
 	reading
+	// retryAt is when a snapshot that failed is tried again, and throttled says that it failed for its rate.
+	retryAt   time.Time
+	throttled bool
+	// expected counts the hosts that the snapshot under way was asked about.
+	expected int
+	// proven says that it has listed a host of ours since it was configured,
+	// and so looks at the right account.
+	proven bool
+	// alarmed says that the last snapshot showed many hosts lost, and was not believed.
+	alarmed bool
+	strays  []providers.Instance
+	offers  offers
+	// link is counted from the latest observation.
+	link linkCount
+
 	// changedAt is when one of its hosts or launches last moved on.
 	changedAt time.Time
 	// answeredAt is when a launch last had an outcome.
 	answeredAt time.Time
-	// proven says that it has listed a host of ours since it was configured,
-	// and so looks at the right account.
-	proven bool
-	link   link
-	// alarmed says that the last snapshot showed many hosts lost, and was not believed.
-	alarmed bool
-	// expected are the hosts that the snapshot under way was asked about.
-	expected int
-	// throttled says that the last snapshot failed for its rate.
-	throttled bool
-	failure   string
-	strays    []providers.Instance
-
-	// surveyAt is when the templates' offers are next due, and surveying says
-	// that the snapshot under way asks for them.
-	surveyAt  time.Time
-	surveying bool
-	offers    map[string]Offer
-	offersErr string
 }
 
-// reading is the progress of the snapshots of a cloud, or of the observations.
-// They are numbered from 1, because whether one began after some event must
-// not depend on a clock.
-type reading struct {
-	begun    int // the last begun
-	read     int // the last that succeeded
-	inFlight bool
-	// healthy says that the last to end succeeded.
-	healthy  bool
-	failures int
-	// soon asks for the next without waiting for the interval.
-	soon             bool
-	beganAt, endedAt time.Time
-	// readAt is when the last that succeeded began.
-	readAt  time.Time
-	retryAt time.Time
-}
+// unreadable says that what it launched could not be looked after.
+func (c *cloud) unreadable() bool { return c.read == 0 || (c.failures >= 2 && !c.throttled) }
 
-func (r *reading) begin(now time.Time) {
-	r.begun++
-	r.inFlight, r.soon, r.beganAt = true, false, now
-}
-
-func (r *reading) end(now time.Time, ok bool) {
-	r.inFlight, r.healthy, r.endedAt = false, ok, now
-	if ok {
-		r.read, r.readAt, r.failures, r.retryAt = r.begun, r.beganAt, 0, time.Time{}
-	} else {
-		r.failures++
+// launchTimeout is how long a launch with no outcome covers its demand.
+func (c *cloud) launchTimeout() time.Duration {
+	const unset = 10 * time.Minute
+	if c.HostTimeout == 0 {
+		return unset
 	}
+	return c.HostTimeout
 }
 
-func (r *reading) took() time.Duration { return r.endedAt.Sub(r.beganAt) }
-
-// newCloud returns one that is retired until it is configured.
-func newCloud(p Provider) *cloud {
-	return &cloud{Provider: p, retired: true, hosts: map[string]*host{}}
+// inUse reports whether it has a live host, or one of these launches is its own and not settled.
+func (c *cloud) inUse(launches []*launch) bool {
+	for _, h := range c.hosts {
+		if h.live() {
+			return true
+		}
+	}
+	return slices.ContainsFunc(launches, func(l *launch) bool { return l.cloud == c && l.Phase != Settled })
 }
 
-// knownCloud finds a provider by name, or gives nil.
-func (f *Fleet) knownCloud(name string) *cloud {
-	for _, c := range f.clouds {
+// cloudTable holds the providers, configured or not.
+type cloudTable struct {
+	all     []*cloud
+	written []Provider
+	dropped []*cloud
+}
+
+// find gives a provider by name, or nil.
+func (t *cloudTable) find(name string) *cloud {
+	for _, c := range t.all {
 		if c.Name == name {
 			return c
 		}
@@ -118,129 +106,63 @@ func (f *Fleet) knownCloud(name string) *cloud {
 	return nil
 }
 
+// get is find, but makes up a provider that has no record, so that its hosts
+// are shown and its calls fail aloud. It is retired until it is configured.
+func (t *cloudTable) get(name string) *cloud {
+	c := t.find(name)
+	if c == nil {
+		c = &cloud{Provider: Provider{Name: name}, retired: true, hosts: map[string]*host{}}
+		t.all = append(t.all, c)
+	}
+	return c
+}
+
 // host finds the host of a call that has been answered, unless it is forgotten by now.
-func (f *Fleet) host(provider, instanceID string) *host {
-	if c := f.knownCloud(provider); c != nil {
+func (t *cloudTable) host(provider, instanceID string) *host {
+	if c := t.find(provider); c != nil {
 		return c.hosts[instanceID]
 	}
 	return nil
 }
 
-// cloud finds a provider by name. One that has a host but no record is made
-// up, so that the host is shown and its calls fail aloud.
-func (f *Fleet) cloud(name string) *cloud {
-	c := f.knownCloud(name)
-	if c == nil {
-		c = newCloud(Provider{Name: name})
-		f.clouds = append(f.clouds, c)
-	}
-	return c
-}
-
-// Start takes the first configuration, with every provider that could be
-// opened: the configured ones, and those that only have a record.
-func (f *Fleet) Start(cfg *config.Config, opened []Opened) {
-	f.configure(cfg, opened)
-	f.resumeLaunches()
-}
-
-// Reload takes a new configuration and its providers, unless live hosts could
-// not be found under it.
-func (f *Fleet) Reload(cfg *config.Config, opened []Opened) error {
-	var inUse []Provider
-	for _, c := range f.clouds {
-		if f.inUse(c) {
-			inUse = append(inUse, c.Provider)
-		}
-	}
-	if err := CheckScopes(inUse, opened); err != nil {
-		return err
-	}
-	f.configure(cfg, opened)
-	return nil
-}
-
-// CheckScopes refuses to look elsewhere for the hosts of providers that are in use.
-func CheckScopes(inUse []Provider, opened []Opened) (err error) {
-	for _, was := range inUse {
-		for _, now := range opened {
-			if now.Name == was.Name && was.Type != "" && (now.Type != was.Type || now.Scope != was.Scope) {
-				err = errors.Join(err, fmt.Errorf("provider %s has hosts in %s %s, and is now configured for %s %s, where they cannot be found; "+
-					"give the new one another name", was.Name, was.Type, was.Scope, now.Type, now.Scope))
-			}
-		}
-	}
-	return err
-}
-
-func (f *Fleet) configure(cfg *config.Config, opened []Opened) {
-	reload := f.cfg != nil
-	f.cfg, f.stale, f.errors.shown = cfg, true, nil
-	f.templates.configure(cfg.Templates)
-	f.forgetTemplates()
-	for _, c := range f.clouds {
-		c.retired = true
-	}
-	changed := map[string]bool{}
+// configure takes the providers that have been opened, and names those whose settings are new.
+func (t *cloudTable) configure(cfg *config.Config, opened []Opened) (changed map[string]bool) {
+	changed = map[string]bool{}
 	for _, o := range opened {
-		c := f.cloud(o.Name)
+		c := t.get(o.Name)
+		c.traits = o.Traits
 		if !c.same(o.Provider) {
 			changed[o.Name] = true
 			c.Provider = o.Provider
-			f.journal.providers = append(f.journal.providers, o.Provider)
-		}
-		c.traits, c.retired = o.Traits, cfg.Provider(o.Name) == nil
-		c.proven, c.soon = false, true
-		c.retryAt, c.surveyAt, c.offers, c.offersErr = time.Time{}, time.Time{}, nil, ""
-	}
-	for _, h := range f.hosts {
-		f.stir(h) // its provider may have a new hook
-	}
-	f.cluster.soon = true
-	maps.DeleteFunc(f.permits, func(_ Consumer, p *permit) bool { return p.answered })
-	f.pardon(reload, changed)
-	f.dropOrphanedRequests()
-}
-
-func (p *Provider) same(o Provider) bool {
-	return p.Type == o.Type && p.HostTimeout == o.HostTimeout && p.Scope == o.Scope && p.Proxy == o.Proxy &&
-		p.BillingPeriod == o.BillingPeriod && p.Hooks == o.Hooks && bytes.Equal(p.Settings, o.Settings)
-}
-
-// inUse reports whether a provider has a host or a launch to look after.
-func (f *Fleet) inUse(c *cloud) bool {
-	for _, h := range c.hosts {
-		if h.live() {
-			return true
+			t.written = append(t.written, o.Provider)
 		}
 	}
-	return slices.ContainsFunc(f.launches, func(l *launch) bool { return l.cloud == c && l.Phase != Settled })
-}
-
-// dispensable reports whether a provider has been removed, and has only done
-// hosts. It is still read, in case one is listed again, but only until that
-// fails: its account may be closed by now, and that is no fault.
-func (f *Fleet) dispensable(c *cloud) bool { return c.retired && !f.inUse(c) }
-
-// forgetClouds drops each retired provider that has nothing left to look after.
-func (f *Fleet) forgetClouds() {
-	f.release(func(h *Hold) bool { return f.dispensable(f.cloud(h.Provider)) })
-	f.clouds = slices.DeleteFunc(f.clouds, func(c *cloud) bool {
-		if !c.retired || len(c.hosts) > 0 || c.inFlight ||
-			slices.ContainsFunc(f.launches, func(l *launch) bool { return l.cloud == c }) {
-			return false
-		}
-		f.clearStrikes(c.Name, "")
-		f.journal.drop(ProviderKind, c.Name)
-		return true
-	})
-}
-
-// patience is how long a launch with no outcome covers its demand.
-func (c *cloud) patience() time.Duration {
-	const unset = 10 * time.Minute
-	if c.HostTimeout == 0 {
-		return unset
+	for _, c := range t.all {
+		c.retired = cfg.Provider(c.Name) == nil || !slices.ContainsFunc(opened, func(o Opened) bool { return o.Name == c.Name })
+		c.proven, c.soon, c.retryAt = false, true, time.Time{}
+		c.offers = offers{asked: c.offers.asked}
 	}
-	return c.HostTimeout
+	return changed
+}
+
+// remove drops those that match, and returns them.
+func (t *cloudTable) remove(match func(*cloud) bool) (removed []*cloud) {
+	for _, c := range t.all {
+		if match(c) {
+			removed = append(removed, c)
+		}
+	}
+	if removed != nil {
+		t.all = slices.DeleteFunc(t.all, match)
+		t.dropped = append(t.dropped, removed...)
+	}
+	return removed
+}
+
+func (t *cloudTable) flush(c *Changes) {
+	c.Put.Providers = t.written
+	for _, gone := range t.dropped {
+		c.Drop = append(c.Drop, Ref{ProviderKind, gone.Name})
+	}
+	t.written, t.dropped = nil, nil
 }

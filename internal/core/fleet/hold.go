@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -10,12 +8,14 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
+// These classes are of holds alone, and of no error.
 const (
-	// strikesToHold is how many launches in a row may fail before a hold.
-	strikesToHold = 3
-	// longestHold caps a hold that grows each time.
-	longestHold = 6 * time.Hour
+	ClassAdmin  providers.Class = "admin"  // an administrator's
+	ClassOffers providers.Class = "offers" // the availability query's; it holds no launch
 )
+
+// longestHold caps a hold that grows each time.
+const longestHold = 6 * time.Hour
 
 // Hold keeps launches from a provider, a template or a pool.
 type Hold struct {
@@ -59,187 +59,139 @@ type Strikes struct {
 // Key is unique among counts of strikes.
 func (s *Strikes) Key() string { return s.Provider + "\x1f" + s.TemplateID }
 
-// delay is the request delay. It is never so short that a refusal is retried
-// in a tight loop.
-func (f *Fleet) delay() time.Duration { return max(f.cfg.Timing.RequestDelay, 100*time.Millisecond) }
-
-func (f *Fleet) hold(h Hold) {
-	f.holds[h.Key()] = &h
-	note(&f.journal.holds, h.Key(), &h)
-	f.stale = true
+// holdTable holds the holds, and the strikes that lead to them.
+type holdTable struct {
+	*agenda
+	// delay is the request delay.
+	delay   time.Duration
+	all     map[string]*Hold
+	strikes map[string]*Strikes
+	// These have the keys that this step has written or deleted.
+	editedHolds, editedStrikes map[string]bool
 }
 
-func (f *Fleet) release(match func(*Hold) bool) (released int) {
-	for key, h := range f.holds {
+func newHoldTable(a *agenda, holds []Hold, strikes []Strikes) holdTable {
+	t := holdTable{
+		agenda: a, all: map[string]*Hold{}, strikes: map[string]*Strikes{},
+		editedHolds: map[string]bool{}, editedStrikes: map[string]bool{},
+	}
+	for _, h := range holds {
+		t.all[h.Key()] = &h
+	}
+	for _, s := range strikes {
+		t.strikes[s.Key()] = &s
+	}
+	return t
+}
+
+func (t *holdTable) put(h Hold) {
+	t.all[h.Key()] = &h
+	t.editedHolds[h.Key()] = true
+	t.replan = true
+}
+
+func (t *holdTable) release(match func(*Hold) bool) (released int) {
+	for key, h := range t.all {
 		if match(h) {
-			delete(f.holds, key)
-			note(&f.journal.holds, key, nil)
-			f.stale = true
+			delete(t.all, key)
+			t.editedHolds[key] = true
+			t.replan = true
 			released++
 		}
 	}
 	return released
 }
 
-func (f *Fleet) expireHolds() {
-	f.release(func(h *Hold) bool { return !h.Until.IsZero() && !f.now.Before(h.Until) })
+func (t *holdTable) expire() {
+	t.release(func(h *Hold) bool { return !h.Until.IsZero() && t.passed(h.Until) })
 }
 
-// holdOn finds a provider's hold of a class that covers all of it.
-func (f *Fleet) holdOn(c *cloud, class providers.Class) *Hold {
-	return f.holds[(&Hold{Provider: c.Name, Class: class}).Key()]
+func (t *holdTable) wakeAtEnds() {
+	for _, h := range t.all {
+		t.wakeAt(h.Until)
+	}
 }
 
-// signedOut reports whether snapshots have failed for their credentials since
-// the last that worked. The hold that this leads to is the only record of it.
-func (f *Fleet) signedOut(c *cloud) bool {
-	h := f.holdOn(c, providers.Auth)
+func (t *holdTable) list() (holds []Hold) {
+	for _, h := range inOrder(t.all) {
+		holds = append(holds, *h)
+	}
+	return holds
+}
+
+// onProvider finds the hold of a class that covers all of a provider, or gives nil.
+func (t *holdTable) onProvider(provider string, class providers.Class) *Hold {
+	if len(t.all) == 0 {
+		return nil
+	}
+	return t.all[(&Hold{Provider: provider, Class: class}).Key()]
+}
+
+// signedOut reports whether a provider's snapshots have failed for their
+// credentials since the last that worked. The hold is the only record of that.
+func (t *holdTable) signedOut(provider string) bool {
+	h := t.onProvider(provider, providers.Auth)
 	return h != nil && h.Until.IsZero()
 }
 
-// held reports whether a hold covers the pool that a launch would try first.
-func (f *Fleet) held(l *launch) bool {
-	for _, h := range f.holds {
-		if h.Covers(l.template.Template, l.Pools[0]) {
+// cover reports whether any hold keeps a template from one of its pools.
+func (t *holdTable) cover(template *templates.Template, pool templates.Pool) bool {
+	for _, h := range t.all {
+		if h.Covers(template, pool) {
 			return true
 		}
 	}
 	return false
 }
 
-// refuse acts on a cloud's refusal to give hosts of a template from some
-// pools, as the class of the error says, and reports it. asked is when the
-// hosts were asked for.
-func (f *Fleet) refuse(v *version, pools []templates.Pool, asked time.Time, e *providers.Error) {
-	h := Hold{Provider: v.Provider, Class: e.Class, Because: because(e), Until: f.now.Add(f.delay())}
-	scarce := e.Class == providers.Capacity || e.Class == providers.OverQuota
-	scope := templates.Pool{Location: e.Pool.Location, Type: e.Pool.Type, Market: e.Pool.Market}
-	switch {
-	case e.Class == providers.Auth:
-		s := f.strikesOf(v.Provider, nil)
-		s.Failures++
-		h.Until = f.lengthen(s, asked)
-		f.cloud(v.Provider).soon = true
-		if f.signedOut(f.cloud(v.Provider)) {
-			h.Until = time.Time{} // a snapshot that works still ends it
-		}
-	case scarce && scope != (templates.Pool{}) && slices.ContainsFunc(pools, scope.Covers):
-		h.Pool = scope
-	default:
-		// Also a scope that covers nothing asked for, which would be asked for again.
-		h.TemplateID, h.Version = v.ID, v.id
-	}
-	f.hold(h)
-	f.report(v.Provider, v.ID, e, h.Until)
-}
-
-func because(e *providers.Error) string {
-	if e.Code != "" {
-		return e.Code
-	}
-	return string(e.Class) + " error"
-}
-
-// strikesOf gives the count of a template, or with nil of its provider, for changing.
-func (f *Fleet) strikesOf(provider string, v *version) *Strikes {
+// strike counts a failure of a template or, with nil, of its provider. The
+// count may be changed until the step ends.
+func (t *holdTable) strike(provider string, v *version) *Strikes {
 	s := &Strikes{Provider: provider}
 	if v != nil {
 		s.TemplateID, s.Version = v.ID, v.id
 	}
-	if known := f.strikes[s.Key()]; known != nil {
+	if known := t.strikes[s.Key()]; known != nil {
 		s = known
 	}
-	f.strikes[s.Key()] = s
-	note(&f.journal.strikes, s.Key(), s)
+	s.Failures++
+	t.strikes[s.Key()] = s
+	t.editedStrikes[s.Key()] = true
 	return s
 }
 
-func (f *Fleet) clearStrikes(provider, templateID string) {
+func (t *holdTable) clearStrikes(provider, templateID string) {
 	key := (&Strikes{Provider: provider, TemplateID: templateID}).Key()
-	if f.strikes[key] != nil {
-		delete(f.strikes, key)
-		note(&f.journal.strikes, key, nil)
+	if t.strikes[key] != nil {
+		delete(t.strikes, key)
+		t.editedStrikes[key] = true
 	}
 }
 
 // lengthen gives the end of a hold that doubles each time. Launches that were
 // under way together make one hold, not one each.
-func (f *Fleet) lengthen(s *Strikes, asked time.Time) time.Time {
+func (t *holdTable) lengthen(s *Strikes, asked time.Time) time.Time {
 	if s.Holds == 0 || asked.After(s.HeldAt) {
 		s.Holds++
-		s.HeldAt = f.now
+		s.HeldAt = t.now
 	}
-	return s.HeldAt.Add(backoff(s.Holds, f.delay(), max(f.delay(), longestHold)))
+	return s.HeldAt.Add(backoff(s.Holds, t.delay, max(t.delay, longestHold)))
 }
 
-// acquit records that a host's launch gave a host that is of use.
-func (f *Fleet) acquit(h *host) {
-	if l := h.launch; l != nil && !l.Judged {
-		l.Judged = true
-		f.touchLaunch(l)
-		f.clearStrikes(l.Provider, l.TemplateID)
-	}
+func (t *holdTable) flush(c *Changes) {
+	c.Put.Holds = flushEdited(c, HoldKind, t.editedHolds, t.all)
+	c.Put.Strikes = flushEdited(c, StrikesKind, t.editedStrikes, t.strikes)
 }
 
-// convict records that a host's launch has failed, unless another of its hosts
-// has spoken for it or still may.
-func (f *Fleet) convict(h *host, why string) {
-	l := h.launch
-	if l == nil || l.Judged || slices.ContainsFunc(l.hosts, func(o *host) bool {
-		return o != h && !o.unprepared() && (o.State == Allocated || (o.State == Booting && !h.joined()))
-	}) {
-		return
-	}
-	l.Judged = true
-	f.touchLaunch(l)
-	if !f.templates.isCurrent(l.template) || f.holdOn(l.cloud, ClassLink) != nil {
-		return // not the fault of the template as it now stands
-	}
-	s := f.strikesOf(l.Provider, l.template)
-	s.Failures++
-	if s.Failures < strikesToHold {
-		return
-	}
-	hold := Hold{
-		Provider: l.Provider, TemplateID: l.TemplateID, Version: l.Version, Class: providers.Timeout,
-		Because: fmt.Sprintf("%d launches in a row failed: %s", s.Failures, why),
-		Until:   f.lengthen(s, l.CreatedAt),
-	}
-	f.hold(hold)
-	f.report(l.Provider, l.TemplateID, &providers.Error{
-		Class: providers.Timeout, Code: "LaunchesFail", Message: "the template is held, since " + hold.Because,
-	}, hold.Until)
-}
-
-// pardon lifts what a new configuration may have cured. A reload asks for
-// another try; a restart lifts only what concerns a changed template or provider.
-func (f *Fleet) pardon(reload bool, changed map[string]bool) {
-	outdated := func(provider, templateID, versionID string) bool {
-		if templateID == "" {
-			return reload || changed[provider]
-		}
-		v := f.templates.current[templateKey{provider, templateID}]
-		return v == nil || v.id != versionID
-	}
-	f.release(func(h *Hold) bool {
-		c := f.knownCloud(h.Provider)
-		if c == nil || (h.TemplateID != "" && f.templates.current[templateKey{h.Provider, h.TemplateID}] == nil) {
-			return true // what it held is gone
-		}
-		switch h.Class {
-		case ClassAdmin, ClassLink:
-			return false
-		case providers.Auth, ClassOffers:
-			return outdated(h.Provider, "", "")
-		case providers.BadTemplate:
-			return reload || changed[h.Provider] || outdated(h.Provider, h.TemplateID, h.Version)
-		default:
-			return h.TemplateID != "" && outdated(h.Provider, h.TemplateID, h.Version)
-		}
-	})
-	for _, s := range inOrder(f.strikes) {
-		if outdated(s.Provider, s.TemplateID, s.Version) {
-			f.clearStrikes(s.Provider, s.TemplateID)
+// flushEdited gives the edited records that still exist, and has the others dropped.
+func flushEdited[T any](c *Changes, kind Kind, edited map[string]bool, records map[string]*T) (put []T) {
+	for key := range inOrder(edited) {
+		if record := records[key]; record != nil {
+			put = append(put, *record)
+		} else {
+			c.Drop = append(c.Drop, Ref{kind, key})
 		}
 	}
+	clear(edited)
+	return put
 }

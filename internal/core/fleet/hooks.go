@@ -5,18 +5,8 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
-)
-
-// HookStage says which of a provider's two hooks is meant.
-type HookStage string
-
-// The stages.
-const (
-	// Before runs once an instance has its address, and before it is admitted.
-	Before HookStage = "pre-provisioning"
-	// After runs once it is gone, and before it is removed from the cluster.
-	After HookStage = "post-provisioning"
 )
 
 // HookCall asks for a hook to be run on some hosts of one provider.
@@ -38,12 +28,12 @@ type HookFailure struct {
 
 // hookFor is the hook that a host is waiting for, if any.
 func (f *Fleet) hookFor(h *host) HookStage {
-	hooks := h.cloud.Hooks
+	programs := &h.cloud.Hooks
 	switch {
 	case f.id.Unscheduled:
-	case hooks.Before != "" && !h.Prepared && !h.Admitted && !h.Worked && (h.State == Booting || h.State == Allocated):
+	case programs.Before != "" && !h.Hooks.Before.finished() && h.Membership.Stage == NotAdmitted && !h.Worked && !h.State.leaving():
 		return Before
-	case hooks.After != "" && h.State == Done && !h.Released && !h.Removed:
+	case programs.After != "" && !h.Hooks.After.finished() && h.State == Done && !h.removed():
 		return After
 	}
 	return ""
@@ -52,14 +42,14 @@ func (f *Fleet) hookFor(h *host) HookStage {
 // callHooks runs each hook on all the hosts that are ready for it. A host has
 // one hook at a time, and a hung one delays no later host's.
 func (f *Fleet) callHooks(calls *Calls) {
-	for _, c := range f.clouds {
+	for _, c := range f.clouds.all {
 		if c.Hooks == (config.Hooks{}) {
 			continue
 		}
 		batches := map[HookStage][]*Host{}
-		for _, h := range f.restless {
-			if stage := f.hookFor(h); h.cloud == c && stage != "" && !h.hooking && (stage == After || h.named()) {
-				h.hooking = true
+		for _, h := range f.hosts.active {
+			if stage := f.hookFor(h); h.cloud == c && stage != "" && !h.Hooks.running() && (stage == After || h.named()) {
+				h.edit().Hooks = h.Hooks.with(stage, HookRunning)
 				batches[stage] = append(batches[stage], h.Host)
 			}
 		}
@@ -75,28 +65,27 @@ func (f *Fleet) callHooks(calls *Calls) {
 // Hooked takes the answer to a hook call.
 func (f *Fleet) Hooked(call HookCall, failures []HookFailure) {
 	for _, called := range call.Hosts {
-		if h := f.host(call.Provider, called.Instance.ID); h != nil {
-			h.hooking = false
-			f.edit(h)
-			h.Prepared, h.Released = h.Prepared || call.Stage == Before, h.Released || call.Stage == After
+		if h := f.clouds.host(call.Provider, called.Instance.ID); h != nil {
+			h.edit().Hooks = h.Hooks.with(call.Stage, HookPassed)
 		}
 	}
 	for _, failure := range failures {
-		h := f.host(call.Provider, failure.InstanceID)
+		h := f.clouds.host(call.Provider, failure.InstanceID)
 		if h == nil {
 			continue
 		}
-		message := fmt.Sprintf("the %s script failed for host %s: %s", call.Stage, h.label(), failure.Message)
-		f.report(call.Provider, h.TemplateID, &providers.Error{Class: ClassHook, Code: "HookFailed." + string(call.Stage), Message: message}, time.Time{})
-		if call.Stage == Before && h.live() && h.State != Returning {
-			f.edit(h).ReturnAt, f.stale = f.now.Add(failure.Delay), true
-			f.convict(h, "their pre-provisioning script failed")
+		h.edit().Hooks = h.Hooks.with(call.Stage, HookFailed)
+		f.errors.Report(call.Provider, h.TemplateID, &providers.Error{
+			Class: faults.ClassHook, Code: "HookFailed." + string(call.Stage),
+			Message: fmt.Sprintf("the %s script failed for host %s: %s", call.Stage, h.label(), failure.Message),
+		}, time.Time{})
+		if call.Stage != Before {
+			continue
+		}
+		h.Hooks.ReturnAt = f.now.Add(failure.Delay)
+		if h.live() && h.State != Returning {
+			f.replan = true
+			f.recordLaunchFailure(h, Unprepared)
 		}
 	}
 }
-
-// unprepared says that its pre-provisioning hook has failed.
-func (h *host) unprepared() bool { return !h.ReturnAt.IsZero() }
-
-// named says that it has what a hook, or a scheduler, must know of it.
-func (h *host) named() bool { return h.Name != "" && h.Instance.Address != "" }

@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -64,7 +62,7 @@ type launch struct {
 	cloud    *cloud
 	template *version
 	hosts    []*host
-	dirty    bool
+	edited   bool
 
 	calling bool
 	calls   int
@@ -80,7 +78,7 @@ type launch struct {
 	// waitingSince is when the wait for an outcome began. It is zero while the
 	// launch is known to be merely throttled.
 	waitingSince time.Time
-	stocked      roomNumber
+	roomNumber   roomNumber
 	// wanted is how many of its hosts the last plan had work for.
 	wanted int
 }
@@ -103,8 +101,8 @@ type Order struct {
 // buy turns an order into launches, each as large as the provider allows.
 func (f *Fleet) buy(o Order) {
 	v := f.templates.ranked[o.Template]
-	f.use(v)
-	limit := f.cloud(v.Provider).traits.MaxLaunch
+	f.templates.store(v)
+	limit := f.clouds.get(v.Provider).traits.MaxLaunch
 	for left, least := o.Hosts, max(o.Min, 1); left > 0; least = 1 {
 		n := left
 		if limit > 0 {
@@ -112,7 +110,7 @@ func (f *Fleet) buy(o Order) {
 		}
 		left -= n
 		l := &launch{wanted: n, Launch: Launch{
-			Token: f.token(), Cluster: f.cfg.Cluster, Owner: f.id.Owner,
+			Token: f.launches.newToken(f.id), Cluster: f.cfg.Cluster, Owner: f.id.Owner,
 			Provider: v.Provider, TemplateID: v.ID, Version: v.id, Account: o.Account,
 			Count: n * v.unit(), Min: 1, Expect: n * v.unit(),
 			Pools: o.Pools, OneZone: o.OneZone, Price: o.Price, Request: o.Request,
@@ -122,52 +120,38 @@ func (f *Fleet) buy(o Order) {
 			l.Min = least * v.unit()
 		}
 		f.addLaunch(l)
-		f.touchLaunch(l)
+		f.launches.edit(l)
 	}
-	f.adjustRequest(o.Request, -o.Hosts)
-}
-
-// unit is how much of a launch's Count one host of the template's shape is.
-func (v *version) unit() int {
-	if v.Weighted {
-		return max(v.Shape.Slots, 1)
-	}
-	return 1
-}
-
-// token makes a UUID that no other launch has.
-func (f *Fleet) token() string {
-	f.tokens++
-	b := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", f.id.Owner, f.id.Seed, f.tokens))
-	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[0:4], b[4:6], b[6:8], b[8:10], b[10:16])
+	f.control.adjustRequest(o.Request, -o.Hosts)
 }
 
 func (f *Fleet) addLaunch(l *launch) {
-	l.cloud, l.template = f.cloud(l.Provider), f.templates.versions[l.Version]
+	l.cloud, l.template = f.clouds.get(l.Provider), f.templates.versions[l.Version]
 	if l.template == nil {
 		// Its template's record is lost. The launch can still be settled by its tag.
 		l.template = &version{id: l.Version, rank: -1, Template: &templates.Template{Provider: l.Provider, ID: l.TemplateID}}
 		l.Abandoned = true
 	}
-	f.launches = append(f.launches, l)
-	f.byToken[l.Token] = l
+	f.launches.add(l)
 }
 
 // resumeLaunches gives up on those that ran out of time while the daemon was
 // down. That says nothing against their templates.
 func (f *Fleet) resumeLaunches() {
-	for _, l := range f.launches {
-		if l.Phase != Settled && !l.Abandoned && f.now.Sub(l.CreatedAt) >= l.cloud.patience() {
-			l.Abandoned = true
-			f.touchLaunch(l)
+	for _, l := range f.launches.all {
+		if l.Phase != Settled && !l.Abandoned && f.now.Sub(l.CreatedAt) >= l.cloud.launchTimeout() {
+			f.launches.edit(l).Abandoned = true
 		}
 		l.calledAt = f.now
 		if l.Abandoned && f.id.Unscheduled {
-			// A plug-in's process is too brief to wait anything out by itself.
-			l.calledAt = earlier(f.now, l.CreatedAt.Add(l.cloud.patience()))
+			// A plug-in's process lasts seconds, so its wait runs from the launch's time-out.
+			l.calledAt = earlier(f.now, l.CreatedAt.Add(l.cloud.launchTimeout()))
 		}
 	}
+}
+
+func (l *Launch) consumer() Consumer {
+	return Consumer{Provider: l.Provider, TemplateID: l.TemplateID, Account: l.Account}
 }
 
 // outstanding is how much of the launch is still to come, as Count counts.
@@ -216,7 +200,6 @@ func (f *Fleet) settle(l *launch) {
 	if l.Phase == Settled {
 		return
 	}
-	f.adjustRequest(l.Request, max(l.Count-l.made(), 0)/l.template.unit())
-	l.Phase = Settled
-	f.touchLaunch(l)
+	f.control.adjustRequest(l.Request, max(l.Count-l.made(), 0)/l.template.unit())
+	f.launches.edit(l).Phase = Settled
 }

@@ -2,16 +2,16 @@ package fleet
 
 import (
 	"fmt"
-	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// link counts a provider's hosts that the latest observation could reach, and
+// linkCount counts a provider's hosts that an observation could reach, and
 // those that it could not although they run.
-type link struct{ up, down int }
+type linkCount struct{ up, down int }
 
-func (l *link) count(h *host) {
+func (l *linkCount) add(h *host) {
 	switch {
 	case h.State != Allocated && h.State != Draining && (h.State != Returning || !h.waitsForJobs()):
 	case h.reachable():
@@ -27,17 +27,17 @@ func (l *link) count(h *host) {
 func (f *Fleet) watchLink(c *cloud) {
 	up, down := c.link.up, c.link.down
 	many := (down >= 3 && down >= up) || (down >= 2 && up == 0)
-	switch held := f.holdOn(c, ClassLink); {
+	switch held := f.holds.onProvider(c.Name, faults.ClassLink); {
 	case many && held == nil:
-		f.hold(Hold{Provider: c.Name, Class: ClassLink, Because: "the link to its hosts seems to be down"})
-		f.report(c.Name, "", &providers.Error{Class: ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
+		f.holds.put(Hold{Provider: c.Name, Class: faults.ClassLink, Because: "the link to its hosts seems to be down"})
+		f.Report(c.Name, &providers.Error{Class: faults.ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
 			"the scheduler cannot reach %d of %d hosts that the cloud shows running; launches and the hard limit on abnormal hosts are suspended. Check the network",
-			down, up+down)}, time.Time{})
+			down, up+down)})
 	case held != nil && !many && (up > 0 || down == 0):
-		f.release(func(h *Hold) bool { return h == held })
-		for _, h := range f.hosts {
-			if h.cloud == c && !h.abnormalSince.IsZero() {
-				h.abnormalSince = f.now // stragglers get their full time
+		f.holds.release(func(h *Hold) bool { return h == held })
+		for _, h := range c.hosts {
+			if !h.abnormalSince.IsZero() {
+				h.abnormalSince = f.now // those that are still cut off get their full time
 			}
 		}
 	}

@@ -1,215 +1,164 @@
 package fleet
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
-
-// cluster is what is known of the scheduler.
-type cluster struct {
-	reading
-	// observation is the last that succeeded.
-	observation *scheduler.Observation
-	failure     string
-	// unreviewed says that it has not yet been held against the timers.
-	unreviewed bool
-	// outdatedIn is the observation under way when an administrator last asked
-	// hosts back, perhaps having just removed the jobs that they were for.
-	outdatedIn int
-	// blind are the latest stretches in which it could not be read.
-	blind []span
-
-	// unknownIDs are the instance IDs, in lower case, that match no host.
-	unknownIDs map[string]bool
-	// strangers are the entries with no ID that match no host, by name, with
-	// the time since which each has been reachable.
-	strangers map[string]time.Time
-	// acting says which verbs have a call in flight.
-	acting map[scheduler.Verb]bool
-}
-
-func (c *cluster) outdated() bool { return c.healthy && c.read <= c.outdatedIn }
-
-type span struct{ from, to time.Time }
 
 func (f *Fleet) callObserve(calls *Calls) {
 	c := &f.cluster
 	if c.inFlight || f.id.Unscheduled {
 		return
 	}
-	next := c.beganAt.Add(f.observationInterval())
+	next := c.beganAt.Add(c.interval(f.cfg.Timing.Update))
 	if c.soon && c.failures == 0 {
 		next = earlier(next, c.endedAt.Add(c.took()))
 	}
-	if f.due(next) {
+	f.wakeAt(next)
+	if f.passed(next) {
 		c.begin(f.now)
 		calls.Observe = true
 	}
 }
 
-func (f *Fleet) observationInterval() time.Duration {
-	return cmp.Or(f.cfg.Timing.Update, min(max(5*time.Second, 20*f.cluster.took()), 30*time.Second))
-}
-
 // Observed takes the answer to an observe call.
 func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 	c := &f.cluster
-	if c.failures > 0 {
-		c.blind[len(c.blind)-1].to = c.beganAt
-	}
 	c.end(f.now, err == nil)
-	f.stale = true
+	f.replan = true
 	if err != nil {
-		if c.failures == 1 {
-			const kept = 256
-			c.blind = append(c.blind[max(len(c.blind)-kept, 0):], span{c.beganAt, c.beganAt})
-		}
-		c.failure, c.unreviewed = err.Error(), false
-		f.report(SourceScheduler, "", &providers.Error{
-			Class: ClassScheduler, Code: codeUnobserved,
+		c.failure = err.Error()
+		f.Report(faults.SourceScheduler, &providers.Error{
+			Class: faults.ClassScheduler, Code: faults.CodeUnobserved,
 			Message: "cannot observe the scheduler, so no host is bought or returned: " + err.Error(),
-		}, time.Time{})
+		})
 		return
 	}
-	c.observation, c.failure, c.unreviewed = o, "", true
+	c.observation = o
 	f.reminder = time.Time{}
 
-	f.match(o)
-	for _, cl := range f.clouds {
-		cl.link = link{}
+	matches, strangers := f.hosts.index.Match(f.hosts.all, o.Hosts, c.strangers, f.now)
+	if f.adoptStrays(strangers.Include) > 0 {
+		matches, strangers = f.hosts.index.Match(f.hosts.all, o.Hosts, c.strangers, f.now)
 	}
-	for _, h := range f.hosts {
-		f.see(h, h.matched)
-		h.matched = nil
-		h.cloud.link.count(h)
+	c.strangers = strangers
+	for _, cl := range f.clouds.all {
+		cl.link = linkCount{}
 	}
-	for _, cl := range f.clouds {
+	for i, h := range f.hosts.all {
+		f.see(h, matches[i])
+		h.cloud.link.add(h)
+	}
+	for _, cl := range f.clouds.all {
 		f.watchLink(cl)
 	}
 }
 
-// lasted reports whether the latest observation shows that something which has
-// held since a time has held for a limit. A limit of 0 is never reached, and
-// time in which the scheduler could not be read does not count.
-func (f *Fleet) lasted(since time.Time, limit time.Duration) bool {
-	if limit == 0 || since.IsZero() {
-		return false
-	}
-	elapsed := f.cluster.readAt.Sub(since)
-	for _, s := range slices.Backward(f.cluster.blind) {
-		if elapsed < limit || !s.to.After(since) {
-			break
-		}
-		elapsed -= min(s.to.Sub(s.from), s.to.Sub(since))
-	}
-	if elapsed < limit {
-		f.remind(f.cluster.readAt.Add(limit - elapsed))
-	}
-	return elapsed >= limit
-}
-
-// see takes a host's entry, which is nil if the observation lacks it.
-func (f *Fleet) see(h *host, e *scheduler.Host) {
-	old := h.entry
-	h.entry = e
+// see takes what an observation says of one host.
+func (f *Fleet) see(h *host, match identity.Match) {
+	before, e := h.entry, match.Entry
+	h.entry, h.identity = e, match.State
 	if h.dead() {
 		return
 	}
-	if h.reachable() || (!h.joined() && (e == nil || !e.Busy())) {
-		h.abnormalSince, h.warned = time.Time{}, false
+	if h.reachable() || (!h.joined() && !h.busy()) {
+		h.abnormalSince, h.abnormalReported = time.Time{}, false
 	} else if h.abnormalSince.IsZero() {
 		h.abnormalSince = f.now
 	}
+	f.seeClosure(h)
 	if e == nil {
 		return
 	}
 	if !h.joined() && (h.reachable() || e.Busy()) {
 		f.join(h)
-		f.edit(h).Inherited = !h.reachable() && e.InstanceID == "" && slices.ContainsFunc(f.namesakes(h), (*host).dead)
+		h.Inherited = !h.reachable() && e.InstanceID == "" && slices.ContainsFunc(h.namesakes(), (*host).dead)
 	} else if h.Inherited && h.reachable() {
-		f.edit(h).Inherited = false
+		h.edit().Inherited = false
 	}
 	if !h.joined() {
 		return
 	}
 	if e.Name != h.Name {
-		f.index.remove(h)
-		f.edit(h).Name = e.Name
-		f.index.add(h)
+		h.rename(func(record *Host) { record.Name = e.Name })
 	}
-	if old == nil || e.Jobs != old.Jobs || e.UsedSlots != old.UsedSlots {
+	f.seeLoad(h, before)
+	if !h.shortfallReported && h.reachable() {
+		f.reportShortfall(h)
+	}
+}
+
+// seeClosure leaves a closure as it is where the observation may show the host
+// as it was before our last call.
+func (f *Fleet) seeClosure(h *host) {
+	c := &f.cluster
+	closure := h.Closure.afterSeeing(h.status())
+	if closure == h.Closure || c.read <= h.openedIn || (h.Closure.ours() && !c.upToDateOn(h)) {
+		return
+	}
+	if h.Closure == Closed {
+		h.actFailed(f.now)
+	}
+	h.setClosure(closure)
+}
+
+// seeLoad follows a host's jobs, from its previous entry to its present one.
+func (f *Fleet) seeLoad(h *host, before *scheduler.Host) {
+	e := h.entry
+	if before == nil || e.Jobs != before.Jobs || e.UsedSlots != before.UsedSlots {
 		h.steadySince, h.declined = f.now, false
-		h.fed = h.fed || (old != nil && e.Jobs > old.Jobs)
-	}
-	if h.closed && e.Status == scheduler.OK && f.confirmed(h) {
-		h.closed = false // someone has opened it, or the closure did not take
-		f.failedAct(h)
+		h.keptAlive = h.keptAlive || (before != nil && e.Jobs > before.Jobs)
 	}
 	switch {
 	case e.Busy() && (!h.Worked || !h.IdleSince.IsZero()):
-		f.work(h)
+		f.startWork(h)
 	case !e.Busy() && h.IdleSince.IsZero():
-		f.edit(h).IdleSince, h.offeredSince = f.now, time.Time{}
-		f.rest(h)
-	}
-	if !h.short && h.reachable() {
-		f.compare(h, e)
+		h.edit().IdleSince = f.now
+		h.offeredSince = time.Time{}
+		f.stopWork(h)
 	}
 }
 
-func (f *Fleet) work(h *host) {
-	f.edit(h)
-	h.Worked, h.BusySince, h.IdleSince, h.offeredSince = true, f.now, time.Time{}, time.Time{}
-	f.acquit(h)
+func (f *Fleet) join(h *host) {
+	h.edit()
+	h.Membership.JoinedAt, h.IdleSince = f.now, f.now
+	if h.State == Booting {
+		f.move(h, Allocated)
+	}
 }
 
-// compare reports a host that has less than its template promised.
-func (f *Fleet) compare(h *host, e *scheduler.Host) {
+func (f *Fleet) startWork(h *host) {
+	h.edit()
+	h.Worked = true
+	h.Usage.BusySince = f.now
+	h.IdleSince, h.offeredSince = time.Time{}, time.Time{}
+	f.recordLaunchSuccess(h)
+}
+
+// reportShortfall reports a host that has less than its template promised.
+func (f *Fleet) reportShortfall(h *host) {
 	var lacks []string
 	check := func(what string, has *int, promised int) {
 		if has != nil && *has < promised {
 			lacks = append(lacks, fmt.Sprintf("%d %s, not %d", *has, what, promised))
 		}
 	}
-	if e.Slots > 0 {
-		check("slots", &e.Slots, h.Shape.Slots)
+	if h.entry.Slots > 0 {
+		check("slots", &h.entry.Slots, h.Shape.Slots)
 	}
-	check("MB", e.MemMB, h.Shape.MemMB)
-	check("GPUs", e.GPUs, h.Shape.GPUs)
-	h.short = len(lacks) > 0
-	if h.short {
-		f.report(h.Provider, h.TemplateID, &providers.Error{Class: providers.BadTemplate, Code: "HostShortfall", Message: fmt.Sprintf(
-			"host %s has less than its template says: %s; jobs that need the rest will not start on it", h.label(), strings.Join(lacks, "; "))}, time.Time{})
+	check("MB", h.entry.MemMB, h.Shape.MemMB)
+	check("GPUs", h.entry.GPUs, h.Shape.GPUs)
+	if lacks == nil {
+		return
 	}
-}
-
-func (f *Fleet) join(h *host) {
-	f.edit(h)
-	h.JoinedAt, h.IdleSince = f.now, f.now
-	if h.State == Booting {
-		f.setState(h, Allocated)
-	}
-}
-
-// adoptStrays adopts the instances of other owners that match.
-func (f *Fleet) adoptStrays(match func(providers.Instance) bool) (adopted int) {
-	for _, c := range f.clouds {
-		var rest []providers.Instance
-		for _, in := range c.strays {
-			if !match(in) {
-				rest = append(rest, in)
-			} else if f.unclaimed(c, in) {
-				f.listed(f.newHost(c, in, nil), in)
-				adopted++
-			}
-		}
-		c.strays = rest
-	}
-	return adopted
+	h.shortfallReported = true
+	f.errors.Report(h.Provider, h.TemplateID, &providers.Error{Class: providers.BadTemplate, Code: "HostShortfall", Message: fmt.Sprintf(
+		"host %s has less than its template says: %s; jobs that need the rest will not start on it", h.label(), strings.Join(lacks, "; "))}, time.Time{})
 }

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -16,11 +15,21 @@ type Offer struct {
 	Counted int
 }
 
-// survey lists the templates whose offers the next snapshot is to ask for.
+// offers is what a provider has said that its templates could still get.
+type offers struct {
+	byTemplate map[string]Offer
+	// nextAt is when to ask again, and asked says that the snapshot under way does.
+	nextAt time.Time
+	asked  bool
+	// failure is why the last query failed, which has been reported.
+	failure string
+}
+
+// askForOffers lists the templates whose offers the next snapshot is to ask for.
 // Only snapshots at the full interval ask, and none while the query is held.
-func (f *Fleet) survey(c *cloud) (list []*templates.Template) {
-	c.surveying = !c.retired && !f.now.Before(c.surveyAt) && f.holdOn(c, ClassOffers) == nil
-	if !c.surveying {
+func (f *Fleet) askForOffers(c *cloud) (list []*templates.Template) {
+	c.offers.asked = !c.retired && f.passed(c.offers.nextAt) && f.holds.onProvider(c.Name, ClassOffers) == nil
+	if !c.offers.asked {
 		return nil
 	}
 	for _, t := range f.cfg.Templates {
@@ -33,39 +42,28 @@ func (f *Fleet) survey(c *cloud) (list []*templates.Template) {
 
 // takeOffers is told the slots of the live hosts that the snapshot lists, by template.
 func (f *Fleet) takeOffers(c *cloud, s providers.Snapshot, counted map[string]int) {
-	if !c.surveying {
+	o := &c.offers
+	if !o.asked {
 		return
 	}
-	c.surveyAt = c.beganAt.Add(f.cfg.Timing.Query)
-	f.stale = f.stale || len(s.Offers)+len(c.offers) > 0
-	c.offers = make(map[string]Offer, len(s.Offers))
-	for _, o := range s.Offers {
-		c.offers[o.TemplateID] = Offer{Offer: o, Counted: counted[o.TemplateID]}
+	o.nextAt = c.beganAt.Add(f.cfg.Timing.Query)
+	f.replan = f.replan || len(s.Offers)+len(o.byTemplate) > 0
+	o.byTemplate = make(map[string]Offer, len(s.Offers))
+	for _, offer := range s.Offers {
+		o.byTemplate[offer.TemplateID] = Offer{Offer: offer, Counted: counted[offer.TemplateID]}
 	}
 
 	e := s.OffersErr
 	if e == nil || e.Paced {
-		c.offersErr = ""
+		o.failure = ""
 		return
 	}
-	hold := Hold{Provider: c.Name, Class: ClassOffers, Because: because(e), Until: f.now.Add(f.delay())}
-	f.hold(hold)
-	if c.offersErr != hold.Because {
-		c.offersErr = hold.Because
+	hold := Hold{Provider: c.Name, Class: ClassOffers, Because: because(e), Until: f.now.Add(f.holds.delay)}
+	f.holds.put(hold)
+	if o.failure != hold.Because {
+		o.failure = hold.Because
 		unknown := *e
 		unknown.Message = "availability is unknown, and launches go on without it: " + e.Message
-		f.report(c.Name, "", &unknown, hold.Until)
-	}
-}
-
-// startupWait is how long launches wait for every provider's first snapshot. It
-// keeps the quickest cloud from getting the work of the best, and a hung one
-// from stalling the others.
-const startupWait = 5 * time.Second
-
-func (f *Fleet) expireStartup() {
-	unread := slices.ContainsFunc(f.clouds, func(c *cloud) bool { return c.read == 0 && c.failures == 0 && !c.retired })
-	if f.starting && (!unread || f.due(f.started.Add(startupWait))) {
-		f.starting, f.stale = false, true
+		f.errors.Report(c.Name, "", &unknown, hold.Until)
 	}
 }

@@ -14,7 +14,10 @@ const longestPending = time.Hour
 // callLaunches makes the first call of each new launch, and repeats those that
 // were throttled or left in doubt.
 func (f *Fleet) callLaunches(calls *Calls) {
-	for _, l := range f.launches {
+	for _, l := range f.launches.all {
+		if l.Phase == Asked && !l.calling && !l.Abandoned {
+			f.wakeAt(l.retryAt)
+		}
 		if l.Phase == Asked && !l.calling && (l.calls == 0 || f.mayRepeat(l)) {
 			l.calling = true
 			l.calls++
@@ -24,16 +27,16 @@ func (f *Fleet) callLaunches(calls *Calls) {
 			calls.Launch = append(calls.Launch, l.request())
 		}
 		if l.Phase != Settled && !l.Abandoned && !l.waitingSince.IsZero() {
-			f.due(l.waitingSince.Add(l.cloud.patience()))
+			f.wakeAt(l.waitingSince.Add(l.cloud.launchTimeout()))
 		}
 	}
 }
 
 func (f *Fleet) mayRepeat(l *launch) bool {
-	if l.Abandoned || f.control.LaunchesPaused || !f.due(l.retryAt) {
+	if l.Abandoned || f.control.LaunchesPaused || !f.passed(l.retryAt) {
 		return false
 	}
-	if l.Request == "" && (!f.cluster.healthy || l.wanted == 0) {
+	if l.Request == "" && (!f.cluster.healthy() || l.wanted == 0) {
 		return false
 	}
 	if !l.doubt {
@@ -41,12 +44,12 @@ func (f *Fleet) mayRepeat(l *launch) bool {
 	}
 	// Look for its tag first: that settles it without trusting the token.
 	c := l.cloud
-	return c.traits.Repeatable && c.read > 0 && (c.read > l.calledIn || !c.healthy) && f.holdOn(c, providers.Auth) == nil
+	return c.traits.Repeatable && c.read > 0 && (c.read > l.calledIn || !c.healthy()) && f.holds.onProvider(c.Name, providers.Auth) == nil
 }
 
 // Launched takes the answer to a launch call.
 func (f *Fleet) Launched(token string, result providers.Launched, err error) {
-	l := f.byToken[token]
+	l := f.launches.byToken[token]
 	if l == nil {
 		return
 	}
@@ -54,11 +57,10 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 	l.calling, l.calledAt, l.calledIn = false, f.now, l.cloud.begun
 	l.cloud.changedAt = f.now
 	if result.Handle != "" && result.Handle != l.Handle {
-		l.Handle = result.Handle
-		f.touchLaunch(l)
+		f.launches.edit(l).Handle = result.Handle
 	}
 	for _, in := range result.Instances {
-		f.receive(l, in)
+		f.takeLaunched(l, in)
 	}
 	l.failures++
 	if len(l.hosts) > before {
@@ -66,12 +68,12 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 	}
 	e := providers.AsError(err)
 	if e == nil && (result.Pending || len(result.Instances) > 0) {
-		f.clearStrikes(l.Provider, "")
+		f.holds.clearStrikes(l.Provider, "")
 	}
 	if e == nil || e.Class != providers.Transient {
 		l.cloud.answeredAt = f.now
 	}
-	f.shortfall(l, result.Errors, e != nil || result.Pending)
+	f.recordShortfall(l, result.Errors, e != nil || result.Pending)
 
 	switch {
 	case e != nil && (e.Class == providers.Throttle || e.Class == providers.Transient):
@@ -79,27 +81,26 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 	case e != nil && e.Class == providers.Auth && l.doubt:
 		// This refusal says nothing about the call that went before it.
 		f.refuseLaunch(l, e)
-		l.Abandoned = true
-		f.touchLaunch(l)
+		f.launches.edit(l).Abandoned = true
 	case e != nil:
 		f.refuseLaunch(l, e)
 		f.settle(l)
 	case result.Pending && l.Phase == Asked:
+		f.launches.edit(l)
 		l.Phase, l.doubt = Pending, false
-		f.touchLaunch(l)
 	default:
 		f.settle(l)
 	}
 }
 
-// shortfall acts on the reasons for which a launch made too few instances. If
+// recordShortfall acts on the reasons for which a launch made too few instances. If
 // it made none, and no reason stops it from being made again, its template is
 // held, unless more is yet to be heard.
-func (f *Fleet) shortfall(l *launch, reasons []*providers.Error, more bool) {
+func (f *Fleet) recordShortfall(l *launch, reasons []*providers.Error, more bool) {
 	refused := false
 	for _, e := range reasons {
 		if e.Class == providers.Throttle || e.Class == providers.Transient {
-			f.report(l.Provider, l.TemplateID, e, time.Time{})
+			f.errors.Report(l.Provider, l.TemplateID, e, time.Time{})
 			continue
 		}
 		refused = true
@@ -110,21 +111,20 @@ func (f *Fleet) shortfall(l *launch, reasons []*providers.Error, more bool) {
 	}
 	if len(reasons) > 0 {
 		// A passing fault: pause only long enough not to spin.
-		f.hold(Hold{
+		f.holds.put(Hold{
 			Provider: l.Provider, TemplateID: l.TemplateID, Version: l.Version, Class: providers.Transient,
-			Because: because(reasons[0]), Until: f.now.Add(min(f.delay(), max(reasons[0].RetryAfter, 10*time.Second))),
+			Because: because(reasons[0]), Until: f.now.Add(min(f.holds.delay, max(reasons[0].RetryAfter, 10*time.Second))),
 		})
 		return
 	}
-	f.refuse(l.template, l.Pools, l.CreatedAt, &providers.Error{
+	f.recordRefusal(l.template, l.Pools, l.CreatedAt, &providers.Error{
 		Class: providers.Capacity, Code: "NothingLaunched", Message: "the cloud accepted the launch, made no instance and gave no reason",
 	})
 }
 
 func (f *Fleet) refuseLaunch(l *launch, e *providers.Error) {
-	l.CutShort = strings.TrimSuffix(string(e.Class)+": "+e.Code, ": ")
-	f.touchLaunch(l)
-	f.refuse(l.template, l.Pools, l.CreatedAt, e)
+	f.launches.edit(l).CutShort = strings.TrimSuffix(string(e.Class)+": "+e.Code, ": ")
+	f.recordRefusal(l.template, l.Pools, l.CreatedAt, e)
 }
 
 // postpone arranges for the same call to be made again.
@@ -139,8 +139,8 @@ func (f *Fleet) postpone(l *launch, e *providers.Error) {
 	} else if !l.doubt {
 		l.waitingSince = time.Time{}
 	}
-	f.report(l.Provider, l.TemplateID, e, l.retryAt)
-	f.stale = true
+	f.errors.Report(l.Provider, l.TemplateID, e, l.retryAt)
+	f.replan = true
 }
 
 // expireLaunch keeps a launch that is going nowhere from covering its demand.
@@ -148,21 +148,20 @@ func (f *Fleet) expireLaunch(l *launch) {
 	switch {
 	case l.Phase == Settled || l.Abandoned:
 	case l.throttled():
-		if f.held(l) || !f.templates.isCurrent(l.template) {
+		if f.holds.cover(l.template.Template, l.Pools[0]) || !f.templates.isCurrent(l.template) {
 			f.settle(l)
 		}
-	case !l.waitingSince.IsZero() && f.now.Sub(l.waitingSince) >= l.cloud.patience():
-		l.Abandoned = true
-		f.touchLaunch(l)
+	case !l.waitingSince.IsZero() && f.now.Sub(l.waitingSince) >= l.cloud.launchTimeout():
+		f.launches.edit(l).Abandoned = true
 		if l.wanted > 0 || l.calling {
 			if l.Phase == Asked && l.cloud.answeredAt.Before(l.CreatedAt) {
 				// Its other templates would each keep the jobs waiting as long again.
-				f.hold(Hold{Provider: l.Provider, Class: providers.Transient, Because: "LaunchUnanswered", Until: f.now.Add(f.delay())})
+				f.holds.put(Hold{Provider: l.Provider, Class: providers.Transient, Because: "LaunchUnanswered", Until: f.now.Add(f.holds.delay)})
 			}
-			f.refuse(l.template, nil, l.CreatedAt, &providers.Error{
+			f.recordRefusal(l.template, nil, l.CreatedAt, &providers.Error{
 				Class: providers.Transient, Code: "LaunchUnanswered",
 				Message: fmt.Sprintf("launch %s has had no outcome for %s; its jobs are served elsewhere, and it counts against limits until it is settled",
-					l.Token, l.cloud.patience()),
+					l.Token, l.cloud.launchTimeout()),
 			})
 		}
 	}
@@ -175,7 +174,7 @@ func (l *launch) throttled() bool { return l.Phase == Asked && l.calls > 0 && !l
 // dropUnwanted settles the throttled launches that are due and have lost some
 // of their demand. What is left of it is planned afresh.
 func (f *Fleet) dropUnwanted() {
-	for _, l := range f.launches {
+	for _, l := range f.launches.all {
 		if l.throttled() && l.Request == "" && l.wanted < l.coming() && !f.now.Before(l.retryAt) {
 			f.settle(l)
 		}
@@ -185,13 +184,13 @@ func (f *Fleet) dropUnwanted() {
 // settleBySnapshot closes the launches on which a snapshot has the last word.
 func (f *Fleet) settleBySnapshot(c *cloud, finished []providers.Finished) {
 	for _, end := range finished {
-		if l := f.byToken[end.Token]; l != nil && l.Phase == Pending {
+		if l := f.launches.byToken[end.Token]; l != nil && l.Phase == Pending {
+			f.launches.edit(l)
 			l.Phase, l.Expect, l.calledAt = Awaited, end.Made*l.template.unit(), f.now
-			f.touchLaunch(l)
-			f.shortfall(l, end.Errors, end.Made > 0)
+			f.recordShortfall(l, end.Errors, end.Made > 0)
 		}
 	}
-	for _, l := range f.launches {
+	for _, l := range f.launches.all {
 		if l.cloud != c || l.Phase == Settled || l.calling || l.calls == 0 {
 			continue
 		}
@@ -208,14 +207,4 @@ func (f *Fleet) settleBySnapshot(c *cloud, finished []providers.Finished) {
 			f.settle(l)
 		}
 	}
-}
-
-// pending are a provider's launches that a snapshot is to ask about.
-func (f *Fleet) pending(c *cloud) (list []providers.Launch) {
-	for _, l := range f.launches {
-		if l.cloud == c && l.Phase == Pending {
-			list = append(list, l.request())
-		}
-	}
-	return list
 }

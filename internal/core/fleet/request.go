@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -23,9 +24,9 @@ type Request struct {
 }
 
 // Request asks for hosts that no job needs, within every limit. They are
-// returned like any other once they have been idle.
+// returned like any other once they have been idle. It returns the template's full name.
 func (f *Fleet) Request(template, account string, count int) (string, error) {
-	v, err := f.findTemplate(template)
+	v, err := f.templates.find(template)
 	switch {
 	case err != nil:
 		return "", err
@@ -34,59 +35,47 @@ func (f *Fleet) Request(template, account string, count int) (string, error) {
 	case count < 1 || count > v.MaxNumber:
 		return "", fmt.Errorf("cannot ask for %d hosts: the maxNumber of %s is %d", count, v.Name(), v.MaxNumber)
 	}
-	r := Request{ID: f.token(), Consumer: Consumer{Provider: v.Provider, TemplateID: v.ID, Account: account}, Count: count}
-	f.request(r)
+	f.addRequest(Request{ID: f.launches.newToken(f.id), Consumer: Consumer{Provider: v.Provider, TemplateID: v.ID, Account: account}, Count: count})
 	return v.Name(), nil
 }
 
 // RequestOnce asks for as many of some hosts as can be had now, from any of
 // their template's pools. They, and their launches, carry the caller's ID.
 func (f *Fleet) RequestOnce(id string, c Consumer, count int) {
-	f.request(Request{ID: id, Consumer: c, Count: count, Once: true})
+	f.addRequest(Request{ID: id, Consumer: c, Count: count, Once: true})
 }
 
-func (f *Fleet) request(r Request) {
+func (f *Fleet) addRequest(r Request) {
 	r.At = f.now
-	f.control.Requests = append(f.control.Requests, r)
-	f.journal.control, f.stale = true, true
-}
-
-// adjustRequest changes how many hosts a request still lacks.
-func (f *Fleet) adjustRequest(id string, by int) {
-	if i := slices.IndexFunc(f.control.Requests, func(r Request) bool { return r.ID == id }); i >= 0 && by != 0 {
-		f.control.Requests[i].Count += by
-		f.journal.control = true
-	}
+	f.control.edit().Requests = append(f.control.Requests, r)
+	f.replan = true
 }
 
 // forgetRequests drops those that have been served, or have waited too long.
 func (f *Fleet) forgetRequests() {
-	f.control.Requests = slices.DeleteFunc(f.control.Requests, func(r Request) bool {
-		unmet := r.Count > 0 && (!r.Once || f.starting || f.stale)
-		if slices.ContainsFunc(f.launches, func(l *launch) bool { return l.Request == r.ID && l.Phase != Settled }) ||
-			(unmet && !f.due(r.At.Add(requestLife))) {
-			return false
+	unmet := func(r Request) bool { return r.Count > 0 && (!r.Once || f.starting() || f.replan) }
+	over := func(r Request) bool {
+		launching := slices.ContainsFunc(f.launches.all, func(l *launch) bool { return l.Request == r.ID && l.Phase != Settled })
+		return !launching && (!unmet(r) || f.passed(r.At.Add(requestLife)))
+	}
+	for _, r := range f.control.dropRequests(over) {
+		if unmet(r) {
+			f.errors.Record(r.Provider, r.TemplateID, &providers.Error{Class: providers.Timeout, Code: "RequestExpired", Message: fmt.Sprintf(
+				"%d requested hosts could not be had within %s; the request is dropped", r.Count, requestLife)})
 		}
-		if unmet {
-			f.record(r.Provider, r.TemplateID, &providers.Error{Class: providers.Timeout, Code: "RequestExpired", Message: fmt.Sprintf(
-				"%d requested hosts could not be had within %s; the request is dropped", r.Count, requestLife)}, time.Time{})
-		}
-		f.journal.control = true
-		return true
-	})
+	}
+	for _, r := range f.control.Requests {
+		f.wakeAt(r.At.Add(requestLife))
+	}
 }
 
 // dropOrphanedRequests drops those whose template has left the configuration.
 func (f *Fleet) dropOrphanedRequests() {
-	f.control.Requests = slices.DeleteFunc(f.control.Requests, func(r Request) bool {
-		if r.Once || f.templates.current[templateKey{r.Provider, r.TemplateID}] != nil {
-			return false
-		}
+	orphaned := func(r Request) bool { return !r.Once && f.templates.current(r.Provider, r.TemplateID) == nil }
+	for _, r := range f.control.dropRequests(orphaned) {
 		if r.Count > 0 {
-			f.record(r.Provider, r.TemplateID, &providers.Error{Class: ClassConfig, Code: "RequestDropped", Message: fmt.Sprintf(
-				"%d requested hosts are not launched, since their template is no longer configured", r.Count)}, time.Time{})
+			f.errors.Record(r.Provider, r.TemplateID, &providers.Error{Class: faults.ClassConfig, Code: "RequestDropped", Message: fmt.Sprintf(
+				"%d requested hosts are not launched, since their template is no longer configured", r.Count)})
 		}
-		f.journal.control = true
-		return true
-	})
+	}
 }

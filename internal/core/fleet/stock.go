@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -22,7 +23,7 @@ type Stock struct {
 	// Holdings count everything that limits apply to.
 	Holdings map[Consumer]*Holding
 	// Outlays is nil unless a policy has a budget.
-	Outlays map[Consumer]*Outlay
+	Outlays money.Outlays
 	Caps    map[Consumer]Cap
 	Holds   []Hold
 	// Offers is parallel to Templates; an entry is nil where nothing is known.
@@ -107,22 +108,20 @@ type Purchase struct {
 	Hosts int
 }
 
-// NeedsPlan reports whether anything has changed that a plan depends on.
-func (f *Fleet) NeedsPlan() bool { return f.stale }
-
 // Stock describes the fleet. The plan made from it is handed to [Fleet.Apply]
 // before anything else happens.
 func (f *Fleet) Stock() *Stock {
 	s := &Stock{
 		Config:    f.cfg,
 		Outlays:   f.outlays(),
-		Caps:      f.caps(),
+		Caps:      f.permits.caps(),
+		Holds:     f.holds.list(),
 		Templates: f.templates.all,
 		Holdings:  map[Consumer]*Holding{},
 		Offers:    make([]*Offer, len(f.templates.all)),
 		Barred:    map[string]string{},
 	}
-	if f.cluster.healthy {
+	if f.cluster.healthy() {
 		s.Observation, s.ObservedAt = f.cluster.observation, f.cluster.endedAt
 	}
 	for _, r := range f.control.Requests {
@@ -130,34 +129,32 @@ func (f *Fleet) Stock() *Stock {
 			s.Requests = append(s.Requests, r)
 		}
 	}
-	for _, h := range inOrder(f.holds) {
-		s.Holds = append(s.Holds, *h)
-	}
-	for _, c := range f.clouds {
+	for _, c := range f.clouds.all {
 		if why := f.barred(c); why != "" {
 			s.Barred[c.Name] = why
 		}
 	}
 	for i, t := range f.cfg.Templates {
-		if o, ok := f.cloud(t.Provider).offers[t.ID]; ok {
+		if o, ok := f.clouds.get(t.Provider).offers.byTemplate[t.ID]; ok {
 			s.Offers[i] = &o
 		}
 	}
 
-	recent := earlier(f.now.Add(-f.longestStep()), f.cluster.endedAt)
-	s.Rooms = make([]Room, 0, len(f.hosts))
-	for _, h := range f.hosts {
-		h.stocked = 0
-		if f.offersRoom(h) {
-			h.stocked = s.add(h.room())
+	recent := earlier(f.now.Add(-longestStep(f.cfg)), f.cluster.endedAt)
+	s.Rooms = make([]Room, 0, len(f.hosts.all))
+	for _, h := range f.hosts.all {
+		h.roomNumber = 0
+		if offers, until := f.offersRoom(h); offers {
+			f.remindAt(until)
+			h.roomNumber = s.add(h.room())
 		}
-		s.count(h.consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
+		s.count(h.Consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
 	}
-	for _, l := range f.launches {
+	for _, l := range f.launches.all {
 		n := l.coming()
-		l.stocked = 0
+		l.roomNumber = 0
 		if n > 0 && !l.Abandoned {
-			l.stocked = s.add(l.room(n))
+			l.roomNumber = s.add(l.room(n))
 		}
 		if n > 0 {
 			s.count(l.consumer(), Launching, n, n*l.template.Shape.Slots, l.CreatedAt, recent)
@@ -172,18 +169,15 @@ func (f *Fleet) barred(c *cloud) string {
 		return "is paused by an administrator"
 	case f.cluster.outdated():
 		return "waits for the next observation"
-	case f.starting:
+	case f.starting():
 		return "waits for the first snapshot of every provider"
-	case c.dark() && f.holdOn(c, providers.Auth) == nil:
+	case c.unreadable() && f.holds.onProvider(c.Name, providers.Auth) == nil:
 		return "waits until its provider can be read (" + cmp.Or(c.failure, "no snapshot yet") + ")"
-	case c.dark():
+	case c.unreadable():
 		return "waits until its provider's credentials work (" + cmp.Or(c.failure, "no snapshot yet") + ")"
 	}
 	return ""
 }
-
-// roomNumber is a place in the last Stock's Rooms, from 1. It is 0 for none.
-type roomNumber int
 
 func (s *Stock) add(r Room) roomNumber {
 	s.Rooms = append(s.Rooms, r)
@@ -216,98 +210,22 @@ func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent 
 	h.Slots += slots
 }
 
-func (f *Fleet) offersRoom(h *host) bool {
-	if h.template == nil || h.unprepared() {
-		return false
-	}
-	switch h.State {
-	case Booting:
-		return true
-	case Allocated:
-		// A host that we are opening, or just have, may still be shown closed.
-		ours := h.Closure || (h.openedIn > 0 && f.cluster.read <= h.openedIn)
-		if h.reachable() && h.entry.Status == scheduler.Closed && !ours {
-			// Hosts can join closed, and open by themselves.
-			return !h.Worked && !f.lasted(h.JoinedAt, f.dispatchTime(h))
-		}
-		// They can also seem lost for a moment, while their daemons settle.
-		return h.reachable() || (h.entry != nil && !f.lasted(h.JoinedAt, f.dispatchTime(h)/2))
-	case Draining:
-		return h.Cause.yields() && h.reachable() && (h.Closure || h.entry.Status == scheduler.OK)
-	default:
-		return false
-	}
-}
-
-func (h *host) room() Room {
-	r := Room{
-		Template: h.template.rank, Account: h.Account, Location: h.Instance.Pool.Location,
-		Stage: Coming, Bought: h.LaunchedAt, Hosts: 1, Shape: h.Shape, Gang: h.Gang && !h.Worked,
-	}
-	e := h.entry
-	switch {
-	case h.State == Booting:
-		return r
-	case h.State == Draining:
-		r.Stage = Reopenable
-	case e.Status == scheduler.OK || h.Worked || h.Closure:
-		r.Stage = Open
-	}
-	// A host that has not worked is taken at its template's word. If it is in
-	// truth too small for its job, it is found useless, where otherwise another
-	// like it would be bought at once, and another.
-	if h.Worked {
-		r.Shape = templates.Shape{Slots: cmp.Or(e.Slots, h.Shape.Slots), MemMB: or(e.MemMB, h.Shape.MemMB), GPUs: or(e.GPUs, h.Shape.GPUs)}
-	}
-	if e.Busy() {
-		slots := max(e.UsedSlots, 1)
-		share := func(total int) int { return (total*slots + r.Shape.Slots - 1) / max(r.Shape.Slots, 1) }
-		r.Used = templates.Shape{Slots: slots, MemMB: or(e.UsedMemMB, share(r.Shape.MemMB)), GPUs: or(e.UsedGPUs, min(max(e.Jobs, 1), r.Shape.GPUs))}
-		r.Jobs, r.MemUnknown, r.Full = e.Jobs, e.UsedMemMB == nil, e.Exclusive || h.declined
-	}
-	return r
-}
-
-func (l *launch) room(hosts int) Room {
-	r := Room{Template: l.template.rank, Account: l.Account, Stage: Coming, Bought: l.CreatedAt, Hosts: hosts, Shape: l.template.Shape}
-	r.Location = l.Pools[0].Location
-	for _, p := range l.Pools {
-		if p.Location != r.Location {
-			r.Location = ""
-			break
-		}
-	}
-	return r
-}
-
-func or(stated *int, otherwise int) int {
-	if stated != nil {
-		return *stated
-	}
-	return otherwise
-}
-
 // Apply carries out the plan made from the last Stock. Claims is parallel to its Rooms.
 func (f *Fleet) Apply(claims []Claim, orders []Order) {
 	f.claims = claims
-	for _, h := range f.restless {
-		if h.State == Draining && f.claim(h.stocked).Hosts > 0 {
+	for _, h := range f.hosts.active {
+		if h.State == Draining && h.roomNumber.claim(claims).Hosts > 0 {
 			f.reopen(h)
 		}
 	}
-	for _, l := range f.launches {
-		l.wanted = f.claim(l.stocked).Hosts
+	for _, l := range f.launches.all {
+		l.wanted = l.roomNumber.claim(claims).Hosts
 	}
-	for _, o := range f.permitted(orders) {
+	if f.cfg.PolicyScript != "" && !f.id.Unscheduled {
+		orders = f.permits.spend(orders, f.templates.all)
+	}
+	for _, o := range orders {
 		f.buy(o)
 	}
-	f.stale = false // what the plan itself changed, it has allowed for
-}
-
-// claim is what the last plan says about a room.
-func (f *Fleet) claim(n roomNumber) Claim {
-	if n == 0 {
-		return Claim{}
-	}
-	return f.claims[n-1]
+	f.replan = false // what the plan itself changed, it has allowed for
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -13,95 +14,117 @@ const reclaimOverdue = 2 * time.Minute
 // callTerminate ends the returning hosts that the cloud is not known to be ending.
 func (f *Fleet) callTerminate(calls *Calls) {
 	batches := map[*cloud][]providers.Instance{}
-	for _, h := range f.restless {
-		switch {
-		case h.Autopsy:
-			if !h.autopsy {
-				h.autopsy = true
-				calls.Console = append(calls.Console, ConsoleCall{Provider: h.Provider, Instance: h.Instance})
+	for _, h := range f.hosts.active {
+		switch h.Termination {
+		case ConsoleDue:
+			h.setTermination(ReadingConsole)
+			calls.Console = append(calls.Console, ConsoleCall{Provider: h.Provider, Instance: h.Instance})
+		case NotSent:
+			if h.State != Returning || !f.mayTerminate(h) {
+				continue
 			}
-		case h.State == Returning && !h.Terminated && !h.terminate.inFlight && f.mayEnd(h) && f.due(h.terminate.retryAt):
-			h.terminate.inFlight = true
-			batches[h.cloud] = append(batches[h.cloud], h.Instance)
+			at := h.terminateAt()
+			f.wakeAt(at)
+			if f.passed(at) {
+				h.setTermination(Sent)
+				batches[h.cloud] = append(batches[h.cloud], h.Instance)
+			}
+		case ReadingConsole, Sent, Accepted:
 		}
 	}
-	for _, c := range f.clouds {
+	for _, c := range f.clouds.all {
 		if instances := batches[c]; instances != nil {
 			calls.Terminate = append(calls.Terminate, TerminateCall{Provider: c.Name, Instances: instances})
 		}
 	}
 }
 
-// mayEnd is the last guard before a terminate, the first or a repeat. A cloud
-// may take hours to accept one, and a host that was written off can join, or
-// be opened, and get a job in that time.
-func (f *Fleet) mayEnd(h *host) bool {
+// mayTerminate is the last guard before a terminate, the first or a repeat. A
+// cloud may take hours to accept one, and a host that was written off can
+// join, or be opened, and get a job in that time.
+func (f *Fleet) mayTerminate(h *host) bool {
 	switch {
-	case h.Cause == Lost:
+	case h.Cause == Lost || h.leftToCloud() || f.id.Unscheduled:
 		return true
-	case h.Cause == Reclaimed && h.cloud.traits.LeaveReclaimed:
-		return f.due(h.Instance.ReclaimAt.Add(reclaimOverdue))
-	case !h.EvictAt.IsZero() && !f.now.Before(h.EvictAt):
-		return f.id.Unscheduled || !h.busy() || f.evicted(h)
-	case f.id.Unscheduled:
-		return true
-	case f.control.ReturnsPaused || h.doubted:
+	case h.Eviction.begun(f.now):
+		return !h.busy() || h.evicted(f.now)
+	case f.control.ReturnsPaused || h.identity.IsInDoubt():
 		return false
-	default:
-		// A scheduler may refuse to close a host that it has never heard from.
-		return f.confirmed(h) && !h.busy() && (!h.open() || (!h.joined() && h.act.failures >= triesBeforeEviction))
 	}
+	// A scheduler may refuse to close a host that it has never heard from.
+	closed := !h.takesJobs() || (!h.joined() && h.actsKeepFailing())
+	return f.cluster.upToDateOn(h) && !h.busy() && closed
 }
 
-func (f *Fleet) markTerminated(h *host) {
-	if !h.Terminated {
-		f.edit(h)
-		h.Terminated, h.terminatedIn = true, h.cloud.begun
+// leftToCloud says that the cloud has given notice, and is to end the instance itself.
+func (h *host) leftToCloud() bool { return h.Cause == Reclaimed && h.cloud.traits.LeaveReclaimed }
+
+// terminateAt is the earliest time for the next terminate call.
+func (h *host) terminateAt() time.Time {
+	if overdue := h.Instance.ReclaimAt.Add(reclaimOverdue); h.leftToCloud() && overdue.After(h.terminateRetry.at) {
+		return overdue
+	}
+	return h.terminateRetry.at
+}
+
+// markAccepted takes the cloud's word that a host's instance is ending.
+func (h *host) markAccepted() {
+	if !h.terminated() {
+		h.setTermination(h.Termination.afterAcceptance())
+		h.acceptedIn = h.cloud.begun
 	}
 }
 
 // Terminated takes the answer to a terminate call.
 func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
-	c := f.cloud(call.Provider)
+	c := f.clouds.get(call.Provider)
 	c.changedAt = f.now
-	failed := make(map[string]*providers.Error, len(failures))
+	byInstance := make(map[string]*providers.Error, len(failures))
 	for _, e := range failures {
-		failed[e.InstanceID] = e
+		byInstance[e.InstanceID] = e
 	}
-	counts, samples := map[string]int{}, map[string]*host{}
+	// refusal is the hosts that failed with one code, of which host is the last.
+	type refusal struct {
+		hosts int
+		host  *host
+		err   *providers.Error
+	}
+	refusals := map[string]refusal{}
 	for _, in := range call.Instances {
 		h := c.hosts[in.ID]
 		if h == nil {
 			continue
 		}
-		e := failed[in.ID]
-		if e == nil {
-			e = failed[""] // the whole call
+		e := cmp.Or(byInstance[in.ID], byInstance[""]) // with no ID, the whole call failed
+		h.terminateAnswered(e, f.now)
+		if e != nil {
+			refusals[because(e)] = refusal{refusals[because(e)].hosts + 1, h, e}
 		}
-		t := &h.terminate
-		t.inFlight = false
-		if e == nil || !e.Paced {
-			t.failures++ // an accepted call that must be repeated has failed too
-		}
-		t.retryAt = f.now.Add(backoff(t.failures, 500*time.Millisecond, 2*time.Minute))
-		if e == nil {
-			f.markTerminated(h)
-			continue
-		}
-		if e.RetryAfter > 0 {
-			t.retryAt = f.now.Add(e.RetryAfter)
-		}
-		failed[in.ID] = e
-		counts[because(e)]++
-		samples[because(e)] = h
 	}
-	for code, h := range inOrder(samples) {
-		e := *failed[h.Instance.ID]
-		e.Message = fmt.Sprintf("cannot terminate %d instances, %s among them, and will try again: %s", counts[code], h.Instance.ID, e.Message)
+	for _, r := range inOrder(refusals) {
+		e := *r.err
+		e.Message = fmt.Sprintf("cannot terminate %d instances, %s among them, and will try again: %s", r.hosts, r.host.Instance.ID, e.Message)
 		e.InstanceID = ""
 		if len(call.Instances) == 1 {
-			e.InstanceID = h.Instance.ID
+			e.InstanceID = r.host.Instance.ID
 		}
-		f.report(c.Name, "", &e, h.terminate.retryAt)
+		f.errors.Report(c.Name, "", &e, r.host.terminateRetry.at)
 	}
+}
+
+// terminateAnswered is given nil if the call was accepted.
+func (h *host) terminateAnswered(e *providers.Error, now time.Time) {
+	r := &h.terminateRetry
+	if e == nil || !e.Paced {
+		r.failures++ // an accepted call that must be repeated has failed too
+	}
+	r.at = now.Add(backoff(r.failures, 500*time.Millisecond, 2*time.Minute))
+	if e == nil {
+		h.markAccepted()
+		return
+	}
+	if e.RetryAfter > 0 {
+		r.at = now.Add(e.RetryAfter)
+	}
+	h.setTermination(h.Termination.afterRefusal())
 }

@@ -5,8 +5,9 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -25,7 +26,9 @@ type View struct {
 	Requests []Request
 	Holds    []Hold
 	// Errors are the newest of each provider, as many as the configuration says.
-	Errors []mqtt.Error
+	Errors []faults.Notice
+	// Spent is what stints that have ended cost. See [View.Outlays].
+	Spent money.Spent
 
 	LaunchesPaused, ReturnsPaused bool
 
@@ -66,7 +69,9 @@ type Expected struct {
 	// Request is the ID of the request that it serves, if any.
 	Request string
 	Hosts   int
-	Since   time.Time
+	// Price is that of each, or nil.
+	Price *float64
+	Since time.Time
 	// Unknown says that the outcome of its call is not known.
 	Unknown bool
 }
@@ -75,42 +80,16 @@ type Expected struct {
 func (f *Fleet) View() *View {
 	v := &View{
 		At: f.now, Requests: slices.Clone(f.control.Requests),
-		Config: f.cfg, Hosts: make([]Seen, len(f.hosts)), Errors: f.newestErrors(),
+		Config: f.cfg, Hosts: make([]Seen, len(f.hosts.all)), Errors: f.errors.Newest(),
+		Launches: f.launches.expected(), Holds: f.holds.list(), Spent: f.book.Spent(),
 		LaunchesPaused: f.control.LaunchesPaused, ReturnsPaused: f.control.ReturnsPaused,
 		Observation: f.cluster.observation, Observed: Reading{f.cluster.readAt, f.cluster.failure},
 	}
-	for _, c := range f.clouds {
+	for _, c := range f.clouds.all {
 		v.Clouds = append(v.Clouds, Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, Reading: Reading{c.readAt, c.failure}, Strays: c.strays})
 	}
-	for i, h := range f.hosts {
-		v.Hosts[i] = Seen{Host: h.Host, Entry: h.entry, Outdated: f.outdated(h) && h.live()}
-	}
-	for _, l := range f.launches {
-		if n := l.coming(); n > 0 {
-			v.Launches = append(v.Launches, Expected{l.consumer(), l.Request, n, l.CreatedAt, l.doubt || l.Abandoned})
-		}
-	}
-	for _, h := range inOrder(f.holds) {
-		v.Holds = append(v.Holds, *h)
+	for i, h := range f.hosts.all {
+		v.Hosts[i] = Seen{Host: h.Host, Entry: h.entry, Outdated: f.templates.outdated(h) && h.live()}
 	}
 	return v
-}
-
-func (f *Fleet) outdated(h *host) bool {
-	return h.template == nil || h.template.rank >= len(f.cfg.Templates)
-}
-
-func (f *Fleet) newestErrors() []mqtt.Error {
-	log := &f.errors
-	if log.shown == nil {
-		counts := map[string]int{}
-		for _, e := range slices.Backward(log.entries) {
-			counts[e.Provider]++
-			if counts[e.Provider] <= f.cfg.MQTT.ErrorLimit {
-				log.shown = append(log.shown, e.Error)
-			}
-		}
-		slices.Reverse(log.shown)
-	}
-	return log.shown
 }

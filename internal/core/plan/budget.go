@@ -4,8 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
-	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 )
 
 // commitment is how long a budget must be able to pay for all of its hosts
@@ -20,50 +19,23 @@ func (l *limits) budget(key policyKey) []charge {
 	if known || !p.Budget.Set() {
 		return charges
 	}
-	o := l.outlay(key)
-	if ceiling := p.Budget.PerHour; ceiling != nil {
-		charges = append(charges, charge{&limit{left: *ceiling - o.Rate, reached: func() string {
-			return fmt.Sprintf("would pass the budget of %.2f an hour in %s", *ceiling, p.Label(key.Consumer))
-		}}, 1})
+	o := l.stock.Outlays.Share(p, key.Consumer)
+	for _, term := range money.Terms(p.Budget, o, l.now) {
+		charges = append(charges, budgetCharge(term, o.Rate, p.Label(key.Consumer)))
 	}
-	add := func(amount *float64, spent float64, period ledger.Span, name string) {
-		if amount == nil {
-			return
-		}
-		hours := commitment.Hours()
-		charges = append(charges, charge{&limit{left: *amount - spent - hours*o.Rate, eases: period.To, reached: func() string {
-			return fmt.Sprintf("would pass the budget of %.2f for %s in %s, of which %.2f is spent", *amount, name, p.Label(key.Consumer), spent)
-		}}, hours})
-	}
-	add(p.Budget.PerDay, o.Today, ledger.Day(l.now), "today")
-	add(p.Budget.PerMonth, o.ThisMonth, ledger.Month(l.now), "this month")
 	l.budgets[key] = charges
 	return charges
 }
 
-func (l *limits) outlay(key policyKey) (sum fleet.Outlay) {
-	for consumer, o := range l.stock.Outlays {
-		if share, covered := l.tables.cfg.Policies[key.policy].Share(consumer); covered && share == key.Consumer {
-			sum.Add(*o)
-		}
+// budgetCharge is told what the hosts under the budget cost now, per hour.
+func budgetCharge(t money.Term, rate float64, label string) charge {
+	if t.Per == money.PerHour {
+		return charge{&limit{left: t.Limit - t.Used, reached: func() string {
+			return fmt.Sprintf("would pass the budget of %.2f an hour in %s", t.Limit, label)
+		}}, 1}
 	}
-	return sum
-}
-
-// Outlays gives, for each policy in the order configured, what each of its
-// shares spends. A policy with no budget, or no spending, has none.
-func (p *Plan) Outlays() []map[fleet.Consumer]fleet.Outlay {
-	all := make([]map[fleet.Consumer]fleet.Outlay, len(p.tables.cfg.Policies))
-	for i := range all {
-		all[i] = map[fleet.Consumer]fleet.Outlay{}
-		policy := &p.tables.cfg.Policies[i]
-		for consumer, o := range p.stock.Outlays {
-			if share, covered := policy.Share(consumer); covered && policy.Budget.Set() {
-				sum := all[i][share]
-				sum.Add(*o)
-				all[i][share] = sum
-			}
-		}
-	}
-	return all
+	hours := commitment.Hours()
+	return charge{&limit{left: t.Limit - t.Used - hours*rate, eases: t.Period.To, reached: func() string {
+		return fmt.Sprintf("would pass the budget of %.2f for %s in %s, of which %.2f is spent", t.Limit, t.Name, label, t.Used)
+	}}, hours}
 }

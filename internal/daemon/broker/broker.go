@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/mqtt"
@@ -166,7 +166,7 @@ func (b *Broker) storeFailed(err error, wait time.Duration) {
 	now := time.Now().UTC()
 	e := &mqtt.Error{
 		ID: fmt.Sprintf("store-%d", now.UnixNano()), Time: now, Cluster: b.setup.cfg.Cluster,
-		Provider: fleet.SourceDaemon, Class: fleet.ClassStore, Code: "StoreFailed", RetryAt: new(now.Add(wait)), Count: 1,
+		Provider: faults.SourceDaemon, Class: faults.ClassStore, Code: "StoreFailed", RetryAt: new(now.Add(wait)), Count: 1,
 		Message: "this daemon launches and returns no host until the store works: " + err.Error(),
 	}
 	b.outage.Store(e)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/daemon/hostsfile"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
@@ -39,7 +40,7 @@ func (t *term) startChores(ctx context.Context) {
 		}
 		t.workers.Go(func() {
 			t.repeat(ctx, chore{do: tend, every: cfg.Scheduler.SlurmUpdate, failure: providers.Error{
-				Class: fleet.ClassScheduler, Code: "UpkeepFailed", Message: "cannot keep the scheduler in step with the templates",
+				Class: faults.ClassScheduler, Code: "UpkeepFailed", Message: "cannot keep the scheduler in step with the templates",
 			}})
 		})
 	}
@@ -47,14 +48,14 @@ func (t *term) startChores(ctx context.Context) {
 		prune := func(ctx context.Context) error { return t.store.Prune(ctx, time.Now().Add(-kept)) }
 		t.workers.Go(func() {
 			t.repeat(ctx, chore{do: prune, every: time.Hour, failure: providers.Error{
-				Class: fleet.ClassStore, Code: "PruneFailed", Message: "cannot delete the ledger's old entries",
+				Class: faults.ClassStore, Code: "PruneFailed", Message: "cannot delete the ledger's old entries",
 			}})
 		})
 	}
 	if cfg.Naming.HostsFile != "" {
 		t.workers.Go(func() {
 			t.repeat(ctx, chore{do: t.writeHosts, every: time.Minute, wake: t.hostsChanged, failure: providers.Error{
-				Class: fleet.ClassConfig, Code: "HostsFileFailed", Message: "cannot write EBROKERD_HOSTS_FILE",
+				Class: faults.ClassConfig, Code: "HostsFileFailed", Message: "cannot write EBROKERD_HOSTS_FILE",
 			}})
 		})
 	}
@@ -97,7 +98,7 @@ func (b *Broker) writeHosts(context.Context) error {
 		switch e := (hostsfile.Entry{Address: h.Instance.Address, Name: h.Name}); {
 		case h.State != fleet.Done:
 			live = append(live, e)
-		case !h.Removed:
+		case h.Membership.Stage != fleet.Removed:
 			done = append(done, e)
 		}
 	}

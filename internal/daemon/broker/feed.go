@@ -9,6 +9,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
@@ -20,7 +21,7 @@ type feed struct {
 
 	publisher *mqtt.Publisher
 	// backlog are stored errors that the publisher may not have been given.
-	backlog []fleet.Error
+	backlog []faults.Entry
 	// resync says that the next view may hold what no change has told of.
 	resync  bool
 	cancel  context.CancelFunc
@@ -50,7 +51,7 @@ func newFeed(o Options) *feed {
 }
 
 // configure has the next publish start a new publisher, if the brokers have changed.
-func (f *feed) configure(cfg *config.Config, undelivered []fleet.Error) {
+func (f *feed) configure(cfg *config.Config, undelivered []faults.Entry) {
 	if f.publisher == nil || !slices.Equal(f.options.Brokers, cfg.MQTT.Brokers) || f.options.Security != mqtt.Security(cfg.MQTTSecurity) {
 		f.cancel()
 		f.options.Brokers, f.options.Security, f.publisher = cfg.MQTT.Brokers, mqtt.Security(cfg.MQTTSecurity), nil
@@ -69,7 +70,7 @@ func (f *feed) publish(c fleet.Changes, v *fleet.View) {
 	}
 	for _, e := range f.backlog {
 		if fresh || e.Seq > f.told {
-			f.publisher.Error(e.Error)
+			f.publisher.Error(mqtt.Error(e.Notice))
 			f.told = max(f.told, e.Seq)
 		}
 	}
@@ -77,7 +78,7 @@ func (f *feed) publish(c fleet.Changes, v *fleet.View) {
 	for _, e := range c.Put.Errors {
 		if e.Seq > f.told {
 			f.told = e.Seq
-			f.error(e.Error)
+			f.error(mqtt.Error(e.Notice))
 		}
 	}
 	for _, h := range c.Put.Hosts {

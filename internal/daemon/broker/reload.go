@@ -10,6 +10,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -38,7 +39,7 @@ func (b *Broker) Reload(ctx context.Context) (api.Reload, error) {
 	}
 	if i := slices.IndexFunc(problems, problem.Problem.IsError); i >= 0 {
 		_, err := b.ask(ctx, request{event: core.Failed{Err: &providers.Error{
-			Class: fleet.ClassConfig, Code: "ReloadRefused",
+			Class: faults.ClassConfig, Code: "ReloadRefused",
 			Message: "the configuration was not reloaded, and the old one stays: " + problems[i].String(),
 		}}})
 		if err != nil {
@@ -85,6 +86,6 @@ func (t *term) switchTo(next *setup, known []fleet.Cloud) {
 	}
 	t.setup = next
 	// The errors of this very step are new to the feed, which is about to be given them.
-	told := slices.DeleteFunc(t.core.Undelivered(), func(e fleet.Error) bool { return e.Seq > t.feed.told })
+	told := slices.DeleteFunc(t.core.Undelivered(), func(e faults.Entry) bool { return e.Seq > t.feed.told })
 	t.feed.configure(next.cfg, told)
 }

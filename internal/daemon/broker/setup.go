@@ -105,24 +105,24 @@ func (s *setup) opened() (list []fleet.Opened) {
 
 // admit refuses stored hosts that this setup could no longer find.
 func (s *setup) admit(r fleet.Records) error {
-	clusters := map[string]string{} // by the provider of some host or launch
+	used, clusters := map[string]bool{}, map[string]bool{}
 	for _, h := range r.Hosts {
 		if h.State != fleet.Done {
-			clusters[h.Provider] = h.Instance.Ownership.Cluster
+			used[h.Provider], clusters[h.Instance.Ownership.Cluster] = true, true
 		}
 	}
 	for _, l := range r.Launches {
 		if l.Phase != fleet.Settled {
-			clusters[l.Provider] = l.Cluster
+			used[l.Provider], clusters[l.Cluster] = true, true
 		}
 	}
-	for _, cluster := range clusters {
-		if cluster != s.cfg.Cluster {
-			return fmt.Errorf("the store has hosts of cluster %s, and the configuration is for %s; "+
-				"keep the name until they are returned, or set another EBROKERD_STATE_DIR", cluster, s.cfg.Cluster)
-		}
+	// One record that names another cluster, or none, is no sign of a new name.
+	delete(clusters, "")
+	if len(clusters) > 0 && !clusters[s.cfg.Cluster] {
+		return fmt.Errorf("the store has hosts of cluster %s, and the configuration is for %s; "+
+			"keep the name until they are returned, or set another EBROKERD_STATE_DIR", slices.Min(slices.Collect(maps.Keys(clusters))), s.cfg.Cluster)
 	}
-	inUse := slices.DeleteFunc(slices.Clone(r.Providers), func(p fleet.Provider) bool { return clusters[p.Name] == "" })
+	inUse := slices.DeleteFunc(slices.Clone(r.Providers), func(p fleet.Provider) bool { return !used[p.Name] })
 	return fleet.CheckScopes(inUse, s.opened())
 }
 

@@ -11,6 +11,8 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/core/plan"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/store"
@@ -92,10 +94,19 @@ func (b *Broker) Errors(ctx context.Context) ([]mqtt.Error, error) {
 	if err != nil {
 		return nil, err
 	}
+	errs := Payloads(v.Errors)
 	if e := b.outage.Load(); e != nil {
-		return append(slices.Clip(v.Errors), *e), nil
+		errs = append(errs, *e)
 	}
-	return v.Errors, nil
+	return errs, nil
+}
+
+// Payloads gives errors in the form in which they are published.
+func Payloads(notices []faults.Notice) (errs []mqtt.Error) {
+	for _, n := range notices {
+		errs = append(errs, mqtt.Error(n))
+	}
+	return errs
 }
 
 // Hosts gives the cluster's hosts, borrowed or not.
@@ -173,31 +184,29 @@ func (v *view) templates() (list []api.Template) {
 
 func (v *view) policies() (list []api.Policy) {
 	consumers := func(c config.Consumers) api.Consumers { return api.Consumers{Names: c.Names, Each: c.Each} }
-	outlays := v.plan.Outlays()
+	var outlays money.Outlays
+	if v.Config.Budgeted() {
+		outlays = v.Outlays()
+	}
 	for i, hosts := range v.plan.PolicyHosts() {
 		p := &v.Config.Policies[i]
 		list = append(list, api.Policy{
 			Name: p.Name, Accounts: consumers(p.Accounts), Templates: consumers(p.Templates), Providers: consumers(p.Providers),
 			MaxNumber: p.MaxNumber, StepHosts: p.StepHosts, StepSeconds: p.StepTime.Seconds(), Hosts: hosts,
-			Budget: budgetTerms(p.Budget, outlays[i]),
+			Budget: budgetTerms(p.Budget, outlays.Shares(p), v.At),
 		})
 	}
 	return list
 }
 
-func budgetTerms(b config.Budget, shares map[fleet.Consumer]fleet.Outlay) (terms []api.BudgetTerm) {
+func budgetTerms(b config.Budget, shares map[fleet.Consumer]money.Outlay, now time.Time) (terms []api.BudgetTerm) {
 	if len(shares) == 0 {
-		shares = map[fleet.Consumer]fleet.Outlay{{}: {}}
+		shares = map[fleet.Consumer]money.Outlay{{}: {}}
 	}
 	for share, o := range shares {
-		add := func(per string, limit *float64, used float64) {
-			if limit != nil {
-				terms = append(terms, api.BudgetTerm{For: share.Names(), Per: per, Limit: *limit, Used: used})
-			}
+		for _, t := range money.Terms(b, o, now) {
+			terms = append(terms, api.BudgetTerm{For: share.Names(), Per: string(t.Per), Limit: t.Limit, Used: t.Used})
 		}
-		add("hour", b.PerHour, o.Rate)
-		add("day", b.PerDay, o.Today)
-		add("month", b.PerMonth, o.ThisMonth)
 	}
 	slices.SortStableFunc(terms, func(a, b api.BudgetTerm) int { return cmp.Compare(a.For, b.For) })
 	return terms

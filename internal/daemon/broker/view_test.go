@@ -12,6 +12,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 )
 
 // showing returns a broker whose view has a host in each state given, dealt out among some templates.
@@ -39,15 +40,15 @@ func TestASummaryIsBuiltWithoutTheOtherSections(t *testing.T) {
 }
 
 func TestEachCapOfABudgetIsShownWithItsOwnUse(t *testing.T) {
-	shares := map[fleet.Consumer]fleet.Outlay{{Account: "b"}: {Rate: 1, ThisMonth: 3}, {Account: "a"}: {Today: 2}}
-	got := budgetTerms(config.Budget{PerHour: new(10.0), PerDay: new(0.0)}, shares)
+	shares := map[fleet.Consumer]money.Outlay{{Account: "b"}: {Rate: 1, ThisMonth: 3}, {Account: "a"}: {Today: 2}}
+	got := budgetTerms(config.Budget{PerHour: new(10.0), PerDay: new(0.0)}, shares, time.Now())
 	want := []api.BudgetTerm{
 		{For: "account a", Per: "hour", Limit: 10},
 		{For: "account a", Per: "day", Used: 2},
 		{For: "account b", Per: "hour", Limit: 10, Used: 1},
 		{For: "account b", Per: "day"},
 	}
-	if diff := cmp.Diff(want, got); diff != "" || budgetTerms(config.Budget{}, shares) != nil {
+	if diff := cmp.Diff(want, got); diff != "" || budgetTerms(config.Budget{}, shares, time.Now()) != nil {
 		t.Error("the terms are wrong", diff)
 	}
 }

@@ -2,11 +2,11 @@ package broker
 
 import (
 	"context"
-	"maps"
 	"sync/atomic"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/core/plan"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/mqtt"
@@ -25,7 +25,7 @@ type Watcher interface {
 	Returned(h *fleet.Host)
 	// Erred counts an error, or its repeats.
 	Erred(provider string, class providers.Class, times int)
-	// Called follows a call to a provider, or to [fleet.SourceScheduler].
+	// Called follows a call to a provider, or to [faults.SourceScheduler].
 	Called(provider, call string, took time.Duration, failure *providers.Error)
 }
 
@@ -33,8 +33,6 @@ type Watcher interface {
 type Sight struct {
 	*fleet.View
 	Plan *plan.Plan
-	// Spending is what stints that have ended cost.
-	Spending map[fleet.Consumer]fleet.Spending
 	// Since is when the store was last loaded.
 	Since time.Time
 	// Outage is why the store cannot be written, or nil.
@@ -61,8 +59,7 @@ type watch struct {
 	sight atomic.Pointer[Sight]
 
 	// The rest belongs to the loop.
-	since    time.Time
-	spending map[fleet.Consumer]fleet.Spending
+	since time.Time
 	// counted is the Count of each stored error, by its key.
 	counted map[string]int
 }
@@ -71,10 +68,7 @@ func (w *watch) loaded(r fleet.Records) {
 	if w == nil {
 		return
 	}
-	w.since, w.spending, w.counted = time.Now(), map[fleet.Consumer]fleet.Spending{}, map[string]int{}
-	for _, s := range r.Spending {
-		w.spending[s.Consumer] = s
-	}
+	w.since, w.counted = time.Now(), map[string]int{}
 	for _, e := range r.Errors {
 		w.counted[e.Key()] = e.Count
 	}
@@ -85,13 +79,7 @@ func (w *watch) stepped(c fleet.Changes, v *view, before map[string]news) {
 	if w == nil {
 		return
 	}
-	if len(c.Put.Spending) > 0 {
-		w.spending = maps.Clone(w.spending)
-	}
-	for _, s := range c.Put.Spending {
-		w.spending[s.Consumer] = s
-	}
-	w.sight.Store(&Sight{View: v.View, Plan: v.plan, Spending: w.spending, Since: w.since})
+	w.sight.Store(&Sight{View: v.View, Plan: v.plan, Since: w.since})
 	w.Stepped(time.Since(v.At))
 
 	for _, h := range c.Put.Hosts {
@@ -116,7 +104,7 @@ func (w *watch) moved(h *fleet.Host, before fleet.State) {
 	if before == "" && h.BootingAt.Equal(h.UpdatedAt) {
 		w.Launched(h)
 	}
-	if (before == "" || before == fleet.Booting) && h.JoinedAt.Equal(h.UpdatedAt) {
+	if (before == "" || before == fleet.Booting) && h.Membership.JoinedAt.Equal(h.UpdatedAt) {
 		w.Joined(h)
 	}
 	if before != fleet.Done && h.State == fleet.Done {
@@ -211,7 +199,7 @@ func (s watchedScheduler) Act(ctx context.Context, verb scheduler.Verb, hosts []
 func (s watchedScheduler) called(call string, began time.Time, err error) {
 	var failure *providers.Error
 	if err != nil {
-		failure = &providers.Error{Class: fleet.ClassScheduler, Message: err.Error()}
+		failure = &providers.Error{Class: faults.ClassScheduler, Message: err.Error()}
 	}
-	s.watcher.Called(fleet.SourceScheduler, call, time.Since(began), failure)
+	s.watcher.Called(faults.SourceScheduler, call, time.Since(began), failure)
 }

@@ -9,8 +9,9 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/store"
-	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -28,17 +29,18 @@ func Records(hosts int) fleet.Records {
 		Templates: []*templates.Template{template},
 		Holds:     []fleet.Hold{{Provider: "aws", Pool: pool, Class: providers.Capacity, Because: "sold out", Until: at}},
 		Strikes:   []fleet.Strikes{{Provider: "aws", TemplateID: "small", Failures: 2}},
-		Errors: []fleet.Error{
-			{Seq: 9, LastTime: at, Error: mqtt.Error{ID: "1-9", Time: at, Message: "first", RetryAt: &at}},
-			{Seq: 10, LastTime: at, Error: mqtt.Error{ID: "1-10", Time: at, Message: "second"}},
+		Errors: []faults.Entry{
+			{Seq: 9, LastTime: at, Notice: faults.Notice{ID: "1-9", Time: at, Message: "first", RetryAt: &at}},
+			{Seq: 10, LastTime: at, Notice: faults.Notice{ID: "1-10", Time: at, Message: "second"}},
 		},
-		Spending: make([]fleet.Spending, 1),
-		Launches: []fleet.Launch{{Token: "t", Provider: "aws", Version: template.Version(), Count: hosts, CreatedAt: at, Phase: fleet.Asked}},
+		Spending: make([]money.Spending, 1),
+		Launches: []fleet.Launch{{Token: "t", Provider: "aws", Version: template.Version(), Count: max(hosts, 1), Pools: template.Pools, CreatedAt: at, Phase: fleet.Asked}},
 		Control:  &fleet.Control{LaunchesPaused: true, Delivered: 9},
 	}
 	for i := range hosts {
 		r.Hosts = append(r.Hosts, &fleet.Host{
-			Provider: "aws", TemplateID: "small", Version: template.Version(), State: fleet.Draining, Closure: true, LaunchedAt: at,
+			Provider: "aws", TemplateID: "small", Version: template.Version(), State: fleet.Draining, Cause: fleet.Idle, Closure: fleet.Closing,
+			Membership: fleet.Membership{JoinedAt: at}, LaunchedAt: at, BootingAt: at, UpdatedAt: at,
 			Instance: providers.Instance{ID: fmt.Sprintf("i-%06d", i), State: providers.Running, Pool: pool},
 		})
 	}
@@ -62,7 +64,7 @@ func (s *subject) load() fleet.Records {
 func keepsRecords(s *subject) {
 	want := Records(3)
 	for kind, records := range reflect.ValueOf(want).Fields() {
-		if records.IsZero() {
+		if records.IsZero() && kind.Name != "Damaged" {
 			s.Errorf("the sample has no %s", kind.Name)
 		}
 	}
@@ -96,18 +98,38 @@ func refusesNewer(s *subject) {
 	equal(s, "its entries", s.dump(), before)
 }
 
-func refusesDamage(s *subject) {
-	kept := s.store("us")
-	for _, value := range []string{`{"state": "drai`, `null`, `[]`, "\x00\x00", `{"state": 7}`} {
+func setsDamageAside(s *subject) {
+	kept, sound := s.store("us"), Records(1)
+	s.must(kept.Commit(s.Context(), fleet.Changes{Put: sound}))
+	for _, value := range []string{`{"state": "drai`, `null`, `[]`, "\x00\x00", `{"state": 7}`, `{}`, ``} {
 		s.write(put(string(fleet.HostKind), "aws/i-1", value))
-		if _, err := kept.Load(s.Context()); !errors.Is(err, store.ErrDamaged) {
-			s.Errorf("a host of %q gave %v, want damage", value, err)
+		loaded := s.load()
+		if len(loaded.Damaged) != 1 || loaded.Damaged[0].Key != "aws/i-1" {
+			s.Fatalf("a host of %q left the damaged records %+v", value, loaded.Damaged)
 		}
+		s.must(kept.Commit(s.Context(), fleet.Changes{SetAside: loaded.Damaged}))
+		equal(s, "the records that are left", s.load(), sound)
+		var aside []string
+		s.must(s.backend.Scan(s.Context(), "damaged", "", func(key string, value []byte) error {
+			aside = append(aside, key, string(value))
+			return nil
+		}))
+		equal(s, "what is set aside", aside, []string{"host/aws/i-1", value})
 	}
-	for _, format := range []string{"one", "0", "-1"} {
-		s.write(put("meta", "format", format))
-		if _, err := store.Open(s.Context(), s.backend, "us"); !errors.Is(err, store.ErrDamaged) {
-			s.Errorf("a format of %q gave %v, want damage", format, err)
-		}
+}
+
+func mendsItsOwnRecords(s *subject) {
+	sound := Records(1)
+	s.must(s.store("us").Commit(s.Context(), fleet.Changes{Put: sound}))
+	for _, format := range []string{"one", "0", "-1", ""} {
+		s.write(put("meta", "format", format), put("meta", "owner", ""))
+		copied := false
+		s.must(store.Upgrade(s.Context(), s.backend, func(int) error {
+			copied = true
+			return nil
+		}))
+		equal(s, "a copy was kept", copied, true)
+		equal(s, "the owner", s.store("us").Owner(), "us")
+		equal(s, "the records", s.load(), sound)
 	}
 }

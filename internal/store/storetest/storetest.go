@@ -31,10 +31,11 @@ func Run(t *testing.T, place Place) {
 		"a visitor's error ends its visit":         stopsVisiting,
 		"a dump shows one moment":                  dumpsOneMoment,
 
-		"every kind of record comes back": keepsRecords,
-		"the first owner stays":           keepsItsOwner,
-		"a newer format is left alone":    refusesNewer,
-		"nonsense is damage":              refusesDamage,
+		"every kind of record comes back":     keepsRecords,
+		"the first owner stays":               keepsItsOwner,
+		"a newer format is left alone":        refusesNewer,
+		"a damaged record is set aside":       setsDamageAside,
+		"a damaged format or owner is mended": mendsItsOwnRecords,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &subject{T: t, open: place(t)}

@@ -2,15 +2,13 @@ package digest
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/core/plan"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
-	"github.com/ebroker-project/ebroker/internal/ledger"
 )
 
 // Census counts the hosts, and what they cost.
@@ -99,10 +97,8 @@ func takeCensus(s broker.Sight) *Census {
 		c.Templates, byName[templateName{t.Provider, t.ID}] = append(c.Templates, t), t
 	}
 
-	tallies := tallyConsumers(s, byName)
-	consumers := slices.SortedFunc(maps.Keys(tallies), func(a, b fleet.Consumer) int {
-		return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.TemplateID, b.TemplateID), cmp.Compare(a.Account, b.Account))
-	})
+	tallies := tallyConsumers(s)
+	consumers := money.Consumers(tallies)
 	for _, consumer := range consumers {
 		tally, name := tallies[consumer], templateName{consumer.Provider, consumer.TemplateID}
 		if byName[name] == nil && tally.Hosts() > 0 {
@@ -133,53 +129,28 @@ func tallyOf[Key comparable](tallies map[Key]*Tally, key Key) *Tally {
 	return t
 }
 
-// tallyConsumers is the one pass over the hosts. It reckons money as budgets do.
-func tallyConsumers(s broker.Sight, templates map[templateName]*Template) map[fleet.Consumer]*Tally {
+func tallyConsumers(s broker.Sight) map[fleet.Consumer]*Tally {
 	tallies := map[fleet.Consumer]*Tally{}
-	day, month := ledger.Day(s.At), ledger.Month(s.At)
-	for consumer, spent := range s.Spending {
-		if !spent.Month.Since.Before(month.From) {
-			tallyOf(tallies, consumer).Month = spent.Month.Spent
-		}
-		if !spent.Day.Since.Before(day.From) {
-			tallyOf(tallies, consumer).Today = spent.Day.Spent
+	for consumer, o := range s.Outlays() {
+		if *o != (money.Outlay{}) {
+			tallies[consumer] = &Tally{Rate: o.Rate, Today: o.Today, Month: o.ThisMonth, Unpriced: o.Unpriced}
 		}
 	}
-
 	// Hosts are in order of launch, so most have the consumer of the one before.
-	var (
-		consumer fleet.Consumer
-		t        *Tally
-		listed   *float64
-	)
-	turnTo := func(c fleet.Consumer) {
-		if t == nil || c != consumer {
-			consumer, t, listed = c, tallyOf(tallies, c), nil
-			if template := templates[templateName{c.Provider, c.TemplateID}]; template != nil {
-				listed = template.Standing.Template.Price
-			}
-		}
-	}
-	today, thisMonth := s.At.Sub(day.From), s.At.Sub(month.From)
-	charge := func(price *float64, hosts int, age time.Duration) {
-		if price == nil {
-			t.Unpriced += hosts
-			return
-		}
-		rate := *price * float64(hosts)
-		t.Rate, t.Today, t.Month = t.Rate+rate, t.Today+rate*min(age, today).Hours(), t.Month+rate*min(age, thisMonth).Hours()
-	}
+	var consumer fleet.Consumer
+	var t *Tally
 	for _, h := range s.Hosts {
-		if h.State != fleet.Done {
-			turnTo(fleet.Consumer{Provider: h.Provider, TemplateID: h.TemplateID, Account: h.Account})
-			t.count(h, s.At)
-			charge(cmp.Or(h.Price, listed), 1, max(s.At.Sub(cmp.Or(h.BookedTo, h.LaunchedAt)), 0))
+		if h.State == fleet.Done {
+			continue
 		}
+		if t == nil || h.Consumer() != consumer {
+			consumer = h.Consumer()
+			t = tallyOf(tallies, consumer)
+		}
+		t.count(h, s.At)
 	}
 	for _, l := range s.Launches {
-		turnTo(l.Consumer)
-		t.Launching += l.Hosts
-		charge(listed, l.Hosts, 0)
+		tallyOf(tallies, l.Consumer).Launching += l.Hosts
 	}
 	return tallies
 }

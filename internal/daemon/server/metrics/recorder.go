@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/daemon/server/digest"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -81,12 +82,12 @@ func (r *recorder) expect(clouds []fleet.Cloud) {
 			r.Erred(source, class, 0)
 		}
 	}
-	expect(fleet.SourceScheduler, fleet.ClassScheduler)
-	expect(fleet.SourceDaemon, fleet.ClassConfig, fleet.ClassStore, fleet.ClassBudget, fleet.ClassHook)
+	expect(faults.SourceScheduler, faults.ClassScheduler)
+	expect(faults.SourceDaemon, faults.ClassConfig, faults.ClassStore, faults.ClassBudget, faults.ClassHook)
 	for _, c := range clouds {
 		r.launched.WithLabelValues(label(c.Name))
 		expect(c.Name, providers.Capacity, providers.OverQuota, providers.BadTemplate, providers.Auth, providers.Throttle,
-			providers.Transient, providers.Timeout, providers.Reclaimed, fleet.ClassLink, fleet.ClassStray, fleet.ClassHook)
+			providers.Transient, providers.Timeout, providers.Reclaimed, faults.ClassLink, faults.ClassStray, faults.ClassHook)
 	}
 }
 
@@ -97,7 +98,7 @@ func (r *recorder) StoreFailed() { r.storeFailures.Inc() }
 func (r *recorder) Launched(h *fleet.Host) { r.launched.WithLabelValues(label(h.Provider)).Inc() }
 
 func (r *recorder) Joined(h *fleet.Host) {
-	r.joins.WithLabelValues(label(h.Provider), label(h.TemplateID)).Observe(h.JoinedAt.Sub(h.LaunchedAt).Seconds())
+	r.joins.WithLabelValues(label(h.Provider), label(h.TemplateID)).Observe(h.Membership.JoinedAt.Sub(h.LaunchedAt).Seconds())
 }
 
 func (r *recorder) Returned(h *fleet.Host) {

@@ -22,13 +22,13 @@ func checkReturn(hosts scriptproto.Hosts) error {
 	return nil
 }
 
-// giveBack answers requestReturnMachines. It needs no snapshot for hosts that it knows.
-func (s *session) giveBack(ctx context.Context, input scriptproto.Hosts) (receipt scriptproto.Receipt, err error) {
+// returnHosts answers requestReturnMachines. It needs no snapshot for hosts that it knows.
+func (s *session) returnHosts(ctx context.Context, input scriptproto.Hosts) (receipt scriptproto.Receipt, err error) {
 	s.name(input.Machines)
 	if len(s.named) > 0 {
 		s.look(ctx)
 	}
-	r := &refund{ID: string(newID("ret")), At: time.Now()}
+	r := &returnRequest{ID: string(newID("ret")), At: time.Now()}
 	for _, named := range input.Machines {
 		if s.host(named.ID) != nil || s.vanished[fold(named.ID)] {
 			r.Hosts = append(r.Hosts, named)
@@ -78,38 +78,38 @@ func unknown(hosts []scriptproto.Host) string {
 	return "not known to this provider: " + strings.Join(ids, ", ")
 }
 
-func (s *session) refund(id scriptproto.Text) *refund {
-	if i := slices.IndexFunc(s.notes.Returns, func(r *refund) bool { return r.ID == string(id) }); i >= 0 {
+func (s *session) findReturn(id scriptproto.Text) *returnRequest {
+	if i := slices.IndexFunc(s.notes.Returns, func(r *returnRequest) bool { return r.ID == string(id) }); i >= 0 {
 		return s.notes.Returns[i]
 	}
 	return nil
 }
 
-// refundProgress says that a host is ended only once the cloud has shown it gone.
-func (s *session) refundProgress(refund *refund) scriptproto.Request {
+// returnProgress says that a host is ended only once the cloud has shown it gone.
+func (s *session) returnProgress(request *returnRequest) scriptproto.Request {
 	var r scriptproto.Request
 	left := 0
-	for _, named := range refund.Hosts {
+	for _, named := range request.Hosts {
 		m, h := scriptproto.Machine{Status: "deleted"}, s.host(named.ID)
 		if h != nil {
 			m = s.machine(h)
 		}
 		m.Host = scriptproto.Host{Name: cmp.Or(named.Name, m.Name), ID: named.ID}
-		m.Return, m.Result, m.Message = scriptproto.Text(refund.ID), scriptproto.Succeed, "the instance is gone"
+		m.Return, m.Result, m.Message = scriptproto.Text(request.ID), scriptproto.Succeed, "the instance is gone"
 		if h != nil && h.State != fleet.Done {
 			m.Result, m.Message = scriptproto.Executing, "the instance is being ended"
 			left++
 		}
 		r.Machines = append(r.Machines, m)
 	}
-	for _, named := range refund.Unknown {
+	for _, named := range request.Unknown {
 		r.Machines = append(r.Machines, scriptproto.Machine{
-			Host: named, Return: scriptproto.Text(refund.ID), Result: scriptproto.Fail, Status: "unknown", Message: "the instance is not known to this provider",
+			Host: named, Return: scriptproto.Text(request.ID), Result: scriptproto.Fail, Status: "unknown", Message: "the instance is not known to this provider",
 		})
 	}
-	r.Status, r.Message = scriptproto.Complete, fmt.Sprintf("%d of %d hosts are gone", len(refund.Hosts)-left, len(refund.Hosts))
-	if refund.Unknown != nil {
-		r.Status, r.Message = scriptproto.CompleteWithError, r.Message+"; "+unknown(refund.Unknown)
+	r.Status, r.Message = scriptproto.Complete, fmt.Sprintf("%d of %d hosts are gone", len(request.Hosts)-left, len(request.Hosts))
+	if request.Unknown != nil {
+		r.Status, r.Message = scriptproto.CompleteWithError, r.Message+"; "+unknown(request.Unknown)
 	}
 	if left > 0 {
 		r.Status = scriptproto.Running

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// heir is a session's part in taking over the hosts of IBM's plug-in.
-type heir struct {
+// takeover is a session's part in taking over the hosts of IBM's plug-in.
+type takeover struct {
 	// polled are the request IDs in LSF's input that are not ours.
 	polled map[scriptproto.Text]bool
 	legacy []legacyMachine
@@ -24,9 +24,9 @@ type heir struct {
 	unread error
 }
 
-// inherit tags the hosts of IBM's plug-in: at the first call those of this
+// takeOver tags the hosts of IBM's plug-in: at the first call those of this
 // provider's own file and templates, and from then on any that LSF asks about.
-func (s *session) inherit(ctx context.Context) {
+func (s *session) takeOver(ctx context.Context) {
 	if s.found != nil {
 		return
 	}
@@ -35,7 +35,7 @@ func (s *session) inherit(ctx context.Context) {
 	if first || len(s.named)+len(s.polled) > 0 {
 		s.legacy, s.unread = readLegacy(s.env)
 		if s.unread != nil {
-			s.report(fleet.ClassConfig, "TakeoverFailed", "the hosts of IBM's plug-in cannot be read: %v", s.unread)
+			s.report(faults.ClassConfig, "TakeoverFailed", "the hosts of IBM's plug-in cannot be read: %v", s.unread)
 		}
 		s.notes.MovedIn = s.notes.MovedIn || (first && s.unread == nil)
 	}
@@ -128,7 +128,7 @@ func (s *session) legacyProgress(ctx context.Context, id scriptproto.Text) scrip
 		if unsure {
 			return scriptproto.Request{Status: scriptproto.Running, Message: r.Message}
 		}
-		return s.refundProgress(&refund{ID: string(id), Hosts: returned})
+		return s.returnProgress(&returnRequest{ID: string(id), Hosts: returned})
 	case r.Machines == nil:
 		r.Status, r.Message = scriptproto.CompleteWithError, fmt.Sprintf("there is no request %.80s", id)
 	case has(scriptproto.Executing):

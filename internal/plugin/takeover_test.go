@@ -80,7 +80,7 @@ func TestTheHostsOfIBMsPluginAreTakenOver(t *testing.T) {
 		w.pass(30*time.Minute, old.hosts[:2]...)
 		equal(w, "the hosts of IBM's request", succeeded(w.await("r-1")), old.hosts[:2])
 		w.wantLive(old.ids[:2]...)
-		w.giveBack(old.hosts...)
+		w.returnHosts(old.hosts...)
 		w.wantLive()
 		after, _ := os.ReadFile(path)
 		equal(w, "IBM's file", string(after), string(before))
@@ -111,7 +111,7 @@ func TestOfASharedFileOnlyWhatLSFNamesIsTaken(t *testing.T) {
 		old.write("aws-db.json")
 		w.pass(5 * time.Minute)
 		equal(w, "the hosts with our tags", old.tagged(), 0)
-		w.giveBack(old.hosts[0])
+		w.returnHosts(old.hosts[0])
 		w.wantLive(old.ids[1])
 		equal(w, "the hosts with our tags", old.tagged(), 0)
 	})
@@ -137,7 +137,7 @@ func TestADamagedFileOfIBMsIsReportedUnlessItHasACopy(t *testing.T) {
 		w.contains("the failure", w.refused(scriptproto.RequestReturnMachines, listOf(old.hosts...)), "cloud-db.json: line 1")
 		equal(w, "the errors", w.errorCodes(), []string{"TakeoverFailed"})
 		old.write("cloud-db.json.bkp")
-		w.giveBack(old.hosts...)
+		w.returnHosts(old.hosts...)
 		w.wantLive()
 	})
 }
@@ -169,6 +169,6 @@ func TestARecordedFileIsTakenOverOnMoto(t *testing.T) {
 	}
 	server.Call(t, "DescribeInstances", url.Values{"Filter.1.Name": {"tag:" + providers.TagTemplate}, "Filter.1.Value.1": {"ondemand"}}, &found)
 	equal(w, "the instances with our tags", len(found.IDs), 2)
-	w.giveBack(hosts...)
+	w.returnHosts(hosts...)
 	equal(w, "the instances left", server.Live(t), nil)
 }

@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
+	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// cluster is what is known of the scheduler.
+type cluster struct {
+	reading
+	// observation is the last that succeeded, and strangers are its entries that are no host's.
+	observation *scheduler.Observation
+	strangers   identity.Strangers
+	// reviewedIn is the last observation that was held against the timers.
+	reviewedIn int
+	// outdatedIn is the observation that was under way when an administrator last
+	// asked hosts back, perhaps having just removed the jobs that they were for.
+	outdatedIn int
+	// blind are the latest stretches in which it could not be read.
+	blind []ledger.Span
+	// acting says which verbs have a call in flight.
+	acting map[scheduler.Verb]bool
+}
+
+// outdated reports whether the latest observation's jobs may have been removed since.
+func (c *cluster) outdated() bool { return c.healthy() && c.read <= c.outdatedIn }
+
+// interval is the site's own if it has set one, and otherwise follows how long an observation takes.
+func (c *cluster) interval(set time.Duration) time.Duration {
+	return cmp.Or(set, min(max(5*time.Second, 20*c.took()), 30*time.Second))
+}
+
+// end notes that the observation under way has been answered.
+func (c *cluster) end(now time.Time, ok bool) {
+	const keptStretches = 256
+	if c.failures > 0 {
+		c.blind[len(c.blind)-1].To = c.beganAt
+	} else if !ok {
+		c.blind = append(c.blind[max(len(c.blind)-keptStretches, 0):], ledger.Span{From: c.beganAt, To: c.beganAt})
+	}
+	c.reading.end(now, ok)
+}
+
+// lookAgain discounts what observations have said of a host so far, and asks for another.
+func (c *cluster) lookAgain(h *host) {
+	h.changedIn = c.begun
+	c.soon = true
+}
+
+// upToDateOn reports whether a host's entry, or its lack of one, comes from the
+// latest observation, and that began after our last change to the host.
+func (c *cluster) upToDateOn(h *host) bool {
+	return c.healthy() && c.read > h.changedIn && !h.acting
+}
+
+// expiry is when an observation could first show that something which has been
+// so since a time has been so for a limit. Time in which the scheduler could
+// not be read does not count. It is zero, for never, if either argument is.
+func (c *cluster) expiry(since time.Time, limit time.Duration) time.Time {
+	if limit == 0 || since.IsZero() {
+		return time.Time{}
+	}
+	at := since.Add(limit)
+	for _, s := range slices.Backward(c.blind) {
+		if at.After(c.readAt) || !s.To.After(since) {
+			break
+		}
+		at = at.Add(min(s.To.Sub(s.From), s.To.Sub(since)))
+	}
+	return at
+}
+
+// reached reports whether the latest observation began at a time or later. The zero time is never reached.
+func (c *cluster) reached(t time.Time) bool { return !t.IsZero() && !c.readAt.Before(t) }

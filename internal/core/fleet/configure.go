@@ -1,0 +1,121 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// startupWait is how long launches wait for every provider's first snapshot. It
+// keeps the quickest cloud from getting the work of the best, and a hung one
+// from stalling the others.
+const startupWait = 5 * time.Second
+
+// Start takes the first configuration, with every provider that could be
+// opened: the configured ones, and those that only have a record.
+func (f *Fleet) Start(cfg *config.Config, opened []Opened) {
+	f.startupEnds = f.now.Add(startupWait)
+	f.configure(cfg, opened)
+	f.resumeLaunches()
+	f.reportDamaged()
+}
+
+func (f *Fleet) starting() bool { return !f.startupEnds.IsZero() }
+
+func (f *Fleet) expireStartup() {
+	if !f.starting() {
+		return
+	}
+	unread := slices.ContainsFunc(f.clouds.all, func(c *cloud) bool { return c.read == 0 && c.failures == 0 && !c.retired })
+	if unread && !f.passed(f.startupEnds) {
+		f.wakeAt(f.startupEnds)
+		return
+	}
+	f.startupEnds = time.Time{}
+	f.replan = true
+}
+
+// Reload takes a new configuration and its providers, unless live hosts could
+// not be found under it.
+func (f *Fleet) Reload(cfg *config.Config, opened []Opened) error {
+	var inUse []Provider
+	for _, c := range f.clouds.all {
+		if c.inUse(f.launches.all) {
+			inUse = append(inUse, c.Provider)
+		}
+	}
+	if err := CheckScopes(inUse, opened); err != nil {
+		return err
+	}
+	f.configure(cfg, opened)
+	return nil
+}
+
+// CheckScopes refuses to look elsewhere for the hosts of providers that are in use.
+func CheckScopes(inUse []Provider, opened []Opened) (err error) {
+	for _, was := range inUse {
+		for _, now := range opened {
+			if now.Name == was.Name && was.Type != "" && (now.Type != was.Type || now.Scope != was.Scope) {
+				err = errors.Join(err, fmt.Errorf("provider %s has hosts in %s %s, and is now configured for %s %s, where they cannot be found; "+
+					"give the new one another name", was.Name, was.Type, was.Scope, now.Type, now.Scope))
+			}
+		}
+	}
+	return err
+}
+
+func (f *Fleet) configure(cfg *config.Config, opened []Opened) {
+	reload := f.cfg != nil
+	f.cfg = cfg
+	f.replan, f.cluster.soon = true, true
+	// The delay is never so short that a refusal is retried in a tight loop.
+	f.holds.delay = max(cfg.Timing.RequestDelay, 100*time.Millisecond)
+	f.errors.Configure(faults.Settings{Cluster: cfg.Cluster, Shown: cfg.MQTT.ErrorLimit, Silence: 2 * max(f.holds.delay, 5*time.Minute)})
+	f.hosts.index.Naming = identity.Naming(cfg.Naming)
+	f.templates.configure(cfg.Templates)
+	f.templates.forgetUnused(f.hosts.all, f.launches.all)
+	changed := f.clouds.configure(cfg, opened)
+	for _, h := range f.hosts.all {
+		h.activate() // its provider may have a new hook
+	}
+	f.permits.forgetAnswers()
+	f.dropOrphanedRequests()
+	f.releaseCured(func(provider string) bool { return reload || changed[provider] })
+}
+
+// releaseCured lifts the holds, and clears the strikes, that a new
+// configuration has cured or left with nothing to hold. retry says whether a
+// provider deserves another try: at a reload each does, and at a start only
+// one whose settings have changed.
+func (f *Fleet) releaseCured(retry func(provider string) bool) {
+	replaced := func(provider, templateID, versionID string) bool {
+		v := f.templates.current(provider, templateID)
+		return templateID != "" && (v == nil || v.id != versionID)
+	}
+	f.holds.release(func(h *Hold) bool {
+		switch {
+		case f.clouds.find(h.Provider) == nil:
+			return true
+		case h.TemplateID != "" && f.templates.current(h.Provider, h.TemplateID) == nil:
+			return true
+		case h.Class == ClassAdmin || h.Class == faults.ClassLink:
+			return false
+		case h.Class == providers.Auth || h.Class == ClassOffers:
+			return retry(h.Provider)
+		case h.Class == providers.BadTemplate && retry(h.Provider):
+			return true
+		}
+		return replaced(h.Provider, h.TemplateID, h.Version)
+	})
+	for _, s := range inOrder(f.holds.strikes) {
+		if replaced(s.Provider, s.TemplateID, s.Version) || (s.TemplateID == "" && (retry(s.Provider) || f.clouds.find(s.Provider) == nil)) {
+			f.holds.clearStrikes(s.Provider, s.TemplateID)
+		}
+	}
+}

@@ -1,0 +1,25 @@
+package faults
+
+import "github.com/ebroker-project/ebroker/providers"
+
+// The classes of what no provider reports.
+const (
+	ClassScheduler providers.Class = "scheduler" // an observation or an action failed
+	ClassLink      providers.Class = "link"      // many hosts became unreachable together
+	ClassStray     providers.Class = "stray"     // instances of our cluster have another owner
+	ClassConfig    providers.Class = "config"    // a reload was refused
+	ClassStore     providers.Class = "store"     // a commit failed, or a record is damaged
+	ClassBudget    providers.Class = "budget"    // a budget is nearly, or all, spent
+	ClassHook      providers.Class = "hook"      // one of the site's scripts failed
+	ClassInternal  providers.Class = "internal"  // ebroker has caught a mistake of its own
+)
+
+// The names under which errors that are no provider's are filed.
+const (
+	SourceScheduler = "scheduler"
+	SourceDaemon    = "ebrokerd"
+)
+
+// CodeUnobserved is the code of every failed observation. Its errors are told
+// apart by their messages.
+const CodeUnobserved = "ObservationFailed"

@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
+	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Host is the record of one borrowed instance.
+type Host struct {
+	Provider   string             `json:"provider"`
+	Instance   providers.Instance `json:"instance"`
+	TemplateID string             `json:"templateId"`
+	// Version is empty for an adopted host whose template is not known.
+	Version string          `json:"version,omitempty"`
+	Account string          `json:"account"`
+	Shape   templates.Shape `json:"shape"`
+	Price   *float64        `json:"price,omitempty"`
+	// Request is the ID of the request that it was bought for, if any.
+	Request string `json:"request,omitempty"`
+	// Name is the scheduler's for the host once it has joined, and ours before.
+	Name string `json:"name,omitempty"`
+
+	State  State  `json:"state"`
+	Cause  Cause  `json:"cause,omitempty"`
+	Reason string `json:"reason,omitempty"`
+
+	// These small machines run beside State. Each has a file of its own.
+	Membership  Membership  `json:"membership,omitzero"`
+	Closure     Closure     `json:"closure,omitempty"`
+	Eviction    Eviction    `json:"eviction,omitzero"`
+	Termination Termination `json:"termination,omitempty"`
+	Hooks       Hooks       `json:"hooks,omitzero"`
+
+	LaunchedAt time.Time `json:"launchedAt"`
+	// BootingAt is when provHostTimeOut began to run.
+	BootingAt time.Time `json:"bootingAt"`
+	// IdleSince is zero while the host was last seen with a job.
+	IdleSince time.Time `json:"idleSince,omitzero"`
+	// UpdatedAt is the last change of State, or of the instance before it was Done.
+	UpdatedAt time.Time `json:"updatedAt"`
+	// KeepUntil spares it from every timer.
+	KeepUntil time.Time   `json:"keepUntil,omitzero"`
+	Usage     money.Usage `json:"usage,omitzero"`
+
+	// Listed says that a snapshot has had it.
+	Listed bool `json:"listed,omitempty"`
+	// Gang says that it was bought for a job that needs several hosts.
+	Gang bool `json:"gang,omitempty"`
+	// Worked says that it has been seen with a job.
+	Worked bool `json:"worked,omitempty"`
+	// Inherited says that all we have seen of it is an unreachable entry, which a
+	// dead host may have left under the same name.
+	Inherited bool `json:"inherited,omitempty"`
+}
+
+// Key is unique among hosts.
+func (h *Host) Key() string { return h.Provider + "/" + h.Instance.ID }
+
+// Consumer is who holds the host.
+func (h *Host) Consumer() Consumer {
+	return Consumer{Provider: h.Provider, TemplateID: h.TemplateID, Account: h.Account}
+}
+
+// Stint is the part of the host's life, up to a time, that the ledger lacks.
+func (h *Host) Stint(to time.Time) ledger.Stint {
+	return ledger.Stint{
+		Provider: h.Provider, InstanceID: h.Instance.ID, TemplateID: h.TemplateID, Account: h.Account,
+		Name: h.Name, Address: h.Instance.Address, Slots: h.Shape.Slots, Price: h.Price,
+		Span: ledger.Span{From: h.unbookedSince(), To: to}, JoinedAt: h.Membership.JoinedAt, Busy: h.Usage.StoppedAt(to).Busy,
+	}
+}
+
+func (h *Host) unbookedSince() time.Time { return cmp.Or(h.Usage.BookedTo, h.LaunchedAt) }
+
+// afterRestart gives the record with no call under way, since none will be answered.
+func (h *Host) afterRestart() *Host {
+	closure, termination := h.Closure.afterRestart(), h.Termination.afterRestart()
+	if closure == h.Closure && termination == h.Termination && !h.Hooks.running() {
+		return h
+	}
+	resumed := *h
+	resumed.Closure, resumed.Termination, resumed.Hooks = closure, termination, h.Hooks.afterRestart()
+	return &resumed
+}
+
+func (h *Host) live() bool { return h.State != Done }
+
+// dead says that no job can be running on it, whatever the scheduler believes.
+func (h *Host) dead() bool { return h.State == Done || h.Cause == Lost }
+
+func (h *Host) joined() bool { return h.Membership.Joined() }
+
+func (h *Host) removed() bool { return h.Membership.Stage == Removed }
+
+func (h *Host) terminated() bool { return h.Termination == Accepted }
+
+// unprepared says that its pre-provisioning hook has failed.
+func (h *Host) unprepared() bool { return h.Hooks.Before == HookFailed }
+
+// named says that it has what a hook, or a scheduler, must know of it.
+func (h *Host) named() bool { return h.Name != "" && h.Instance.Address != "" }
+
+// drainEndsBy reports whether it is draining for a cause that this would call off.
+func (h *Host) drainEndsBy(r relief) bool { return h.State == Draining && h.Cause.calledOff(r) }
+
+// label is what messages call the host.
+func (h *Host) label() string { return cmp.Or(h.Name, h.Instance.ID) }

@@ -1,0 +1,132 @@
+// Package identity works out which of a scheduler's entries is which borrowed
+// host. An instance ID settles that. Names and addresses are used again as
+// soon as an instance ends, so they count only where just one host fits. It is
+// pure.
+package identity
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// Host is a borrowed host, in whatever form the caller keeps it.
+type Host interface {
+	comparable
+	Facts() Facts
+	// Place is its place in the list that [Index.Match] is given.
+	Place() int
+}
+
+// Facts are all that telling hosts apart depends on.
+type Facts struct {
+	// Name is the scheduler's for the host once it has joined, and the expected one before.
+	Name       string
+	Instance   *providers.Instance
+	LaunchedAt time.Time
+
+	// Adopted says that it may have joined before we knew of it.
+	Adopted bool
+	Joined  bool
+	// HadEntry says that the previous observation listed it.
+	HadEntry bool
+	// Terminated says that the cloud has accepted its end, and Dead that it has stopped or gone.
+	Terminated, Dead bool
+	// LeftJobs says that it was last seen with jobs, which have not been requeued.
+	LeftJobs bool
+	// Removed says that it has been taken out of the cluster.
+	Removed bool
+}
+
+// Index finds hosts by what a scheduler, or an administrator, calls them.
+type Index[H Host] struct {
+	Naming
+	// byID holds IDs and Refs, in lower case.
+	byID map[string]H
+	// byLabel holds addresses, and names without their domains. Several hosts
+	// may have one, so it gives candidates and not answers.
+	byLabel map[string][]H
+}
+
+// NewIndex returns an empty one.
+func NewIndex[H Host]() *Index[H] {
+	return &Index[H]{byID: map[string]H{}, byLabel: map[string][]H{}}
+}
+
+// Add enters a host under its present IDs, names and address.
+func (x *Index[H]) Add(h H) {
+	f := h.Facts()
+	for _, id := range f.ids() {
+		x.byID[id] = h
+	}
+	for _, l := range f.labels() {
+		x.byLabel[l] = append(x.byLabel[l], h)
+	}
+}
+
+// Remove undoes Add. It must precede any change to what the host is called.
+func (x *Index[H]) Remove(h H) {
+	f := h.Facts()
+	for _, id := range f.ids() {
+		if x.byID[id] == h {
+			delete(x.byID, id)
+		}
+	}
+	for _, l := range f.labels() {
+		x.byLabel[l] = slices.DeleteFunc(x.byLabel[l], func(other H) bool { return other == h })
+		if len(x.byLabel[l]) == 0 {
+			delete(x.byLabel, l)
+		}
+	}
+}
+
+// WithID finds a host by its instance's ID or Ref, in any letter case.
+func (x *Index[H]) WithID(id string) (h H, found bool) {
+	h, found = x.byID[strings.ToLower(id)]
+	return h, found
+}
+
+// Called gives the hosts that have a name, by the scheduler's word or the
+// cloud's, or that have it as their address.
+func (x *Index[H]) Called(name string) (hosts []H) {
+	for _, h := range x.labelled(name) {
+		if f := h.Facts(); x.Same(f.Name, name) || x.Same(f.Instance.Name, name) || f.Instance.Address == name {
+			hosts = append(hosts, h)
+		}
+	}
+	return hosts
+}
+
+// Namesakes are the other hosts that the scheduler could take this one for.
+func (x *Index[H]) Namesakes(h H) (others []H) {
+	name := h.Facts().Name
+	for _, other := range x.labelled(name) {
+		if other == h {
+			continue
+		}
+		if f := other.Facts(); !f.Removed && x.Same(f.Name, name) {
+			others = append(others, other)
+		}
+	}
+	return others
+}
+
+func (x *Index[H]) labelled(name string) []H { return x.byLabel[label(name)] }
+
+func (f *Facts) ids() []string {
+	if f.Instance.Ref == "" {
+		return []string{strings.ToLower(f.Instance.ID)}
+	}
+	return []string{strings.ToLower(f.Instance.ID), strings.ToLower(f.Instance.Ref)}
+}
+
+func (f *Facts) labels() (labels []string) {
+	for _, name := range []string{f.Name, f.Instance.Name, f.Instance.Address} {
+		if l := label(name); l != "" && !slices.Contains(labels, l) {
+			labels = append(labels, l)
+		}
+	}
+	return labels
+}

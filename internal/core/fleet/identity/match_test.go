@@ -1,0 +1,127 @@
+package identity_test
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+var launch = time.Unix(1000, 0)
+
+type host struct {
+	facts identity.Facts
+	place int
+}
+
+func (h *host) Facts() identity.Facts { return h.facts }
+func (h *host) Place() int            { return h.place }
+
+func booting(id, name, address string) *host {
+	in := &providers.Instance{ID: id, Name: name, Address: address, State: providers.Running}
+	return &host{facts: identity.Facts{Name: name, Instance: in, LaunchedAt: launch}}
+}
+
+func joined(id, name, address string) *host {
+	h := booting(id, name, address)
+	h.facts.Joined, h.facts.HadEntry = true, true
+	return h
+}
+
+func dead(id, name, address string) *host {
+	h := joined(id, name, address)
+	h.facts.Dead, h.facts.LeftJobs = true, true
+	return h
+}
+
+func index(hosts ...*host) *identity.Index[*host] {
+	x := identity.NewIndex[*host]()
+	for i, h := range hosts {
+		h.place = i
+		x.Add(h)
+	}
+	return x
+}
+
+func TestMatch(t *testing.T) {
+	const ok, unavailable = scheduler.OK, scheduler.Unavailable
+	type states = []identity.State
+	for name, c := range map[string]struct {
+		hosts []*host
+		entry scheduler.Host
+		want  states
+	}{
+		"an ID settles it, in any case": {
+			[]*host{joined("i-a", "n1", "10.0.0.1"), joined("i-b", "n2", "10.0.0.2")},
+			scheduler.Host{Name: "n1", InstanceID: "I-B", Status: ok}, states{identity.Displaced, identity.Matched},
+		},
+		"a name with a domain": {
+			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "N1.site.example", Status: ok}, states{identity.Matched},
+		},
+		"an address alone": {
+			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "other", Address: "10.0.0.1", Status: ok}, states{identity.Matched},
+		},
+		"an address picks one of two names": {
+			[]*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.1.0.1")},
+			scheduler.Host{Name: "n1", Address: "10.1.0.1", Status: ok}, states{identity.Displaced, identity.Matched},
+		},
+		"a busy entry that fits two protects both": {
+			[]*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.1.0.1")},
+			scheduler.Host{Name: "n1", Status: ok, Jobs: 1}, states{identity.DisplacedInDoubt, identity.DisplacedInDoubt},
+		},
+		"a busy stranger could be a host with no address": {
+			[]*host{booting("i-a", "", ""), booting("i-b", "n2", "10.0.0.2")},
+			scheduler.Host{Name: "other", Status: ok, Jobs: 1}, states{identity.InDoubt, identity.Absent},
+		},
+		"a dead host keeps the jobs that it left": {
+			[]*host{dead("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.0.0.1")},
+			scheduler.Host{Name: "n1", Status: unavailable, Jobs: 1}, states{identity.Matched, identity.DisplacedInDoubt},
+		},
+		"and loses its name once that takes jobs": {
+			[]*host{dead("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.0.0.1")},
+			scheduler.Host{Name: "n1", Status: ok}, states{identity.Displaced, identity.Matched},
+		},
+	} {
+		matches, _ := index(c.hosts...).Match(c.hosts, []scheduler.Host{c.entry}, identity.Strangers{}, launch)
+		var got states
+		for _, m := range matches {
+			got = append(got, m.State)
+			if (m.Entry != nil) != (m.State == identity.Matched) {
+				t.Errorf("%s: a match is %+v", name, m)
+			}
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+}
+
+func TestAnEntryThatWasThereBeforeTheLaunchIsAnotherMachines(t *testing.T) {
+	entries := []scheduler.Host{{Name: "n1", Status: scheduler.OK}, {Name: "n2", InstanceID: "I-X", Status: scheduler.OK}}
+	_, strangers := index().Match(nil, entries, identity.Strangers{}, launch.Add(-time.Minute))
+	if !strangers.Include(providers.Instance{ID: "i-x"}) || strangers.Include(providers.Instance{ID: "i-a"}) {
+		t.Errorf("the strangers are %+v", strangers)
+	}
+	h := booting("i-a", "n1", "10.0.0.1")
+	for adopted, want := range map[bool]identity.State{false: identity.Displaced, true: identity.Matched} {
+		h.facts.Adopted = adopted
+		if matches, _ := index(h).Match([]*host{h}, entries, strangers, launch.Add(time.Minute)); matches[0].State != want {
+			t.Errorf("with Adopted %v, the state is %v", adopted, matches[0].State)
+		}
+	}
+}
+
+func TestNaming(t *testing.T) {
+	in := &providers.Instance{Name: "n1.Cloud.example", Address: "10.0.0.1"}
+	n := identity.Naming{StripDomains: []string{".cloud.example"}}
+	if n.Expected(in) != "n1" || !n.Same(in.Name, "N1.site.example") || n.Same("n1.a.example", "n1.b.example") || n.Same("10.0.0.1", "10") {
+		t.Errorf("it is expected as %q", n.Expected(in))
+	}
+	n.Prefix = "c"
+	if got := n.Expected(in); got != "c-10-0-0-1" {
+		t.Errorf("with a prefix it is expected as %q", got)
+	}
+}

@@ -1,0 +1,89 @@
+package fleet
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/providers"
+)
+
+// launchTable holds the launches.
+type launchTable struct {
+	*agenda
+	// all are in order of creation.
+	all     []*launch
+	byToken map[string]*launch
+	edited  []*launch
+	// tokens counts those made in this run.
+	tokens int
+}
+
+// newToken makes a UUID that no other launch has.
+func (t *launchTable) newToken(id Identity) string {
+	t.tokens++
+	b := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", id.Owner, id.Seed, t.tokens))
+	b[6] = b[6]&0x0f | 0x40 // version 4
+	b[8] = b[8]&0x3f | 0x80 // the usual variant
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[0:4], b[4:6], b[6:8], b[8:10], b[10:16])
+}
+
+func (t *launchTable) add(l *launch) {
+	t.all = append(t.all, l)
+	t.byToken[l.Token] = l
+}
+
+// edit must go with any change to a launch's record, and returns that record.
+func (t *launchTable) edit(l *launch) *Launch {
+	t.replan = true
+	if !l.edited {
+		l.edited = true
+		t.edited = append(t.edited, l)
+	}
+	return &l.Launch
+}
+
+func (t *launchTable) flush(c *Changes) {
+	for _, l := range t.edited {
+		l.edited = false
+		c.Put.Launches = append(c.Put.Launches, l.Launch)
+	}
+	t.edited = nil
+}
+
+// forgetFinished drops the launches that are settled, and have been judged or
+// have no host left to be judged by.
+func (t *launchTable) forgetFinished() (dropped []Ref) {
+	t.all = slices.DeleteFunc(t.all, func(l *launch) bool {
+		if l.Phase != Settled || l.calling || (!l.Judged && slices.ContainsFunc(l.hosts, (*host).live)) {
+			return false
+		}
+		for _, h := range l.hosts {
+			h.launch = nil
+		}
+		delete(t.byToken, l.Token)
+		dropped = append(dropped, Ref{LaunchKind, l.Token})
+		return true
+	})
+	return dropped
+}
+
+// pending are a provider's launches that a snapshot is to ask about.
+func (t *launchTable) pending(c *cloud) (list []providers.Launch) {
+	for _, l := range t.all {
+		if l.cloud == c && l.Phase == Pending {
+			list = append(list, l.request())
+		}
+	}
+	return list
+}
+
+// expected are the launches with hosts still to come.
+func (t *launchTable) expected() (list []Expected) {
+	for _, l := range t.all {
+		if n := l.coming(); n > 0 {
+			list = append(list, Expected{l.consumer(), l.Request, n, l.Price, l.CreatedAt, l.doubt || l.Abandoned})
+		}
+	}
+	return list
+}

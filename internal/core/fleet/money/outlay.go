@@ -1,0 +1,101 @@
+package money
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/ledger"
+)
+
+// Outlay is what some hosts cost, whether they are done, running or on their way.
+type Outlay struct {
+	// Rate is per hour.
+	Rate, Today, ThisMonth float64
+	// Unpriced counts the hosts that the sums leave out.
+	Unpriced int
+}
+
+// Add adds another's.
+func (o *Outlay) Add(other Outlay) {
+	o.Rate += other.Rate
+	o.Today += other.Today
+	o.ThisMonth += other.ThisMonth
+	o.Unpriced += other.Unpriced
+}
+
+// Outlays has each consumer's.
+type Outlays map[config.Consumer]*Outlay
+
+// Shares gives what each of a policy's allowances spends.
+func (all Outlays) Shares(p *config.Policy) map[config.Consumer]Outlay {
+	shares := map[config.Consumer]Outlay{}
+	for _, c := range Consumers(all) {
+		if share, covered := p.Share(c); covered {
+			sum := shares[share]
+			sum.Add(*all[c])
+			shares[share] = sum
+		}
+	}
+	return shares
+}
+
+// Share gives what one of a policy's allowances spends.
+func (all Outlays) Share(p *config.Policy, share config.Consumer) Outlay {
+	own := Outlays{}
+	for c, o := range all {
+		if s, covered := p.Share(c); covered && s == share {
+			own[c] = o
+		}
+	}
+	return own.Shares(p)[share]
+}
+
+// Sum adds the cost of live hosts to what has been spent.
+type Sum struct {
+	Outlays Outlays
+
+	now        time.Time
+	day, month ledger.Span
+	// listPrices are the configured templates', by consumer with no account.
+	listPrices map[config.Consumer]*float64
+
+	// Hosts come in order of launch, so most have the consumer of the one before.
+	consumer  config.Consumer
+	outlay    *Outlay
+	listPrice *float64
+}
+
+// NewSum starts from what ended stints have cost.
+func NewSum(spent Spent, cfg *config.Config, now time.Time) *Sum {
+	s := &Sum{
+		Outlays: make(Outlays, len(spent)), now: now, day: ledger.Day(now), month: ledger.Month(now),
+		listPrices: make(map[config.Consumer]*float64, len(cfg.Templates)),
+	}
+	for c, spending := range spent {
+		s.Outlays[c] = &Outlay{Today: spending.Day.in(s.day), ThisMonth: spending.Month.in(s.month)}
+	}
+	for _, t := range cfg.Templates {
+		s.listPrices[config.Consumer{Provider: t.Provider, TemplateID: t.ID}] = t.Price
+	}
+	return s
+}
+
+// Add counts hosts that have cost a price each since a time. Those that were
+// bought before their template had a price are counted at the one that it has now.
+func (s *Sum) Add(c config.Consumer, price *float64, hosts int, since time.Time) {
+	if s.outlay == nil || c != s.consumer {
+		if s.Outlays[c] == nil {
+			s.Outlays[c] = &Outlay{}
+		}
+		s.consumer, s.outlay = c, s.Outlays[c]
+		s.listPrice = s.listPrices[config.Consumer{Provider: c.Provider, TemplateID: c.TemplateID}]
+	}
+	price = cmp.Or(price, s.listPrice)
+	if price == nil {
+		s.outlay.Unpriced += hosts
+		return
+	}
+	rate, life := *price*float64(hosts), ledger.Span{From: since, To: s.now}
+	s.outlay.Add(Outlay{Rate: rate, Today: cost(rate, life, s.day), ThisMonth: cost(rate, life, s.month)})
+}

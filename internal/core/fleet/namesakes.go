@@ -1,0 +1,76 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// A cloud gives a dead host's address, and so its name, to the next instance.
+// This file keeps what is done to one host by name from striking the other.
+
+// leaveEntryToNamesake counts a done host as removed, with no call, where its
+// name is not or may soon not be its own. It reports whether it has. A live
+// host of that name could join and get a job at any moment, and a removal by
+// name would then strike it. That host takes over our closure, to undo it.
+func (h *host) leaveEntryToNamesake() bool {
+	if h.entry != nil && h.entry.InstanceID != "" {
+		return false
+	}
+	left := h.entry == nil && (h.identity.IsDisplaced() || h.Name == "")
+	for _, other := range h.namesakes() {
+		if !other.live() {
+			continue
+		}
+		if other.entry == nil || other.entry.InstanceID == "" {
+			left = true
+			if h.Closure.ours() && !other.Closure.ours() {
+				other.setClosure(Closing.aimedAt(other.State))
+			}
+		}
+		left = left || h.entry == nil
+	}
+	if left {
+		h.edit().Membership.Stage = Removed
+	}
+	return left
+}
+
+// waitsForNamesake keeps the admission of a host and the removal of an earlier
+// one with its name from crossing. Where both are due, the removal goes first.
+func (h *host) waitsForNamesake(verb scheduler.Verb) bool {
+	if verb != scheduler.Admit && verb != scheduler.Remove {
+		return false
+	}
+	return slices.ContainsFunc(h.namesakes(), func(other *host) bool {
+		removalDue := other.State == Done && !other.actsKeepFailing() && !other.contested()
+		return other.acting || (verb == scheduler.Admit && removalDue)
+	})
+}
+
+// nameRemoved follows a remove call that worked.
+func (h *host) nameRemoved() {
+	h.entry = nil
+	if h.State == Done { // else the cloud has listed it again meanwhile
+		h.edit().Membership.Stage = Removed
+	}
+	for _, other := range h.namesakes() {
+		if m := other.Membership.afterNameRemoved(); other.State == Booting && m != other.Membership {
+			other.edit().Membership = m
+		}
+	}
+}
+
+// requeueAgainIfLastOfName follows a host's end. If no live host has its name,
+// whatever the scheduler still shows under that name must run again.
+func (h *host) requeueAgainIfLastOfName() {
+	all := append(h.namesakes(), h)
+	if slices.ContainsFunc(all, (*host).live) {
+		return
+	}
+	for _, other := range all {
+		if other.Eviction.Requeued {
+			other.edit().Eviction.Requeued = false
+		}
+	}
+}

@@ -1,0 +1,94 @@
+package fleet
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// roomNumber is a place in the last Stock's Rooms, from 1. It is 0 for none.
+type roomNumber int
+
+// claim is what a plan says about the room.
+func (n roomNumber) claim(claims []Claim) Claim {
+	if n == 0 {
+		return Claim{}
+	}
+	return claims[n-1]
+}
+
+// offersRoom reports whether a plan may count on a host. until, if set, is when
+// it will cease to, should nothing change.
+func (f *Fleet) offersRoom(h *host) (offers bool, until time.Time) {
+	switch {
+	case h.template == nil || h.unprepared():
+		return false, until
+	case h.State == Booting:
+		return true, until
+	case h.State == Draining:
+		return h.drainEndsBy(byWork) && h.reachable() && h.Closure != ClosedByAnother, until
+	case h.State != Allocated || h.entry == nil:
+		return false, until
+	case !h.reachable():
+		// A new host can seem lost for a moment, while its daemons settle.
+		until = f.cluster.expiry(h.Membership.JoinedAt, f.dispatchTime(h)/2)
+	case h.Closure == ClosedByAnother && h.Worked:
+		return false, until
+	case h.Closure == ClosedByAnother:
+		// It can also join closed, and open by itself.
+		until = f.cluster.expiry(h.Membership.JoinedAt, f.dispatchTime(h))
+	}
+	return !f.cluster.reached(until), until
+}
+
+func (h *host) room() Room {
+	r := Room{
+		Template: h.template.rank, Account: h.Account, Location: h.Instance.Pool.Location,
+		Stage: Coming, Bought: h.LaunchedAt, Hosts: 1, Shape: h.Shape, Gang: h.Gang && !h.Worked,
+	}
+	e := h.entry
+	switch {
+	case h.State == Booting:
+		return r
+	case h.State == Draining:
+		r.Stage = Reopenable
+	case e.Status == scheduler.OK || h.Worked || h.Closure.ours():
+		r.Stage = Open
+	}
+	// A host that has not worked is taken at its template's word. If it is in
+	// truth too small for its job, it is returned as useless. Otherwise another
+	// like it would be bought at once, again and again.
+	if h.Worked {
+		r.Shape = templates.Shape{Slots: cmp.Or(e.Slots, h.Shape.Slots), MemMB: or(e.MemMB, h.Shape.MemMB), GPUs: or(e.GPUs, h.Shape.GPUs)}
+	}
+	if e.Busy() {
+		slots := max(e.UsedSlots, 1)
+		share := func(total int) int { return (total*slots + r.Shape.Slots - 1) / max(r.Shape.Slots, 1) }
+		r.Used = templates.Shape{Slots: slots, MemMB: or(e.UsedMemMB, share(r.Shape.MemMB)), GPUs: or(e.UsedGPUs, min(max(e.Jobs, 1), r.Shape.GPUs))}
+		r.Jobs = e.Jobs
+		r.MemUnknown = e.UsedMemMB == nil
+		r.Full = e.Exclusive || h.declined
+	}
+	return r
+}
+
+func (l *launch) room(hosts int) Room {
+	r := Room{Template: l.template.rank, Account: l.Account, Stage: Coming, Bought: l.CreatedAt, Hosts: hosts, Shape: l.template.Shape}
+	r.Location = l.Pools[0].Location
+	for _, p := range l.Pools {
+		if p.Location != r.Location {
+			r.Location = ""
+			break
+		}
+	}
+	return r
+}
+
+func or(stated *int, otherwise int) int {
+	if stated != nil {
+		return *stated
+	}
+	return otherwise
+}
