@@ -77,11 +77,17 @@ func (h *host) room() Room {
 func (l *launch) room(hosts int) Room {
 	r := Room{Template: l.template.rank, Account: l.Account, Stage: Coming, Bought: l.CreatedAt, Hosts: hosts, Shape: l.template.Shape}
 	r.Location = l.Pools[0].Location
+	largest := 0
 	for _, p := range l.Pools {
-		if p.Location != r.Location {
+		largest = max(largest, p.Weight)
+		if p.Location != l.Pools[0].Location {
 			r.Location = ""
-			break
 		}
+	}
+	if l.template.Weighted && 0 < largest && largest < r.Shape.Slots {
+		// Its slots will come on more, and smaller, hosts than the template's own.
+		r.Shape.Slots = largest
+		r.Hosts = (l.outstanding() + largest - 1) / largest
 	}
 	return r
 }

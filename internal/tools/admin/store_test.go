@@ -40,11 +40,18 @@ func TestWithNoDaemonTheStoreIsReadAndLeftAsItIs(t *testing.T) {
 	dir, work := t.TempDir(), t.TempDir()
 	s, err := bolt.Open(t.Context(), dir, bolt.Options{})
 	must(t, err)
+	host := func(id string, state fleet.State, cause fleet.Cause, launched int64) *fleet.Host {
+		at := time.Unix(launched, 0)
+		return &fleet.Host{
+			Provider: "aws", Instance: providers.Instance{ID: id}, Name: "c1", State: state, Cause: cause,
+			LaunchedAt: at, BootingAt: at, UpdatedAt: at, Membership: fleet.Membership{JoinedAt: at},
+		}
+	}
 	must(t, s.Commit(t.Context(), fleet.Changes{
 		Ledger: []ledger.Stint{{InstanceID: "i-past", Name: "c1", Span: ledger.Span{From: time.Unix(1000, 0), To: time.Unix(2000, 0)}}},
 		Put: fleet.Records{Hosts: []*fleet.Host{
-			{Instance: providers.Instance{ID: "i-running"}, Name: "c1", State: fleet.Allocated, LaunchedAt: time.Unix(3000, 0)},
-			{Instance: providers.Instance{ID: "i-past"}, Name: "c1", State: fleet.Done, BookedTo: time.Unix(2000, 0)},
+			host("i-running", fleet.Allocated, "", 3000),
+			host("i-past", fleet.Done, fleet.Idle, 1000),
 		}},
 	}))
 	must(t, s.Close())
