@@ -9,6 +9,7 @@ import (
 	"io"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
@@ -162,7 +163,12 @@ func plainText(file io.Reader) (text io.Reader, head string, err error) {
 		}
 		buffer = bufio.NewReaderSize(unzipped, sample)
 	}
-	buffer = bufio.NewReaderSize(textfile.NewReader(buffer), sample)
+	// Decoding copies every byte, which costs up to a tenth of the time. It changes
+	// a file only if it changes the first bytes, where a byte order mark would be.
+	first, _ := buffer.Peek(utf8.UTFMax)
+	if !bytes.Equal(textfile.Decode(first), first) {
+		buffer = bufio.NewReaderSize(textfile.NewReader(buffer), sample)
+	}
 	start, err := buffer.Peek(sample)
 	switch {
 	case err == nil || errors.Is(err, io.EOF):
