@@ -55,7 +55,8 @@ func TestOnlyWhatIsAskedForIsReported(t *testing.T) {
 }
 
 func TestALostGPUShowsInTheNextReport(t *testing.T) {
-	for d, want := range map[time.Duration]string{14 * time.Second: "1 ngpus 2\n", 16 * time.Second: "1 ngpus 2\n1 ngpus 1\n"} {
+	for seconds, want := range map[int]string{14: "1 ngpus 2\n", 16: "1 ngpus 2\n1 ngpus 1\n"} {
+		d := time.Duration(seconds) * time.Second
 		if got := runFor(t, d, "ngpus", gpusOn(0, 0), gpusOn(0)); got != want {
 			t.Errorf("in %s: got %q, want %q", d, got, want)
 		}

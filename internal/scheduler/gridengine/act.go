@@ -34,7 +34,7 @@ type action struct {
 	done func(before, after *host) bool
 }
 
-var actions = map[scheduler.Verb]action{
+var actions = map[scheduler.Verb]action{ //nolint:exhaustive // Admit is for hosts that are not listed yet
 	scheduler.Close:   {(*cluster).close, isClosed},
 	scheduler.Open:    {(*cluster).open, func(_, after *host) bool { return len(after.closedByUs()) == 0 }},
 	scheduler.Requeue: {(*cluster).requeue, func(before, after *host) bool { return len(remainingJobs(before, after)) == 0 }},

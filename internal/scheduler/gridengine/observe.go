@@ -131,7 +131,8 @@ func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 			continue
 		}
 		number, _, _ := strings.Cut(b.jobs.ID(i), ".")
-		granted, reason := 0, ""
+		var granted int
+		var reason string
 		switch d := details[number]; {
 		case future[number]:
 			reason = "its start time has not come"

@@ -131,8 +131,9 @@ func kindName(kind jsontext.Kind) string {
 		return "a list"
 	case '"', '0':
 		return "a " + kind.String()
+	default:
+		return kind.String()
 	}
-	return kind.String()
 }
 
 // list reads the entries of a key, and notes that it was given. Null is as if it were not.

@@ -152,8 +152,10 @@ func (f field[T]) read(d *decoder, into *T, value jsontext.Value) error {
 		if len(value) == 0 {
 			return nil
 		}
+		return f.set(d, into, value)
+	default:
+		return f.set(d, into, value)
 	}
-	return f.set(d, into, value)
 }
 
 // unquote gives a valid JSON string's text, trimmed. It lasts until the next read.

@@ -186,6 +186,7 @@ func (c *column) index() {
 	c.numbers = newSortedIndex(n, func(i int) (float64, bool) { return c.values[i].number, c.values[i].kind == number })
 	for i, v := range c.values {
 		switch v.kind {
+		case number: // it is in c.numbers
 		case absent:
 			c.absent.Add(i)
 		case unknown:

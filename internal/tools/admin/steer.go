@@ -55,8 +55,9 @@ func outcome(s api.Steering, done api.Steered) string {
 		return fmt.Sprintf("Adopted %s of owner %s.", count(done.Count, "instance"), s.Owner)
 	case api.Poll:
 		return "Asked for an observation, and a snapshot of every provider."
+	default:
+		return ""
 	}
-	return ""
 }
 
 // Reload has the daemon read its configuration again, and prints what changed.
