@@ -25,6 +25,7 @@ linters:
   settings:
     exhaustive:
       check: [switch, map]
+      explicit-exhaustive-map: true
       default-signifies-exhaustive: true
     misspell:
       ignore-rules:

@@ -107,6 +107,7 @@ func serve(h http.Handler, listeners ...net.Listener) *server {
 			s.serving.Add(1)
 		case http.StateClosed, http.StateHijacked:
 			s.serving.Done()
+		case http.StateActive, http.StateIdle:
 		}
 	}
 	for _, l := range listeners {

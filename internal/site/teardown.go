@@ -196,7 +196,7 @@ func mayEnd(ctx context.Context, cfg *config.Config, list []Found, o TeardownOpt
 func (l *listing) end(ctx context.Context, list []Found) {
 	ctx, cancel := context.WithTimeout(ctx, endLimit)
 	defer cancel()
-	const patience = 8
+	const mostStalls = 8
 	accepted := map[string]bool{}
 	for stalls, before := 0, -1; ; stalls++ {
 		left := l.remaining(list, accepted)
@@ -213,13 +213,15 @@ func (l *listing) end(ctx context.Context, list []Found) {
 		for _, e := range l.provider.Terminate(ctx, left) {
 			delete(accepted, e.InstanceID)
 			wait, failure = max(wait, e.RetryAfter), e
-			if e.Class == providers.Throttle {
+			switch e.Class {
+			case providers.Throttle:
 				stalls = 0
-			} else if e.Class == providers.Auth {
-				stalls = max(stalls, patience-1)
+			case providers.Auth:
+				stalls = max(stalls, mostStalls-1)
+			default:
 			}
 		}
-		if stalls >= patience || !pause(ctx, wait) {
+		if stalls >= mostStalls || !pause(ctx, wait) {
 			l.err = fmt.Errorf("%s could not be ended: %w", count(len(left), "instance"), failure)
 			return
 		}

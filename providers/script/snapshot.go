@@ -127,6 +127,7 @@ func (p *provider) followLaunch(b *book, r *request, status scriptproto.Request,
 			m.State = providers.Running
 		case scriptproto.Fail:
 			m.State, m.Failure = providers.Stopped, cmp.Or(reported.Message, "the machine failed to start")
+		case scriptproto.Executing:
 		}
 	}
 	r.Finished = p.isFinished(status)

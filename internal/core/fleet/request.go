@@ -47,7 +47,8 @@ func (f *Fleet) RequestOnce(id string, c Consumer, count int) {
 
 func (f *Fleet) addRequest(r Request) {
 	r.At = f.now
-	f.control.edit().Requests = append(f.control.Requests, r)
+	c := f.control.edit()
+	c.Requests = append(c.Requests, r)
 	f.replan = true
 }
 

@@ -237,6 +237,7 @@ func (v *view) summary() (list []api.Census) {
 			c.Returning++
 		case fleet.Done:
 			c.Done++
+		case fleet.Launching: // these have no record, and are counted above
 		}
 	}
 	return list

@@ -67,6 +67,7 @@ func injected(r request, a sim.Answer) *reply {
 		if strings.HasPrefix(a.Limit, managerLimit) {
 			f = fault{Code: "SubscriptionRequestsThrottled", Message: "The limit on " + a.Limit + " is exceeded."}
 		}
+	default: // the server has failed
 	}
 	f.Code = cmp.Or(a.Code, f.Code)
 	return f.reply(status).waiting(a)

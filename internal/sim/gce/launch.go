@@ -67,6 +67,7 @@ func (s *Server) bulkInsert(r request) (proto.Message, *failure) {
 			return nil, refusal(sim.Answer{Class: providers.Capacity})
 		case sim.OverQuota:
 			return nil, refusal(sim.Answer{Class: providers.OverQuota})
+		default: // the operation tells of any other lack
 		}
 		zones, b.lack = nil, lack
 	}

@@ -110,6 +110,7 @@ func (m method) limit(r request) sim.Limit {
 		group = "Heavy-weight read requests"
 	case sim.OpPoll:
 		group = "Operation read requests"
+	default: // it is a plain read
 	}
 	return sim.Window(group+" per minute in "+cmp.Or(r.region, "global"), CallsPerMinute, time.Minute)
 }

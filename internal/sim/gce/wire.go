@@ -170,6 +170,7 @@ func refusal(a sim.Answer) *failure {
 		f = &failure{status: http.StatusForbidden, reason: "forbidden", message: "The caller does not have permission."}
 	case providers.Throttle:
 		f = rateLimited(fmt.Sprintf("Quota exceeded for limit '%s'.", cmp.Or(a.Limit, "Queries per minute")), "RATE_LIMIT_EXCEEDED")
+	default: // the server has failed
 	}
 	f.reason = cmp.Or(a.Code, f.reason)
 	if a.Limit == "" {

@@ -70,6 +70,7 @@ func (q *Queue) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.
 				q.joinIfReady(now, t.InstanceID)
 			case scheduler.Remove:
 				delete(q.admitted, t.InstanceID)
+			case scheduler.Close, scheduler.Open, scheduler.Requeue:
 			}
 		}
 		err = c.Act(now, verb, hosts)

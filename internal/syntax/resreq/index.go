@@ -196,6 +196,7 @@ func (c *column) index() {
 				c.texts[v.text] = newSet(n)
 			}
 			c.texts[v.text].Add(i)
+		case number:
 		}
 		if v.defined() {
 			c.defined.Add(i)

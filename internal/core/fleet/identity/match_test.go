@@ -56,7 +56,8 @@ func TestMatch(t *testing.T) {
 	}{
 		"an ID settles it, in any case": {
 			[]*host{joined("i-a", "n1", "10.0.0.1"), joined("i-b", "n2", "10.0.0.2")},
-			scheduler.Host{Name: "n1", InstanceID: "I-B", Status: ok}, states{identity.Displaced, identity.Matched},
+			scheduler.Host{Name: "n1", InstanceID: "I-B", Status: ok},
+			states{identity.Displaced, identity.Matched},
 		},
 		"a name with a domain": {
 			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "N1.site.example", Status: ok}, states{identity.Matched},
@@ -66,23 +67,28 @@ func TestMatch(t *testing.T) {
 		},
 		"an address picks one of two names": {
 			[]*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.1.0.1")},
-			scheduler.Host{Name: "n1", Address: "10.1.0.1", Status: ok}, states{identity.Displaced, identity.Matched},
+			scheduler.Host{Name: "n1", Address: "10.1.0.1", Status: ok},
+			states{identity.Displaced, identity.Matched},
 		},
 		"a busy entry that fits two protects both": {
 			[]*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.1.0.1")},
-			scheduler.Host{Name: "n1", Status: ok, Jobs: 1}, states{identity.DisplacedInDoubt, identity.DisplacedInDoubt},
+			scheduler.Host{Name: "n1", Status: ok, Jobs: 1},
+			states{identity.DisplacedInDoubt, identity.DisplacedInDoubt},
 		},
 		"a busy stranger could be a host with no address": {
 			[]*host{booting("i-a", "", ""), booting("i-b", "n2", "10.0.0.2")},
-			scheduler.Host{Name: "other", Status: ok, Jobs: 1}, states{identity.InDoubt, identity.Absent},
+			scheduler.Host{Name: "other", Status: ok, Jobs: 1},
+			states{identity.InDoubt, identity.Absent},
 		},
 		"a dead host keeps the jobs that it left": {
 			[]*host{dead("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.0.0.1")},
-			scheduler.Host{Name: "n1", Status: unavailable, Jobs: 1}, states{identity.Matched, identity.DisplacedInDoubt},
+			scheduler.Host{Name: "n1", Status: unavailable, Jobs: 1},
+			states{identity.Matched, identity.DisplacedInDoubt},
 		},
 		"and loses its name once that takes jobs": {
 			[]*host{dead("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.0.0.1")},
-			scheduler.Host{Name: "n1", Status: ok}, states{identity.Displaced, identity.Matched},
+			scheduler.Host{Name: "n1", Status: ok},
+			states{identity.Displaced, identity.Matched},
 		},
 	} {
 		matches, _ := index(c.hosts...).Match(c.hosts, []scheduler.Host{c.entry}, identity.Strangers{}, launch)
