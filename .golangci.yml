@@ -24,8 +24,7 @@ linters:
     - wastedassign
   settings:
     exhaustive:
-      check: [switch, map]
-      explicit-exhaustive-map: true
+      check: [switch, mapliteral]
       default-signifies-exhaustive: true
     misspell:
       ignore-rules:
@@ -36,6 +35,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Most maps are meant to be partial. The table of causes is not.
+      - linters: [exhaustive]
+        text: missing keys in map literal
+        path-except: internal/core/fleet/cause\.go
 
 formatters:
   enable:

@@ -41,7 +41,6 @@ type causeRule struct {
 	blames string
 }
 
-//exhaustive:enforce
 var causes = map[Cause]causeRule{
 	Idle:       {0, byKeep | byWork, ""},
 	Incomplete: {0, byKeep | byWork, "they gave only some of the hosts that a job needs"},

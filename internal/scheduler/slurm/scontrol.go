@@ -138,9 +138,9 @@ func (c *cluster) readSettings(ctx context.Context) (settings, error) {
 // recentSettings caches the settings. scontrol show config waits for every backup
 // controller, even one that is down, so it is too slow for each observation.
 func (c *cluster) recentSettings(ctx context.Context) (settings, error) {
-	const shelfLife = time.Minute
+	const maxAge = time.Minute
 	c.mu.Lock()
-	s, fresh := c.settings, time.Since(c.settingsAt) < shelfLife
+	s, fresh := c.settings, time.Since(c.settingsAt) < maxAge
 	c.mu.Unlock()
 	if fresh {
 		return s, nil

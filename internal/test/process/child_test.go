@@ -22,7 +22,7 @@ import (
 )
 
 // gateVariable has this program be the daemon, with its commits gated at that URL.
-const gateVariable = "ORDEAL_GATE"
+const gateVariable = "EBROKER_TEST_GATE"
 
 func TestMain(m *testing.M) {
 	if gate := os.Getenv(gateVariable); gate != "" {
@@ -43,7 +43,7 @@ func runGated(ctx context.Context, gate string) error {
 	if err != nil {
 		return err
 	}
-	kept, err := store.Open(ctx, gatedFile{file, gate}, "ordeal")
+	kept, err := store.Open(ctx, gatedFile{file, gate}, "ours")
 	if err != nil {
 		return err
 	}
@@ -82,15 +82,24 @@ func describe(entries []store.Entry) string {
 	for _, e := range entries {
 		var record map[string]any
 		_ = json.Unmarshal(e.Value, &record) // a deletion has no stage
-		words := []string{e.Kind}
-		for _, key := range slices.Sorted(maps.Keys(record)) {
-			if record[key] == true {
-				words = append(words, key)
-			} else if key == "state" || key == "phase" {
-				words = append(words, fmt.Sprint(record[key]))
-			}
-		}
-		kinds[strings.Join(words, "+")] = true
+		kinds[strings.Join(append([]string{e.Kind}, stages(record)...), "+")] = true
 	}
 	return strings.Join(slices.Sorted(maps.Keys(kinds)), ", ")
+}
+
+// stages are the flags that a record has set, and the states of its machines.
+func stages(record map[string]any) (words []string) {
+	for _, key := range slices.Sorted(maps.Keys(record)) {
+		switch part, _ := record[key].(map[string]any); key {
+		case "state", "phase", "closure", "termination", "stage", "before", "after":
+			words = append(words, fmt.Sprint(record[key]))
+		case "membership", "eviction", "hooks":
+			words = append(words, stages(part)...)
+		default:
+			if record[key] == true {
+				words = append(words, key)
+			}
+		}
+	}
+	return words
 }

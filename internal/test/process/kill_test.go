@@ -20,9 +20,9 @@ import (
 
 var kills = flag.Int("kills", 30, "how often TestKilledAtRandom kills the daemon")
 
-// gauntlet kills a daemon the first time that it reaches each point: before and
+// killer kills a daemon the first time that it reaches each point: before and
 // after each kind of call to the cloud, the scheduler and a hook, and of commit.
-type gauntlet struct {
+type killer struct {
 	*rig
 	// then has what to do at some points, before the kill.
 	then map[string]func()
@@ -31,14 +31,14 @@ type gauntlet struct {
 	reached map[string]bool
 }
 
-func newGauntlet(t *testing.T, kind *trial.Kind) *gauntlet {
+func newKiller(t *testing.T, kind *trial.Kind) *killer {
 	t.Parallel()
-	g := &gauntlet{rig: newRig(t), reached: map[string]bool{}}
+	g := &killer{rig: newRig(t), reached: map[string]bool{}}
 	g.addCloud(kind)
 	return g
 }
 
-func (g *gauntlet) start() {
+func (g *killer) start() {
 	d := g.newDaemon()
 	d.command = func() *exec.Cmd {
 		cmd := exec.Command(os.Args[0])
@@ -62,15 +62,15 @@ func (g *gauntlet) start() {
 	d.restart()
 }
 
-func (g *gauntlet) points() []string {
+func (g *killer) points() []string {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return slices.Sorted(maps.Keys(g.reached))
 }
 
 // missed gives those of some calls that were not killed on both sides. A commit
-// is named by a stage that one of its records had reached, as in "+terminated".
-func (g *gauntlet) missed(calls ...string) []string {
+// is named by a stage that one of its records had reached, as in "+accepted".
+func (g *killer) missed(calls ...string) []string {
 	points := g.points()
 	return slices.DeleteFunc(slices.Clone(calls), func(call string) bool {
 		commit := func(side string) bool {
@@ -83,7 +83,7 @@ func (g *gauntlet) missed(calls ...string) []string {
 	})
 }
 
-func (g *gauntlet) wantKilledAround(calls ...string) {
+func (g *killer) wantKilledAround(calls ...string) {
 	g.Helper()
 	if missed := g.missed(calls...); len(missed) > 0 {
 		g.Errorf("it was not killed on both sides of %q, but only %q", missed, g.points())
@@ -100,7 +100,7 @@ var cloudCalls = map[*trial.Kind]struct{ launch, terminate, console string }{
 func TestKilledAtEveryPointOfALife(t *testing.T) {
 	for kind, calls := range cloudCalls {
 		t.Run(kind.Name, func(t *testing.T) {
-			g := newGauntlet(t, kind)
+			g := newKiller(t, kind)
 			for _, hook := range []string{"preProv", "postProv"} {
 				script := g.WriteScript(hook, fmt.Sprintf("exec %s hook-%s </dev/null", g.Settings["EBROKERD_SCHEDULER_SCRIPT"], hook))
 				g.Providers[0].Entry[hook+"Path"] = script
@@ -109,7 +109,7 @@ func TestKilledAtEveryPointOfALife(t *testing.T) {
 			g.start()
 			g.await("the cluster is empty", g.empty)
 			// A kill keeps some commits from being made, which later lives then reach.
-			commits := []string{"+booting", "+admitted", "+allocated", "+draining", "+returning", "+terminated", "+done", "+removed"}
+			commits := []string{"+booting", "+admitted", "+allocated", "+draining", "+closed", "+returning", "+sent", "+accepted", "+done", "+removed"}
 			for life := 0; life < 10 && len(g.missed(commits...)) > 0; life++ {
 				g.submit(fmt.Sprint("life", life), 1, 500*time.Millisecond)
 				g.await("the cluster is empty", g.empty)
@@ -121,7 +121,7 @@ func TestKilledAtEveryPointOfALife(t *testing.T) {
 }
 
 func TestKilledAtEveryPointOfAHostThatIsReopened(t *testing.T) {
-	g := newGauntlet(t, trial.AWS)
+	g := newKiller(t, trial.AWS)
 	g.then = map[string]func(){"after close": func() { g.submit("", 1, 100*time.Millisecond) }}
 	g.submit("", 1, 500*time.Millisecond)
 	g.start()
@@ -133,7 +133,7 @@ func TestKilledAtEveryPointOfAHostThatIsReopened(t *testing.T) {
 func TestKilledAtEveryPointOfAHostThatIsTakenBack(t *testing.T) {
 	for kind := range cloudCalls {
 		t.Run(kind.Name, func(t *testing.T) {
-			g := newGauntlet(t, kind)
+			g := newKiller(t, kind)
 			cloud := g.Providers[0]
 			g.submit("", 1, 1000*time.Hour)
 			g.start()
@@ -152,7 +152,7 @@ func TestKilledAtEveryPointOfAHostThatIsTakenBack(t *testing.T) {
 func TestKilledAtEveryPointOfAHostThatNeverJoins(t *testing.T) {
 	for kind, calls := range cloudCalls {
 		t.Run(kind.Name, func(t *testing.T) {
-			g := newGauntlet(t, kind)
+			g := newKiller(t, kind)
 			cloud := g.Providers[0]
 			g.queue = queue.New(queue.Options{}) // which no instance joins
 			cloud.Entry["provHostTimeOut"], g.Settings["EBROKERD_DISPATCH_TIME"] = "1s", "200ms"
@@ -165,7 +165,7 @@ func TestKilledAtEveryPointOfAHostThatNeverJoins(t *testing.T) {
 			if made := cloud.Created(); made != 1 {
 				t.Errorf("%d instances were made", made)
 			}
-			g.wantKilledAround(calls.console, "+autopsy")
+			g.wantKilledAround(calls.console, "+reading-console")
 		})
 	}
 }

@@ -209,7 +209,7 @@ type daemon struct {
 }
 
 func (r *rig) newDaemon() *daemon {
-	dir, err := os.MkdirTemp("", "ordeal") // a socket's path must be short
+	dir, err := os.MkdirTemp("", "ebroker") // a socket's path must be short
 	r.must(err)
 	d := &daemon{rig: r, dir: dir, Client: api.NewClient(filepath.Join(dir, "socket"))}
 	d.command = func() *exec.Cmd { return d.ebrokerd("run") }

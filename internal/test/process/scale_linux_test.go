@@ -65,10 +65,10 @@ func newCrowd(b *testing.B, kind *trial.Kind, templates, perTemplate, jobs int) 
 
 // fill gives every template all its hosts, as an earlier daemon would have left them.
 func (c *crowd) fill(d *daemon) (hosts int) {
-	c.must(store.WriteOwner(d.dir, "ordeal"))
+	c.must(store.WriteOwner(d.dir, "ours"))
 	for _, t := range c.cloud.Templates {
 		tags := map[string]string{}
-		for _, tag := range (providers.Ownership{Cluster: trial.Cluster, Provider: c.cloud.Name, Template: t.ID, Account: "default", Launch: "gone", Owner: "ordeal"}).Tags() {
+		for _, tag := range (providers.Ownership{Cluster: trial.Cluster, Provider: c.cloud.Name, Template: t.ID, Account: "default", Launch: "gone", Owner: "ours"}).Tags() {
 			tags[tag.Key] = tag.Value
 		}
 		pool := c.cloud.Pool(t)
