@@ -196,7 +196,6 @@ func (c *column) index() {
 				c.texts[v.text] = newSet(n)
 			}
 			c.texts[v.text].Add(i)
-		case number:
 		}
 		if v.defined() {
 			c.defined.Add(i)
