@@ -2,6 +2,7 @@ package providers
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/ebroker-project/ebroker/templates"
@@ -73,4 +74,14 @@ func AsError(err error) *Error {
 		return e
 	}
 	return &Error{Class: Transient, Message: err.Error(), Err: err}
+}
+
+// CodeWrongAccount is the code of [WrongAccount].
+const CodeWrongAccount = "WrongAccount"
+
+// WrongAccount is the error for credentials that are not those of the account in which a provider has been working.
+func WrongAccount(has, wants string) *Error {
+	return &Error{Class: Auth, Code: CodeWrongAccount, Message: fmt.Sprintf(
+		"the credentials are for %s, and this provider has been working in %s; it launches, returns and forgets nothing until they are put back. "+
+			"To move it, return all its hosts first and then reload, or add the other account under another name", has, wants)}
 }

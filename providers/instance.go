@@ -42,6 +42,10 @@ type Instance struct {
 	// Ailing says why no new job should start here: a failed status check, or
 	// maintenance to come.
 	Ailing string `json:"ailing,omitempty"`
+	// Impaired says that the cloud's own checks find the machine not working now.
+	// It is a witness for ending a host under its jobs, so maintenance to come, or
+	// a failure of something beside the machine, does not set it.
+	Impaired bool `json:"impaired,omitempty"`
 	// Fault says why the machine failed, stopped or ended, where the cloud
 	// tells and it was not at our request. Pre-emption has class Reclaimed.
 	Fault *Error `json:"-"`

@@ -27,6 +27,11 @@ type Launch struct {
 	// OneZone says that all the instances must be in one zone.
 	OneZone bool
 
+	// CloudAccount, if set, is where the provider's hosts are, as a [Snapshot] gave
+	// it. If the credentials are another account's by now, nothing is launched,
+	// and the error is [WrongAccount].
+	CloudAccount string
+
 	// Handle is what an earlier call of this launch returned, if any.
 	Handle string
 	// Made are this launch's instances so far, ended ones too. A repeat must

@@ -67,6 +67,11 @@ type Query struct {
 
 // Snapshot is a provider's state.
 type Snapshot struct {
+	// CloudAccount names the account, project or subscription that was listed, for
+	// people to read. It is the same for all of that account's credentials, and
+	// empty if it cannot be told.
+	CloudAccount string
+
 	Instances []Instance
 	// Missing are the IDs of Expected instances that the cloud, asked for them
 	// directly, said it does not know. Mere absence from the listing, or a

@@ -171,9 +171,11 @@ type Timing struct {
 	TTL    time.Duration // LSB_RC_EXTERNAL_HOST_MAX_TTL; 0 means never
 	// AbnormalSoft and AbnormalHard are LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME; 0 means never.
 	AbnormalSoft, AbnormalHard time.Duration
-	RequeueBuffer              time.Duration // LSB_RC_REQUEUE_BUFFER
-	RequestDelay               time.Duration // LSB_RC_TEMPLATE_REQUEST_DELAY
-	CleanDelay                 time.Duration // EBROKERD_HOST_CLEAN_DELAY
+	// AbnormalHardSet says that the site has chosen the hard limit itself.
+	AbnormalHardSet bool
+	RequeueBuffer   time.Duration // LSB_RC_REQUEUE_BUFFER
+	RequestDelay    time.Duration // LSB_RC_TEMPLATE_REQUEST_DELAY
+	CleanDelay      time.Duration // EBROKERD_HOST_CLEAN_DELAY
 	// Dispatch is EBROKERD_DISPATCH_TIME: how long the scheduler may leave
 	// room unused that a pending job seems to fit.
 	Dispatch time.Duration

@@ -36,6 +36,11 @@ func abnormalTimes(s setting) (soft, hard time.Duration) {
 	return soft, hard
 }
 
+func (l *loader) setsHardLimit() bool {
+	_, hard := l.settings.get("LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME").cut()
+	return hard.set()
+}
+
 func sizeUnit(s setting) string {
 	unit := s.keyword("kb", "mb", "gb", "tb", "pb", "eb", "k", "m", "g", "t", "p", "e")
 	// LSF applies KB only to limits, and then reads a requirement in MB, the default.

@@ -106,6 +106,7 @@ func TestDiffShowsASignInAsOneList(t *testing.T) {
 	equal(t, config.Diff(files{}.load(t), after.load(t)), []string{
 		"the sign-in to etcd changed from unset to [ann /etc/pw], which takes effect at the next restart",
 		"LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME changed from 10m0s:1h0m0s to 1m0s:2m0s",
+		"whether the site sets a hard limit in LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME changed from false to true",
 		"RC_MAX_REQUESTS changed from unset to 5",
 	})
 }

@@ -43,6 +43,7 @@ func (c *Config) table() []tableRow {
 		keyRow("LSB_RC_EXTERNAL_HOST_IDLE_TIME", &t.Idle, durationOr(hour, minute), forPlugin),
 		keyRow("LSB_RC_EXTERNAL_HOST_MAX_TTL", &t.TTL, durationOr(0, minute), forPlugin),
 		pairRow("LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME", &t.AbnormalSoft, &t.AbnormalHard, abnormalTimes, forPlugin),
+		derivedRow("whether the site sets a hard limit in LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME", &t.AbnormalHardSet, (*loader).setsHardLimit, forPlugin),
 		keyRow("LSB_RC_REQUEUE_BUFFER", &t.RequeueBuffer, periodOr(30*second, second), forPlugin),
 		keyRow("LSB_RC_TEMPLATE_REQUEST_DELAY", &t.RequestDelay, durationOr(10*minute, minute), forPlugin),
 		keyRow("EBROKERD_HOST_CLEAN_DELAY", &t.CleanDelay, durationOr(hour, minute), forPlugin),
