@@ -208,9 +208,14 @@ func (c *Cloud) Preempt(id string, notice time.Duration) bool {
 	})
 }
 
-// FailStatusChecks has the cloud report a machine as impaired.
-func (c *Cloud) FailStatusChecks(id string) bool {
+// Impair has the cloud's own checks find that a machine does not work.
+func (c *Cloud) Impair(id string) bool {
 	return c.Update(id, func(m *Machine) { m.Impaired = true })
+}
+
+// Repair has an impaired machine pass the cloud's checks again.
+func (c *Cloud) Repair(id string) bool {
+	return c.Update(id, func(m *Machine) { m.Impaired = false })
 }
 
 // ScheduleMaintenance has the cloud announce maintenance of a machine.

@@ -67,7 +67,7 @@ func TestLives(t *testing.T) {
 		},
 		"failed":            {failure: Broken, event: (*Cloud).Stop, states: []State{Failed, Failed}, cause: Broken},
 		"failed, and ended": {request: Request{EndsOnFailure: true}, failure: SoldOut, event: (*Cloud).Terminate, states: []State{Ending, Gone}, cause: SoldOut},
-		"impaired":          {event: (*Cloud).FailStatusChecks, states: []State{Running, Running}},
+		"impaired":          {event: (*Cloud).Impair, states: []State{Running, Running}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, slow, func(t *testing.T, cloud *Cloud) {

@@ -69,7 +69,7 @@ func TestAnInstanceOfOursWithNoRecordIsAdoptedAndReturned(t *testing.T) {
 func TestAnAilingHostFinishesItsJobAndGoes(t *testing.T) {
 	t.Parallel()
 	for name, ail := range map[string]func(*sim.Cloud, string) bool{
-		"failing its checks":      (*sim.Cloud).FailStatusChecks,
+		"failing its checks":      (*sim.Cloud).Impair,
 		"with maintenance coming": func(c *sim.Cloud, id string) bool { return c.ScheduleMaintenance(id, time.Now().Add(2*time.Hour)) },
 	} {
 		t.Run(name, func(t *testing.T) {

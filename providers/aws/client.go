@@ -6,6 +6,7 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/servicequotas"
+	"github.com/aws/aws-sdk-go-v2/service/sts"
 )
 
 // ec2Client holds the methods of the SDK's client that the provider calls.
@@ -64,6 +65,16 @@ type quotasClient struct {
 func newQuotasClient(config sdk.Config, endpoint string) quotasClient {
 	c := servicequotas.NewFromConfig(config, func(o *servicequotas.Options) { o.BaseEndpoint = optional(endpoint) })
 	return quotasClient{GetServiceQuota: c.GetServiceQuota}
+}
+
+// stsClient is the same for STS.
+type stsClient struct {
+	GetCallerIdentity func(context.Context, *sts.GetCallerIdentityInput, ...func(*sts.Options)) (*sts.GetCallerIdentityOutput, error)
+}
+
+func newSTSClient(config sdk.Config, endpoint string) stsClient {
+	c := sts.NewFromConfig(config, func(o *sts.Options) { o.BaseEndpoint = optional(endpoint) })
+	return stsClient{GetCallerIdentity: c.GetCallerIdentity}
 }
 
 // allPages gathers the items of every page of a listing, or fails. read asks

@@ -13,9 +13,14 @@ func subject(onDemand, spot string) providertest.Subject {
 	return providertest.Subject{
 		Notice: spotGrace, RefusesBelowMin: true,
 		Connect: func(t testing.TB, cloud *sim.Cloud, network *sim.Network) providertest.Site {
-			network.Handle(simHost, simec2.New(cloud))
+			front := simec2.New(cloud)
+			network.Handle(simHost, front)
 			s := newSite(t)
-			return providertest.Site{Settings: s.settings(s.simKeys()), OnDemand: s.template(onDemand), Spot: s.template(spot)}
+			keys := s.simKeys()
+			return providertest.Site{
+				Settings: s.settings(keys), OnDemand: s.template(onDemand), Spot: s.template(spot),
+				Front: front, CredentialFile: keys["AWS_CREDENTIAL_FILE"],
+			}
 		},
 	}
 }

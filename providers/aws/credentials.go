@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strings"
 	"time"
 
@@ -27,6 +28,8 @@ const (
 	expiryMargin = 5 * time.Minute
 	// maxPrinted is the most bytes that a script may print.
 	maxPrinted = 1 << 20
+	// stsEndpointVariable is the SDK's own way to move STS.
+	stsEndpointVariable = "AWS_ENDPOINT_URL_STS"
 )
 
 // credentials come from exactly one source. Its failure is an Auth error, and
@@ -44,14 +47,14 @@ func (s *Settings) credentials(client *http.Client) credentials {
 	case s.CredentialFile != nil:
 		return file(*s.CredentialFile)
 	}
-	return sdk.NewCredentialsCache(chain{s.Region, client})
+	return sdk.NewCredentialsCache(chain{s.Region, s.sharedEndpoint(), client})
 }
 
 func authError(format string, args ...any) *providers.Error {
 	return &providers.Error{Class: providers.Auth, Message: fmt.Sprintf(format, args...)}
 }
 
-// file is read for every call, so new keys take effect at once.
+// file is read for every snapshot, launch and return, so new keys take effect at once.
 type file string
 
 func (file) Invalidate() {}
@@ -95,16 +98,23 @@ func (s script) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 // identity, then the container's or the instance's role.
 type chain struct {
 	region string
-	client *http.Client
+	// endpoint, if set, takes the chain's calls to AWS's services.
+	endpoint string
+	client   *http.Client
 }
 
 func (c chain) Retrieve(ctx context.Context) (sdk.Credentials, error) {
 	ctx, cancel := context.WithTimeout(ctx, signInTimeout)
 	defer cancel()
 	// Loading afresh each time picks up keys that were replaced in a shared file.
-	loaded, err := config.LoadDefaultConfig(ctx,
+	options := []func(*config.LoadOptions) error{
 		config.WithRegion(c.region), config.WithDefaultsMode(sdk.DefaultsModeStandard),
-		config.WithAPIOptions([]func(*middleware.Stack) error{c.divert}))
+		config.WithAPIOptions([]func(*middleware.Stack) error{c.divert}),
+	}
+	if c.endpoint != "" && os.Getenv(stsEndpointVariable) == "" {
+		options = append(options, config.WithBaseEndpoint(c.endpoint))
+	}
+	loaded, err := config.LoadDefaultConfig(ctx, options...)
 	var keys sdk.Credentials
 	if err == nil {
 		keys, err = loaded.Credentials.Retrieve(ctx)

@@ -29,7 +29,7 @@ type caches struct {
 	prices         *cache[map[string]float64] // by instance type: the spot price in each zone
 	limits         *cache[float64]            // by quota code
 	others         *cache[map[string]int]     // vCPUs in use outside the cluster, by quota code
-	healthProblems *cache[map[string]string]  // by instance ID
+	healthProblems *cache[map[string]health]  // by instance ID
 }
 
 func (p *provider) newCaches() caches {
@@ -43,7 +43,7 @@ func (p *provider) newCaches() caches {
 		prices:         &cache[map[string]float64]{what: "spot prices", fetch: p.fetchPrices, keep: 10 * time.Minute},
 		limits:         &cache[float64]{what: "a quota", fetch: p.fetchLimit, keep: 10 * time.Minute},
 		others:         &cache[map[string]int]{what: "the account's instances", fetch: p.fetchOthers, keep: 2 * time.Minute},
-		healthProblems: &cache[map[string]string]{what: "status checks", fetch: p.fetchHealthProblems, keep: time.Minute, keepFailure: 5 * time.Minute},
+		healthProblems: &cache[map[string]health]{what: "status checks", fetch: p.fetchHealthProblems, keep: time.Minute, keepFailure: 5 * time.Minute},
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -51,19 +52,62 @@ func (p *provider) notices(ctx context.Context, instances []providers.Instance) 
 	return notices
 }
 
-// healthProblems says, by instance ID, why an instance should take no new job.
-// If they cannot be read, it gives the last that could.
-func (p *provider) healthProblems(ctx context.Context, instances []providers.Instance) map[string]string {
+// health is what EC2's checks say of an instance.
+type health struct {
+	// problem says why it should take no new job.
+	problem string
+	// impaired says that it fails the system or the instance status check.
+	impaired bool
+}
+
+// statusBatch is the most IDs that DescribeInstanceStatus takes.
+const statusBatch = 100
+
+// healthProblems gives the health of those instances that have a problem, by ID. If
+// that cannot be read, it gives the last problems that could. An instance is impaired
+// only if EC2 says so now, because its jobs may be ended on that word.
+func (p *provider) healthProblems(ctx context.Context, instances []providers.Instance) map[string]health {
 	if !slices.ContainsFunc(instances, func(i providers.Instance) bool { return i.State == providers.Running }) {
 		return nil
 	}
-	healthProblems, _ := p.cached.healthProblems.get(ctx, "")
-	return healthProblems
+	soon, cancel := context.WithTimeout(ctx, extrasTimeout)
+	defer cancel()
+	last, _ := p.cached.healthProblems.get(soon, "")
+	problems := map[string]health{}
+	var suspects []string
+	for _, i := range instances {
+		h, ailing := last[i.ID]
+		if ailing {
+			problems[i.ID] = health{problem: h.problem}
+		}
+		if h.impaired && i.State == providers.Running {
+			suspects = append(suspects, i.ID)
+		}
+	}
+	maps.Copy(problems, p.checkNow(ctx, suspects))
+	return problems
+}
+
+// checkNow reads the health of some instances. It leaves out those that it cannot read.
+func (p *provider) checkNow(ctx context.Context, ids []string) map[string]health {
+	ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
+	defer cancel()
+	current := map[string]health{}
+	for batch := range slices.Chunk(ids, statusBatch) {
+		out, err := p.ec2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{InstanceIds: batch})
+		if err != nil {
+			continue
+		}
+		for _, s := range out.InstanceStatuses {
+			current[sdk.ToString(s.InstanceId)] = healthOf(s)
+		}
+	}
+	return current
 }
 
 // fetchHealthProblems reads the whole account's status checks. They cannot be
 // filtered by tag, and asking by ID takes a call per hundred.
-func (p *provider) fetchHealthProblems(ctx context.Context, _ string) (map[string]string, error) {
+func (p *provider) fetchHealthProblems(ctx context.Context, _ string) (map[string]health, error) {
 	read := func(token *string) (*ec2.DescribeInstanceStatusOutput, error) {
 		return p.ec2.DescribeInstanceStatus(ctx, &ec2.DescribeInstanceStatusInput{
 			MaxResults: new(int32(pageSize)),
@@ -77,32 +121,32 @@ func (p *provider) fetchHealthProblems(ctx context.Context, _ string) (map[strin
 	if err != nil && !wasFailing {
 		p.logAt(ctx, slog.LevelWarn, "status checks cannot be read, so impaired hosts will not drain", "error", err)
 	}
-	healthProblems := map[string]string{}
+	healthProblems := map[string]health{}
 	for _, s := range statuses {
-		if why := healthProblem(s); why != "" {
-			healthProblems[sdk.ToString(s.InstanceId)] = why
+		if h := healthOf(s); h.problem != "" {
+			healthProblems[sdk.ToString(s.InstanceId)] = h
 		}
 	}
 	return healthProblems, err
 }
 
-func healthProblem(s types.InstanceStatus) string {
+func healthOf(s types.InstanceStatus) health {
 	switch {
 	case s.SystemStatus != nil && s.SystemStatus.Status == types.SummaryStatusImpaired:
-		return "it fails EC2's system status check"
+		return health{problem: "it fails EC2's system status check", impaired: true}
 	case s.InstanceStatus != nil && s.InstanceStatus.Status == types.SummaryStatusImpaired:
-		return "it fails EC2's instance status check"
+		return health{problem: "it fails EC2's instance status check", impaired: true}
 	case s.AttachedEbsStatus != nil && s.AttachedEbsStatus.Status == types.SummaryStatusImpaired:
-		return "it fails EC2's status check of its volumes"
+		return health{problem: "it fails EC2's status check of its volumes"}
 	}
 	for _, e := range s.Events {
 		// EC2 goes on listing past events, marked only in their description.
 		about := sdk.ToString(e.Description)
 		if !strings.HasPrefix(about, "[Completed]") && !strings.HasPrefix(about, "[Canceled]") {
-			return fmt.Sprintf("EC2 has scheduled %s for %s", e.Code, sdk.ToTime(e.NotBefore).UTC().Format(time.RFC3339))
+			return health{problem: fmt.Sprintf("EC2 has scheduled %s for %s", e.Code, sdk.ToTime(e.NotBefore).UTC().Format(time.RFC3339))}
 		}
 	}
-	return ""
+	return health{}
 }
 
 // Console implements [providers.ConsoleReader].

@@ -17,6 +17,13 @@ func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.La
 	if err != nil {
 		return providers.Launched{}, err
 	}
+	ctx, account, err := p.signIn(ctx)
+	if err == nil && l.CloudAccount != "" {
+		err = p.requireAccount(ctx, account, l.CloudAccount)
+	}
+	if err != nil {
+		return providers.Launched{}, err
+	}
 	launch := p.run
 	if s.Fleet != nil {
 		launch = p.runFleet

@@ -38,6 +38,7 @@ func TestAgainstMoto(t *testing.T) {
 		"launch template": peer.launchTemplate,
 		"role fleet":      peer.roleFleet,
 		"weighted fleet":  peer.weightedFleet,
+		"account":         peer.account,
 		"offers":          peer.offers,
 		"proof":           peer.proof,
 	} {
@@ -54,6 +55,28 @@ func TestAgainstMoto(t *testing.T) {
 			wantEqual(t, "the instances left", server.Live(t), nil)
 		})
 	}
+}
+
+// account is learnt from STS while nothing is listed, and from the listing afterwards.
+func (p peer) account() {
+	const want = "account 123456789012"
+	l := p.request(p.template(p.machine), 1)
+	l.CloudAccount = want
+	p.launch(l)
+	p.open()
+	wantEqual(p, "the account", p.snapshot(providers.Query{}).CloudAccount, want)
+
+	p.open()
+	ctx, account, _ := p.signIn(p.Context())
+	identity, err := p.sts.GetCallerIdentity(ctx, nil)
+	if err != nil {
+		p.Fatal(err)
+	}
+	account.learn(*identity.Account)
+	wantEqual(p, "the account, from STS", account.name(), want)
+	id := p.running()[0].ID
+	h, read := p.checkNow(ctx, []string{id})[id]
+	wantEqual(p, "whether it is checked and sound", read && h == health{}, true)
 }
 
 func (p peer) running() (running []providers.Instance) {

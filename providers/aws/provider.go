@@ -3,9 +3,9 @@ package aws
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"log/slog"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -30,7 +30,9 @@ type provider struct {
 	log         *slog.Logger
 	ec2         ec2Client
 	quotas      quotasClient
+	sts         stsClient
 	credentials credentials
+	callers     callers
 	pacer       pacer
 	cached      caches
 
@@ -57,15 +59,17 @@ func (s *Settings) Open(o providers.Options) (providers.Provider, error) {
 
 	config := sdk.Config{
 		Region:      p.settings.Region,
-		Credentials: p.credentials,
+		Credentials: sdk.CredentialsProviderFunc(p.keys),
 		HTTPClient:  client,
 		Retryer:     func() sdk.Retryer { return sdk.NopRetryer{} },
-		APIOptions: []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
-			return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("ebroker", p.call), middleware.Before)
-		}},
 	}
+	// STS is outside [provider.call]: a proxy that refuses it says nothing about the keys.
+	p.sts = newSTSClient(config, cmp.Or(s.sharedEndpoint(), os.Getenv(stsEndpointVariable)))
+	config.APIOptions = []func(*middleware.Stack) error{func(stack *middleware.Stack) error {
+		return stack.Initialize.Add(middleware.InitializeMiddlewareFunc("ebroker", p.call), middleware.Before)
+	}}
 	p.ec2 = newEC2Client(config, s.Endpoint)
-	p.quotas = newQuotasClient(config, s.quotasEndpoint())
+	p.quotas = newQuotasClient(config, s.sharedEndpoint())
 	p.cached = p.newCaches()
 	return p, nil
 }
@@ -75,11 +79,11 @@ func (p *provider) Traits() providers.Traits {
 	return providers.Traits{Repeatable: true, Listable: true, MaxLaunch: maxLaunch, LeaveReclaimed: !p.settings.TerminateOnReclaim}
 }
 
-// call surrounds every call to AWS: it keeps to the rate limits, and turns a
+// call surrounds every call to EC2 and Service Quotas: it keeps to the rate limits, and turns a
 // failure into a [*providers.Error].
 func (p *provider) call(ctx context.Context, in middleware.InitializeInput, next middleware.InitializeHandler) (out middleware.InitializeOutput, md middleware.Metadata, err error) {
-	if !regionName.MatchString(p.settings.Region) {
-		return out, md, &providers.Error{Class: providers.Auth, Message: fmt.Sprintf("AWS_REGION %q is not a region; correct it and reload", p.settings.Region)}
+	if err := p.checkRegion(); err != nil {
+		return out, md, err
 	}
 	action := middleware.GetOperationName(ctx)
 	cost := costOf(action, in.Parameters)
@@ -102,6 +106,13 @@ func (p *provider) call(ctx context.Context, in middleware.InitializeInput, next
 	}
 	p.logAt(ctx, slog.LevelDebug, "called AWS", "action", action, "took", time.Since(start), "error", failure)
 	return out, md, failure
+}
+
+func (p *provider) checkRegion() error {
+	if !regionName.MatchString(p.settings.Region) {
+		return authError("AWS_REGION %q is not a region; correct it and reload", p.settings.Region)
+	}
+	return nil
 }
 
 // logAt logs a message if the provider's LogLevel allows it. A debug message is

@@ -75,9 +75,9 @@ func (s *Settings) Scope() string {
 	return region + " at " + s.Endpoint
 }
 
-// quotasEndpoint is "" unless the endpoint stands in for all of AWS. One of
-// AWS's own, such as a VPC endpoint, serves EC2 alone.
-func (s *Settings) quotasEndpoint() string {
+// sharedEndpoint is that of the other services. It is "" unless the endpoint stands in for all of AWS.
+// One of AWS's own, such as a VPC endpoint, serves EC2 alone.
+func (s *Settings) sharedEndpoint() string {
 	if u, err := url.Parse(s.Endpoint); err == nil && amazonHost.MatchString(u.Hostname()) {
 		return ""
 	}

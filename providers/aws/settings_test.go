@@ -50,7 +50,7 @@ func TestAnEndpointOfAmazonsServesEC2Alone(t *testing.T) {
 		"https://ec2.eu-west-1.api.aws:443":               "",
 		"http://127.0.0.1:5000":                           "http://127.0.0.1:5000",
 	} {
-		wantEqual(t, "the quotas' endpoint beside "+endpoint, (&Settings{Endpoint: endpoint}).quotasEndpoint(), want)
+		wantEqual(t, "the other services' endpoint beside "+endpoint, (&Settings{Endpoint: endpoint}).sharedEndpoint(), want)
 	}
 }
 

@@ -15,7 +15,7 @@ import (
 
 const (
 	// extrasTimeout limits the wait for what a snapshot or a launch can do without:
-	// offers, spot notices, status checks and shapes.
+	// offers, spot notices, status checks, shapes and the account.
 	extrasTimeout = 3 * time.Second
 	// lookupTimeout is longer, because no host is done until it is seen gone.
 	lookupTimeout = 20 * time.Second
@@ -24,6 +24,10 @@ const (
 
 // Snapshot implements [providers.Provider].
 func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.Snapshot, error) {
+	ctx, account, err := p.signIn(ctx)
+	if err != nil {
+		return providers.Snapshot{}, err
+	}
 	expected := make(map[string]*providers.Instance, len(q.Expected))
 	for _, known := range q.Expected {
 		expected[known.ID] = known
@@ -47,7 +51,7 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 		}
 		return !again
 	}
-	err := p.list(ctx, tagFilter(providers.TagCluster, p.cluster), func(raw types.Instance) {
+	err = p.list(ctx, tagFilter(providers.TagCluster, p.cluster), func(raw types.Instance) {
 		if p.inCluster(raw) && add(raw) {
 			ours.count(raw)
 		}
@@ -65,26 +69,32 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	for _, raw := range found {
 		add(raw)
 	}
-	s.Missing = missing
 
-	ctx, cancel := context.WithTimeout(ctx, extrasTimeout)
+	extras, cancel := context.WithTimeout(ctx, extrasTimeout)
 	defer cancel()
 	var (
 		wg             sync.WaitGroup
 		notices        map[string]time.Time
-		healthProblems map[string]string
+		healthProblems map[string]health
 	)
-	wg.Go(func() { notices = p.notices(ctx, s.Instances) })
+	wg.Go(func() { p.findAccount(extras, account) })
+	wg.Go(func() { notices = p.notices(extras, s.Instances) })
 	wg.Go(func() { healthProblems = p.healthProblems(ctx, s.Instances) })
-	s.Offers, s.OffersErr = p.offers(ctx, q.Templates, ours)
+	s.Offers, s.OffersErr = p.offers(extras, q.Templates, ours)
 	wg.Wait()
+	s.CloudAccount = account.name()
+	// New keys of an unknown account may deny the instances because they are another's.
+	if s.CloudAccount != "" || !account.followsKnown {
+		s.Missing = missing
+	}
 	// A weighted instance that the broker does not know yet got no shape from a launch.
-	p.addShapes(ctx, s.Instances, func(i providers.Instance) bool {
+	p.addShapes(extras, s.Instances, func(i providers.Instance) bool {
 		return alive(i) && i.Pool.Weight > 0 && expected[i.ID] == nil
 	})
 	for n, i := range s.Instances {
 		if alive(i) {
-			s.Instances[n].ReclaimAt, s.Instances[n].Ailing = notices[i.ID], healthProblems[i.ID]
+			s.Instances[n].ReclaimAt = notices[i.ID]
+			s.Instances[n].Ailing, s.Instances[n].Impaired = healthProblems[i.ID].problem, healthProblems[i.ID].impaired
 		}
 	}
 	return s, nil
@@ -128,6 +138,7 @@ func (p *provider) describe(ctx context.Context, in *ec2.DescribeInstancesInput)
 	}
 	for _, r := range out.Reservations {
 		page = append(page, r.Instances...)
+		noteOwner(ctx, sdk.ToString(r.OwnerId))
 	}
 	return page, sdk.ToString(out.NextToken), nil
 }

@@ -15,6 +15,8 @@ var _ providers.Tagger = (*provider)(nil)
 
 // Tag implements [providers.Tagger].
 func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []providers.Tagged {
+	// If the keys cannot be read, each call below fails and says so.
+	ctx, _, _ = p.signIn(ctx)
 	wanted := make(map[string]providers.Instance, len(instances))
 	for _, i := range instances {
 		wanted[i.ID] = i

@@ -17,8 +17,9 @@ func subject(quirks armsim.Quirks, keys string) providertest.Subject {
 		azure.SetRole(Permissions)
 		network.Handle(simHost, azure)
 		site := newSite(t)
+		settings := simSettings(t, site, map[string]string{"AZURE_SUBSCRIPTION_ID": ""})
 		return providertest.Site{
-			Settings: simSettings(t, site, nil),
+			Settings: settings, Front: azure, CredentialFile: settings.CredentialFile,
 			OnDemand: template(t, site, keys),
 			Spot:     template(t, site, `{"spot": true}`),
 		}

@@ -17,7 +17,10 @@ type condition struct {
 	power string
 	// code and message say why provisioning failed.
 	code, message string
-	healthProblem string
+	// unhealthy says that the VM fails its health probe.
+	unhealthy bool
+	// maintenance says what Azure plans to do soon.
+	maintenance string
 	// whole says that the view was read for this one VM. If it has no power state,
 	// the VM truly has none; the listing, by contrast, sometimes omits it.
 	whole bool
@@ -39,14 +42,13 @@ func readCondition(view *armcompute.VirtualMachineInstanceView) condition {
 			c.code, c.message = parts[2], oneLine(value(status.Message))
 		}
 	}
-	if health := value(value(view).VMHealth).Status; strings.EqualFold(value(value(health).Code), "HealthState/unhealthy") {
-		c.healthProblem = "Azure reports the VM unhealthy"
-	}
+	health := value(value(value(view).VMHealth).Status)
+	c.unhealthy = strings.EqualFold(value(health.Code), "HealthState/unhealthy")
 	window := value(value(view).MaintenanceRedeployStatus)
 	start, end := window.MaintenanceWindowStartTime, window.MaintenanceWindowEndTime
 	done := value(window.LastOperationResultCode) == armcompute.MaintenanceOperationResultCodeTypesMaintenanceCompleted
 	if start != nil && !done && time.Until(*start) < maintenanceNotice && (end == nil || end.After(time.Now())) {
-		c.healthProblem = "Azure plans maintenance from " + start.UTC().Format(time.RFC3339)
+		c.maintenance = "Azure plans maintenance from " + start.UTC().Format(time.RFC3339)
 	}
 	return c
 }
@@ -89,7 +91,10 @@ func describe(vm *armcompute.VirtualMachine, c condition) providers.Instance {
 		LaunchedAt: value(props.TimeCreated),
 		Ownership:  ownership(vm),
 		Pool:       templates.Pool{Type: string(value(value(props.HardwareProfile).VMSize)), Market: templates.OnDemand},
-		Ailing:     c.healthProblem,
+		Ailing:     c.maintenance,
+	}
+	if c.unhealthy {
+		instance.Ailing, instance.Impaired = "Azure reports the VM unhealthy", instance.State == providers.Running
 	}
 	if len(vm.Zones) > 0 {
 		instance.Zone = value(vm.Zones[0])

@@ -85,6 +85,9 @@ func (a *attempt) missingIndexes(n int) []int {
 }
 
 func (a *attempt) run(ctx context.Context, deadline time.Time) error {
+	if wanted := a.launch.CloudAccount; wanted != "" && wanted != a.session.account() {
+		return providers.WrongAccount(a.session.account(), wanted)
+	}
 	if len(a.missingIndexes(a.launch.Count)) == 0 {
 		return nil
 	}

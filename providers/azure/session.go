@@ -205,6 +205,9 @@ func (s *session) get(ctx context.Context, path, apiVersion string, into any) er
 	return runtime.UnmarshalAsJSON(resp, into)
 }
 
+// account is the subscription that every call of the session names.
+func (s *session) account() string { return "subscription " + strings.ToLower(s.subscription) }
+
 // inRegion refuses a resource that a VM of this region cannot use.
 func (s *session) inRegion(what string, location *string) error {
 	if location != nil && regionName(*location) != s.region {

@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -66,7 +67,7 @@ func (p *provider) snapshot(ctx context.Context, q providers.Query) (providers.S
 		}
 		out.Instances = append(out.Instances, instance)
 	}
-	out.Missing = missing
+	out.CloudAccount, out.Missing = s.account(), missing
 	out.Finished = finished(q.Launches, out)
 	out.Offers, out.OffersErr = s.offers(ctx, q.Templates)
 	return out, nil
@@ -200,8 +201,11 @@ func (p *provider) readFailedViews(ctx context.Context, s *session, vms []*armco
 		if !view.whole {
 			continue
 		}
-		if power := conditions[key(vms[i].ID)].power; power != "" {
-			view.power = power
+		// The view may be old, so what can change is taken from the listing.
+		listed := conditions[key(vms[i].ID)]
+		view.power = cmp.Or(listed.power, view.power)
+		if earlier[vmID(vms[i])].whole {
+			view.unhealthy = listed.unhealthy
 		}
 		failedViews[vmID(vms[i])], conditions[key(vms[i].ID)] = view, view
 	}

@@ -48,8 +48,8 @@ func TestMaintenanceAilsOnlyWhenItIsNear(t *testing.T) {
 		c := readCondition(&armcompute.VirtualMachineInstanceView{MaintenanceRedeployStatus: &armcompute.MaintenanceRedeployStatus{
 			MaintenanceWindowStartTime: &at, MaintenanceWindowEndTime: new(at.Add(8 * time.Hour)),
 		}})
-		if (c.healthProblem != "") != want {
-			t.Errorf("with maintenance in %s, ailing is %q", start, c.healthProblem)
+		if (c.maintenance != "") != want {
+			t.Errorf("with maintenance in %s, ailing is %q", start, c.maintenance)
 		}
 	}
 }

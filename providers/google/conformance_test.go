@@ -18,7 +18,10 @@ func subject(config, keys string, failLate bool) providertest.Subject {
 			server.SetRole(Permissions)
 			network.Handle(host, server)
 			s := simulatedSettings(t, "https://"+host, config)
-			return providertest.Site{Settings: s, OnDemand: newTemplate(t, s, keys), Spot: newTemplate(t, s, keys+`, "spot": true`)}
+			return providertest.Site{
+				Settings: s, OnDemand: newTemplate(t, s, keys), Spot: newTemplate(t, s, keys+`, "spot": true`),
+				Front: server, CredentialFile: s.CredentialFile,
+			}
 		},
 	}
 }

@@ -48,6 +48,7 @@ func (p *provider) describe(vm *computepb.Instance, project string, now time.Tim
 		Zone:       zone,
 		ReclaimAt:  reclaimAt(vm, now),
 		Ailing:     healthProblem(vm),
+		Impaired:   underRepair(vm),
 	}
 	if nics := vm.GetNetworkInterfaces(); len(nics) > 0 {
 		instance.Address = cmp.Or(nics[0].GetNetworkIP(), nics[0].GetIpv6Address())
@@ -86,10 +87,13 @@ func reclaimAt(vm *computepb.Instance, now time.Time) time.Time {
 	return time.Time{}
 }
 
+// underRepair reports whether Google has found the machine unusable.
+func underRepair(vm *computepb.Instance) bool { return vm.GetStatus() == "REPAIRING" }
+
 func healthProblem(vm *computepb.Instance) string {
 	maintenance := vm.GetResourceStatus().GetUpcomingMaintenance()
 	switch {
-	case vm.GetStatus() == "REPAIRING":
+	case underRepair(vm):
 		return "Google is repairing it"
 	case maintenance.GetMaintenanceStatus() == "ONGOING":
 		return "its host is under maintenance"

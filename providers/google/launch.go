@@ -74,6 +74,9 @@ func (l launch) pending() providers.Launched {
 }
 
 func (p *provider) Launch(ctx context.Context, request providers.Launch) (providers.Launched, error) {
+	if request.CloudAccount != "" && request.CloudAccount != p.account() {
+		return providers.Launched{}, providers.WrongAccount(p.account(), request.CloudAccount)
+	}
 	l, err := decodeLaunch(request)
 	if err != nil {
 		return providers.Launched{}, err

@@ -67,6 +67,10 @@ func (p *provider) Traits() providers.Traits {
 	return t
 }
 
+// account is the project. Every call names it, so another project's credentials
+// are refused and never show other instances.
+func (p *provider) account() string { return "project " + p.project }
+
 // cached is [cache.Cache.Get] for a fetch that fails with a [*providers.Error].
 func cached[K comparable, V any](
 	ctx context.Context, c *cache.Cache[K, V], key K, ttl time.Duration, fetch func() (V, *providers.Error),

@@ -22,7 +22,7 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	for _, instance := range q.Expected {
 		p.usedRegions.add(regionOf(instance.Zone))
 	}
-	var snap providers.Snapshot
+	snap := providers.Snapshot{CloudAccount: p.account()}
 	snap.Finished = p.finished(ctx, q.Launches)
 
 	var err *providers.Error

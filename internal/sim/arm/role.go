@@ -55,5 +55,5 @@ func (s *Server) listSubscriptions(exchange) *reply {
 	type subscription struct {
 		ID string `json:"subscriptionId"`
 	}
-	return ok(list[subscription]{Value: []subscription{{Subscription}}})
+	return ok(list[subscription]{Value: []subscription{{s.subscription}}})
 }

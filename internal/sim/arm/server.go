@@ -31,13 +31,15 @@ type Quirks struct {
 
 // Server is the front end. It is safe for concurrent use.
 type Server struct {
-	cloud *sim.Cloud
-	mux   *http.ServeMux
+	cloud                *sim.Cloud
+	mux                  *http.ServeMux
+	tenant, subscription string
 
 	// writing makes one step of looking for a VM and creating it.
 	writing sync.Mutex
 
 	mu        sync.Mutex
+	others    []*Server
 	quirks    Quirks
 	sizes     []string
 	secret    string
@@ -51,7 +53,7 @@ type Server struct {
 // New returns a front end for cloud that accepts the credentials of [Config].
 func New(cloud *sim.Cloud) *Server {
 	s := &Server{
-		cloud: cloud, mux: http.NewServeMux(),
+		cloud: cloud, mux: http.NewServeMux(), tenant: Tenant, subscription: Subscription,
 		secret: Secret, role: []string{everything},
 		demanded: map[string]bool{}, removed: map[string]bool{}, dataDisks: map[string][]int32{},
 	}
@@ -82,7 +84,7 @@ func (s *Server) quirk() Quirks {
 }
 
 // ServeHTTP implements [http.Handler].
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.serverOf(r).mux.ServeHTTP(w, r) }
 
 // serve takes a call through Resource Manager to its resource provider.
 func (s *Server) serve(w http.ResponseWriter, r request) {
@@ -108,7 +110,7 @@ func (s *Server) admit(r request, a sim.Answer) *reply {
 	case r.query("api-version") == "":
 		return refuse(http.StatusBadRequest, "MissingApiVersionParameter", "The api-version query parameter is required.")
 	}
-	if refusal := cmp.Or(s.authenticate(r.Request), s.authorize("AuthorizationFailed", r.needs)); refusal != nil {
+	if refusal := cmp.Or(s.authenticate(r.Request), s.checkTenant(r), s.authorize("AuthorizationFailed", r.needs)); refusal != nil {
 		return refusal
 	}
 	if group := r.PathValue("group"); s.lacks(group) {

@@ -17,7 +17,7 @@ const IdentityPath = "/msi/token"
 
 const (
 	tokenLife   = time.Hour
-	tokenFormat = "simulated-token-%d-%d" // epoch, expiry
+	tokenFormat = "simulated-token-%d-%d-%s" // epoch, expiry, tenant
 )
 
 // SetSecret changes the client secret. Tokens already given stay good.
@@ -48,7 +48,7 @@ func (s *Server) discover(w http.ResponseWriter, r *http.Request) {
 func (s *Server) signInPrincipal(w http.ResponseWriter, r *http.Request) {
 	s.signIn(w, r, func() *reply {
 		switch {
-		case r.PathValue("tenant") != Tenant:
+		case r.PathValue("tenant") != s.tenant:
 			return denial(http.StatusBadRequest, "AADSTS90002", "The tenant was not found.")
 		case r.PostFormValue("client_id") != Client:
 			return denial(http.StatusBadRequest, "AADSTS700016", "The application was not found in the directory.")
@@ -114,7 +114,7 @@ func (s *Server) isSecret(secret string) bool {
 func (s *Server) newToken() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return fmt.Sprintf(tokenFormat, s.epoch, time.Now().Add(tokenLife).Unix())
+	return fmt.Sprintf(tokenFormat, s.epoch, time.Now().Add(tokenLife).Unix(), s.tenant)
 }
 
 func (s *Server) authenticate(r *http.Request) *reply {
@@ -123,9 +123,10 @@ func (s *Server) authenticate(r *http.Request) *reply {
 	var (
 		epoch  int
 		expiry int64
+		tenant string
 	)
-	switch _, err := fmt.Sscanf(r.Header.Get("Authorization"), "Bearer "+tokenFormat, &epoch, &expiry); {
-	case err != nil || epoch != s.epoch:
+	switch _, err := fmt.Sscanf(r.Header.Get("Authorization"), "Bearer "+tokenFormat, &epoch, &expiry, &tenant); {
+	case err != nil || epoch != s.epoch || tenant != s.tenant:
 		return refuse(http.StatusUnauthorized, "InvalidAuthenticationToken", "The access token is invalid.")
 	case time.Now().Unix() >= expiry:
 		return refuse(http.StatusUnauthorized, "ExpiredAuthenticationToken", "The access token has expired.")

@@ -130,15 +130,24 @@ func (s *Server) describeSubnets(r request) (reply, *apiError) {
 
 func (s *Server) describeGroups(r request) (reply, *apiError) {
 	type group struct {
-		ID  string `xml:"groupId"`
-		VPC string `xml:"vpcId"`
+		ID    string `xml:"groupId"`
+		VPC   string `xml:"vpcId"`
+		Owner string `xml:"ownerId"`
 	}
 	var out struct {
 		Groups []group `xml:"securityGroupInfo>item"`
 	}
 	ids := r.list("GroupId")
 	for _, id := range ids {
-		out.Groups = append(out.Groups, group{id, vpcID})
+		out.Groups = append(out.Groups, group{id, vpcID, s.id})
+	}
+	// Every VPC has a group named "default".
+	names, err := r.onlyFilter("group-name")
+	if err != nil {
+		return nil, err
+	}
+	if slices.Contains(names, "default") {
+		out.Groups = append(out.Groups, group{"sg-default", vpcID, s.id})
 	}
 	return out, s.account.require("InvalidGroup.NotFound", ids...)
 }

@@ -32,7 +32,7 @@ func (s *Server) describeInstances(r request) (reply, *apiError) {
 		machines = slices.DeleteFunc(machines, func(m sim.Machine) bool { return !match(&m) })
 	}
 	if len(machines) > 0 {
-		out.Reservations = []reservation{reservationOf(machines)}
+		out.Reservations = []reservation{s.reservationOf(machines)}
 	}
 	return out, err
 }

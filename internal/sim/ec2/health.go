@@ -21,7 +21,7 @@ func (s *Server) describeStatus(r request) (reply, *apiError) {
 		Instance string  `xml:"instanceStatus>status"`
 		Events   []event `xml:"eventsSet>item"`
 	}
-	machines, next, err := s.page(r, func(m *sim.Machine) bool { return m.State == sim.Running })
+	machines, next, err := s.checked(r)
 	out := struct {
 		Statuses []status `xml:"instanceStatusSet>item"`
 		Next     string   `xml:"nextToken,omitempty"`
@@ -37,6 +37,22 @@ func (s *Server) describeStatus(r request) (reply, *apiError) {
 		out.Statuses = append(out.Statuses, st)
 	}
 	return out, err
+}
+
+// checked gives the machines whose status a request asks for. Only one that runs has a status.
+func (s *Server) checked(r request) ([]sim.Machine, string, *apiError) {
+	const mostIDs = 100
+	ids := r.list("InstanceId")
+	switch {
+	case len(ids) == 0:
+		return s.page(r, func(m *sim.Machine) bool { return m.State == sim.Running })
+	case r.has("MaxResults"):
+		return nil, "", invalid(codeBadCombination, "The parameter instancesSet cannot be used with the parameter maxResults")
+	case len(ids) > mostIDs:
+		return nil, "", invalid(codeBadValue, "%d exceeds the maximum number of instance IDs that can be specified (%d)", len(ids), mostIDs)
+	}
+	machines, err := s.find(ids)
+	return slices.DeleteFunc(machines, func(m sim.Machine) bool { return m.State != sim.Running }), "", err
 }
 
 func (s *Server) describeSpotRequests(r request) (reply, *apiError) {

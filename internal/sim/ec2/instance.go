@@ -10,6 +10,7 @@ import (
 )
 
 type reservation struct {
+	Owner     string     `xml:"ownerId"`
 	Instances []instance `xml:"instancesSet>item"`
 }
 
@@ -64,8 +65,8 @@ var reasons = map[sim.Cause]reason{
 	sim.Broken:     {"Server.InternalError", "Internal error on launch"},
 }
 
-func reservationOf(machines []sim.Machine) reservation {
-	var r reservation
+func (s *Server) reservationOf(machines []sim.Machine) reservation {
+	r := reservation{Owner: s.id}
 	for _, m := range machines {
 		r.Instances = append(r.Instances, instanceOf(m))
 	}

@@ -102,7 +102,7 @@ func (s *Server) runInstances(r request) (reply, *apiError) {
 		made.instances = append(made.instances, m.ID)
 	}
 	s.remember(key, made)
-	return reservationOf(machines), nil
+	return s.reservationOf(machines), nil
 }
 
 // run gives no reason for a launch that falls short and reaches its minimum.
@@ -137,5 +137,5 @@ func (s *Server) repeatRun(ids []string) (reply, *apiError) {
 		}
 		machines = append(machines, m)
 	}
-	return reservationOf(machines), nil
+	return s.reservationOf(machines), nil
 }

@@ -24,10 +24,13 @@ type Server struct {
 	cloud *sim.Cloud
 	// salt keeps the instance IDs of two accounts apart.
 	salt uint64
+	// id is the account's number.
+	id string
 
 	// mu is held throughout an answer, which makes each call atomic.
 	mu      sync.Mutex
 	keys    []string
+	others  []*Server
 	account account
 	replays map[tokenKey]replay
 	// remembered counts all that replays has ever had.
@@ -39,7 +42,7 @@ type Server struct {
 // New returns a front end for c that accepts the keys of [Config].
 func New(c *sim.Cloud) *Server {
 	return &Server{
-		cloud: c, salt: rand.Uint64(), keys: []string{AccessKeyID},
+		cloud: c, salt: rand.Uint64(), id: AccountID, keys: []string{AccessKeyID},
 		account: newAccount(), replays: map[tokenKey]replay{},
 	}
 }
@@ -76,6 +79,7 @@ var actions = map[string]action{
 	"DescribeSpotInstanceRequests":   {sim.OpHealth, (*Server).describeSpotRequests},
 	"DescribeSpotPriceHistory":       {sim.OpAvailability, (*Server).describePrices},
 	"DescribeSubnets":                {sim.OpAvailability, (*Server).describeSubnets},
+	"GetCallerIdentity":              {sim.OpOther, (*Server).callerIdentity},
 	"GetConsoleOutput":               {sim.OpConsole, (*Server).console},
 	"RunInstances":                   {sim.OpLaunch, (*Server).runInstances},
 	"TerminateInstances":             {sim.OpTerminate, (*Server).terminateInstances},
@@ -86,6 +90,10 @@ var writes = []string{"CreateFleet", "CreateLaunchTemplate", "CreateTags", "RunI
 
 // ServeHTTP implements [http.Handler].
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if other := s.otherSigner(r); other != nil {
+		other.ServeHTTP(w, r)
+		return
+	}
 	if r.Header.Get("X-Amz-Target") != "" {
 		s.serveQuotas(w, r)
 		return

@@ -1,10 +1,18 @@
 package ec2
 
 import (
+	"fmt"
+	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
+
+	"github.com/ebroker-project/ebroker/internal/sim"
 )
+
+// AccountID is the number of a new [Server]'s account.
+const AccountID = "111111111111"
 
 // The keys that a new [Server] accepts.
 const (
@@ -48,4 +56,34 @@ func (s *Server) assumeRole(r request) (reply, *apiError) {
 	return struct {
 		Keys keys `xml:"AssumeRoleWithWebIdentityResult>Credentials"`
 	}{keys{s.keys[0], SecretAccessKey, "simulated-session", time.Now().Add(time.Hour).UTC()}}, nil
+}
+
+// callerIdentity is STS's answer to any valid keys. It needs no permission.
+func (s *Server) callerIdentity(request) (reply, *apiError) {
+	return struct {
+		Account string `xml:"GetCallerIdentityResult>Account"`
+	}{s.id}, nil
+}
+
+// AddAccount implements [sim.Accounts].
+func (s *Server) AddAccount(c *sim.Cloud) *strings.Replacer {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	other := New(c)
+	other.id = fmt.Sprintf("2222%08d", len(s.others)+1)
+	other.keys = []string{"key-of-" + other.id}
+	s.others = append(s.others, other)
+	return strings.NewReplacer(AccessKeyID, other.keys[0])
+}
+
+// otherSigner is the added account whose keys signed a request, if any.
+func (s *Server) otherSigner(r *http.Request) *Server {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, other := range s.others {
+		if _, ok := other.signedFor(r); ok {
+			return other
+		}
+	}
+	return nil
 }

@@ -24,10 +24,13 @@ const CallsPerMinute = 1200
 // Server is the front end of one cloud.
 type Server struct {
 	cloud *sim.Cloud
-	mux   *http.ServeMux
+	// only is the one project of an added account. The first has every other.
+	only string
+	mux  *http.ServeMux
 
 	mu         sync.Mutex
 	tokens     map[string]time.Time // when each ends
+	others     map[string]*Server   // by project
 	role       []string             // nil allows everything
 	needed     map[string]bool
 	resources  map[string]proto.Message // by path; nil for one that does not exist
@@ -42,6 +45,7 @@ func New(cloud *sim.Cloud) *Server {
 		cloud:     cloud,
 		mux:       http.NewServeMux(),
 		tokens:    map[string]time.Time{},
+		others:    map[string]*Server{},
 		needed:    map[string]bool{},
 		resources: map[string]proto.Message{},
 	}
@@ -53,7 +57,7 @@ func New(cloud *sim.Cloud) *Server {
 	return s
 }
 
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.mux.ServeHTTP(w, r) }
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.serverOf(r).mux.ServeHTTP(w, r) }
 
 // method is one method of the API.
 type method struct {
@@ -141,6 +145,9 @@ func (s *Server) answer(r request, m method, a sim.Answer) (proto.Message, *fail
 	defer s.mu.Unlock()
 	if f := s.authenticate(r); f != nil {
 		return nil, f
+	}
+	if !s.hasProject(r.project) {
+		return nil, forbidden("compute."+m.permission, "projects/"+r.project)
 	}
 	if f := s.authorize(r.path, "compute."+m.permission); f != nil {
 		return nil, f

@@ -145,8 +145,12 @@ func (s *Server) authorize(path string, permissions ...string) *failure {
 	for _, permission := range permissions {
 		s.needed[permission] = true
 		if s.role != nil && !slices.Contains(s.role, permission) {
-			return &failure{status: http.StatusForbidden, reason: "forbidden", message: fmt.Sprintf("Required '%s' permission for '%s'", permission, path)}
+			return forbidden(permission, path)
 		}
 	}
 	return nil
+}
+
+func forbidden(permission, path string) *failure {
+	return &failure{status: http.StatusForbidden, reason: "forbidden", message: fmt.Sprintf("Required '%s' permission for '%s'", permission, path)}
 }

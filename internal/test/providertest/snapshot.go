@@ -21,7 +21,7 @@ var snapshotScenarios = []scenario{
 	{"stopped machine", stoppedMachine},
 	{"spot notice", spotNotice},
 	{"pre-emption without notice", func(w *world) { w.preempt(w.fulfil(w.request(w.Spot, 2)), 0) }},
-	{"failed status check", func(w *world) { w.wantUnhealthy(w.cloud.FailStatusChecks) }},
+	{"failed status check", impairment},
 	{"maintenance", maintenance},
 	{"console", console},
 	{"foreign instances", foreignInstances},
@@ -164,13 +164,37 @@ func (w *world) preempt(running []providers.Instance, notice time.Duration) {
 	}
 }
 
+func impairment(w *world) {
+	i := w.wantUnhealthy(w.cloud.Impair)
+	if !i.Impaired {
+		w.Fatal("an instance that fails the cloud's checks is not impaired")
+	}
+	w.cloud.Repair(i.ID)
+	if w.listed(w.snapshot(), i.ID).Impaired {
+		w.Error("the instance is still impaired, and the cloud no longer says so")
+	}
+
+	w.cloud.Impair(i.ID)
+	time.Sleep(10 * time.Minute)
+	w.snapshot()
+	w.cloud.Repair(i.ID)
+	w.cloud.Inject(sim.Fault{Op: sim.OpHealth, Class: providers.Transient})
+	time.Sleep(10 * time.Minute)
+	if w.listed(w.snapshot(), i.ID).Impaired {
+		w.Error("the instance stays impaired while its health cannot be read")
+	}
+}
+
 func maintenance(w *world) {
-	w.wantUnhealthy(func(id string) bool { return w.cloud.ScheduleMaintenance(id, time.Now().Add(6*time.Hour)) })
+	i := w.wantUnhealthy(func(id string) bool { return w.cloud.ScheduleMaintenance(id, time.Now().Add(6*time.Hour)) })
+	if i.Impaired {
+		w.Error("maintenance to come makes an instance impaired")
+	}
 }
 
 // wantUnhealthy checks that a health problem shows in a snapshot, and is not
 // reported as a state for which the host would be ended.
-func (w *world) wantUnhealthy(afflict func(id string) bool) {
+func (w *world) wantUnhealthy(afflict func(id string) bool) (afflicted providers.Instance) {
 	running := w.start(2)
 	afflict(running[0].ID)
 	time.Sleep(10 * time.Minute) // Health may be cached.
@@ -178,9 +202,10 @@ func (w *world) wantUnhealthy(afflict func(id string) bool) {
 	if i := w.listed(s, running[0].ID); i.Ailing == "" || i.State != providers.Running && i.State != providers.Starting {
 		w.Errorf("the afflicted instance is %s and ailing of %q, want it alive and ailing", i.State, i.Ailing)
 	}
-	if i := w.listed(s, running[1].ID); i.Ailing != "" {
-		w.Errorf("the healthy instance is ailing of %q", i.Ailing)
+	if i := w.listed(s, running[1].ID); i.Ailing != "" || i.Impaired {
+		w.Errorf("the healthy instance is impaired, or ailing of %q", i.Ailing)
 	}
+	return w.listed(s, running[0].ID)
 }
 
 func console(w *world) {

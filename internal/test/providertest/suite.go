@@ -40,6 +40,10 @@ type Site struct {
 	Settings providers.Settings
 	// OnDemand and Spot are unweighted templates of those markets.
 	OnDemand, Spot *templates.Template
+	// Front is the cloud's front end, and CredentialFile is what Settings sign in
+	// with. Without them, the scenarios of several accounts are skipped.
+	Front          sim.Accounts
+	CredentialFile string
 }
 
 type scenario struct {
@@ -47,7 +51,7 @@ type scenario struct {
 	play func(w *world)
 }
 
-var scenarios = slices.Concat(launchScenarios, snapshotScenarios, terminateScenarios, errorScenarios())
+var scenarios = slices.Concat(launchScenarios, snapshotScenarios, accountScenarios, terminateScenarios, errorScenarios())
 
 // Run plays every scenario as a subtest. Each ends by returning all that the
 // provider shows, and fails if anything is then left in the cloud.

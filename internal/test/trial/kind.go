@@ -55,7 +55,7 @@ var (
 		},
 	}
 	Azure = &Kind{
-		Name: "azure", connect: arm.Config,
+		Name: "azure", connect: connectAzure,
 		serve: func(c *sim.Cloud) http.Handler {
 			server := arm.New(c)
 			for vCPUs := 4; vCPUs <= 64; vCPUs *= 2 {
@@ -82,6 +82,13 @@ var (
 	// Kinds are those that are built in.
 	Kinds = []*Kind{AWS, Google, Azure}
 )
+
+// connectAzure leaves it to the credentials file to name the subscription, as IBM's sites do.
+func connectAzure(baseURL, dir string) (map[string]string, error) {
+	keys, err := arm.Config(baseURL, dir)
+	delete(keys, "AZURE_SUBSCRIPTION_ID")
+	return keys, err
+}
 
 func writeScripts(_, dir string) (map[string]string, error) {
 	dir = filepath.Join(dir, "scripts")

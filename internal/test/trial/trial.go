@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"golang.org/x/crypto/ssh"
@@ -51,6 +52,12 @@ type Provider struct {
 	// Entry and Config are further keys of its entry and of its config file.
 	Entry, Config Keys
 	Templates     []*Template
+	// Other is another account in the same cloud. See [Provider.UseOtherAccount].
+	Other *sim.Cloud
+
+	site *Site
+	// otherCredentials is nil for a kind that has no accounts.
+	otherCredentials *strings.Replacer
 }
 
 // Template is a kind of host. It has the Boolean attributes ID and its provider's name.
@@ -72,10 +79,16 @@ func NewSite(t testing.TB) *Site {
 // Add gives the site a provider with a new cloud, which serve puts at some URL.
 func (s *Site) Add(name string, kind *Kind, serve func(http.Handler) (url string), list ...*Template) *Provider {
 	s.t.Helper()
-	p := &Provider{Cloud: sim.NewCloud(sim.Knobs{}), Name: name, Kind: kind, Entry: Keys{}, Config: Keys{}, Templates: list}
+	p := &Provider{Cloud: sim.NewCloud(sim.Knobs{}), Name: name, Kind: kind, Entry: Keys{}, Config: Keys{}, Templates: list, site: s}
 	s.clouds++
 	p.SetFirstAddress(netip.AddrFrom4([4]byte{10, s.clouds, 0, 4}))
 	p.Front = kind.serve(p.Cloud)
+	if front, ok := p.Front.(sim.Accounts); ok {
+		p.Other = sim.NewCloud(sim.Knobs{})
+		p.Other.SetFirstAddress(netip.AddrFrom4([4]byte{10, s.clouds, 128, 4}))
+		p.otherCredentials = front.AddAccount(p.Other)
+		s.t.Cleanup(p.Other.Close)
+	}
 	url := serve(p.Front)
 	s.t.Cleanup(p.Close)
 
@@ -159,6 +172,16 @@ func (p *Provider) Pool(t *Template) templates.Pool {
 func (p *Provider) CredentialFile() string {
 	path, _ := cmp.Or(p.Config["AWS_CREDENTIAL_FILE"], p.Config["GCLOUD_CREDENTIAL_FILE"], p.Config["AZURE_CREDENTIAL_FILE"]).(string)
 	return path
+}
+
+// UseOtherAccount makes the credentials file that of [Provider.Other], until
+// restore is called. On AWS and Azure the provider then lists that account. On
+// Google its config names the project, so its calls are refused.
+func (p *Provider) UseOtherAccount() (restore func()) {
+	p.site.t.Helper()
+	putBack, err := sim.SwapCredentials(p.CredentialFile(), p.otherCredentials)
+	p.site.check(err)
+	return func() { p.site.check(putBack()) }
 }
 
 func (t *Template) slots() int { return cmp.Or(t.Slots, 4) }
