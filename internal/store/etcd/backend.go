@@ -99,6 +99,11 @@ func (b *Backend) commit(ctx context.Context, ops []clientv3.Op) error {
 	if b.leading == nil {
 		return errors.New("only the leader may write the store")
 	}
+	if len(ops) == 0 {
+		// One member answers a transaction that writes nothing from what it last
+		// knew. Deleting a key that never exists needs a quorum, and takes no space.
+		ops = []clientv3.Op{clientv3.OpDelete(b.ballots + "-check")}
+	}
 	ctx, cancel := context.WithTimeout(ctx, requestLimit)
 	defer cancel()
 	reply, err := b.kv.Txn(ctx).If(b.leading...).Then(ops...).Commit()

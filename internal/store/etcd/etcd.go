@@ -3,29 +3,35 @@ package etcd
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"time"
 
+	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
-	"go.etcd.io/etcd/client/v3/concurrency"
 	"go.uber.org/zap"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
+// Lease is how long a dead leader keeps a standby waiting.
+const Lease = 8 * time.Second
+
 const (
-	// leaseSeconds is how long a dead leader keeps a standby waiting.
-	leaseSeconds = 8
 	// requestLimit bounds one request. The client itself would wait for ever.
 	requestLimit = 10 * time.Second
+	// allClusters is the prefix of every key.
+	allClusters = "/ebroker/"
 )
 
 // Client is a connection to the keys of one cluster. Dialling does no I/O.
 type Client struct {
-	config clientv3.Config
+	config         clientv3.Config
+	user, password string
 	// records and ballots are the prefixes of the store's keys and the election's.
 	records, ballots string
 }
@@ -33,15 +39,16 @@ type Client struct {
 // NewClient reads the files that the settings name.
 func NewClient(settings config.Etcd, cluster string) (*Client, error) {
 	c := clientv3.Config{
-		Endpoints: settings.Endpoints, Username: settings.User, Logger: zap.NewNop(),
+		Endpoints: settings.Endpoints, Logger: zap.NewNop(),
 		DialTimeout: requestLimit, DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 5 * time.Second,
 	}
+	var password string
 	if settings.PasswordFile != "" {
-		password, err := os.ReadFile(settings.PasswordFile)
+		text, err := os.ReadFile(settings.PasswordFile)
 		if err != nil {
 			return nil, fmt.Errorf("EBROKERD_ETCD_PASSWORD_FILE: %w", err)
 		}
-		c.Password = strings.TrimRight(string(password), "\r\n")
+		password = strings.TrimRight(string(textfile.Decode(text)), "\r\n")
 	}
 	if settings.CAFile != "" || settings.CertFile != "" {
 		var err error
@@ -50,19 +57,29 @@ func NewClient(settings config.Etcd, cluster string) (*Client, error) {
 			return nil, fmt.Errorf("EBROKERD_ETCD_CA_FILE, EBROKERD_ETCD_CERT_FILE or EBROKERD_ETCD_KEY_FILE: %w", err)
 		}
 	}
-	root := "/ebroker/" + strings.ReplaceAll(cluster, "/", "%2F") + "/"
-	return &Client{config: c, records: root + "state/", ballots: root + "leader"}, nil
+	root := allClusters + strings.ReplaceAll(cluster, "/", "%2F") + "/"
+	return &Client{config: c, user: settings.User, password: password, records: root + "state/", ballots: root + "leader"}, nil
 }
 
 // dial makes a new connection, which owes nothing to an earlier one's back-off.
 func (c *Client) dial() (*clientv3.Client, error) {
-	client, err := clientv3.New(c.config)
+	settings := c.config
+	if c.user != "" {
+		settings.DialOptions = (&signIn{user: c.user, password: c.password}).options()
+	}
+	client, err := clientv3.New(settings)
 	return client, c.explain(err)
 }
 
 func (c *Client) explain(err error) error {
 	if err == nil {
 		return nil
+	}
+	if errors.Is(err, rpctypes.ErrNoSpace) {
+		err = fmt.Errorf("its quota is full (%w); free space with `etcdctl compact` and `etcdctl defrag`, "+
+			"or raise --quota-backend-bytes, and then run `etcdctl alarm disarm`", err)
+	} else if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("it does not answer, or has no quorum (%w)", err)
 	}
 	return fmt.Errorf("etcd at %s: %w", strings.Join(c.config.Endpoints, ", "), err)
 }
@@ -71,59 +88,4 @@ func (c *Client) explain(err error) error {
 func (c *Client) Reader() (*Backend, error) {
 	client, err := c.dial()
 	return &Backend{Client: c, kv: client}, err
-}
-
-// Campaign waits until this process leads, and gives the store to write. self
-// is what standbys are told of it.
-func (c *Client) Campaign(ctx context.Context, self string) (*Backend, error) {
-	b, err := c.Reader()
-	if err != nil {
-		return nil, err
-	}
-	if err := b.campaign(ctx, self); err != nil {
-		_ = b.Close() // its lease lapses by itself
-		return nil, c.explain(err)
-	}
-	return b, nil
-}
-
-func (b *Backend) campaign(ctx context.Context, self string) error {
-	limited, cancel := context.WithTimeout(ctx, requestLimit/2)
-	defer cancel()
-	lease, err := b.kv.Grant(limited, leaseSeconds)
-	if err != nil {
-		return err
-	}
-	if b.session, err = concurrency.NewSession(b.kv, concurrency.WithLease(lease.ID)); err != nil {
-		return err
-	}
-	election := concurrency.NewElection(b.session, b.ballots)
-	won := make(chan error, 1)
-	// It is not given ctx: on that ending it would wait, without limit, to resign.
-	go func() { won <- election.Campaign(b.kv.Ctx(), self) }()
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-b.session.Done():
-		return errLapsed
-	case err := <-won:
-		b.leading = []clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(election.Key()), "=", election.Rev())}
-		return err
-	}
-}
-
-// Leader is what the daemon that leads has said of itself, or "" if none does.
-func (c *Client) Leader(ctx context.Context) (string, error) {
-	client, err := c.dial()
-	if err != nil {
-		return "", err
-	}
-	defer client.Close()
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	reply, err := client.Get(ctx, c.ballots+"/", clientv3.WithFirstCreate()...)
-	if err != nil || len(reply.Kvs) == 0 {
-		return "", c.explain(err)
-	}
-	return string(reply.Kvs[0].Value), nil
 }

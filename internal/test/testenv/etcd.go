@@ -13,6 +13,8 @@ import (
 type Etcd struct {
 	// Addr is "127.0.0.1:" and its clients' port.
 	Addr string
+	// DataDir may be removed while it is stopped.
+	DataDir string
 	// Stop returns once it has ended. Its data stay.
 	Stop func()
 
@@ -24,13 +26,24 @@ type Etcd struct {
 // only TLS from that identity.
 func StartEtcd(t testing.TB, identity ...Identity) *Etcd {
 	t.Helper()
-	e := &Etcd{t: t, Addr: fmt.Sprintf("127.0.0.1:%d", FreePort(t))}
-	clients, peers := "http://"+e.Addr, fmt.Sprintf("http://127.0.0.1:%d", FreePort(t))
-	for _, id := range identity {
-		clients = "https://" + e.Addr
-		e.args = []string{"--cert-file", id.CertFile, "--key-file", id.KeyFile, "--trusted-ca-file", id.CertFile, "--client-cert-auth"}
+	if len(identity) > 0 {
+		id := identity[0]
+		return startEtcd(t, "https", []string{"--cert-file", id.CertFile, "--key-file", id.KeyFile, "--trusted-ca-file", id.CertFile, "--client-cert-auth"})
 	}
-	e.args = append(e.args, "--data-dir", t.TempDir(), "--initial-cluster", "default="+peers,
+	return StartEtcdWith(t)
+}
+
+// StartEtcdWith runs one with flags of the test's own.
+func StartEtcdWith(t testing.TB, flags ...string) *Etcd {
+	t.Helper()
+	return startEtcd(t, "http", flags)
+}
+
+func startEtcd(t testing.TB, scheme string, flags []string) *Etcd {
+	t.Helper()
+	e := &Etcd{t: t, Addr: fmt.Sprintf("127.0.0.1:%d", FreePort(t)), DataDir: t.TempDir(), args: flags}
+	clients, peers := scheme+"://"+e.Addr, fmt.Sprintf("http://127.0.0.1:%d", FreePort(t))
+	e.args = append(e.args, "--data-dir", e.DataDir, "--initial-cluster", "default="+peers,
 		"--listen-client-urls", clients, "--advertise-client-urls", clients,
 		"--listen-peer-urls", peers, "--initial-advertise-peer-urls", peers)
 	e.Start()
