@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 )
 
 // ErrOccupied is the error of a copy onto a store that has been used.
@@ -57,4 +59,26 @@ func Copy(ctx context.Context, from, to Backend, replace bool) (records int, err
 // CopyTo makes an empty back end hold the store as it is at one moment.
 func (s *Store) CopyTo(ctx context.Context, to Backend) (records int, err error) {
 	return Copy(ctx, s.backend, to, false)
+}
+
+// Peek gives a back end's owner ID and records, whatever its format, and changes
+// nothing in it. Both are zero for one that has never held a store.
+func Peek(ctx context.Context, b Backend) (owner string, records fleet.Records, err error) {
+	owner, err = OwnerIn(ctx, b)
+	if err != nil || owner == "" {
+		return "", records, err
+	}
+	scratch := &Memory{}
+	if _, err := Copy(ctx, b, scratch, false); err != nil {
+		return "", records, err
+	}
+	if err := Upgrade(ctx, scratch, func(int) error { return nil }); err != nil {
+		return "", records, err
+	}
+	s, err := Open(ctx, scratch, owner)
+	if err != nil {
+		return "", records, err
+	}
+	records, err = s.Load(ctx)
+	return owner, records, err
 }

@@ -36,9 +36,16 @@ func ReadOwner(dir string) (string, error) {
 	return owner, err
 }
 
-// WriteOwner keeps an owner ID in a state folder.
+// WriteOwner keeps an owner ID in a state folder. One that it replaces may still
+// be on instances, and is kept as "owner.was-ID".
 func WriteOwner(dir, owner string) error {
-	return renameio.WriteFile(filepath.Join(dir, OwnerFile), []byte(owner+"\n"), 0o644)
+	path := filepath.Join(dir, OwnerFile)
+	if before, err := ReadOwner(dir); err == nil && before != "" && before != owner {
+		if err := renameio.WriteFile(path+".was-"+before, []byte(before+"\n"), 0o644); err != nil {
+			return err
+		}
+	}
+	return renameio.WriteFile(path, []byte(owner+"\n"), 0o644)
 }
 
 // NewOwner makes up an owner ID.

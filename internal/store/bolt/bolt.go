@@ -35,6 +35,9 @@ func openFile(path string, readOnly bool) (b *Backend, err error) {
 	if errors.Is(err, bolterrors.ErrInvalid) || errors.Is(err, bolterrors.ErrChecksum) {
 		err = fmt.Errorf("%w: %w", store.ErrDamaged, err)
 	}
+	if errors.Is(err, bolterrors.ErrTimeout) {
+		err = fmt.Errorf("the store is locked: %w", ErrInUse)
+	}
 	return b, err
 }
 

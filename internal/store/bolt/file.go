@@ -14,6 +14,20 @@ import (
 
 // Read opens a file that no process is writing, such as a backup, and never changes it.
 func Read(path string) (*Backend, error) {
+	b, err := readInPlace(path)
+	if !errors.Is(err, ErrInUse) || !exposed(path) {
+		return b, err
+	}
+	// Any user may be holding bbolt's lock on it.
+	private, err := privateCopy(path, os.TempDir())
+	if err != nil {
+		return nil, err
+	}
+	defer os.Remove(private)
+	return readInPlace(private)
+}
+
+func readInPlace(path string) (*Backend, error) {
 	if _, err := os.Stat(path); err != nil {
 		return nil, err
 	}
@@ -60,10 +74,7 @@ func KeepFormat(ctx context.Context, from store.Backend, dir string, format int)
 
 // Lock keeps daemons out of a state folder until unlock is called.
 func Lock(ctx context.Context, dir string) (unlock func() error, err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	lock, err := acquire(ctx, filepath.Join(dir, lockFile), 0)
+	lock, err := lockFolder(ctx, dir, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +89,7 @@ func entrust(dir string) error {
 		return err
 	}
 	owner := info.Sys().(*syscall.Stat_t)
-	for _, name := range []string{File, lockFile, store.OwnerFile} {
+	for _, name := range []string{File, lockFile, store.OwnerFile, store.HomeFile} {
 		if e := os.Lchown(filepath.Join(dir, name), int(owner.Uid), int(owner.Gid)); !errors.Is(e, os.ErrNotExist) {
 			err = errors.Join(err, e)
 		}

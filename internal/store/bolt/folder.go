@@ -7,25 +7,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"syscall"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/store"
 )
 
-// The files of a state folder, besides the owner's.
-const (
-	File     = "state.db"
-	lockFile = "lock"
-)
-
-const lockPoll = 10 * time.Millisecond
-
-// ErrInUse is wrapped by the error for a folder that another process has open.
-var ErrInUse = errors.New("another ebrokerd is using it")
+// File is the store's, in a state folder.
+const File = "state.db"
 
 // Options say how a folder is opened.
 type Options struct {
@@ -40,10 +29,7 @@ type Options struct {
 
 // Open opens the store of a state folder, and makes both if need be.
 func Open(ctx context.Context, dir string, o Options) (_ *store.Store, err error) {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return nil, err
-	}
-	lock, err := acquire(ctx, filepath.Join(dir, lockFile), o.Wait)
+	lock, err := lockFolder(ctx, dir, o.Wait)
 	if err != nil {
 		return nil, err
 	}
@@ -113,35 +99,4 @@ func openWhole(ctx context.Context, path, owner string, loaded func(fleet.Record
 		return nil, nil, errors.Join(err, backend.Close())
 	}
 	return s, backend, nil
-}
-
-// acquire takes a lock that the kernel frees when the process ends.
-func acquire(ctx context.Context, path string, wait time.Duration) (*os.File, error) {
-	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
-	if err != nil {
-		return nil, err
-	}
-	for deadline := time.Now().Add(wait); ; time.Sleep(lockPoll) {
-		err := syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			// The process ID is only a courtesy to whoever is refused.
-			_, _ = f.WriteAt(fmt.Appendf(nil, "%-10d\n", os.Getpid()), 0)
-			return f, nil
-		}
-		if busy := errors.Is(err, syscall.EWOULDBLOCK); busy && ctx.Err() == nil && time.Now().Before(deadline) {
-			continue
-		} else if busy {
-			err = fmt.Errorf("the store is locked: %w%s", ErrInUse, holder(path))
-		}
-		f.Close()
-		return nil, err
-	}
-}
-
-func holder(lockPath string) string {
-	text, _ := os.ReadFile(lockPath)
-	if pid, err := strconv.Atoi(strings.TrimSpace(string(text))); err == nil {
-		return fmt.Sprintf(" (process %d)", pid)
-	}
-	return ""
 }

@@ -58,7 +58,7 @@ func copyUnchanged(from, to string) error {
 	if err != nil {
 		return err
 	}
-	target, err := os.Create(to)
+	target, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
