@@ -24,8 +24,19 @@ type Error struct {
 	RetryAt *time.Time `json:"retryAt"`
 	// Count is how often it has happened. Repeats are counted, not published.
 	Count int `json:"count"`
-	// Console is the end of the boot output of a host that did not join.
+	// Console is the end of the boot output of a host that did not join. It is
+	// never published: the daemon's socket gives it to those who may steer.
 	Console string `json:"console,omitempty"`
+}
+
+// Public is the error as anyone may see it. Boot output can hold any secret, so
+// in its place the message says who can read it.
+func (e Error) Public() Error {
+	if e.Console != "" {
+		e.Console = ""
+		e.Message += "; its boot output is shown only to root, the daemon's user and EBROKERD_ADMIN_GROUP, by `ebadmin rc error`"
+	}
+	return e
 }
 
 // Host is the payload of ebroker/<cluster>/hosts/<provider>/<instance>.

@@ -58,7 +58,7 @@ func NewPublisher(options Options) *Publisher {
 // newest 10,000 wait for a broker that is away.
 func (p *Publisher) Error(e Error) {
 	e.Cluster = cmp.Or(e.Cluster, p.options.Cluster)
-	payload, err := json.Marshal(e)
+	payload, err := json.Marshal(e.Public())
 	if err != nil {
 		p.log.Error("cannot publish an error", "id", e.ID, "error", err)
 		return

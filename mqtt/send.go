@@ -30,7 +30,7 @@ func Send(ctx context.Context, o Options, errs []Error) error {
 
 func (c *connection) send(o Options, errs []Error) error {
 	for _, e := range errs {
-		payload, err := json.Marshal(e)
+		payload, err := json.Marshal(e.Public())
 		if err == nil {
 			err = c.await(c.client.Publish(errorTopic(o.Cluster, e.Provider), atLeastOnce, false, payload))
 		}

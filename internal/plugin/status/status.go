@@ -20,8 +20,12 @@ import (
 	"github.com/ebroker-project/ebroker/mqtt"
 )
 
-// File is in a provider's state folder.
-const File = "status.json"
+// The files in a provider's state folder.
+const (
+	File = "status.json"
+	// privateFile is there while some error has boot output, which File leaves out.
+	privateFile = "status-private.json"
+)
 
 // Status is what some providers' last calls left.
 type Status struct {
@@ -32,18 +36,39 @@ type Status struct {
 	Errors []mqtt.Error `json:"errors"`
 }
 
-// Write replaces the file of a state folder.
+// Write replaces the files of a state folder.
 func (s *Status) Write(dir string) error {
+	public := *s
+	public.Errors = nil
+	for _, e := range s.Errors {
+		public.Errors = append(public.Errors, e.Public())
+	}
+	err := public.write(filepath.Join(dir, File), 0o644)
+	private := filepath.Join(dir, privateFile)
+	if slices.ContainsFunc(s.Errors, func(e mqtt.Error) bool { return e.Console != "" }) {
+		return errors.Join(err, s.write(private, 0o600))
+	}
+	return errors.Join(err, os.RemoveAll(private))
+}
+
+func (s *Status) write(path string, mode fs.FileMode) error {
 	text, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(dir, File), text, 0o644, renameio.IgnoreUmask())
+	return renameio.WriteFile(path, text, mode, renameio.WithStaticPermissions(mode))
 }
 
-// Read reads the file of a state folder.
-func Read(dir string) (s Status, err error) {
-	path := filepath.Join(dir, File)
+// Read reads the status of a state folder, with boot output if this user may see it.
+func Read(dir string) (Status, error) {
+	public, err := read(filepath.Join(dir, File))
+	if private, hidden := read(filepath.Join(dir, privateFile)); err == nil && hidden == nil && private.At.Equal(public.At) {
+		return private, nil
+	}
+	return public, err
+}
+
+func read(path string) (s Status, err error) {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return s, err
