@@ -4,7 +4,10 @@ import (
 	"errors"
 	"net"
 	"os"
+	"slices"
 	"strconv"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 func (c *Config) webConfigFile(s setting) string {
@@ -13,6 +16,17 @@ func (c *Config) webConfigFile(s setting) string {
 		s.noEffect("EBROKERD_LISTEN is not set")
 	}
 	return path
+}
+
+func (c *Config) webHosts(s setting) []string {
+	names := lsfconf.List(s.value)
+	if slices.ContainsFunc(names, func(name string) bool { return !isHost(name) }) {
+		s.errorf("%s takes host names, as in status.example.com, with no port, wildcard or URL", s.key)
+	}
+	if c.Daemon.Listen == "" {
+		s.noEffect("EBROKERD_LISTEN is not set")
+	}
+	return names
 }
 
 // address is a "host:port" to listen on. With no host it stands for every interface.
@@ -62,7 +76,17 @@ func (l *loader) checkMQTTSignIn() {
 	cert, key := get("EBROKERD_MQTT_CERT_FILE"), get("EBROKERD_MQTT_KEY_FILE")
 	cert.needs(key)
 	key.needs(cert)
-	get("EBROKERD_MQTT_PASSWORD_FILE").needs(get("EBROKERD_MQTT_USER"))
+	password := get("EBROKERD_MQTT_PASSWORD_FILE")
+	password.needs(get("EBROKERD_MQTT_USER"))
+	if password.set() && !l.MQTTSecurity.TLS && !get("EBROKERD_MQTT_TLS").set() && slices.ContainsFunc(l.MQTT.Brokers, isRemote) {
+		password.errorf("%s would cross the network in the clear; set EBROKERD_MQTT_TLS to Y, or to N to allow that", password.key)
+	}
+}
+
+// isRemote reports whether a "host:port" is beyond loopback.
+func isRemote(address string) bool {
+	host, _, _ := net.SplitHostPort(address)
+	return host != "localhost" && !net.ParseIP(host).IsLoopback()
 }
 
 func (s setting) needs(other setting) {

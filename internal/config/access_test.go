@@ -46,4 +46,11 @@ func TestProblemsOfAccess(t *testing.T) {
 		"EBROKERD_MQTT_PASSWORD_FILE=lsf.conf":                bad + "EBROKERD_MQTT_PASSWORD_FILE needs EBROKERD_MQTT_USER",
 		"EBROKERD_MQTT_TLS=N\nEBROKERD_MQTT_CA_FILE=lsf.conf": bad + "EBROKERD_MQTT_TLS is off",
 	})
+	checkEach(t, inFile("lsf.conf"), map[string]string{
+		"EBROKERD_WEB_HOSTS=*.example.com\nEBROKERD_LISTEN=:1": bad + "EBROKERD_WEB_HOSTS takes host names",
+
+		"EBROKERD_MQTT_PASSWORD_FILE=lsf.conf\nEBROKERD_MQTT_USER=u\nMQTT_BROKER_HOST=mq": bad + "EBROKERD_MQTT_PASSWORD_FILE would cross the network",
+
+		"EBROKERD_ETCD_ENDPOINTS=e\nEBROKERD_ETCD_USER=u\nEBROKERD_ETCD_PASSWORD_FILE=lsf.conf": bad + "EBROKERD_ETCD_ENDPOINTS: the password would cross",
+	})
 }

@@ -224,6 +224,8 @@ type Daemon struct {
 	AdminGroup    string // EBROKERD_ADMIN_GROUP
 	Listen        string // EBROKERD_LISTEN
 	WebConfigFile string // EBROKERD_WEB_CONFIG_FILE
+	// WebHosts are further names under which Listen answers.
+	WebHosts []string // EBROKERD_WEB_HOSTS
 }
 
 // MQTT says where errors and hosts are published.

@@ -30,7 +30,8 @@ func (e *Etcd) endpoints(s setting) (urls []string) {
 		scheme = "https"
 	}
 	for _, entry := range lsfconf.List(s.value) {
-		if !strings.Contains(entry, "://") {
+		schemeless := !strings.Contains(entry, "://")
+		if schemeless {
 			entry = scheme + "://" + entry
 		}
 		// The entry is not quoted back: it may hold a password.
@@ -41,6 +42,9 @@ func (e *Etcd) endpoints(s setting) (urls []string) {
 		}
 		if u.Port() == "" {
 			u.Host = net.JoinHostPort(u.Hostname(), "2379")
+		}
+		if schemeless && scheme == "http" && e.PasswordFile != "" && isRemote(u.Host) {
+			s.errorf("%s: the password would cross the network in the clear; write https://%s, or http://%[2]s to allow that", s.key, u.Host)
 		}
 		urls = append(urls, u.Scheme+"://"+u.Host)
 	}

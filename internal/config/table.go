@@ -21,6 +21,7 @@ func (c *Config) table() []tableRow {
 		keyRow("EBROKERD_ADMIN_GROUP", &c.Daemon.AdminGroup, setting.text, needsRestart),
 		keyRow("EBROKERD_LISTEN", &c.Daemon.Listen, setting.address, needsRestart),
 		keyRow("EBROKERD_WEB_CONFIG_FILE", &c.Daemon.WebConfigFile, c.webConfigFile, needsRestart),
+		keyRow("EBROKERD_WEB_HOSTS", &c.Daemon.WebHosts, c.webHosts, needsRestart),
 
 		keyRow("EBROKERD_ETCD_CA_FILE", &etcd.CAFile, setting.path, needsRestart).partOf(etcdSignIn),
 		keyRow("EBROKERD_ETCD_CERT_FILE", &etcd.CertFile, setting.path, needsRestart).partOf(etcdSignIn),
