@@ -34,15 +34,30 @@ func action(parse func(*cli.Command) (task, error)) cli.ActionFunc {
 			// The default socket may be another cluster's.
 			return fmt.Errorf("%w\nmend that, or name the socket with --socket", doubt)
 		}
+		if cmd.Bool("dry-run") {
+			socket = api.DryRunSocket(socket)
+		}
 		console := admin.Console{
 			Daemon: api.NewClient(socket), Stdout: os.Stdout, Stderr: os.Stderr, JSON: cmd.Bool("json"), CSV: cmd.Bool("csv"),
 		}
 		err = do(ctx, console)
+		if errors.Is(err, api.ErrNoDaemon) && !cmd.Bool("dry-run") {
+			err = askPlugin(ctx, cmd, do, console, errors.Join(err, doubt))
+		}
 		if errors.Is(err, api.ErrNoDaemon) {
-			return askPlugin(ctx, cmd, do, console, errors.Join(err, doubt))
+			err = askDryRun(ctx, socket, do, console, err)
 		}
 		return err
 	}
+}
+
+// askDryRun does a task that has found nothing real on a dry run, if there is one.
+func askDryRun(ctx context.Context, socket string, do task, console admin.Console, noDaemon error) error {
+	console.Daemon, console.Unasked = api.NewClient(api.DryRunSocket(socket)), true
+	if _, err := console.Daemon.Info(ctx); err != nil {
+		return noDaemon
+	}
+	return do(ctx, console)
 }
 
 func confDir(cmd *cli.Command) string { return cmp.Or(cmd.String("conf"), os.Getenv("LSF_ENVDIR")) }

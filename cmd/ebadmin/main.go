@@ -28,6 +28,7 @@ func newRoot() *cli.Command {
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "socket", Usage: "the daemon's socket, at `PATH`; by default EBROKERD_SOCKET"},
 			&cli.StringFlag{Name: "conf", Usage: "look for the socket's setting in `DIR`; by default $LSF_ENVDIR"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "ask the dry run, and not the real daemon"},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
 		},
 		Commands: []*cli.Command{

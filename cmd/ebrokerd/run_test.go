@@ -194,7 +194,10 @@ func TestADryRunLeavesNoTrace(t *testing.T) {
 	p.pend(twoHostsOfWork)
 	daemon := p.startDaemon("--dry-run")
 	daemon.awaitText("would launch 2 of azure/small for account default")
-	p.run(0, "ebadmin", "rc", "why", "1")
+	p.mentions("rc why", p.run(0, "ebadmin", "rc", "why", "1"), "This is a dry run")
+	p.mentions("hosts", p.run(0, "ebadmin", "hosts", "-rconly", "--json"), `"dryRun"`)
+	p.run(1, "ebadmin", "rc", "pause")
+	p.mentions("rc pause", p.run(0, "ebadmin", "--dry-run", "rc", "pause"), "This is a dry run")
 	daemon.stop()
 
 	if _, err := os.Stat(filepath.Join(p.Dir, "state")); !os.IsNotExist(err) || azure.Calls(sim.OpLaunch) > 0 {

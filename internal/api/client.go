@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -38,6 +39,7 @@ func CheckSocket(path string) error {
 type Client struct {
 	socket string
 	http   *http.Client
+	dryRun atomic.Bool
 }
 
 // NewClient returns a client of the daemon at a Unix socket.
@@ -49,6 +51,9 @@ func NewClient(socket string) *Client {
 		},
 	}}}
 }
+
+// DryRun reports whether the last answer came from a dry run.
+func (c *Client) DryRun() bool { return c.dryRun.Load() }
 
 // Info asks what the daemon serves.
 func (c *Client) Info(ctx context.Context) (Info, error) {
@@ -122,6 +127,7 @@ func (c *Client) send(ctx context.Context, method, path string, q Query, payload
 	if err != nil {
 		return nil, c.explain(err, method)
 	}
+	c.dryRun.Store(response.Header.Get(DryRunHeader) != "")
 	if response.StatusCode == http.StatusOK {
 		return response.Body, nil
 	}

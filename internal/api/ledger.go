@@ -16,6 +16,7 @@ const CostCaveat = "Estimates for compute alone, from each host's price at its l
 
 // Cost is the spending of a period, and the rate now.
 type Cost struct {
+	Origin
 	ledger.Span
 	// LedgerSince is set where the period begins before the ledger does.
 	LedgerSince time.Time     `json:"ledgerSince,omitzero"`
@@ -28,6 +29,7 @@ type Cost struct {
 // LedgerLine is one of the JSON values that answer [PathLedger]. All but the
 // last have a stint, so an answer that was cut off is known for that.
 type LedgerLine struct {
+	Origin
 	Stint *ledger.Stint `json:"stint,omitempty"`
 	// Failure says why the rest of the ledger could not be read.
 	Failure string `json:"error,omitempty"`
@@ -73,7 +75,7 @@ func (c *Client) Ledger(ctx context.Context, since time.Time, visit func(ledger.
 		case err != nil:
 			return c.unreadable(err)
 		case line.Failure != "":
-			return &Failure{line.Failure}
+			return &Failure{line.Origin, line.Failure}
 		case line.Stint == nil:
 			return nil
 		}

@@ -106,6 +106,7 @@ const Unsettled = "the order may have taken effect, so look at `ebadmin rc view`
 
 // Steered is the outcome of an order.
 type Steered struct {
+	Origin
 	// Template is the full name, "provider/templateId", after request, hold and release.
 	Template string `json:"template,omitempty"`
 	// Count is the hosts requested, returned or adopted, or the holds released.

@@ -10,6 +10,7 @@ import (
 // View is the connector's state. On the wire, a section that was not asked for
 // is absent.
 type View struct {
+	Origin
 	// Time is the daemon's clock, against which ages are reckoned. The server sets it.
 	Time   time.Time `json:"time"`
 	Paused Paused    `json:"paused"`

@@ -26,13 +26,20 @@ const (
 
 // Failure is the body of a request that did not succeed.
 type Failure struct {
+	Origin
 	Message string `json:"error"`
 }
 
-func (f *Failure) Error() string { return f.Message }
+func (f *Failure) Error() string {
+	if f.DryRun {
+		return "dry run: " + f.Message
+	}
+	return f.Message
+}
 
 // Info says what a daemon serves and where it publishes.
 type Info struct {
+	Origin
 	Cluster string `json:"cluster"`
 	// Providers are the names of those configured.
 	Providers []string `json:"providers"`
@@ -46,11 +53,13 @@ type Info struct {
 
 // Errors are stored errors, oldest first.
 type Errors struct {
+	Origin
 	Errors []mqtt.Error `json:"errors"`
 }
 
 // Hosts are all of a cluster's.
 type Hosts struct {
+	Origin
 	// Borrowed include those on their way in, and those lately returned.
 	Borrowed []Host `json:"hosts"`
 	// Static are the rest of the scheduler's.
@@ -90,6 +99,7 @@ type Load struct {
 
 // Why says why a pending job has no host.
 type Why struct {
+	Origin
 	Job string `json:"job"`
 	// Reasons are in the order in which the templates are tried.
 	Reasons []Reason `json:"reasons"`
@@ -109,6 +119,7 @@ type Reason struct {
 
 // Reload is the outcome of reading the configuration again.
 type Reload struct {
+	Origin
 	// Applied is false where the files had errors, and the old configuration stays.
 	Applied bool `json:"applied"`
 	// Changes are sentences, one for each difference.

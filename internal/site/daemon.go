@@ -26,7 +26,7 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 		return err
 	}
 	options := broker.Options{Config: cfg, Site: s, Log: s.Log, DryRun: o.DryRun}
-	if err := openStore(ctx, &options); err != nil {
+	if err := s.openStore(ctx, &options); err != nil {
 		return err
 	}
 	log := s.Log
@@ -51,7 +51,7 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 		case <-b.Ready():
 		}
 		log.Info("ebrokerd is running", "cluster", cfg.Cluster, "scheduler", cfg.Scheduler.Kind,
-			"socket", cfg.Daemon.Socket, "dryRun", o.DryRun)
+			"socket", socketOf(cfg, o), "dryRun", o.DryRun)
 		if o.Started != nil {
 			o.Started(b)
 		}

@@ -6,6 +6,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/daemon/server"
@@ -14,7 +15,7 @@ import (
 
 // listen serves the socket and the HTTP port of a broker that is about to run.
 // If either cannot be opened it serves neither, except that a dry run does
-// without what the real daemon has taken.
+// without. A dry run takes neither the real daemon's socket nor its port.
 func (s *Site) listen(ctx context.Context, group *errgroup.Group, cfg *config.Config, b *broker.Broker, o RunOptions) error {
 	var admins []server.Group
 	if name := cfg.Daemon.AdminGroup; name != "" {
@@ -32,13 +33,17 @@ func (s *Site) listen(ctx context.Context, group *errgroup.Group, cfg *config.Co
 		return nil
 	}
 
-	socket, err := server.Listen(cfg.Daemon.Socket)
+	socket, err := server.Listen(socketOf(cfg, o))
 	if err := excuse("cannot be questioned with ebadmin", err); err != nil {
 		return err
 	}
 	var port net.Listener
 	if cfg.Daemon.Listen != "" {
-		port, err = web.Listen(cfg.Daemon)
+		open := web.Listen
+		if o.DryRun {
+			open = web.ListenAside
+		}
+		port, err = open(cfg.Daemon)
 		if err := excuse("has no status page", err); err != nil {
 			socket.Close()
 			return err
@@ -51,9 +56,19 @@ func (s *Site) listen(ctx context.Context, group *errgroup.Group, cfg *config.Co
 	if port != nil {
 		monitor := web.New(cfg, b, s.Log)
 		group.Go(func() error { return monitor.Serve(ctx, port) })
+		if o.DryRun {
+			s.Log.Info("this dry run has a status page of its own", "address", port.Addr())
+		}
 		if o.Listening != nil {
 			o.Listening(port.Addr())
 		}
 	}
 	return nil
+}
+
+func socketOf(cfg *config.Config, o RunOptions) string {
+	if o.DryRun {
+		return api.DryRunSocket(cfg.Daemon.Socket)
+	}
+	return cfg.Daemon.Socket
 }

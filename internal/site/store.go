@@ -19,24 +19,22 @@ import (
 )
 
 // openStore gives a broker its store, or the election in which to win one.
-func openStore(ctx context.Context, o *broker.Options) (err error) {
+func (s *Site) openStore(ctx context.Context, o *broker.Options) (err error) {
 	cfg := o.Config
 	switch {
 	case o.DryRun:
 		o.Store, err = store.Open(ctx, &store.Memory{}, ownerOf(cfg))
 		return err
 	case len(cfg.Etcd.Endpoints) > 0:
-		client, err := etcd.NewClient(cfg.Etcd, cfg.Cluster)
-		if err != nil {
-			return err
-		}
-		o.Election = election{client, cfg}
-		return inStateDir(cfg, tryStateDir(cfg.Daemon.StateDir))
+		o.Election, err = s.newElection(ctx, cfg)
+		return err
+	}
+	if err := s.settle(ctx, cfg); err != nil {
+		return inStateDir(cfg, err)
 	}
 	owner, _ := store.ReadOwner(cfg.Daemon.StateDir) // Open tells of any fault in it
 	if _, absent := os.Lstat(fileOf(cfg, InBolt)); owner != "" && errors.Is(absent, os.ErrNotExist) {
-		o.Errors = append(o.Errors, &providers.Error{Class: faults.ClassStore, Code: "StoreMissing", Message: fmt.Sprintf(
-			"there is an owner ID and no %s; hosts are found again by their tags. Holds, pauses, the ledger and past errors are lost", fileOf(cfg, InBolt))})
+		o.Errors = append(o.Errors, storeMissing(fileOf(cfg, InBolt)))
 	}
 	o.Store, err = bolt.Open(ctx, cfg.Daemon.StateDir, bolt.Options{Damaged: func(cause error, keptAs string) {
 		o.Errors = append(o.Errors, &providers.Error{Class: faults.ClassStore, Code: "StoreDamaged", Message: fmt.Sprintf(
@@ -45,17 +43,9 @@ func openStore(ctx context.Context, o *broker.Options) (err error) {
 	return inStateDir(cfg, err)
 }
 
-// tryStateDir finds at the start what a standby would find only on taking over.
-func tryStateDir(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	trial, err := os.CreateTemp(dir, "trial")
-	if err != nil {
-		return err
-	}
-	_, err = store.ReadOwner(dir)
-	return errors.Join(err, trial.Close(), os.Remove(trial.Name()))
+func storeMissing(what string) *providers.Error {
+	return &providers.Error{Class: faults.ClassStore, Code: "StoreMissing", Message: fmt.Sprintf(
+		"there is an owner ID and no %s; hosts are found again by their tags. Holds, pauses, the ledger and past errors are lost", what)}
 }
 
 func inStateDir(cfg *config.Config, err error) error {
@@ -72,35 +62,6 @@ func ownerOf(cfg *config.Config) string {
 	return cmp.Or(owner, store.NewOwner())
 }
 
-// election is etcd's.
-type election struct {
-	*etcd.Client
-	cfg *config.Config
-}
-
-func (e election) Campaign(ctx context.Context) (*store.Store, error) {
-	host, _ := os.Hostname()
-	backend, err := e.Client.Campaign(ctx, fmt.Sprintf("process %d on %s, at socket %s", os.Getpid(), host, e.cfg.Daemon.Socket))
-	if err != nil {
-		return nil, err
-	}
-	dir := e.cfg.Daemon.StateDir
-	var s *store.Store
-	if err = store.Upgrade(ctx, backend, func(format int) error { return bolt.KeepFormat(ctx, backend, dir, format) }); err == nil {
-		s, err = store.Open(ctx, backend, ownerOf(e.cfg))
-	}
-	if kept, _ := store.ReadOwner(dir); err == nil && kept == "" {
-		err = inStateDir(e.cfg, store.WriteOwner(dir, s.Owner())) // for the day when etcd is lost
-	}
-	if errors.Is(err, store.ErrDamaged) || errors.Is(err, store.ErrNewer) {
-		err = fmt.Errorf("%w: %w", broker.ErrUnfit, err)
-	}
-	if err != nil {
-		return nil, errors.Join(err, backend.Close())
-	}
-	return s, nil
-}
-
 // The places that a store can be copied between. Any other name is a file's.
 const (
 	InBolt = "bbolt"
@@ -113,6 +74,9 @@ func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace
 	copied.To = fileOf(cfg, to)
 	if from == to {
 		return copied, fmt.Errorf("%s cannot be copied onto itself", from)
+	}
+	if to != InBolt && to != InEtcd && sameFile(to, fileOf(cfg, InBolt)) {
+		return copied, fmt.Errorf("%s is the daemon's own store; to restore it, copy to %s", to, InBolt)
 	}
 	if from == InBolt || to == InBolt {
 		var unlock func() error
@@ -148,6 +112,12 @@ func CopyStore(ctx context.Context, cfg *config.Config, from, to string, replace
 		err = fmt.Errorf("%s: %w; add --force to replace it", fileOf(cfg, to), err)
 	}
 	return copied, err
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
 }
 
 func fileOf(cfg *config.Config, place string) string {

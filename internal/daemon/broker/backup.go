@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"time"
@@ -14,6 +15,9 @@ import (
 // backUp copies the store to a new file in the state folder. The caller does
 // not choose the place, since the daemon may write where the caller may not.
 func (b *Broker) backUp(ctx context.Context) (done api.Steered, err error) {
+	if b.DryRun() {
+		return done, errors.New("it has no store to back up")
+	}
 	v, err := b.current(ctx)
 	if err != nil {
 		return done, err

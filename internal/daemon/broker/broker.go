@@ -64,6 +64,8 @@ type Broker struct {
 	ready   chan struct{}
 	beReady func()
 	standby atomic.Bool
+	// setback is why the last campaign or term failed.
+	setback atomic.Pointer[error]
 	// outage is why the store cannot be written, while that is so.
 	outage atomic.Pointer[mqtt.Error]
 

@@ -10,6 +10,9 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
+// DryRun reports whether the broker only says what it would do.
+func (b *Broker) DryRun() bool { return b.options.DryRun }
+
 // rehearsal stands between a dry run and the world: it lets readings through,
 // and says once what else would be done. A nil one lets everything through.
 type rehearsal struct {

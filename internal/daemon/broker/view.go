@@ -46,6 +46,9 @@ func (b *Broker) Info(ctx context.Context) (api.Info, error) {
 		return api.Info{}, err
 	}
 	info := api.Info{Cluster: v.Config.Cluster, Brokers: v.Config.MQTT.Brokers, BrokersTLS: v.Config.MQTTSecurity.TLS}
+	if b.DryRun() {
+		info.Brokers = nil // what arrives there is the real daemon's
+	}
 	for _, c := range v.Clouds {
 		info.Providers = append(info.Providers, c.Name)
 	}
@@ -61,7 +64,9 @@ func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, e
 	if err != nil {
 		return api.View{}, err
 	}
-	return v.describe(sections), nil
+	state := v.describe(sections)
+	state.DryRun = b.DryRun()
+	return state, nil
 }
 
 // Describe gives the whole state of a core that another program drives.
@@ -88,7 +93,7 @@ func (v *view) describe(sections []api.Section) api.View {
 	return state
 }
 
-// Errors gives the newest errors of each provider.
+// Errors gives the newest errors of each provider, with their boot output.
 func (b *Broker) Errors(ctx context.Context) ([]mqtt.Error, error) {
 	v, err := b.current(ctx)
 	if err != nil {
@@ -101,7 +106,7 @@ func (b *Broker) Errors(ctx context.Context) ([]mqtt.Error, error) {
 	return errs, nil
 }
 
-// Payloads gives errors in the form in which they are published.
+// Payloads gives errors in their form on the wire, with their boot output.
 func Payloads(notices []faults.Notice) (errs []mqtt.Error) {
 	for _, n := range notices {
 		errs = append(errs, mqtt.Error(n))

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -103,4 +104,17 @@ func TestOnlyAUnixSocketNamesItsPeer(t *testing.T) {
 	if who, err := identify(conn); err == nil {
 		t.Errorf("got %v", who)
 	}
+}
+
+func TestAnotherUserCannotKeepTheSocketsPath(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can be another user")
+	}
+	dir := t.TempDir()
+	socket := filepath.Join(dir, "s")
+	mustListen(t, socket)
+	if err := errors.Join(os.Chmod(dir, 0o777|os.ModeSticky), os.Lchown(socket, 61001, 61001)); err != nil {
+		t.Fatal(err)
+	}
+	mustListen(t, socket)
 }

@@ -57,6 +57,7 @@ func (a answers) ledger(w http.ResponseWriter, r *http.Request) {
 	lines, control := json.NewEncoder(w), http.NewResponseController(w)
 	write := func(line api.LedgerLine) error {
 		_ = control.SetWriteDeadline(time.Now().Add(writeLimit)) // failing that, the server's own holds
+		line.Origin = originOf(w)
 		return lines.Encode(line)
 	}
 	var last api.LedgerLine

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -14,8 +15,8 @@ import (
 )
 
 // Listen opens the daemon's socket to every local user. It creates the folder,
-// and replaces a socket that a dead daemon left, but nothing else. Closing the
-// listener removes the socket.
+// and replaces a socket that a dead daemon left, but nothing else of ours. Closing
+// the listener removes the socket.
 func Listen(path string) (net.Listener, error) {
 	if err := api.CheckSocket(path); err != nil {
 		return nil, err
@@ -29,6 +30,9 @@ func Listen(path string) (net.Listener, error) {
 
 func listen(path string) (net.Listener, error) {
 	if err := makePublicDir(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if err := displaceIntruder(path); err != nil {
 		return nil, err
 	}
 	if err := removeStale(path); err != nil {
@@ -57,7 +61,31 @@ func makePublicDir(dir string) error {
 	if err := os.Mkdir(dir, 0o755); err != nil {
 		return err
 	}
+	// What root makes, as in a dry run, must not shut out the daemon's user.
+	if parent, err := os.Stat(filepath.Dir(dir)); err == nil && os.Geteuid() == 0 {
+		_ = os.Lchown(dir, ownerOf(parent), -1) // a file server may refuse root
+	}
 	return os.Chmod(dir, 0o755)
+}
+
+func ownerOf(info fs.FileInfo) int { return int(info.Sys().(*syscall.Stat_t).Uid) }
+
+// displaceIntruder moves aside what another user has put at the socket's path,
+// in a folder that all may write.
+func displaceIntruder(path string) error {
+	found, err := os.Lstat(path)
+	folder, folderErr := os.Stat(filepath.Dir(path))
+	if err != nil || folderErr != nil || folder.Mode()&0o002 == 0 {
+		return nil // the next step tells of any fault
+	}
+	uid := ownerOf(found)
+	if uid == 0 || uid == os.Geteuid() || uid == ownerOf(folder) {
+		return nil
+	}
+	if err := os.Rename(path, path+".displaced-"+rand.Text()); err != nil {
+		return fmt.Errorf("uid %d has taken the path; choose a folder that only the daemon's user can write: %w", uid, err)
+	}
+	return nil
 }
 
 func removeStale(path string) error {

@@ -16,7 +16,7 @@ import (
 // routes opens reading to every local user. Whatever changes the daemon is
 // one of the orders.
 func routes(backend Backend, access access, log *slog.Logger) http.Handler {
-	a, o := answers{backend}, orders{backend, access, log}
+	a, o := answers{backend, access}, orders{backend, access, log}
 	mux := http.NewServeMux()
 	mux.Handle("GET "+api.PathInfo, handle(a.info))
 	mux.Handle("GET "+api.PathView, handle(a.view))
@@ -27,11 +27,15 @@ func routes(backend Backend, access access, log *slog.Logger) http.Handler {
 	mux.HandleFunc("GET "+api.PathLedger, a.ledger)
 	mux.Handle("POST "+api.PathSteer, handle(o.steer))
 	mux.Handle("POST "+api.PathReload, handle(o.reload))
-	return mux
+	r, ok := backend.(rehearser)
+	return api.MarkDryRun(ok && r.DryRun(), mux)
 }
 
 // answers shapes what the backend knows into replies.
-type answers struct{ backend Backend }
+type answers struct {
+	backend Backend
+	access  access
+}
 
 func (a answers) info(ctx context.Context, _ request) (api.Info, error) {
 	info, err := a.backend.Info(ctx)
@@ -100,6 +104,11 @@ func (a answers) errors(ctx context.Context, q request) (api.Errors, error) {
 	}
 	found := keep(all, func(e mqtt.Error) bool { return q.Covers(e.Provider) && !e.Time.Before(q.Since) })
 	slices.SortStableFunc(found, func(a, b mqtt.Error) int { return a.Time.Compare(b.Time) })
+	if _, refused := a.access.admit(q.conn); refused != nil {
+		for i, e := range found {
+			found[i] = e.Public()
+		}
+	}
 	return api.Errors{Errors: found}, nil
 }
 

@@ -162,3 +162,14 @@ func TestAStuckBackendIsGivenUpOn(t *testing.T) {
 		b.expect(t, "POST /v1/steer", `{"verb":"poll"}`, http.StatusServiceUnavailable, "may have taken effect")
 	})
 }
+
+func TestOnlyThoseWhoMaySteerSeeBootOutput(t *testing.T) {
+	for uid, want := range map[int]bool{0: true, daemonUID: true, 1000: false} {
+		b := &bench{caller: api.Caller{UID: uid}}
+		b.errors = []mqtt.Error{{Message: "it did not join", Console: "DB_PASS=hunter2"}}
+		_, reply := b.call("GET "+api.PathErrors, "")
+		if strings.Contains(reply, "hunter2") != want || strings.Contains(reply, "shown only to root") == want {
+			t.Errorf("uid %d got %s", uid, reply)
+		}
+	}
+}

@@ -32,7 +32,8 @@ const (
 // Backend is the daemon, as the server needs it. Its methods are called
 // concurrently and return when their context ends. They give everything, in
 // any order unless the type says otherwise: the server filters and sorts
-// copies, and takes nil for an empty list. Any local user may see an error's text.
+// copies, and takes nil for an empty list. Any local user may see an error's
+// text, but only those who may steer are given its boot output.
 type Backend interface {
 	Info(ctx context.Context) (api.Info, error)
 	// View need build only the sections named. None stands for all.
@@ -49,6 +50,14 @@ type Backend interface {
 	Steer(ctx context.Context, s api.Steering) (api.Steered, error)
 	// Reload reports faulty files in its reply, and not as an error.
 	Reload(ctx context.Context) (api.Reload, error)
+}
+
+// rehearser is a backend that may be a dry run.
+type rehearser interface{ DryRun() bool }
+
+// originOf is what an answer's header already says.
+func originOf(w http.ResponseWriter) api.Origin {
+	return api.Origin{DryRun: w.Header().Get(api.DryRunHeader) != ""}
 }
 
 // Serve answers requests until ctx ends, and then returns nil. It closes the listener.
@@ -104,8 +113,14 @@ func refuse(status int, format string, args ...any) error {
 	return &refusal{status, fmt.Sprintf(format, args...)}
 }
 
+// markable is a reply that embeds [api.Origin].
+type markable[Reply any] interface {
+	*Reply
+	SetOrigin(api.Origin)
+}
+
 // handle serves an endpoint as JSON.
-func handle[Reply any](answer endpoint[Reply]) http.HandlerFunc {
+func handle[Reply any, Marked markable[Reply]](answer endpoint[Reply]) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		request, err := readRequest(w, r)
 		if err != nil {
@@ -119,6 +134,7 @@ func handle[Reply any](answer endpoint[Reply]) http.HandlerFunc {
 			writeError(w, err)
 			return
 		}
+		Marked(&reply).SetOrigin(originOf(w))
 		writeJSON(w, http.StatusOK, reply)
 	}
 }
@@ -147,7 +163,7 @@ func writeError(w http.ResponseWriter, err error) {
 	} else if reason := cutShort(err); reason != "" {
 		status, message = http.StatusServiceUnavailable, reason
 	}
-	writeJSON(w, status, api.Failure{Message: message})
+	writeJSON(w, status, api.Failure{Origin: originOf(w), Message: message})
 }
 
 // cutShort says why a request's context ended, or nothing for any other error.

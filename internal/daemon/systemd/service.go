@@ -129,6 +129,9 @@ func summarize(v api.View) string {
 		leaving += c.Draining + c.Returning
 	}
 	parts := []string{fmt.Sprintf("hosts: %d coming, %d allocated, %d leaving", coming, allocated, leaving)}
+	if v.DryRun {
+		parts[0] = "dry run; " + parts[0]
+	}
 	if v.Paused.Launches {
 		parts = append(parts, "launches are paused")
 	}

@@ -93,6 +93,9 @@ func TestNoSecretReachesALogTheAPIMQTTOrTheStore(t *testing.T) {
 			t.Errorf("%s was not read: %.200q", place, text)
 		}
 		r.wantNone(secrets, place, text)
+		if place != "the API" && place != "the store" {
+			r.wantNone([]string{"repo.example"}, place, text) // it is in the boot output
+		}
 	}
 }
 

@@ -74,6 +74,7 @@ func (c Console) hostIndex(ctx context.Context, a Accounting) (*acct.HostIndex, 
 	hostIndex := acct.NewHostIndex()
 	add := func(s ledger.Stint) error { hostIndex.Add(s); return ctx.Err() }
 	if err := c.Daemon.Ledger(ctx, time.Time{}, add); !errors.Is(err, api.ErrNoDaemon) {
+		c.remarkOnDryRun()
 		return hostIndex, err
 	}
 	dir, err := a.StateDir()

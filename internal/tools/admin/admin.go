@@ -19,6 +19,17 @@ type Console struct {
 	Stdout, Stderr io.Writer
 	// CSV is for the commands that offer it.
 	JSON, CSV bool
+	// Unasked says that Daemon is a dry run, and that the user meant the real one.
+	Unasked bool
+}
+
+const dryRunNotice = "This is a dry run: it launches and returns nothing, and no order reaches the real daemon."
+
+// remarkOnDryRun is for an answer whose form has no room to say so.
+func (c Console) remarkOnDryRun() {
+	if c.Daemon.DryRun() {
+		c.remark(dryRunNotice)
+	}
 }
 
 // remark prints a line that is no part of the answer.
@@ -32,6 +43,9 @@ func show[Reply any](c Console, reply Reply, describe func(*page, Reply)) error 
 		return table.JSON(c.Stdout, reply)
 	}
 	var p page
+	if c.Daemon.DryRun() {
+		p.line(dryRunNotice)
+	}
 	describe(&p, reply)
 	_, err := io.WriteString(c.Stdout, p.text.String())
 	return err

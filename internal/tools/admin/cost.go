@@ -23,6 +23,7 @@ func (c Console) Cost(ctx context.Context, q api.Query) error {
 		return err
 	}
 	if c.CSV {
+		c.remarkOnDryRun()
 		for _, note := range costNotes(cost) {
 			c.remark("%s", note)
 		}

@@ -34,6 +34,9 @@ func (c Console) FollowErrors(ctx context.Context, q api.Query, security config.
 	if err != nil {
 		return err
 	}
+	if info.DryRun {
+		return errors.New("a dry run publishes nothing to follow; leave out --follow")
+	}
 	if len(info.Brokers) == 0 {
 		return errors.New("ebrokerd has no MQTT broker to follow; set MQTT_BROKER_HOST, or leave out --follow")
 	}

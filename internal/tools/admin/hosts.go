@@ -49,7 +49,7 @@ func (c Console) BorrowedHosts(ctx context.Context, names ...string) error {
 	if err != nil {
 		return err
 	}
-	return show(c, api.Hosts{Borrowed: hosts.Borrowed}, func(p *page, hosts api.Hosts) {
+	return show(c, api.Hosts{Origin: hosts.Origin, Borrowed: hosts.Borrowed}, func(p *page, hosts api.Hosts) {
 		t := table.New("PUB_DNS_NAME", "PUB_IP_ADDRESS", "PRIV_DNS_NAME", "PRIV_IP_ADDRESS", "RC_STATUS", "PROV_STATUS",
 			"TAG", "UPDATED_AT", "INSTANCE_ID", "PROVIDER", "TEMPLATE")
 		for _, h := range hosts.Borrowed {

@@ -12,6 +12,9 @@ import (
 
 // Steer has the daemon carry out an order, and prints what came of it.
 func (c Console) Steer(ctx context.Context, s api.Steering) error {
+	if c.Unasked {
+		return errors.New("ebrokerd is not running, and only a dry run is; to give the order to that, add --dry-run")
+	}
 	steered, err := c.Daemon.Steer(ctx, s)
 	if err != nil {
 		return err

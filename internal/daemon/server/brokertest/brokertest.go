@@ -133,9 +133,11 @@ func (r *Rig) must(err error) {
 
 type lostElection string
 
-func (lostElection) Campaign(ctx context.Context) (*store.Store, error) {
+func (lostElection) Campaign(ctx context.Context) (broker.Victory, error) {
 	<-ctx.Done()
-	return nil, ctx.Err()
+	return broker.Victory{}, ctx.Err()
 }
+
+func (lostElection) InLine() bool { return true }
 
 func (e lostElection) Leader(context.Context) (string, error) { return string(e), nil }

@@ -87,7 +87,7 @@ func (p *Page) search(ctx context.Context, r *http.Request) (findings, error) {
 	}
 	for _, e := range slices.Backward(d.Errors) {
 		if q.matches(e.Provider+"/"+e.TemplateID, e.InstanceID, string(e.Class), e.Code, e.Message) {
-			found.Errors.add(shownErrors, func() mqtt.Error { return mqtt.Error(e) })
+			found.Errors.add(shownErrors, func() mqtt.Error { return mqtt.Error(e).Public() })
 		}
 	}
 	return found, nil

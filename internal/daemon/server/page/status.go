@@ -142,7 +142,7 @@ func describe(d digest.Digest) *state {
 		}
 	}
 	for _, e := range slices.Backward(d.Errors) {
-		s.Errors.add(shownErrors, func() mqtt.Error { return mqtt.Error(e) })
+		s.Errors.add(shownErrors, func() mqtt.Error { return mqtt.Error(e).Public() })
 	}
 	return s
 }

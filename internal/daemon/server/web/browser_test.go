@@ -105,11 +105,9 @@ func textStaysText(b *browser, r *brokertest.Rig) {
 	for _, selector := range []string{"h1", "#templates", "#waiting", "#errors", "#spending"} {
 		b.sees(selector, text)
 	}
-	b.sees("summary", "Boot output")
-	b.click("summary")
+	b.sees("#errors", "boot output is shown only to")
 	r.Change(func(w *brokertest.World) { w.SnapshotFails = errors.New(text) })
 	b.sees("#notices", text)
-	b.sees("#errors pre", text) // it stays open while newer errors arrive
 	b.click("#templates a")
 	b.sees("#findings", "host-1", text)
 	b.search(text)

@@ -10,11 +10,13 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
 	toolkit "github.com/prometheus/exporter-toolkit/web"
 
+	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/daemon/server/conns"
@@ -45,6 +47,18 @@ func Listen(d config.Daemon) (net.Listener, error) {
 	return listener, nil
 }
 
+// ListenAside is [Listen] for a dry run: on loopback, at any port but the real daemon's.
+func ListenAside(d config.Daemon) (net.Listener, error) {
+	_, reserved, _ := net.SplitHostPort(d.Listen)
+	d.Listen = "127.0.0.1:0"
+	listener, err := Listen(d)
+	if err == nil && strings.HasSuffix(listener.Addr().String(), ":"+reserved) {
+		defer listener.Close()
+		return Listen(d)
+	}
+	return listener, err
+}
+
 // Server answers for one broker.
 type Server struct {
 	handler    http.Handler
@@ -57,11 +71,12 @@ type Server struct {
 func New(cfg *config.Config, b *broker.Broker, log *slog.Logger) *Server {
 	reader := digest.NewReader(b)
 	s := &Server{page: page.New(cfg.Cluster, reader), configFile: cfg.Daemon.WebConfigFile, log: slog.New(discreet{log.Handler()})}
+	names := newNames(cfg.Daemon, "/etc")
 	mux := http.NewServeMux()
-	mux.Handle("GET /", s.page)
-	mux.Handle("GET /metrics", metrics.Handler(cfg.Cluster, reader, log))
-	mux.Handle("GET /healthz", health(b))
-	s.handler = bodiless(mux)
+	mux.Handle("GET /", names.guard(s.page))
+	mux.Handle("GET /metrics", names.guard(metrics.Handler(cfg.Cluster, reader, log)))
+	mux.Handle("GET /healthz", health(b)) // it tells nothing of the site, so any name will do
+	s.handler = api.MarkDryRun(b.DryRun(), bodiless(mux))
 	return s
 }
 
@@ -106,8 +121,14 @@ func health(b *broker.Broker) http.HandlerFunc {
 			http.Error(w, fmt.Sprintf("the daemon's loop has not answered within %s", pingLimit), http.StatusServiceUnavailable)
 			return
 		}
+		if b.Obstacle() != nil {
+			http.Error(w, "this daemon does not lead, and cannot take over; `ebadmin rc view` says why", http.StatusServiceUnavailable)
+			return
+		}
 		answer := "ok\n"
-		if !b.Leading() {
+		if b.DryRun() {
+			answer = "ok: dry run\n"
+		} else if !b.Leading() {
 			answer = "ok: standing by\n"
 		}
 		_, _ = io.WriteString(w, answer) // a caller that has gone needs no answer

@@ -110,6 +110,5 @@ export function errorList(errors) {
       e.count > 1 && el("span.faint", `×${count(e.count)}`),
       having({ datetime: e.time, title: new Date(e.time).toLocaleString("en-GB") }, el("time.faint", `${since(e.time)} ago`))),
     el("p", e.message),
-    el("div.line.faint", e.templateId ? link(`${e.provider}/${e.templateId}`) : e.provider, e.instanceId && link(e.instanceId)),
-    e.console && el("details", el("summary", "Boot output"), el("pre", e.console))))));
+    el("div.line.faint", e.templateId ? link(`${e.provider}/${e.templateId}`) : e.provider, e.instanceId && link(e.instanceId))))));
 }

@@ -51,7 +51,7 @@
  * @typedef {{name: string, tally: Tally, removed: boolean, priority: number, maxNumber: number, slots: number, gpus: number,
  *   price: number | null, available: number | null, bound: string, hold: Hold | null, closed: string}} Template
  * @typedef {{id: string, time: string, provider: string, templateId: string, instanceId: string, class: string,
- *   code: string, message: string, count: number, console?: string}} Failure
+ *   code: string, message: string, count: number}} Failure
  * @typedef {{id: string, queue: string, count: number, slots: number, select: string, since?: string,
  *   reasons: Some<{template: string, text: string, retryAt?: string}>}} Job
  * @typedef {{name: string, address: string, instanceId: string, template: string, account: string, state: string,
