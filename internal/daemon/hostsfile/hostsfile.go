@@ -49,11 +49,20 @@ func Update(path, cluster string, entries []Entry) error {
 	return err
 }
 
-// overwrite never leaves the file empty, as truncating it first would.
+// overwrite never leaves the file empty, as truncating it first would. It makes
+// the room that it needs first, so that a full disk spoils none of the site's lines.
 func overwrite(path, text string) error {
 	f, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
+	}
+	info, err := f.Stat()
+	if err != nil {
+		return errors.Join(err, f.Close())
+	}
+	room := strings.Repeat("\n", max(0, len(text)-int(info.Size())))
+	if _, err := f.WriteAt([]byte(room), info.Size()); err != nil {
+		return errors.Join(err, f.Truncate(info.Size()), f.Close())
 	}
 	if _, err = f.WriteString(text); err == nil {
 		err = errors.Join(f.Truncate(int64(len(text))), f.Sync())

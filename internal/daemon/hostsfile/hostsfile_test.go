@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"syscall"
 	"testing"
 )
 
@@ -72,6 +73,25 @@ func TestALinkAndAModeSurvive(t *testing.T) {
 	}
 	if text, _ := os.ReadFile(link); string(text) != "y\n" {
 		t.Errorf("written in place, it holds %q", text)
+	}
+}
+
+func TestAWriteInPlaceThatHasNoRoomSpoilsNothing(t *testing.T) {
+	const own = "127.0.0.1 localhost\n"
+	path := filepath.Join(t.TempDir(), "hosts")
+	var limit syscall.Rlimit
+	if err := errors.Join(os.WriteFile(path, []byte(own), 0o644), syscall.Getrlimit(syscall.RLIMIT_FSIZE, &limit)); err != nil {
+		t.Fatal(err)
+	}
+	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 30, Max: limit.Max}); err != nil {
+		t.Fatal(err)
+	}
+	failure := overwrite(path, block+own)
+	if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	if text, _ := os.ReadFile(path); failure == nil || string(text) != own {
+		t.Errorf("got %v, and the file holds %q", failure, text)
 	}
 }
 
