@@ -88,10 +88,11 @@ func (l *loader) clusterOfFiles() string {
 			names = append(names, name)
 		}
 	}
+	names = slices.DeleteFunc(names, func(name string) bool { return !l.present(filepath.Join(l.Dir, clusterFile+name)) })
 	clusters := l.shared.rows("Cluster")
 	for _, likely := range []func(string) bool{
 		func(name string) bool { _, listed := findRow(clusters, name); return listed },
-		func(name string) bool { return present(filepath.Join(l.Dir, "lsbatch", name)) },
+		func(name string) bool { return l.present(filepath.Join(l.Dir, "lsbatch", name)) },
 	} {
 		if slices.ContainsFunc(names, likely) {
 			names = slices.DeleteFunc(names, func(name string) bool { return !likely(name) })

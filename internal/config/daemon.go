@@ -76,7 +76,7 @@ func schedulerKind(s setting) string { return cmp.Or(s.keyword(LSF, Slurm, GridE
 
 func (c *Config) schedulerScript(s setting) string {
 	path := s.path()
-	if !strings.Contains(s.value, "/") && !present(path) {
+	if !strings.Contains(s.value, "/") && !s.report.present(path) {
 		path = s.value // for PATH to find
 	}
 	if c.Scheduler.Kind != Script {

@@ -14,18 +14,32 @@ import (
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
+// Pending tells whether a file is about to change, and the text that it will
+// have, which is nil if it is to be removed.
+type Pending func(path string) (text []byte, changes bool)
+
+func (p Pending) of(path string) (text []byte, changes bool) {
+	if p == nil {
+		return nil, false
+	}
+	return p(path)
+}
+
 // present is also true of a file that cannot be read and of a dangling link,
 // so that neither is silently taken for a file that the site does without.
-func present(path string) bool {
+func (r *report) present(path string) bool {
+	if text, changes := r.pending.of(path); changes {
+		return text != nil
+	}
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
 
 // find gives the first path at which one of dirs has one of names, or "".
-func find(dirs []string, names ...string) string {
+func (r *report) find(dirs []string, names ...string) string {
 	for _, dir := range dirs {
 		for _, name := range names {
-			if path := filepath.Join(dir, name); present(path) {
+			if path := filepath.Join(dir, name); r.present(path) {
 				return path
 			}
 		}
@@ -43,7 +57,10 @@ func under(dir, path string) string {
 
 // read gives the place's file. One that is absent is no problem.
 func (p place) read() ([]byte, bool) {
-	if !present(p.file) {
+	if text, changes := p.report.pending.of(p.file); changes {
+		return text, text != nil
+	}
+	if !p.report.present(p.file) {
 		return nil, false
 	}
 	data, err := lenientjson.ReadFile(p.file)

@@ -26,6 +26,8 @@ type Options struct {
 	// Getenv reads the environment. Nil stands for an empty one.
 	Getenv   func(string) string
 	Override Override
+	// Pending, if set, has the site read as it is about to be.
+	Pending Pending
 }
 
 // Override holds values that win over the files and the environment. They are
@@ -44,7 +46,7 @@ type Override struct {
 // no templates file. The Config is never nil, but where there are errors it
 // holds only what could be read, and is fit only to be shown.
 func Load(dir string, o Options) (*Config, Problems) {
-	r := &report{}
+	r := &report{pending: o.Pending}
 	l := newLoader(r, dir, o)
 	if l.Dir == "" {
 		return l.Config, r.problems

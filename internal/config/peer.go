@@ -47,7 +47,7 @@ func readSide(r *report, dir string) side {
 func compareSides(local, peer side) {
 	complete := true
 	for _, s := range []side{local, peer} {
-		if !present(s.shared.file) {
+		if !s.present(s.shared.file) {
 			s.in(filepath.Join(s.Dir, "lsf.shared")).errorf("the file is missing, and both clusters need the same one")
 			complete = false
 		}
@@ -144,7 +144,7 @@ func (s side) checkKnownTo(other side) {
 	var named []string
 	if entry, ok := findRow(other.shared.rows("Cluster"), s.Cluster); ok {
 		named = lsfconf.List(entry.field("SERVERS"))
-	} else if present(other.shared.file) {
+	} else if s.present(other.shared.file) {
 		other.shared.errorf("section Cluster does not list %.60q", s.Cluster)
 	}
 	for _, host := range other.readSections(filepath.Join(other.Dir, clusterFile+s.Cluster)).rows("Host") {

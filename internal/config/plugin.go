@@ -43,7 +43,7 @@ func LoadPlugin(s scriptproto.Site, o Options) (Plugin, Problems) {
 	p := Plugin{Config: l.Config}
 	confDir, _ := filepath.Abs(s.ConfDir) // with no working folder, nothing is found
 	confDirs := []string{filepath.Join(confDir, "conf"), confDir}
-	drivers := slices.DeleteFunc(slices.Clone(o.Drivers), func(d providers.Driver) bool { return find(confDirs, d.TemplatesFile, d.ConfigFile) == "" })
+	drivers := slices.DeleteFunc(slices.Clone(o.Drivers), func(d providers.Driver) bool { return l.find(confDirs, d.TemplatesFile, d.ConfigFile) == "" })
 	if len(drivers) == 0 {
 		l.Providers = []*Provider{{Name: s.Name}}
 		l.in(confDirs[0]).errorf("the folder has the files of no AWS, Google Cloud or Azure provider; check confPath")
@@ -53,13 +53,13 @@ func LoadPlugin(s scriptproto.Site, o Options) (Plugin, Problems) {
 	entry.force(map[string]string{"preProvPath": "", "postProvPath": "", "scriptOpption": "", "scriptOptions": s.Options})
 	l.readProvider(entry, &providerEntry{Name: s.Name, Type: driver.Type, ConfPath: confDir, ScriptPath: s.ScriptDir}, site)
 	slices.SortFunc(l.Templates, templates.Compare)
-	p.TemplatesFile = find(confDirs, driver.TemplatesFile)
+	p.TemplatesFile = l.find(confDirs, driver.TemplatesFile)
 	return p, r.close("", "")
 }
 
 // entryOf is a provider's entry in hostProviders.json, or else an empty one.
 func (l *loader) entryOf(name string) object {
-	at := l.in(find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile))
+	at := l.in(l.find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile))
 	if root, ok := at.readObject(); ok && root.node.Get("providers") != nil {
 		for _, o := range at.entries(root.node.Get("providers").Items, "provider", "name") {
 			if textOf(o.node.Get("name")) == name {

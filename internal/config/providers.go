@@ -80,7 +80,7 @@ func (o object) identifies(key, name string, seen map[string]int) bool {
 // readProviders reads hostProviders.json and all that lies beside or under it.
 func (l *loader) readProviders() {
 	site := l.siteDefaults()
-	path := find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile)
+	path := l.find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile)
 	if path == "" {
 		l.in(providersFile).errorf("the file is neither in %s nor in its %s folder", l.Dir, connectorDir)
 		return
@@ -151,11 +151,11 @@ func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults)
 
 	confPath := cmp.Or(entry.ConfPath, entry.Name)
 	confDirs := site.folders(confPath, "conf")
-	templatesFile := find(confDirs, driver.TemplatesFile)
+	templatesFile := l.find(confDirs, driver.TemplatesFile)
 	if templatesFile == "" {
 		o.Errorf("confPath", "there is no %s in %s, or in the other places that confPath %.200q may mean", driver.TemplatesFile, confDirs[0], confPath)
 	}
-	found := cmp.Or(templatesFile, find(confDirs, driver.ConfigFile))
+	found := cmp.Or(templatesFile, l.find(confDirs, driver.ConfigFile))
 	if found == "" {
 		return
 	}
@@ -164,7 +164,7 @@ func (l *loader) readProvider(o object, entry *providerEntry, site siteDefaults)
 	proxy := site.proxy.withJava(o.scalar("scriptOpption")).withJava(o.scalar("scriptOptions")).with(o.scalar)
 	from.unusable = l.readProviderConfig(from, driver, site.proxy, proxy)
 	scriptDirs := site.folders(cmp.Or(entry.ScriptPath, confPath), "scripts")
-	from.bootScript = l.readBootScript(find(append(scriptDirs, from.site.ConfDir), bootFile))
+	from.bootScript = l.readBootScript(l.find(append(scriptDirs, from.site.ConfDir), bootFile))
 	l.readTemplates(templatesFile, from)
 }
 
@@ -191,13 +191,13 @@ func (l *loader) driver(o object, entry *providerEntry) (providers.Driver, bool)
 // reason, if there is one, for which none of its templates can be launched.
 func (l *loader) readProviderConfig(from templateSource, driver providers.Driver, general, proxy proxySettings) (unusable string) {
 	at := l.in(filepath.Join(from.site.ConfDir, driver.ConfigFile))
-	if !present(at.file) {
+	if !l.present(at.file) {
 		at.warnf("the file is missing, so provider %.60q has only its defaults", from.Name)
 	}
 	o, ok := at.readObject()
 	if !ok {
 		o = at.object(&lenientjson.Value{Kind: lenientjson.Object})
-		if present(at.file) {
+		if l.present(at.file) {
 			// Discard the driver's complaints about its defaults, which would hide the real
 			// fault.
 			o.report = &report{}

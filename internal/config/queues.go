@@ -27,7 +27,7 @@ func (l *loader) batchFile(name string) string {
 	if entries, _ := os.ReadDir(batch); cluster == "" && len(entries) == 1 {
 		cluster = entries[0].Name()
 	}
-	return find([]string{filepath.Join(batch, cluster, "configdir"), l.Dir}, name)
+	return l.find([]string{filepath.Join(batch, cluster, "configdir"), l.Dir}, name)
 }
 
 // keywordSections gives the sections of an lsb.* file, which are all of one kind.

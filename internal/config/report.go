@@ -11,7 +11,10 @@ import (
 )
 
 // report gathers the problems of one run.
-type report struct{ problems Problems }
+type report struct {
+	problems Problems
+	pending  Pending
+}
 
 // close gives the problems, with the files under dir named from there. Those
 // of a peer keep their full names, even if its folder lies under dir.

@@ -49,7 +49,7 @@ func (l *loader) readScriptProvider(o object, entry *providerEntry, p *Provider,
 
 	confPath := cmp.Or(entry.ConfPath, entry.Name)
 	scriptDirs, first := site.folders(cmp.Or(entry.ScriptPath, confPath), "scripts"), scriptproto.RequestMachines.Script()
-	found := find(scriptDirs, first)
+	found := l.find(scriptDirs, first)
 	if found == "" {
 		unused("its type is served by scripts, and there is no %s in %s, or in the other places that scriptPath may mean; %s",
 			first, scriptDirs[0], cmp.Or(didYouMean(p.Type, types), "the built-in types are "+strings.Join(types, ", ")))

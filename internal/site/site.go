@@ -33,6 +33,8 @@ type Site struct {
 	// Getenv reads the environment. Nil stands for an empty one.
 	Getenv func(string) string
 	Log    *slog.Logger
+	// Pending, if set, has the folder read as it is about to be.
+	Pending config.Pending
 	// Simulation, if set, stands in for the world outside.
 	Simulation *Simulation
 }
@@ -63,7 +65,7 @@ func (s *Site) LoadPlugin(env scriptproto.Site) (config.Plugin, config.Problems)
 }
 
 func (s *Site) options() config.Options {
-	o := config.Options{Drivers: drivers, Getenv: s.Getenv}
+	o := config.Options{Drivers: drivers, Getenv: s.Getenv, Pending: s.Pending}
 	if s.Simulation != nil {
 		o.Override = s.Simulation.Override
 	}
