@@ -4,12 +4,13 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
-	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/node/metadata/metadatatest"
 	"github.com/ebroker-project/ebroker/internal/node/pci/pcitest"
+	"github.com/ebroker-project/ebroker/internal/test/lab"
 	"github.com/ebroker-project/ebroker/internal/test/testenv"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -58,74 +59,136 @@ func TestBootScriptsPassShellcheck(t *testing.T) {
 	}
 }
 
-// image is a host whose PATH holds only ebnode and stand-ins, which log their use.
+const (
+	clusterConf = "LSB_SHAREDIR=/opt/lsf/work\nLSF_LOCAL_RESOURCES=\"[resource mine]\" # the site's\n"
+	// sharedConf is the cluster's folder, which every host mounts.
+	sharedConf = lab.Shared + "/cluster"
+	watchLog   = "/var/log/ebnode-watch.log"
+)
+
+// image is a lab's host that runs boot scripts. Its systemctl is a stand-in, which
+// logs its use, and its shutdown only leaves a line in [lab.ShutDown].
 type image struct {
-	t   *testing.T
-	dir string
+	*lab.Lab
+	t *testing.T
 }
 
-const installedConf = "LSB_SHAREDIR=/opt/lsf/work\nLSF_LOCAL_RESOURCES=\"[resource mine]\" # the site's\n"
-
-func newImage(t *testing.T) image {
+// newImage has one GPU.
+func newImage(t *testing.T, peers ...string) image {
 	t.Helper()
-	i := image{t, t.TempDir()}
-	files := map[string]string{"lsf.conf": installedConf, "log": ""}
-	for _, name := range []string{"hostname", "systemctl"} {
-		files[name] = "#!/bin/sh\necho " + name + ` "$@" >>"$LSF_ENVDIR/log"` + "\n"
-	}
-	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(i.dir, name), []byte(text), 0o755); err != nil {
-			t.Fatal(err)
-		}
-	}
-	if err := os.Symlink(testenv.Build(t, "./cmd/ebnode"), filepath.Join(i.dir, "ebnode")); err != nil {
+	i := image{lab.New(t, peers...), t}
+	i.Install("./cmd/ebnode")
+	i.Program("systemctl", "#!/bin/sh\necho \"$@\" >>"+lab.Logs+"/systemctl\n")
+	if err := os.CopyFS(i.Path(lab.Shared+"/sysfs"), os.DirFS(pcitest.Sysfs(t, oneGPU))); err != nil {
 		t.Fatal(err)
+	}
+	i.Head.Env = []string{
+		"EBNODE_METADATA_URL=" + i.Head.Serve(&metadatatest.Service{Instance: metadatatest.Instances()[0]}),
+		"EBNODE_SYSFS=" + lab.Shared + "/sysfs",
+		"EBNODE_SHUTDOWN=echo down >>" + lab.ShutDown,
 	}
 	return i
 }
 
-func (i image) boot(instance metadata.Instance, layout string) (output string, err error) {
-	cmd := exec.Command(testenv.Peer(i.t, "bash"), "-c", launchOf(i.t, "lsf").BootScript())
-	cmd.Env = []string{
-		"PATH=" + i.dir,
-		"LSF_ENVDIR=" + i.dir,
-		"EBNODE_METADATA_URL=" + (&metadatatest.Service{Instance: instance}).Start(i.t),
-		"EBNODE_SYSFS=" + pcitest.Sysfs(i.t, layout),
-	}
-	text, err := cmd.CombinedOutput()
-	return string(text), err
+func (i image) boot(l providers.Launch, env ...string) error {
+	i.Head.Write("/run/boot.sh", l.BootScript())
+	_, err := i.Head.Try(slices.Concat(env, []string{"bash", "/run/boot.sh"})...)
+	return err
 }
 
-func (i image) expect(file, want string) {
+func (i image) mustBoot(l providers.Launch, env ...string) {
 	i.t.Helper()
-	if got := readFile(i.t, filepath.Join(i.dir, file)); got != want {
-		i.t.Errorf("%s holds\n%s\nwant\n%s", file, got, want)
+	if err := i.boot(l, env...); err != nil {
+		i.t.Fatal(err)
 	}
 }
 
-func TestLSFHostBootsTwiceOnEveryCloud(t *testing.T) {
-	for _, instance := range metadatatest.Instances() {
+func (i image) expect(what, got, want string) {
+	i.t.Helper()
+	if strings.TrimSpace(got) != strings.TrimSpace(want) {
+		i.t.Errorf("%s holds\n%s\nwant\n%s", what, got, want)
+	}
+}
+
+// watchSays waits until the last line of the watcher's log has the text.
+func (i image) watchSays(text string) {
+	i.t.Helper()
+	i.Wait("the watcher logs: "+text, func() bool { return strings.Contains(i.Head.Run("tail", "-n1", watchLog), text) })
+}
+
+func (i image) awaitShutdown() {
+	i.t.Helper()
+	i.Wait("the host is shut down", func() bool { return i.Read(lab.ShutDown) != "" })
+}
+
+func TestLSFHostBootsTwiceAndNeverWritesTheClustersFile(t *testing.T) {
+	const local = "/opt/lsf/conf"
+	ways := []string{
+		"ln -s " + sharedConf + "/lsf.conf " + local,
+		"mount --bind " + sharedConf + " " + local,
+		"mount --bind -o ro " + sharedConf + " " + local,
+	}
+	for n, instance := range metadatatest.Instances() {
 		t.Run(instance.Cloud, func(t *testing.T) {
-			host := newImage(t)
+			i := newImage(t)
+			i.Head.Write(sharedConf+"/lsf.conf", clusterConf)
+			i.Head.Run("sh", "-ec", "mkdir -p "+local+"; chown 1234:56 cluster/lsf.conf; chmod 640 cluster/lsf.conf; "+ways[n])
+			url := "EBNODE_METADATA_URL=" + i.Head.Serve(&metadatatest.Service{Instance: instance})
 			for boots := 1; boots <= 2; boots++ {
-				if output, err := host.boot(instance, "00:1e.0 0302 10de:1eb8"); err != nil {
-					t.Fatalf("%v\n%s", err, output)
-				}
-				host.expect("log", strings.Repeat("hostname burst-10-0-0-4\nsystemctl start lsfd\n", boots))
-				host.expect("lsf.conf", strings.Replace(installedConf, "[resource mine]", "[resource mine] [resource awshost] "+
+				i.mustBoot(launchOf(t, "lsf"), url)
+				i.expect("the log", i.Read(lab.Logs+"/systemctl"), strings.Repeat("start lsfd\n", boots))
+				i.expect("the cluster's lsf.conf", i.Read(sharedConf+"/lsf.conf"), clusterConf)
+				i.expect("the host's lsf.conf", i.Head.Run("cat", local+"/lsf.conf"), strings.Replace(clusterConf, "[resource mine]", "[resource mine] [resource awshost] "+
 					"[resourcemap "+instance.ID+"*instanceID] [resourcemap burst*clusterName] [resourcemap aws*providerName] "+
 					"[resourcemap gpu*templateID] [resourcemap R_26D_20_22it_27s_22_20_24_28x_29*rc_account]", 1))
 			}
+			i.expect("the name", i.Head.Run("hostname"), "burst-10-0-0-4")
+			i.expect("the copy's mode", i.Head.Run("stat", "-Lc", "%a %u:%g", local+"/lsf.conf"), "640 1234:56")
+			i.watchSays("cannot tell whether this host is needed")
+			i.expect("the count of watchers", i.Head.Run("sh", "-c", "grep -lx ebnode /proc/[0-9]*/comm | wc -l"), "1")
 		})
 	}
 }
 
-func TestLSFHostWithoutItsGPUStaysOut(t *testing.T) {
-	host := newImage(t)
-	output, err := host.boot(metadatatest.Instances()[0], "00:03.0 0300 1d0f:1111")
-	if want := "template gpu promises 1 GPU(s), but instance i-0123456789abcdef0 has 0"; err == nil || !strings.Contains(output, want) {
-		t.Errorf("got %v and %q, want a failure with %q", err, output, want)
+func TestLSFConfLeavesOutWhatIsOmitted(t *testing.T) {
+	i := newImage(t)
+	i.Head.Write("/etc/lsf.conf", "")
+	i.Head.Run("template_id=small", "clustername=burst", "ebnode", "resources", "--lsf-conf", "/etc/lsf.conf", "--omit", "clusterName,instanceid")
+	i.expect("lsf.conf", i.Head.Run("cat", "/etc/lsf.conf"), `LSF_LOCAL_RESOURCES="[resourcemap small*templateID]"`)
+}
+
+func TestLSFHostWithoutItsGPUStaysOutAndShutsDown(t *testing.T) {
+	i := newImage(t)
+	i.Head.Write("/opt/lsf/conf/profile.lsf", "bhosts() { echo 'Bad host name, host group name or cluster name' >&2; return 255; }\n")
+	l := launchOf(t, "lsf")
+	l.Template.Shape.GPUs = 2
+	err := i.boot(l, "EBNODE_AFTER=1s")
+	if want := "template gpu promises 2 GPU(s), but instance i-0123456789abcdef0 has 1"; err == nil || !strings.Contains(err.Error(), want) {
+		t.Errorf("got %v, want a failure with %q", err, want)
 	}
-	host.expect("log", "")
-	host.expect("lsf.conf", installedConf)
+	i.expect("the log", i.Read(lab.Logs+"/systemctl"), "")
+	i.awaitShutdown()
+}
+
+func TestUnderSystemdTheWatchIsAUnitWithoutTheUserData(t *testing.T) {
+	i := newImage(t)
+	i.Head.Run("mkdir", "-p", "/run/systemd/system")
+	i.Head.Run("DB_PASS=secret", "LSF_ENVDIR=it's", "ebnode", "watch", "--detach", "--scheduler", "lsf", "--after", "1s",
+		"--ask", `[ "$LSF_ENVDIR" = "it's" ] && mkdir asked`, "--shutdown", "echo down >>"+lab.ShutDown)
+	i.expect("the log", i.Read(lab.Logs+"/systemctl"), "daemon-reload\nenable ebnode-boot-watch.service\nrestart --no-block ebnode-boot-watch.service")
+	start := i.Head.Run("sed", "-n", "s/^ExecStart=//p", "/etc/systemd/system/ebnode-boot-watch.service")
+	if script := i.Head.Run("cat", strings.Fields(start)[1]); strings.Contains(script, "secret") {
+		t.Errorf("the unit runs:\n%s", script)
+	}
+	i.Head.Start(strings.Fields(start)...)
+	i.awaitShutdown()
+}
+
+func TestTimeInWhichTheWatchWasStoppedDoesNotCount(t *testing.T) {
+	i := newImage(t)
+	i.Program("bhosts", "#!/bin/sh\necho HOST_NAME STATUS\n")
+	i.Head.Run("bash", "-ec", `ebnode watch --scheduler lsf --after 2s --shutdown "$EBNODE_SHUTDOWN" 2>log/watch &
+		until grep -q 'nobody is logged in' log/watch; do sleep 0.05; done
+		kill -STOP $!; sleep 2.1; kill -CONT $!; sleep 1; test ! -e `+lab.ShutDown)
+	i.awaitShutdown()
 }

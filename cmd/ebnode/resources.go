@@ -21,7 +21,7 @@ func resourcesCommand() *cli.Command {
 		Name:  "resources",
 		Usage: "learn who this host is, check it against its template, and tell the scheduler",
 		Flags: []cli.Flag{
-			&cli.StringFlag{Name: "lsf-conf", Usage: "write LSF_LOCAL_RESOURCES in `FILE`"},
+			&cli.StringFlag{Name: "lsf-conf", Usage: "mount over `FILE` a copy with this host's LSF_LOCAL_RESOURCES"},
 			&cli.StringSliceFlag{Name: "omit", Usage: "leave out the LSF resource `NAME`, which lsf.shared does not declare"},
 			&cli.StringFlag{Name: "print", Usage: "print only `WHAT`: slurm (for slurmd -Z --conf), gres (gres.conf), id (the instance ID) or name (the host name to take, if any)"},
 			&cli.BoolFlag{Name: "json", Usage: "print JSON"},
@@ -53,7 +53,7 @@ func resources(ctx context.Context, cmd *cli.Command) error {
 		return err
 	}
 	if cmd.IsSet("lsf-conf") {
-		if err := host.WriteLSFConf(cmd.String("lsf-conf"), cmd.StringSlice("omit")); err != nil {
+		if err := host.CoverLSFConf(cmd.String("lsf-conf"), cmd.StringSlice("omit")); err != nil {
 			return err
 		}
 	}

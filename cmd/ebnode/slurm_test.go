@@ -40,7 +40,7 @@ func TestWatchOutwaitsARealSlurmJob(t *testing.T) {
 		l.Wait("watch logs: "+text, func() bool { return strings.Contains(l.Read(lab.Logs+"/watch"), text) })
 	}
 	did := func() string { return l.Read(lab.Shared + "/did") }
-	logged("the scheduler answers")
+	logged("is a member")
 
 	// The job clears its environment, so only its slurmstepd gives it away.
 	host.Run("sbatch", "--wrap", "exec env -i /bin/sh -c 'echo started >did; until [ -e end ]; do sleep 0.1; done; echo ended >>did'")

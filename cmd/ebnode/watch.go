@@ -13,6 +13,7 @@ import (
 	"github.com/urfave/cli/v3"
 
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
+	"github.com/ebroker-project/ebroker/internal/node/service"
 	"github.com/ebroker-project/ebroker/internal/node/watch"
 	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
 )
@@ -22,11 +23,13 @@ func watchCommand() *cli.Command {
 		Name:  "watch",
 		Usage: "shut down a host that its cluster has forgotten, and act on a spot notice",
 		Flags: []cli.Flag{
-			&cli.DurationFlag{Name: "after", Usage: "shut down after this `TIME` with no job and no answer from the scheduler", HideDefault: true},
+			&cli.DurationFlag{Name: "after", Usage: "shut down after this `TIME` with no job, no login and no membership of the cluster", HideDefault: true},
 			&cli.StringFlag{Name: "shutdown", Usage: "the `COMMAND` that shuts down, such as poweroff"},
 			&cli.StringFlag{Name: "scheduler", Usage: "the scheduler's `NAME`: lsf, slurm or gridengine"},
-			&cli.StringFlag{Name: "ask", Usage: "a `COMMAND` that succeeds when the scheduler answers, in place of the usual one"},
-			&cli.StringFlag{Name: "proc", Usage: "look for jobs in `DIR`", Value: "/proc"},
+			&cli.StringFlag{Name: "ask", Usage: "a `COMMAND` that succeeds while this host is a member, in place of the usual one"},
+			&cli.StringFlag{Name: "proc", Usage: "look for jobs and logins in `DIR`", Value: "/proc"},
+			&cli.StringFlag{Name: "utmp", Usage: "the table of logins, `FILE`", Value: "/var/run/utmp"},
+			&cli.BoolFlag{Name: "detach", Usage: "go on in the background and, under systemd, after a reboot"},
 			&cli.StringFlag{Name: "on-notice", Usage: "run `COMMAND` once, when the cloud announces that it takes this host back"},
 		},
 		Action: watchHost,
@@ -46,6 +49,10 @@ func watchHost(ctx context.Context, cmd *cli.Command) error {
 		return cmdline.Misuse(cmd, err)
 	}
 
+	if cmd.Bool("detach") {
+		return detach(ctx, cmd)
+	}
+
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var watchers sync.WaitGroup
@@ -62,9 +69,29 @@ func watchHost(ctx context.Context, cmd *cli.Command) error {
 	return err
 }
 
+// detach starts the same watch again, as a service.
+func detach(ctx context.Context, cmd *cli.Command) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	argv := []string{program, cmd.Name}
+	for _, name := range cmd.FlagNames() {
+		if name != "detach" {
+			argv = append(argv, fmt.Sprintf("--%s=%v", name, cmd.Value(name)))
+		}
+	}
+	log, err := service.Start(ctx, argv, warn)
+	if err != nil {
+		return fmt.Errorf("the watch is not started: %w", err)
+	}
+	_, err = fmt.Println("this host is watched; for the log, see", log)
+	return err
+}
+
 // orphanWatch is nil where none is asked for.
 func orphanWatch(cmd *cli.Command, log *slog.Logger) (*watch.Orphan, error) {
-	question, known := watch.Questions[cmd.String("scheduler")]
+	scheduler, known := watch.Schedulers[cmd.String("scheduler")]
 	shutdown := shell(cmd, "shutdown")
 	switch {
 	case !cmd.IsSet("after") && !cmd.IsSet("shutdown") && !cmd.IsSet("scheduler") && !cmd.IsSet("ask"):
@@ -77,10 +104,15 @@ func orphanWatch(cmd *cli.Command, log *slog.Logger) (*watch.Orphan, error) {
 		// The jobs of any other scheduler would go unseen.
 		return nil, fmt.Errorf("--scheduler is %q; choose from lsf, slurm, gridengine", cmd.String("scheduler"))
 	}
+	ask := func(ctx context.Context) error { return scheduler.Ask(ctx, cmd.String("proc")) }
+	if own := shell(cmd, "ask"); own != "" {
+		ask = own.Ask
+	}
 	return &watch.Orphan{
 		After:    cmd.Duration("after"),
-		Ask:      cmp.Or(shell(cmd, "ask"), question).Ask,
+		Ask:      ask,
 		Busy:     func() (bool, error) { return watch.JobRuns(cmd.String("proc")) },
+		LoggedIn: func() (bool, error) { return watch.LoggedIn(cmd.String("proc"), cmd.String("utmp")) },
 		Shutdown: func(ctx context.Context) error { return shutdown.Run(ctx) },
 		Log:      log,
 	}, nil

@@ -4,13 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
-	"syscall"
-
-	"github.com/google/renameio/v2"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
@@ -49,49 +45,30 @@ func (h *Host) lsfResources(omit []string) []resource {
 	return slices.DeleteFunc(all, func(r resource) bool { return slices.ContainsFunc(omit, r.is) })
 }
 
-// WriteLSFConf puts the host's resources, but for those named in omit, into
-// LSF_LOCAL_RESOURCES of an existing lsf.conf. The file is replaced atomically
-// and only if it changes, and keeps its owner, its mode and any link to it.
-func (h *Host) WriteLSFConf(path string, omit []string) error {
-	target, err := filepath.EvalSymlinks(path)
+// LSFConf gives the text of an lsf.conf with the host's resources, but for those
+// named in omit, in LSF_LOCAL_RESOURCES. An error starts with a line number.
+func (h *Host) LSFConf(conf string, omit []string) (string, error) {
+	return withResources(conf, h.lsfResources(omit))
+}
+
+// CoverLSFConf makes an existing lsf.conf read as [Host.LSFConf] gives it, on this
+// host alone and until it reboots. The file itself is never written.
+func (h *Host) CoverLSFConf(path string, omit []string) error {
+	before, err := os.ReadFile(path)
 	if err != nil {
 		return err
 	}
-	before, err := os.ReadFile(target)
-	if err != nil {
-		return err
-	}
-	after, err := withResources(string(before), h.lsfResources(omit))
+	after, err := h.LSFConf(string(before), omit)
 	if err != nil {
 		return fmt.Errorf("%s:%w", path, err)
 	}
 	if after == string(before) {
 		return nil
 	}
-	if err := replace(target, after); err != nil {
+	if err := cover(path, after); err != nil {
 		return fmt.Errorf("%s is unchanged: %w", path, err)
 	}
 	return nil
-}
-
-func replace(path, text string) error {
-	info, err := os.Stat(path)
-	if err != nil {
-		return err
-	}
-	file, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(info.Mode().Perm()))
-	if err != nil {
-		return err
-	}
-	defer file.Cleanup() //nolint:errcheck // at worst a temporary file is left
-	if _, err := file.WriteString(text); err != nil {
-		return err
-	}
-	owner := info.Sys().(*syscall.Stat_t)
-	if err := file.Chown(int(owner.Uid), int(owner.Gid)); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
 }
 
 var (

@@ -1,17 +1,12 @@
 package node
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
@@ -81,40 +76,4 @@ func FuzzAnEditIsRepeatableAndSparesOtherSettings(f *testing.F) {
 			t.Errorf("%q became %q:\n%s", conf, once, diff)
 		}
 	})
-}
-
-func TestTheFileKeepsItsLinkOwnerAndMode(t *testing.T) {
-	dir := t.TempDir()
-	file, link := filepath.Join(dir, "real.conf"), filepath.Join(dir, "lsf.conf")
-	write(t, file, "A=1\n")
-	owner := os.Getuid()
-	if owner == 0 {
-		owner = 1234
-	}
-	if err := errors.Join(os.Symlink("real.conf", link), os.Chmod(file, 0o664), os.Chown(file, owner, -1)); err != nil {
-		t.Fatal(err)
-	}
-	h := Host{Instance: metadata.Instance{ID: "i-1"}, Template: "t", Booleans: []string{"awshost"}}
-	edit := func() os.FileInfo {
-		err := h.WriteLSFConf(link, []string{"templateid"})
-		info, statErr := os.Stat(file)
-		if err := errors.Join(err, statErr); err != nil {
-			t.Fatal(err)
-		}
-		return info
-	}
-
-	first := edit()
-	if text, _ := os.ReadFile(file); string(text) != spell("A=1\nKEY=\"BOTH\"\n") {
-		t.Errorf("the file holds %q", text)
-	}
-	if uid := int(first.Sys().(*syscall.Stat_t).Uid); first.Mode() != 0o664 || uid != owner {
-		t.Errorf("the file has mode %v and owner %d", first.Mode(), uid)
-	}
-	if !os.SameFile(first, edit()) {
-		t.Error("the file was replaced with nothing to change")
-	}
-	if entries, _ := os.ReadDir(dir); len(entries) != 2 {
-		t.Errorf("the folder holds %v", entries)
-	}
 }

@@ -7,13 +7,19 @@ PATH=$PATH:/usr/local/bin
 # shellcheck disable=SC1003,SC1112,SC2016,SC2088,SC2089,SC2090,SC2288
 %EXPORT_USER_DATA%
 
+export SGE_ROOT=${SGE_ROOT:-/var/lib/gridengine} SGE_CELL=${SGE_CELL:-default}
+
+# This shuts the host down once it has had no job, no login and no place in the
+# cluster for an hour. It comes first, so that it also covers a failure below.
+ebnode watch --detach --scheduler gridengine --after "${EBNODE_AFTER:-1h}" --shutdown "${EBNODE_SHUTDOWN:-poweroff}" ||
+	echo "nothing will shut this host down if its cluster forgets it" >&2
+
 # This fails, and the host stays out, if it lacks a GPU that its template promised.
 name=$(ebnode resources --print name)
 if [[ -n $name ]]; then
 	hostname "$name"
 fi
 
-export SGE_ROOT=${SGE_ROOT:-/var/lib/gridengine} SGE_CELL=${SGE_CELL:-default}
 identity=$(ebnode resources --json)
 
 # An sge_execd that starts before ebrokerd has admitted its host never joins.

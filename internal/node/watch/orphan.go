@@ -1,30 +1,40 @@
 package watch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"time"
 )
 
-// Orphan shuts down a host that has run no job and reached no scheduler for a time.
-// If it cannot tell either, the host stays up.
+// Orphan shuts down a host that for a time has run no job, had nobody logged in,
+// and been no member of its cluster. If it cannot tell one of these, the host
+// stays up.
 type Orphan struct {
 	After time.Duration
-	// Ask returns nil when the scheduler answers, and may return [ErrCannotAsk].
+	// Ask returns nil for a member. It may return [ErrNoMember] or [ErrCannotAsk].
 	Ask func(context.Context) error
 	// Busy must work without the scheduler.
 	Busy     func() (bool, error)
+	LoggedIn func() (bool, error)
 	Shutdown func(context.Context) error
 	Log      *slog.Logger
+
+	// answered says that Ask has worked. Until it has, its silence proves nothing.
+	answered bool
 }
 
 // Run returns when Shutdown has succeeded or ctx has ended.
-func (o Orphan) Run(ctx context.Context) {
+func (o *Orphan) Run(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
 	// Each host asks its scheduler once a minute, or more often if After is short.
 	interval := min(o.After/4, time.Minute)
+	running := &uptime{longestGap: interval}
+	go running.keep(ctx)
 	var (
-		since  time.Time // when the current run of bad rounds began
+		since  time.Time // when the logged state began
 		logged state
 	)
 	for ok := true; ok; ok = pause(ctx, interval) {
@@ -36,10 +46,11 @@ func (o Orphan) Run(ctx context.Context) {
 			o.log(now, cause)
 			logged, since = now, time.Now()
 		}
-		if now != orphaned || time.Since(since) < o.After {
+		watched := min(time.Since(since), running.read())
+		if now != orphaned || watched < o.After {
 			continue
 		}
-		o.Log.Warn("shutting down", "orphanedFor", time.Since(since).Round(time.Second))
+		o.Log.Warn("shutting down", "orphanedFor", watched.Round(time.Second))
 		err := o.Shutdown(ctx)
 		if err == nil || ctx.Err() != nil {
 			return
@@ -52,31 +63,40 @@ func (o Orphan) Run(ctx context.Context) {
 type state string
 
 const (
-	attended state = "the scheduler answers"
-	working  state = "the scheduler does not answer, but a job runs here"
+	member   state = "this host is a member of the cluster"
+	working  state = "this host is not seen in the cluster, but a job runs here"
+	visited  state = "this host is not seen in the cluster, but someone is logged in"
+	unproven state = "the scheduler has never answered, which proves nothing, so this host stays"
 	unknown  state = "cannot tell whether this host is needed, so it stays"
-	orphaned state = "the scheduler does not answer, and no job runs here"
+	orphaned state = "this host is not seen in the cluster, no job runs here, and nobody is logged in"
 )
 
-// look reads the jobs last: asking can be slow, and a shutdown may follow.
-func (o Orphan) look(ctx context.Context) (state, error) {
-	silence := o.Ask(ctx)
+// look reads the host itself last: asking can be slow, and a shutdown may follow.
+func (o *Orphan) look(ctx context.Context) (state, error) {
+	answer := o.Ask(ctx)
+	o.answered = o.answered || answer == nil || errors.Is(answer, ErrNoMember)
 	switch {
-	case silence == nil:
-		return attended, nil
-	case errors.Is(silence, ErrCannotAsk):
-		return unknown, silence
+	case answer == nil:
+		return member, nil
+	case errors.Is(answer, ErrCannotAsk):
+		return unknown, answer
+	case !o.answered:
+		return unproven, answer
 	}
-	switch busy, err := o.Busy(); {
+	loggedIn, loginErr := o.LoggedIn()
+	busy, jobErr := o.Busy()
+	switch doubt := cmp.Or(jobErr, loginErr); {
 	case busy:
-		return working, silence
-	case err != nil:
-		return unknown, err
+		return working, answer
+	case loggedIn:
+		return visited, answer
+	case doubt != nil:
+		return unknown, doubt
 	}
-	return orphaned, silence
+	return orphaned, answer
 }
 
-func (o Orphan) log(s state, cause error) {
+func (o *Orphan) log(s state, cause error) {
 	if cause == nil {
 		o.Log.Info(string(s))
 	} else {

@@ -12,6 +12,12 @@ import (
 // metadataVariable names an instance's own metadata service to ebnode.
 const metadataVariable = "EBNODE_METADATA_URL"
 
+// harmlessShutdown takes the place of poweroff in the sample boot scripts.
+const harmlessShutdown = "EBNODE_SHUTDOWN=hostname >>" + ShutDown
+
+// ShutDown lists the hosts that ebnode watch would have shut down.
+const ShutDown = Logs + "/shut-down"
+
 // OnBoot has prepare called for each new instance, before its user data runs. It
 // stands for the image. It is called on another goroutine than the test's, so it
 // may use only [Host.Env], [Host.Try] and [Host.WriteFile].
@@ -53,7 +59,7 @@ func (l *Lab) powerOn(h *Host, m sim.Machine) error {
 	if err != nil {
 		return err
 	}
-	h.Env = append(h.Env, metadataVariable+"="+url)
+	h.Env = append(h.Env, metadataVariable+"="+url, harmlessShutdown)
 	for _, prepare := range l.onBoot {
 		if err := prepare(h, m); err != nil {
 			return err

@@ -172,6 +172,14 @@ func (l *Lab) close() {
 	}
 }
 
+// Serve answers on the host's own loopback until the test ends, and gives the URL.
+func (h *Host) Serve(handler http.Handler) string {
+	h.lab.t.Helper()
+	url, err := h.serve(handler)
+	h.lab.check(err)
+	return url
+}
+
 // serve answers on a free port of the host's own loopback, until it is killed.
 func (h *Host) serve(handler http.Handler) (url string, err error) {
 	listener, err := h.listen()
