@@ -10,6 +10,7 @@ import (
 
 	"github.com/urfave/cli/v3"
 
+	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
@@ -29,7 +30,7 @@ func renderCommand() *cli.Command {
 			&cli.StringFlag{Name: "managers", Usage: "the management `HOSTS`, in order; by default the template's LSF_MASTER_LIST"},
 			confFlag(),
 			&cli.BoolFlag{Name: "diff", Usage: "show what would change, and change nothing"},
-			&cli.BoolFlag{Name: "force", Usage: "replace files that were edited by hand, and keep copies"},
+			&cli.BoolFlag{Name: "force", Usage: "go on though files were edited by hand or templates have gone, and keep copies"},
 			&cli.StringFlag{Name: "then", Usage: "have the shell run `COMMAND` if anything has changed"},
 		},
 		Action: onSite(renderFiles),
@@ -47,17 +48,8 @@ func renderFiles(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 		return cmdline.Misuse(cmd, errors.New("render needs --templates DIR and --out DIR"))
 	case o.Role != render.Master && o.Role != render.Slave:
 		return cmdline.Misuse(cmd, fmt.Errorf("there is no role %q; choose master or slave", o.Role))
-	case s.Dir == "":
-		o.Cluster = cmp.Or(o.Cluster, os.Getenv("EBROKERD_CLUSTER"))
-		o.Warn("no site is named with --conf, so the attributes of its templates are not declared")
-	default:
-		cfg, err := s.Valid(os.Stderr)
-		if err != nil {
-			return err
-		}
-		o.Cluster, o.Borrowed = cmp.Or(o.Cluster, cfg.Cluster), cfg.Templates
 	}
-	out, err := render.Compare(o, cmd.String("out"))
+	out, err := compareOutput(o, cmd.String("out"), s)
 	if err != nil {
 		return err
 	}
@@ -70,6 +62,40 @@ func renderFiles(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 	}
 	done, err := out.Apply(cmd.Bool("force"), then)
 	return errors.Join(show(cmd, done), err)
+}
+
+// compareOutput judges the site as it will be after the render, which may write
+// its files. So a template's typo is refused, and one in the old output is mended.
+func compareOutput(o render.Options, dir string, s *site.Site) (*render.Output, error) {
+	if s.Dir == "" {
+		o.Cluster = cmp.Or(o.Cluster, os.Getenv("EBROKERD_CLUSTER"))
+		o.Warn("no site is named with --conf, so the attributes of its templates are not declared")
+		return render.Compare(o, dir)
+	}
+	compare := func(cfg *config.Config, warn func(string)) (*render.Output, error) {
+		with := o
+		with.Cluster, with.Borrowed, with.Warn = cmp.Or(o.Cluster, cfg.Cluster), cfg.Templates, warn
+		out, err := render.Compare(with, dir)
+		if err == nil {
+			s.Pending = out.Pending()
+		}
+		return out, err
+	}
+	// A draft from the site as it is gives the cluster and the host templates to be.
+	cfg, _ := s.Load()
+	if _, err := compare(cfg, func(string) {}); err != nil {
+		_, invalid := s.Valid(os.Stderr) // which may be why the cluster has no name
+		return nil, errors.Join(err, invalid)
+	}
+	cfg, _ = s.Load()
+	out, err := compare(cfg, o.Warn)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Valid(os.Stderr); err != nil {
+		return nil, fmt.Errorf("nothing is written, because after this render %w", err)
+	}
+	return out, nil
 }
 
 // runThen keeps stdout for the report.

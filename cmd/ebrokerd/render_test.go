@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -93,5 +94,67 @@ func TestRenderOnPublishedFiles(t *testing.T) {
 		if cfg.Cluster != "lab" || len(cfg.Templates) == 0 {
 			t.Errorf("the output has the cluster %q and %d templates: %v", cfg.Cluster, len(cfg.Templates), problems)
 		}
+	}
+}
+
+func TestRenderRefusesATypoAndTakesItsMend(t *testing.T) {
+	const (
+		hosts  = "aws/awsprov_templates.json"
+		queues = "lsbatch/default/configdir/lsb.queues"
+	)
+	good := map[string]string{
+		"default.lsf.conf":        "LSB_RC_QUERY_INTERVAL=30\n",
+		"default.lsf.shared":      "# none\n",
+		"default.lsf.cluster":     "# none\n",
+		queues:                    "Begin Queue\nQUEUE_NAME=normal\nRC_HOSTS=all\nEnd Queue\n",
+		"hostProviders.json":      `{"providers": [{"name": "aws", "type": "awsProv", "confPath": "aws"}]}`,
+		"aws/awsprov_config.json": `{"AWS_REGION": "us-east-1"}`,
+		hosts: `{"templates": [{"templateId": "a", "maxNumber": 1, "imageId": "ami-12345678", "vmType": "m6i.large", "subnetId": "subnet-12345678",
+			"attributes": {"ncpus": ["Numeric", "2"], "mem": ["Numeric", "4000"], "awshost": ["Boolean", "1"]}}]}`,
+	}
+	for name, typo := range map[string]string{"default.lsf.conf": "LSB_RC_QUERY_INTERVAL=3O\n", queues: "Begin Queue\n", hosts: "{"} {
+		t.Run(filepath.Base(name), func(t *testing.T) {
+			from, out, ran := t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "ran")
+			write := func(name, text string) {
+				path := filepath.Join(from, name)
+				if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
+					t.Fatal(err)
+				}
+			}
+			render := func(conf string, more ...string) error {
+				return cmdline.Run(newRoot(), append([]string{"render", "--templates", from, "--out", out, "--conf", conf, "--cluster", "lab"}, more...))
+			}
+			mustRender := func(conf string, more ...string) {
+				t.Helper()
+				if err := render(conf, more...); err != nil {
+					t.Fatal(err)
+				}
+			}
+			checkSite := func() {
+				t.Helper()
+				_, problems := (&site.Site{Dir: out}).Load()
+				shared, _ := os.ReadFile(filepath.Join(out, "lsf.shared"))
+				if problems.HasErrors() || !strings.Contains(string(shared), "awshost") {
+					t.Errorf("the site has %v, and lsf.shared is:\n%s", problems, shared)
+				}
+			}
+			for name, text := range good {
+				write(name, text)
+			}
+			mustRender(out)
+			checkSite()
+
+			write(name, typo)
+			err := render(out, "--force", "--then", "touch "+ran)
+			if _, statErr := os.Stat(ran); !errors.Is(err, site.ErrInvalid) || statErr == nil {
+				t.Errorf("the typo gives %v, and the command's file %v", err, statErr)
+			}
+			checkSite()
+
+			mustRender("", "--force") // with no site to check, the typo is written
+			write(name, good[name])
+			mustRender(out)
+			checkSite()
+		})
 	}
 }

@@ -8,28 +8,34 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
 
 	"github.com/google/renameio/v2"
 )
 
-// ErrEdited is the failure of an output that has files edited by hand.
-var ErrEdited = errors.New("nothing is written, because files were edited by hand; move the edits into the templates, or give --force, which keeps copies")
-
-// Apply makes the changes. If one of the files was edited by hand it makes none,
-// since the files must agree with each other, unless it is forced to. After any
-// change it calls then, if that is set. If that call fails or is never reached, the
-// next Apply makes it, even with no changes.
+// Apply makes all of the changes or none, since the files must agree with each
+// other. If one is in doubt or was edited by hand it makes none, unless it is
+// forced to. After any change it calls then, if that is set. If that call fails or
+// is never reached, the next Apply makes it, even with no changes.
 func (o *Output) Apply(force bool, then func() error) (Report, error) {
 	report := Report{Changes: o.changes}
-	if edited := o.edited(); len(edited) > 0 && !force {
-		report.shown = edited
-		return report, ErrEdited
+	if refusal := o.refusal(); refusal != nil && !force {
+		report.shown, report.refused = o.edited(), true
+		return report, refusal
 	}
 	o.record.CommandPending = o.record.CommandPending || (then != nil && len(o.changes) > 0)
-	if err := o.write(); err != nil {
-		return report, err
+	t := &transaction{}
+	defer t.end()
+	unlock, err := o.lock(t)
+	if err == nil {
+		defer unlock()
+		err = o.write(t)
+	}
+	if err != nil {
+		report.refused = true
+		return report, o.fail(t, err)
 	}
 	report.Applied = true
 	if then == nil || !o.record.CommandPending {
@@ -39,120 +45,139 @@ func (o *Output) Apply(force bool, then func() error) (Report, error) {
 		return report, err
 	}
 	report.Ran, o.record.CommandPending = true, false
-	return report, o.save()
+	return report, o.save(t)
 }
 
-func (o *Output) write() error {
-	staged, err := o.stage()
-	for _, next := range staged {
-		defer next.Cleanup() //nolint:errcheck // at worst a temporary file is left
-	}
-	if err == nil {
-		err = o.save() // record first that the command must run
-	}
-	if err != nil {
-		return fmt.Errorf("no file is changed: %w", err)
-	}
-	return errors.Join(o.commit(staged), o.save())
-}
-
-// stage writes every new text beside its file, so that a full disk shows
-// before the first is replaced.
-func (o *Output) stage() (map[string]*renameio.PendingFile, error) {
-	staged := map[string]*renameio.PendingFile{}
-	for _, folder := range append(o.folders, file{mode: 0o755}) {
-		if err := os.MkdirAll(filepath.Join(o.dir, folder.path), folder.mode.Perm()|0o700); err != nil {
-			return staged, err
-		}
-	}
+func (o *Output) fail(t *transaction, cause error) error {
 	for i := range o.changes {
-		c := &o.changes[i]
-		if c.Action == Remove {
-			continue
-		}
-		next, err := prepare(filepath.Join(o.dir, c.Path), c.wanted)
-		if err != nil {
-			return staged, err
-		}
-		staged[c.Path] = next
-		if c.Edited {
-			if c.KeptAs, err = o.keep(c); err != nil {
-				return staged, err
-			}
-		}
+		o.changes[i].KeptAs = ""
 	}
-	return staged, nil
+	if err := t.rollBack(); err != nil {
+		return fmt.Errorf("%w; and not every file could be put back: %w", cause, err)
+	}
+	return fmt.Errorf("no file is changed: %w", cause)
 }
 
-func (o *Output) commit(staged map[string]*renameio.PendingFile) error {
-	for _, c := range o.changes {
-		if c.Action == Remove {
-			if err := os.Remove(filepath.Join(o.dir, c.Path)); err != nil {
-				return err
-			}
-			delete(o.record.Written, c.Path)
-			continue
-		}
-		if err := staged[c.Path].CloseAtomicallyReplace(); err != nil {
+// lock keeps another render out of the folder, where its file system has locks.
+func (o *Output) lock(t *transaction) (unlock func(), err error) {
+	if err := t.makeFolder(filepath.Clean(o.dir), o.top); err != nil {
+		return nil, err
+	}
+	folder, err := os.Open(o.dir)
+	if err != nil {
+		return nil, err
+	}
+	unlock = func() { _ = folder.Close() } // nothing was written to it
+	if errors.Is(syscall.Flock(int(folder.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		unlock()
+		return nil, fmt.Errorf("another render is writing to %s", o.dir)
+	}
+	return unlock, nil
+}
+
+func (o *Output) write(t *transaction) error {
+	if err := o.checkUnchanged(recordFile, o.saved); err != nil {
+		return err
+	}
+	for _, folder := range o.folders {
+		if err := t.makeFolder(o.full(folder.path), folder.access); err != nil {
 			return err
 		}
-		o.record.Written[c.Path] = digest(c.wanted.data)
 	}
-	return nil
-}
-
-// keep copies an edited file to a new name, which ebrokerd ignores as that of a
-// backup.
-func (o *Output) keep(c *Change) (string, error) {
-	info, err := os.Stat(filepath.Join(o.dir, c.Path))
-	for n := 1; err == nil; n++ {
-		name := c.Path + ".bak" + strconv.Itoa(n)
-		_, err = os.Lstat(filepath.Join(o.dir, name))
-		if errors.Is(err, fs.ErrNotExist) {
-			return name, replace(filepath.Join(o.dir, name), file{data: c.old, mode: info.Mode().Perm()})
+	// Every text is written out first, so that a full disk shows before a file is replaced.
+	staged := make([]*renameio.PendingFile, len(o.changes))
+	for i := range o.changes {
+		var err error
+		staged[i], err = o.stage(t, &o.changes[i])
+		if err != nil {
+			return err
 		}
 	}
-	return "", err
+	// The record says first that the command must run.
+	if err := o.save(t); err != nil {
+		return err
+	}
+	for i, c := range o.changes {
+		if err := o.commit(t, c, staged[i]); err != nil {
+			return err
+		}
+	}
+	return o.save(t)
 }
 
-func (o *Output) save() error {
+// stage gives nil for a change that has no new text.
+func (o *Output) stage(t *transaction, c *Change) (*renameio.PendingFile, error) {
+	if c.Action == Restrict {
+		return nil, t.chmod(o.full(c.Path), c.wanted.mode)
+	}
+	if c.old != nil && (c.Edited || len(o.doubts) > 0) {
+		if err := o.keep(t, c); err != nil {
+			return nil, err
+		}
+	}
+	if c.Action == Remove {
+		return nil, nil
+	}
+	return t.stage(o.full(c.Path), c.wanted)
+}
+
+func (o *Output) commit(t *transaction, c Change, next *renameio.PendingFile) error {
+	if c.Action == Restrict {
+		return nil
+	}
+	if err := o.checkUnchanged(c.Path, c.old); err != nil {
+		return err
+	}
+	if c.Action == Remove {
+		delete(o.record.Written, c.Path)
+		return t.remove(o.full(c.Path), *c.old)
+	}
+	o.record.Written[c.Path] = digest(c.wanted.data)
+	return t.put(o.full(c.Path), next, c.old)
+}
+
+// checkUnchanged fails if a file is not as it was when it was compared.
+func (o *Output) checkUnchanged(name string, old *file) error {
+	now, err := o.read(name)
+	if err == nil && ((now == nil) != (old == nil) || (now != nil && !bytes.Equal(now.data, old.data))) {
+		return fmt.Errorf("%s changed while render ran; run it again", o.full(name))
+	}
+	return err
+}
+
+// keep copies a file to a new name, which ebrokerd ignores as that of a backup.
+func (o *Output) keep(t *transaction, c *Change) error {
+	info, err := os.Stat(o.full(c.Path))
+	if err != nil {
+		return err
+	}
+	kept := file{data: c.old.data, access: reach(o.dir, c.Path, info)}
+	if c.Action == Update {
+		kept.access = kept.within(c.wanted.access, false)
+	}
+	for n := 1; err == nil || errors.Is(err, fs.ErrNotExist); n++ {
+		name := c.Path + ".bak" + strconv.Itoa(n)
+		_, err = os.Lstat(o.full(name))
+		if errors.Is(err, fs.ErrNotExist) && !slices.ContainsFunc(o.changes, func(other Change) bool { return other.Path == name }) {
+			c.KeptAs = name
+			return t.write(o.full(name), kept, nil)
+		}
+	}
+	return err
+}
+
+func (o *Output) save(t *transaction) error {
 	text, err := json.MarshalIndent(o.record, "", "  ")
-	text = append(text, '\n')
-	if err != nil || bytes.Equal(text, o.saved) {
-		return err
-	}
-	o.saved = text
-	return replace(filepath.Join(o.dir, recordFile), file{data: text, mode: 0o644})
-}
-
-func replace(path string, f file) error {
-	next, err := prepare(path, f)
 	if err != nil {
 		return err
 	}
-	defer next.Cleanup() //nolint:errcheck // at worst a temporary file is left
-	return next.CloseAtomicallyReplace()
-}
-
-// prepare writes a file's replacement beside it. An existing file keeps its mode,
-// its owner where we may set that, and any link to it.
-func prepare(path string, f file) (*renameio.PendingFile, error) {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	old, next := o.saved, file{data: append(text, '\n'), access: access{mode: o.recordMode, owner: -1, group: -1}}
+	if old != nil {
+		next.owner, next.group = old.owner, old.group
+		if bytes.Equal(next.data, old.data) && !old.exposes(next.access, false) {
+			return nil
+		}
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-		return nil, err
-	}
-	next, err := renameio.NewPendingFile(path, renameio.WithTempDir(filepath.Dir(path)), renameio.WithStaticPermissions(f.mode), renameio.WithExistingPermissions())
-	if err != nil {
-		return nil, err
-	}
-	if old, err := os.Stat(path); err == nil {
-		owner := old.Sys().(*syscall.Stat_t)
-		_ = next.Chown(int(owner.Uid), int(owner.Gid)) // only root may give a file away
-	}
-	if _, err := next.Write(f.data); err != nil {
-		return nil, errors.Join(err, next.Cleanup())
-	}
-	return next, nil
+	o.saved = &next
+	return t.write(o.full(recordFile), next, old)
 }

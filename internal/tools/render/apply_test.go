@@ -2,11 +2,14 @@ package render
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 func printed(t *testing.T, r Report) string {
@@ -80,15 +83,86 @@ func TestTheSitesCommandFollowsEachChangeUntilItSucceeds(t *testing.T) {
 	equal(t, saw, []string{"A=1\n", "A=2\n", "A=2\n"})
 }
 
-func TestAFileWithNoTemplateGoesUnlessItWasEdited(t *testing.T) {
-	s := newSite(t, map[string]string{"default.lsf.cluster": "", "lsbatch/default/configdir/lsb.users": ""})
+func TestAFileWithNoTemplateGoesOnlyByForceAndNeverIfItWasEdited(t *testing.T) {
+	s := newSite(t, map[string]string{"default.lsf.cluster": "# ours", "lsbatch/default/configdir/lsb.users": ""})
 	s.render()
 	s.write(s.out, "lsbatch/lab/configdir/lsb.users", "# mine")
 	s.write(s.out, "notes", "mine")
 	s.Cluster = "west"
+	s.refuses(`"lsf.cluster.lab" has no template now`)
+	_, err := s.apply(true, nil)
+	s.must(err)
 	equal(t, s.render(), map[string]string{
-		"lsf.cluster.west": "", "lsbatch/west/configdir/lsb.users": "", "lsbatch/lab/configdir/lsb.users": "# mine", "notes": "mine",
+		"lsf.cluster.west": "# ours", "lsf.cluster.lab.bak1": "# ours",
+		"lsbatch/west/configdir/lsb.users": "", "lsbatch/lab/configdir/lsb.users": "# mine", "notes": "mine",
 	})
+}
+
+// refuses checks that a render fails, changes no file and runs no command.
+func (s *site) refuses(reason string) {
+	s.t.Helper()
+	before := s.output()
+	_, err := s.apply(false, func() error { s.t.Error("the command ran"); return nil })
+	mentions(s.t, fmt.Sprint(err), reason)
+	equal(s.t, s.output(), before)
+}
+
+func TestWhatTheLastRenderHadIsMissed(t *testing.T) {
+	const queues = "lsbatch/default/configdir/lsb.queues"
+	remove := func(name string) func(*site) {
+		return func(s *site) { s.must(os.RemoveAll(filepath.Join(s.Templates, name))) }
+	}
+	for name, c := range map[string]struct {
+		lose func(*site)
+		kept string
+	}{
+		"a template":        {remove("default.lsf.shared"), "lsf.shared"},
+		"a folder":          {remove("lsbatch"), "lsbatch/lab/configdir/lsb.queues"},
+		"the role's own":    {remove("default.lsf.conf.master"), "lsf.conf"},
+		"a template's text": {func(s *site) { s.write(s.Templates, queues, "\n") }, "lsbatch/lab/configdir/lsb.queues"},
+		"the site":          {func(s *site) { s.Borrowed = nil }, "lsf.shared"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, map[string]string{"default.lsf.conf": "A=1\n", "default.lsf.conf.master": "A=2\n", "default.lsf.shared": "#\n", queues: "#\n"})
+			s.Borrowed = attributes(templates.Attribute{Name: "awshost", Kind: templates.Boolean})
+			before := s.render()
+			c.lose(s)
+			s.refuses("is missing or empty")
+			s.refuses("is missing or empty")
+			_, err := s.apply(true, nil)
+			s.must(err)
+			equal(t, s.render()[c.kept+".bak1"], before[c.kept])
+		})
+	}
+}
+
+func TestAFailureHalfWayPutsEverythingBack(t *testing.T) {
+	s := newSite(t, map[string]string{"default.lsf.conf": "A=1\n", "z": "1"})
+	s.render()
+	s.write(s.out, "lsf.conf", "MINE=1\n")
+	s.write(s.Templates, "new/file", "")
+	s.write(s.Templates, "z", "2")
+	out, err := Compare(s.Options, s.out)
+	s.must(err)
+	s.write(s.out, "z", "typed meanwhile")
+	_, err = out.Apply(true, func() error { t.Error("the command ran"); return nil })
+	mentions(t, fmt.Sprint(err), "no file is changed", "z changed while render ran")
+	equal(t, s.output(), map[string]string{"lsf.conf": "MINE=1\n", "z": "typed meanwhile"})
+	_, err = os.Stat(filepath.Join(s.out, "new"))
+	equal(t, errors.Is(err, fs.ErrNotExist), true)
+}
+
+func TestALinkToNothingIsNotReplaced(t *testing.T) {
+	s := newSite(t, map[string]string{"default.lsf.conf": "A=1\n"})
+	s.must(errors.Join(os.Mkdir(s.out, 0o755), os.Symlink("unmounted/lsf.conf", filepath.Join(s.out, "lsf.conf"))))
+	_, err := s.apply(true, nil)
+	equal(t, errors.Is(err, fs.ErrNotExist), true)
+}
+
+func TestOneRenderAtATime(t *testing.T) {
+	s := newSite(t, map[string]string{"default.lsf.conf": "A=1\n"})
+	_, err := s.apply(false, func() error { s.refuses("another render is writing"); return nil })
+	s.must(err)
 }
 
 func TestAFileIsReplacedWholeAndKeepsItsModeAndLinks(t *testing.T) {

@@ -13,9 +13,10 @@ import (
 // maxFile is the limit on any configuration file.
 const maxFile = 16 << 20
 
-// readFolder reads a tree of templates. It follows links, since one role's
-// template is often a link to another's, and passes over version control's files.
-func readFolder(root string) (files []file, err error) {
+// readFolder reads a tree of templates, and the access to its top. It follows links,
+// since one role's template is often a link to another's, and passes over version
+// control's files.
+func readFolder(root string) (top access, files []file, err error) {
 	var faults []error
 	var visit func(name string, above []fs.FileInfo) error
 	visit = func(name string, above []fs.FileInfo) error {
@@ -28,14 +29,16 @@ func readFolder(root string) (files []file, err error) {
 			return fmt.Errorf("%s is not a folder", full)
 		case !info.IsDir():
 			data, err := readFile(full, info)
-			files = append(files, file{name, data, info.Mode().Perm()})
+			files = append(files, file{path: name, data: data, access: reach(root, name, info)})
 			return err
 		case slices.ContainsFunc(above, func(folder fs.FileInfo) bool { return os.SameFile(folder, info) }):
 			return fmt.Errorf("%s is a link to a folder that holds it", full)
 		}
 		entries, err := os.ReadDir(full)
-		if len(entries) == 0 && name != "" {
-			files = append(files, file{path: name, mode: info.Mode()})
+		if name == "" {
+			top = accessOf(info)
+		} else {
+			files = append(files, file{path: name, isFolder: true, access: reach(root, name, info)})
 		}
 		for _, e := range entries {
 			if !slices.Contains([]string{".git", ".hg", ".svn", recordFile}, e.Name()) {
@@ -45,7 +48,7 @@ func readFolder(root string) (files []file, err error) {
 		return err
 	}
 	err = visit("", nil)
-	return files, errors.Join(append(faults, err)...)
+	return top, files, errors.Join(append(faults, err)...)
 }
 
 func readFile(name string, info fs.FileInfo) ([]byte, error) {

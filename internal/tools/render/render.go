@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"regexp"
 	"slices"
@@ -50,26 +49,23 @@ type Options struct {
 	Warn func(message string)
 }
 
-// file is a file or an empty folder, under the templates' folder or the output's.
+// file is a file or a folder, under the templates' folder or the output's.
 type file struct {
 	// path is relative, with slashes.
-	path string
-	data []byte
-	mode fs.FileMode
+	path     string
+	data     []byte
+	isFolder bool
+	access
 }
 
 // validName is strict because a name goes into file names and into LSF's files.
 var validName = regexp.MustCompile(`^\w[\w.-]*$`)
 
 // render gives the files of the configuration, in order of path.
-func render(o Options) ([]file, error) {
-	sources, err := readFolder(o.Templates)
-	if err != nil {
-		return nil, err
-	}
+func render(o Options, sources []file) ([]file, error) {
 	r := &renderer{Options: o, documents: map[string]*document{}}
 	for _, source := range sources {
-		if !source.mode.IsDir() && isTemplate(source.path) {
+		if !source.isFolder && isTemplate(source.path) {
 			r.documents[source.path] = r.parse(source)
 		}
 	}
@@ -162,7 +158,7 @@ func (r *renderer) edit() {
 
 // files gives each source its place in the output.
 func (r *renderer) files(sources []file) (files []file) {
-	from := map[string]string{}
+	index, from := map[string]int{}, map[string]string{}
 	for _, f := range sources {
 		source, d := f.path, r.documents[f.path]
 		if isConf(source) && d != r.conf(r.Role) {
@@ -174,10 +170,14 @@ func (r *renderer) files(sources []file) (files []file) {
 		} else if bytes.Contains(f.data, []byte(managersMark)) || bytes.Contains(f.data, []byte(clusterMark)) {
 			r.warnf("%s is copied as it is, with its XXX_ placeholders", path.Join(r.Templates, source))
 		}
-		if other, taken := from[f.path]; taken {
-			r.failf("%s has both %s and %s, which would each become %s; remove one", r.Templates, other, source, f.path)
+		switch i, taken := index[f.path]; {
+		case !taken:
+			index[f.path], from[f.path], files = len(files), source, append(files, f)
+		case f.isFolder && files[i].isFolder:
+			files[i].access = files[i].within(f.access, true)
+		default:
+			r.failf("%s has both %s and %s, which would each become %s; remove one", r.Templates, from[f.path], source, f.path)
 		}
-		from[f.path], files = source, append(files, f)
 	}
 	slices.SortFunc(files, func(a, b file) int { return cmp.Compare(a.path, b.path) })
 	return files
@@ -191,7 +191,7 @@ func (r *renderer) place(source string) string {
 		return "lsf.shared"
 	case source == clusterTemplate:
 		return "lsf.cluster." + r.Cluster
-	case strings.HasPrefix(source+"/", batchTemplates+"/"):
+	case isUnder(source, batchTemplates):
 		return "lsbatch/" + r.Cluster + strings.TrimPrefix(source, batchTemplates)
 	}
 	return source

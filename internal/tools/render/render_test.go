@@ -131,9 +131,10 @@ func TestAllThatEbnodeReportsIsDeclared(t *testing.T) {
 	equal(t, declared(t, shared, "Cluster"), []string{"lab"})
 
 	host := node.Host{Instance: metadata.Instance{ID: "i-1"}, Cluster: "c", Provider: "p", Template: "t", Account: "a"}
-	s.must(host.WriteLSFConf(filepath.Join(s.out, "lsf.conf"), nil))
+	conf, err := host.LSFConf("", nil)
+	s.must(err)
 	var reported []string
-	for _, m := range localResource.FindAllStringSubmatch(s.output()["lsf.conf"], -1) {
+	for _, m := range localResource.FindAllStringSubmatch(conf, -1) {
 		reported = append(reported, m[2])
 	}
 	equal(t, declared(t, shared, "Resource"), append(reported, strings.Fields(elim.Resources)...))
@@ -191,7 +192,9 @@ func FuzzRender(f *testing.F) {
 	f.Fuzz(func(t *testing.T, shared, cluster string) {
 		s := newSite(t, map[string]string{"default.lsf.shared": shared, "default.lsf.cluster": cluster})
 		s.Managers = []string{"a", "b"}
-		files, err := render(s.Options)
+		_, sources, err := readFolder(s.Templates)
+		s.must(err)
+		files, err := render(s.Options, sources)
 		if err != nil {
 			return
 		}

@@ -16,6 +16,8 @@ type Report struct {
 
 	// shown are the changes whose differences people are given.
 	shown []Change
+	// refused says that the run has failed, and changed nothing.
+	refused bool
 }
 
 // Preview reports every difference.
@@ -32,13 +34,18 @@ func (r Report) Write(w io.Writer) error {
 		text.WriteString(c.Diff)
 	}
 	for _, c := range r.Changes {
-		if r.Applied && c.KeptAs != "" {
-			line(string(c.Action) + "d " + c.Path + "; the edited file is kept as " + c.KeptAs)
-		} else if r.Applied {
-			line(string(c.Action) + "d " + c.Path)
+		done := strings.TrimSuffix(string(c.Action), "e") + "ed " + c.Path
+		switch {
+		case !r.Applied:
+		case c.Edited:
+			line(done + "; the edited file is kept as " + c.KeptAs)
+		case c.KeptAs != "":
+			line(done + "; the old file is kept as " + c.KeptAs)
+		default:
+			line(done)
 		}
 	}
-	if len(r.Changes) == 0 {
+	if len(r.Changes) == 0 && !r.refused {
 		line("every file is up to date")
 	}
 	_, err := io.WriteString(w, text.String())
