@@ -19,15 +19,14 @@ type Budget struct {
 func (b Budget) Set() bool { return b != Budget{} }
 
 func (l *loader) checkBudget(o object, p Policy) {
-	budget := o
-	budget.node = o.node.Get("Budget")
+	budget := o.child("Budget")
 	for key, amount := range map[string]*float64{"PerHour": p.Budget.PerHour, "PerDay": p.Budget.PerDay, "PerMonth": p.Budget.PerMonth} {
 		if amount != nil && *amount < 0 {
 			budget.Errorf(key, "%s is %v, and a budget cannot be negative", key, *amount)
 		}
 	}
-	if budget.node != nil && !p.Budget.Set() {
-		o.Warnf("Budget", "Budget has no PerHour, PerDay or PerMonth, so it caps nothing")
+	if budget.node != nil && !p.Budget.Set() && !l.problems.HasErrors() {
+		o.Errorf("Budget", "Budget has no PerHour, PerDay or PerMonth, so it limits nothing")
 	}
 	var unpriced []string
 	for _, t := range l.Templates {

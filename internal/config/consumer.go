@@ -15,8 +15,20 @@ type Consumer struct {
 // Share says which of the policy's allowances a consumer draws on, if any. A
 // field of the share is empty unless each of its names has its own allowance.
 func (p *Policy) Share(c Consumer) (share Consumer, covered bool) {
-	share = Consumer{p.Providers.share(c.Provider), p.Templates.share(c.TemplateID), p.Accounts.share(c.Account)}
-	return share, p.Providers.include(c.Provider) && p.Templates.include(c.TemplateID) && p.Accounts.include(c.Account)
+	account, covered := p.Accounts.account(c.Account)
+	share = Consumer{p.Providers.share(c.Provider), p.Templates.share(c.TemplateID), account}
+	return share, covered && p.Providers.include(c.Provider) && p.Templates.include(c.TemplateID)
+}
+
+// account gives an account's share. Jobs may name their own accounts, so a name
+// is the same in any letter case.
+func (c Consumers) account(name string) (share string, covered bool) {
+	for _, listed := range c.Names {
+		if strings.EqualFold(listed, name) {
+			return c.share(listed), true
+		}
+	}
+	return strings.ToLower(c.share(name)), len(c.Names) == 0
 }
 
 // Label names one of the policy's allowances, as in "policy gpu for account cad".

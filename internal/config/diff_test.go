@@ -18,7 +18,7 @@ func TestDiff(t *testing.T) {
 	}.load(t)
 	after := files{
 		"ebrokerd.conf":      "EBROKERD_QUEUES=a:5 c\nLSB_RC_QUERY_INTERVAL=5\nEBROKERD_CLUSTER=one",
-		"policy_config.json": policyWith(`"StepValue": "2:3", "Consumer": {"rcAccount": "x"}`)["policy_config.json"],
+		"policy_config.json": policyWith(`"StepValue": "2:3", "Consumer": {"rcAccount": "default"}`)["policy_config.json"],
 		configFile:           `{"REGION": "` + secret + `", "HTTPS_PROXY": "u:` + secret + `@p"}`,
 		templatesFile: templateWith(`"maxNumber": 3, "price": 0.5, "vmType": "x", "userData": "key=` + secret + `", ` + fourSlots +
 			`}, {"templateId": "tall", "maxNumber": 1, ` + fourSlots),

@@ -57,8 +57,8 @@ func TestOneRunReportsAll(t *testing.T) {
 		"lsf.shared:1: error: this section has no",
 		configFile+":1: error: the file must hold one object",
 		templatesFile+`:2: error: template "a": maxNumber is -1`, templatesFile+":3: error: a template must be an object",
-		"policy_config.json:2: error: this '[' is never closed",
-		"lsb.queues: warning: no queue has RC_HOSTS", "lsb.queues:1: error: this section has no QUEUE_NAME")
+		"lsb.queues: warning: no queue has RC_HOSTS", "lsb.queues:1: error: this section has no QUEUE_NAME",
+		"policy_config.json:2: error: this '[' is never closed")
 }
 
 func TestTheFolderItself(t *testing.T) {

@@ -19,7 +19,7 @@ func TestBudgets(t *testing.T) {
 	equal(t, budgeted(`{"perhour": "10", "PerMonth": 0}`).load(t).Policies[0].Budget, config.Budget{PerHour: new(10.0), PerMonth: new(0.0)})
 	checkEach(t, budgeted, map[string]string{
 		`{"PerDay": -1}`:               "policy_config.json:1: error: …a budget cannot be negative",
-		`{"PerDay": 1, "PerMonht": 9}`: `policy_config.json:1: warning: …did you mean "PerMonth"`,
+		`{"PerDay": 1, "PerMonht": 9}`: `policy_config.json:1: error: …did you mean "PerMonth"`,
 	})
 	unpriced := budgeted(`{"PerDay": 1}`)
 	unpriced[templatesFile] = templateWith(`"maxNumber": 4, ` + fourSlots)

@@ -59,7 +59,7 @@ func LoadPlugin(s scriptproto.Site, o Options) (Plugin, Problems) {
 
 // entryOf is a provider's entry in hostProviders.json, or else an empty one.
 func (l *loader) entryOf(name string) object {
-	at := l.in(l.find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile))
+	at := l.in(l.providersPath())
 	if root, ok := at.readObject(); ok && root.node.Get("providers") != nil {
 		for _, o := range at.entries(root.node.Get("providers").Items, "provider", "name") {
 			if textOf(o.node.Get("name")) == name {

@@ -1,7 +1,7 @@
 package config
 
 import (
-	"cmp"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -23,22 +23,36 @@ type policyEntry struct {
 	Budget               Budget
 }
 
-func (l *loader) readPolicies(path string) {
-	root, ok := l.in(path).readObject()
+// readPolicies reads the file beside hostProviders.json. Whatever could lift a
+// limit there is an error.
+func (l *loader) readPolicies() {
+	beside := l.providersPath()
+	if beside == "" {
+		return
+	}
+	path := filepath.Join(filepath.Dir(beside), policyFile)
+	l.refuseStrayPolicies(path)
+	root, ok := l.in(path).strict().readObject()
 	if !ok {
 		return
 	}
-	var file struct {
-		Policies                             []*lenientjson.Value
-		UserDefinedScriptPath, Optimizations *lenientjson.Value
-	}
+	before := len(l.problems)
+	root.checkKeys(fileLevel)
+	var file struct{ Policies, UserDefinedScriptPath, Optimizations *lenientjson.Value }
 	root.decode(&file)
-	l.PolicyScript = root.scalar("UserDefinedScriptPath").filled().program("it is ignored until a reload finds it")
-	if file.Optimizations != nil {
-		root.Warnf("Optimizations", "Optimizations has no effect: a template's priority and price choose among templates")
+	l.readPolicyScript(root.scalar("UserDefinedScriptPath"))
+	entries := itemsOf(file.Policies)
+	switch {
+	case file.Optimizations != nil:
+		root.key("Optimizations").lenient().warnf("Optimizations has no effect: a template's priority and price choose among templates")
+	case len(entries) > 0 || l.PolicyScript != "" || l.problems[before:].HasErrors():
+	case file.Policies == nil:
+		root.errorf("the file has no Policies and no UserDefinedScriptPath, so it limits nothing; add one, or remove the file")
+	default:
+		root.key("Policies").lenient().warnf("the list of Policies is empty, so the file limits nothing")
 	}
 	seen := map[string]int{}
-	for _, o := range root.entries(file.Policies, "policy", "Name") {
+	for _, o := range root.entries(entries, "policy", "Name") {
 		// A policy with a repeated name is kept, since dropping it would lift a limit.
 		if p := l.readPolicy(o); seen[p.Name] != 0 {
 			o.Errorf("Name", "the policy on line %d has the same Name; rename one", seen[p.Name])
@@ -48,11 +62,35 @@ func (l *loader) readPolicies(path string) {
 	}
 }
 
+// itemsOf takes a lone value for a list of one, and keeps a list's nulls.
+func itemsOf(v *lenientjson.Value) []*lenientjson.Value {
+	switch {
+	case v == nil || isEmpty(v):
+		return nil
+	case v.Kind == lenientjson.Array:
+		return v.Items
+	}
+	return []*lenientjson.Value{v}
+}
+
+// readPolicyScript keeps a script that cannot be run. Each run then fails, which allows nothing.
+func (l *loader) readPolicyScript(s setting) {
+	l.PolicyScript = s.path()
+	if s.filled().set() {
+		s.place = s.lenient()
+		s.runs(l.PolicyScript, "no host is bought for a job until it can")
+	}
+}
+
 func (l *loader) readPolicy(o object) Policy {
+	before := len(l.problems)
+	consumer := o.child("Consumer")
+	o.checkKeys(entryLevel)
+	consumer.checkKeys(consumerLevel)
+	o.child("Budget").checkKeys(budgetLevel)
 	var entry policyEntry
 	o.decode(&entry)
-	consumer, c := o, entry.Consumer
-	consumer.node = o.node.Get("Consumer")
+	c := entry.Consumer
 	p := Policy{
 		Name:      entry.Name,
 		Budget:    entry.Budget,
@@ -60,25 +98,12 @@ func (l *loader) readPolicy(o object) Policy {
 		Templates: consumer.consumers("templateName", c.Templates, "perTemplateName", c.PerTemplates),
 		Providers: consumer.consumers("provider", c.Providers, "perProvider", c.PerProviders),
 	}
-	var templateIDs, providerNames []string
-	for _, t := range l.Templates {
-		templateIDs = append(templateIDs, t.ID)
-	}
-	for _, provider := range l.Providers {
-		providerNames = append(providerNames, provider.Name)
-	}
-	o.key("Consumer").warnOfUnknownNames("template", p.Templates.Names, templateIDs)
-	o.key("Consumer").warnOfUnknownNames("provider", p.Providers.Names, providerNames)
-
-	l.checkBudget(o, p)
-
 	most, step := o.scalar("MaxNumber"), o.scalar("StepValue")
-	switch {
-	case !most.set() && !step.set() && !p.Budget.Set():
-		o.warnf("there is no MaxNumber, StepValue or Budget, so the policy limits nothing")
-	case !most.set() && o.node.Get(most.key) != nil:
-		most.warnf("MaxNumber is empty, so it caps nothing")
+	if !most.set() && !step.set() && !p.Budget.Set() && !l.problems[before:].HasErrors() {
+		o.errorf("there is no MaxNumber, StepValue or Budget, so the policy limits nothing; add one, or remove the policy")
 	}
+	l.checkNames(consumer, &p)
+	l.checkBudget(o, p)
 	if n := most.filled().number(0, maxCount, -1); n >= 0 {
 		p.MaxNumber = &n
 	}
@@ -97,6 +122,8 @@ func (l *loader) readPolicy(o object) Policy {
 func (o object) consumers(sharedKey string, shared []string, eachKey string, each []string) Consumers {
 	blank := func(name string) bool { return name == "" }
 	shared, each = slices.DeleteFunc(shared, blank), slices.DeleteFunc(each, blank)
+	o.refuseEmptyNames(sharedKey, shared)
+	o.refuseEmptyNames(eachKey, each)
 	c := Consumers{Names: shared}
 	if len(each) > 0 {
 		if len(shared) > 0 && !containsFold(shared, all) {
@@ -110,11 +137,9 @@ func (o object) consumers(sharedKey string, shared []string, eachKey string, eac
 	return c
 }
 
-func (p place) warnOfUnknownNames(kind string, names, known []string) {
-	for _, name := range names {
-		// If no name is known, another file is at fault and has been reported.
-		if len(known) > 0 && !slices.Contains(known, name) {
-			p.warnf("there is no %s %.60q; %s", kind, name, cmp.Or(didYouMean(name, known), "the policy does not limit it"))
-		}
+// refuseEmptyNames allows a list of nothing but blanks, which covers every name.
+func (o object) refuseEmptyNames(key string, names []string) {
+	if len(names) > 0 && slices.ContainsFunc(o.node.Get(key).Items, isEmpty) {
+		o.Errorf(key, "%s has an empty name, which limits nothing; fill it in, or remove it", key)
 	}
 }

@@ -32,16 +32,12 @@ func TestPolicies(t *testing.T) {
 func TestProblemsOfPolicies(t *testing.T) {
 	const bad, odd = "policy_config.json:1: error: ", "policy_config.json:1: warning: "
 	checkEach(t, policyWith, map[string]string{
-		``:                                  odd + "…limits nothing",
-		`"MaxNumber": null, "StepValue": 1`: odd + "…caps nothing",
-		`"MaxNumber": -1`:                   bad + `policy "p": MaxNumber is -1`,
-		`"StepValue": "0:5"`:                bad + "…must be from 1",
-		`"StepValue": "5:0"`:                bad + "…StepValue is 0",
-		`"StepValue": ":5"`:                 bad + "…write hosts and minutes",
-		`"StepValue": "5/10"`:               bad + "…not a whole number",
-		`"MaxNumber": 1, "Consumer": {"templateName": ["smal"]}`:            odd + `…did you mean "small"?`,
-		`"MaxNumber": 1, "Consumer": {"perProvider": ["far"]}`:              odd + `…there is no provider "far"`,
-		`"MaxNumber": 1, "Consumer": {"rcAcount": ["a"]}`:                   odd + `…did you mean "rcAccount"?`,
+		`"MaxNumber": -1`:     bad + `policy "p": MaxNumber is -1`,
+		`"StepValue": "0:5"`:  bad + "…must be from 1",
+		`"StepValue": "5:0"`:  bad + "…StepValue is 0",
+		`"StepValue": ":5"`:   bad + "…write hosts and minutes",
+		`"StepValue": "5/10"`: bad + "…not a whole number",
+		`"MaxNumber": 1, "Consumer": {"rcAcount": ["a"]}`:                   bad + `…did you mean "rcAccount"?`,
 		`"MaxNumber": 1, "Consumer": {"rcAccount": "a", "perRcAccount": 1}`: bad + "…are both set",
 		`"MaxNumber": 1}, {"Name": "p", "MaxNumber": 2`:                     bad + "…has the same Name",
 		`"MaxNumber": 1}, {"MaxNumber": 2`:                                  bad + "Name is missing",
@@ -50,7 +46,6 @@ func TestProblemsOfPolicies(t *testing.T) {
 	site[templatesFile] = "{"
 	site.load(t, templatesFile+":1: error: ")
 	checkEach(t, inFile("policy_config.json"), map[string]string{
-		`{"UserDefinedScriptPath": "/x"}`: odd + "UserDefinedScriptPath cannot be run",
-		`{"Optimizations": {}}`:           odd + "Optimizations has no effect",
+		`{"Optimizations": {}}`: odd + "Optimizations has no effect",
 	})
 }

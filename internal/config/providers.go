@@ -80,7 +80,7 @@ func (o object) identifies(key, name string, seen map[string]int) bool {
 // readProviders reads hostProviders.json and all that lies beside or under it.
 func (l *loader) readProviders() {
 	site := l.siteDefaults()
-	path := l.find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile)
+	path := l.providersPath()
 	if path == "" {
 		l.in(providersFile).errorf("the file is neither in %s nor in its %s folder", l.Dir, connectorDir)
 		return
@@ -100,7 +100,11 @@ func (l *loader) readProviders() {
 			}
 		}
 	}
-	l.readPolicies(filepath.Join(filepath.Dir(path), "policy_config.json"))
+}
+
+// providersPath is empty if there is no hostProviders.json.
+func (l *loader) providersPath() string {
+	return l.find([]string{filepath.Join(l.Dir, connectorDir), l.Dir}, providersFile)
 }
 
 // siteDefaults are the settings that bear on every provider.

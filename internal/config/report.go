@@ -35,12 +35,24 @@ type place struct {
 	line   int
 	// subject starts each message, as in `template "gpu": `.
 	subject string
+	// isStrict makes each warning an error, where it would mean that a limit is lost.
+	isStrict bool
 }
 
 func (r *report) in(file string) place { return place{report: r, file: file} }
 
 func (p place) on(line int) place {
 	p.line = line
+	return p
+}
+
+func (p place) strict() place {
+	p.isStrict = true
+	return p
+}
+
+func (p place) lenient() place {
+	p.isStrict = false
 	return p
 }
 
@@ -58,6 +70,9 @@ func (p place) errorf(format string, args ...any) {
 }
 
 func (p place) add(severity problem.Severity, message string) {
+	if p.isStrict {
+		severity = problem.Error
+	}
 	p.report.problems = append(p.report.problems, problem.Problem{Severity: severity, File: p.file, Line: p.line, Message: p.subject + message})
 }
 
@@ -104,6 +119,12 @@ func (o object) key(key string) place {
 		return o.on(v.Line)
 	}
 	return o.place
+}
+
+// child is the object under a key. Its node is nil if there is none.
+func (o object) child(key string) object {
+	o.place, o.node = o.key(key), o.node.Get(key)
+	return o
 }
 
 // decode is [lenientjson.Decode], with the problems reported.

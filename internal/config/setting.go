@@ -40,9 +40,29 @@ func (s setting) cut() (first, second setting) {
 	return s.part(a), s.part(b)
 }
 
-// filled is s, or is empty, with a warning, if s holds a placeholder.
+// strictKeys are the settings whose defaults may not stand in for what a site meant.
+var strictKeys = []string{
+	// The default would lift a limit.
+	"RC_MAX_REQUESTS", "LSB_RC_MAX_INSTANCES_PER_TEMPLATE", "LSB_RC_EXTERNAL_HOST_MAX_TTL", "RC_DEMAND_POLICY", "RC_ACCOUNT",
+	// It could end a job, or run one again.
+	"LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME", "RC_RECLAIM_ACTION",
+	// It would lose sight of the instances.
+	"EBROKERD_CLUSTER", "EBROKERD_STATE_DIR", "LSB_RLA_WORKDIR", "EBROKERD_ETCD_ENDPOINTS",
+	// It would do without a password or TLS.
+	"EBROKERD_WEB_CONFIG_FILE", "EBROKERD_MQTT_TLS", "EBROKERD_MQTT_CA_FILE", "EBROKERD_ETCD_CA_FILE",
+}
+
+// forKey is strict for one of strictKeys.
+func (p place) forKey(key string) place {
+	if slices.Contains(strictKeys, key) {
+		return p.strict()
+	}
+	return p
+}
+
+// filled is s, or is empty, with a problem, if s holds a placeholder.
 func (s setting) filled() setting {
-	if s.unfilled(s.key, s.value) {
+	if s.forKey(s.key).unfilled(s.key, s.value) {
 		s.value = ""
 	}
 	return s
@@ -170,7 +190,7 @@ func (k keywords) warnOfUnknownKeys(allOurs bool) {
 			return len(l.Key) < 2*len(key) && levenshtein.ComputeDistance(key, l.Key) <= min(len(key)/7, 2)
 		}
 		if !k.asked[l.Key] && (allOurs || connectorKey.MatchString(l.Key) || slices.ContainsFunc(known, misspells)) {
-			k.on(l.Line).unknown(l.Key, known)
+			k.on(l.Line).forKey(lenientjson.Nearest(l.Key, known)).unknown(l.Key, known)
 		}
 	}
 }
