@@ -13,13 +13,19 @@ import (
 // concurrently, though never for one host, and return when their context ends.
 type Scheduler interface {
 	// Observe reads the whole cluster or fails: output that is cut short is an
-	// error. Where it takes several readings, hosts are read before jobs, so
-	// that a job which starts in between is not taken for unmet demand.
+	// error. Where it takes several readings, hosts are read before jobs. So a
+	// job which starts in between is not taken for unmet demand, and a host that
+	// is closed and empty was empty after it was closed. Every entry is listed
+	// with the instance ID that it reports, even if another reports it too.
 	Observe(ctx context.Context) (*Observation, error)
 
 	// Act does one thing to a batch of borrowed hosts. It may be repeated
 	// safely, and a host that the scheduler does not know needs no closing,
 	// requeueing or removing. A [*PartialError] says that the rest succeeded.
+	//
+	// It acts on the entry that [Directory.Find] gives for each target, whatever
+	// instance ID that reports. It never makes a job run again that the scheduler
+	// would not rerun after its host's failure.
 	Act(ctx context.Context, verb Verb, hosts []Target) error
 }
 
@@ -43,11 +49,20 @@ type Verb string
 
 // The verbs.
 const (
-	Admit   Verb = "admit"   // the host is about to join
-	Close   Verb = "close"   // start no new job on it
-	Open    Verb = "open"    // undo Close
-	Requeue Verb = "requeue" // send its jobs back to the queue
-	Remove  Verb = "remove"  // its instance is gone
+	// Admit lets a host join. It is repeated for one that is no longer listed,
+	// and changes neither the jobs nor the closure of one that is.
+	Admit Verb = "admit"
+	// Close starts no new job on a host.
+	Close Verb = "close"
+	// Open undoes Close.
+	Open Verb = "open"
+	// Requeue sends back to the queue the jobs that allow a rerun. Any other runs
+	// on while its host is reachable, which is no failure, and is ended if not.
+	Requeue Verb = "requeue"
+	// Remove follows the end of the instance. Of the jobs that are still listed
+	// on the host, it requeues those that allow it and ends the rest. It fails for
+	// an entry that is in use, unless that is known to be the instance's own.
+	Remove Verb = "remove"
 )
 
 // Target is a borrowed host, as an action needs it.

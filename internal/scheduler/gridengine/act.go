@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
@@ -31,17 +30,17 @@ func (o *outcome) fail(t scheduler.Target, err error) {
 type action struct {
 	change func(*cluster, context.Context, []*host) error
 	// done compares a host that is still listed with what it was.
-	done func(before, after *host) bool
+	done func(c *cluster, before, after *host) bool
 }
 
 var actions = map[scheduler.Verb]action{ //nolint:exhaustive // Admit is for hosts that are not listed yet
-	scheduler.Close:   {(*cluster).close, isClosed},
-	scheduler.Open:    {(*cluster).open, func(_, after *host) bool { return len(after.closedByUs()) == 0 }},
-	scheduler.Requeue: {(*cluster).requeue, func(before, after *host) bool { return len(remainingJobs(before, after)) == 0 }},
-	scheduler.Remove:  {(*cluster).remove, func(_, _ *host) bool { return false }},
+	scheduler.Close:   {(*cluster).close, func(_ *cluster, _, after *host) bool { return after.closed() }},
+	scheduler.Open:    {(*cluster).open, func(_ *cluster, _, after *host) bool { return len(after.closedByUs()) == 0 }},
+	scheduler.Requeue: {(*cluster).requeue, (*cluster).isRequeued},
+	scheduler.Remove:  {(*cluster).remove, func(_ *cluster, _, _ *host) bool { return false }},
 }
 
-// Act changes only the hosts that the cluster lists under the targets' instance IDs.
+// Act changes only the hosts that the cluster lists under the targets' names.
 func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
 	if verb == scheduler.Admit || verb == scheduler.Remove {
 		c.editing.Lock()
@@ -77,11 +76,14 @@ func (c *cluster) apply(ctx context.Context, verb scheduler.Verb, targets []sche
 		return err
 	}
 	var hosts []*host
+	var listed []scheduler.Target
 	for _, t := range targets {
-		if h := before.withID(t.InstanceID); h != nil {
-			hosts = append(hosts, h)
-		} else if h := before.withName(t.Name); h != nil && h.id() == "" && verb != scheduler.Remove {
-			failed.fail(t, notOurs(h)) // the broker has matched it by name, and must not believe that it is closed
+		switch h := before.find(t); {
+		case h == nil || h.hasID(placeholderID) || (verb == scheduler.Remove && !h.marked()):
+		case verb == scheduler.Remove && !h.hasID(t.InstanceID) && h.inUse():
+			failed.fail(t, fmt.Errorf("%s is in use and does not have the ID of instance %s, so it is left until it stops answering", h.name, t.InstanceID))
+		default:
+			hosts, listed = append(hosts, h), append(listed, t)
 		}
 	}
 	if len(hosts) == 0 {
@@ -92,9 +94,11 @@ func (c *cluster) apply(ctx context.Context, verb scheduler.Verb, targets []sche
 	if err != nil {
 		return errors.Join(cause, err)
 	}
-	for _, t := range targets {
-		was, is := before.withID(t.InstanceID), after.withID(t.InstanceID)
-		if was != nil && is != nil && !a.done(was, is) {
+	for i, t := range listed {
+		is := after.sameAs(hosts[i])
+		// Jobs may stay on a host after a requeue, so its failure need not show there.
+		unsure := verb == scheduler.Requeue && cause != nil && is != nil && len(remainingJobs(hosts[i], is)) > 0
+		if unsure || (is != nil && !a.done(c, hosts[i], is)) {
 			failed.fail(t, cmp.Or(cause, fmt.Errorf("the change to %s was accepted, and has had no effect", is.name)))
 		}
 	}
@@ -114,6 +118,10 @@ func (h *host) enabled() (queues []string) {
 	}
 	return queues
 }
+
+func (h *host) closed() bool { return len(h.enabled()) == 0 }
+
+func (h *host) inUse() bool { return h.reachable() && (!h.closed() || len(h.jobs) > 0) }
 
 func (h *host) closedByUs() []string {
 	return strings.FieldsFunc(h.values[closedResource], func(r rune) bool { return r == ':' })
@@ -175,58 +183,13 @@ func with(operands []string, options ...string) []string {
 	return append(options, operands...)
 }
 
-// requeue names jobs and not queue instances, since qmod -rq skips a parallel job
-// whose first task is on another host. A job that is still there afterwards cannot
-// be rerun (it may be interactive), and is deleted.
-func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
-	if err := c.close(ctx, hosts); err != nil {
-		return err // on an open host a requeued job could start again, and then be deleted below
-	}
-	again := map[string]bool{}
-	for _, h := range hosts {
-		for id, queue := range h.jobs {
-			if c.cfg.Queue(queue).Reclaim != config.Terminate {
-				again[id] = true
-			}
-		}
-	}
-	if err := c.change(ctx, "qmod", with(slices.Sorted(maps.Keys(again)), "-f", "-rj")...); err != nil {
-		return err
-	}
-	after, err := c.readHosts(ctx)
-	if err != nil {
-		return err
-	}
-	left := map[string]bool{}
-	for _, h := range hosts {
-		if now := after.withID(h.id()); now != nil && isClosed(h, now) {
-			for _, id := range remainingJobs(h, now) {
-				left[id] = true
-			}
-		}
-	}
-	return c.change(ctx, "qdel", with(slices.Sorted(maps.Keys(left)), "-f")...)
-}
-
-func isClosed(_, after *host) bool { return len(after.enabled()) == 0 }
-
-// remainingJobs lists the jobs that two readings of a host both have.
-func remainingJobs(before, after *host) (ids []string) {
-	for id := range before.jobs {
-		if _, still := after.jobs[id]; still {
-			ids = append(ids, id)
-		}
-	}
-	return ids
-}
-
 // remove deletes the execution host last, since its instance ID is what lets a
 // removal that was cut short be taken up again.
 func (c *cluster) remove(ctx context.Context, hosts []*host) error {
 	busy := slices.DeleteFunc(slices.Clone(hosts), func(h *host) bool { return len(h.jobs) == 0 })
 	var cause error
 	if len(busy) > 0 {
-		cause = c.requeue(ctx, busy)
+		cause = c.vacate(ctx, busy, func(*host, string) bool { return true })
 	}
 	s, err := c.readSettings(ctx)
 	if err != nil {
@@ -256,10 +219,7 @@ func (c *cluster) remove(ctx context.Context, hosts []*host) error {
 
 // without prints the queue with no mention of some hosts.
 func (q *queue) without(hosts []string) (lines []string, changed bool) {
-	gone := map[string]bool{}
-	for _, name := range hosts {
-		gone[label(name)] = true
-	}
+	gone := newNameSet(hosts)
 	for _, key := range slices.Sorted(maps.Keys(q.fields)) {
 		values := []string{q.fields[key].usual}
 		if key == "hostlist" {
@@ -267,7 +227,7 @@ func (q *queue) without(hosts []string) (lines []string, changed bool) {
 			values[0], changed = cmp.Or(strings.Join(kept, " "), "NONE"), changed || len(kept) < len(q.hosts)
 		}
 		for _, o := range q.fields[key].overrides {
-			if gone[label(o.where)] {
+			if gone.has(o.where) {
 				changed = true
 			} else {
 				values = append(values, "["+o.where+"="+o.value+"]")

@@ -40,9 +40,14 @@ func TestRequeueDeletesOnlyWhatCannotRunAgain(t *testing.T) {
 	cfg.Queues = []config.Queue{{Name: "once.q", Reclaim: config.Terminate}}
 	other := hostWith("static", queueWith("cloud.q", "", "99"))
 	f := fake{hosts: other + ours(queueWith("cloud.q", "d", "7.1", "7.2", "8"), queueWith("once.q", "d", "9"))}
-	f.becomes(map[string]string{"qmod": other + ours(queueWith("cloud.q", "d", "8"), queueWith("once.q", "d", "9")), "qdel": other + ours()})
+	f.becomes(map[string]string{"qmod": other + ours(queueWith("cloud.q", "d", "8"), queueWith("once.q", "d", "9")), "qdel": other + ours(queueWith("cloud.q", "d", "8"))})
 	act(t, f.cluster(cfg), scheduler.Requeue, hostOne...)
-	expect(t, "the changes", f.changes(), "qmod -f -rj 7.1 7.2 8; qdel -f 8 9")
+	expect(t, "the changes", f.changes(), "qmod -rj 7.1 7.2 8; qdel -f 9")
+
+	lost := fake{hosts: ours(queueWith("cloud.q", "du", "8"))}
+	lost.becomes(map[string]string{"qdel": ours(queueWith("cloud.q", "du"))})
+	act(t, lost.cluster(cfg), scheduler.Requeue, hostOne...)
+	expect(t, "the changes on a lost host", lost.changes(), "qmod -rj 8; qdel -f 8")
 }
 
 func TestRequeueDeletesNothingInDoubt(t *testing.T) {
@@ -53,13 +58,13 @@ func TestRequeueDeletesNothingInDoubt(t *testing.T) {
 		return output, nil
 	}}
 	expectFailed(t, failing.cluster(site()).Act(t.Context(), scheduler.Requeue, hostOne), "no answer", "I-1")
-	expect(t, "the changes when qmod fails", failing.changes(), "qmod -f -rj 7")
+	expect(t, "the changes when qmod fails", failing.changes(), "qmod -rj 7")
 
 	// The job may have been requeued, and have come straight back.
 	reopened := fake{hosts: ours(queueWith("cloud.q", "d", "7"))}
 	reopened.becomes(map[string]string{"qmod": ours(queueWith("cloud.q", "", "7"))})
 	expectFailed(t, reopened.cluster(site()).Act(t.Context(), scheduler.Requeue, hostOne), "no effect", "I-1")
-	expect(t, "the changes when the host is opened", reopened.changes(), "qmod -f -rj 7")
+	expect(t, "the changes when the host is opened", reopened.changes(), "qmod -rj 7")
 }
 
 func TestAChangeThatDoesNotTakeIsAFailure(t *testing.T) {
@@ -69,11 +74,23 @@ func TestAChangeThatDoesNotTakeIsAFailure(t *testing.T) {
 	}
 }
 
-func TestAnotherInstanceWithTheNameIsNotTouched(t *testing.T) {
-	for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Open, scheduler.Requeue, scheduler.Remove} {
-		f := fake{hosts: hostWith("h", left(idResource, "i-2"), left(closedResource, "cloud.q"), queueWith("cloud.q", "", "7"))}
-		act(t, f.cluster(site()), verb, hostOne...)
-		expect(t, string(verb), f.changes(), "")
+func TestAnActionIsForTheEntryWithTheName(t *testing.T) {
+	others := hostWith("h.other", left(idResource, "i-1"), queueWith("cloud.q", "")) + hostWith("twin", left(idResource, "i-1"), queueWith("cloud.q", ""))
+	for _, id := range []string{"", left(idResource, "i-1"), left(idResource, "i-2")} {
+		f := fake{hosts: hostWith("h.example", id, queueWith("cloud.q", "")) + others}
+		f.becomes(map[string]string{"qmod": hostWith("h.example", id, queueWith("cloud.q", "d")) + others})
+		c := f.cluster(site())
+		act(t, c, scheduler.Close, scheduler.Target{Name: "h.example", InstanceID: "i-1"}, scheduler.Target{Name: "gone", InstanceID: "i-1"})
+		expect(t, "the changes", f.changes(), "qconf -mattr exechost complex_values ebroker_closed=cloud.q h.example; qmod -d cloud.q@h.example")
+		expect(t, "hosts listed", len(observe(t, c).Hosts), 3)
+	}
+}
+
+func TestAnotherInstanceInUseIsNotRemoved(t *testing.T) {
+	for _, instance := range []string{queueWith("cloud.q", ""), queueWith("cloud.q", "d", "7")} {
+		f := fake{hosts: hostWith("h", left(idResource, "i-2"), instance)}
+		expectFailed(t, f.cluster(site()).Act(t.Context(), scheduler.Remove, hostOne), "is in use", "I-1")
+		expect(t, "the changes", f.changes(), "")
 	}
 }
 

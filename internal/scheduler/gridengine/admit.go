@@ -42,7 +42,7 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 			continue
 		}
 		accepted = append(accepted, t)
-		if hosts.withID(t.InstanceID) == nil {
+		if oldEntry != nil || hosts.find(t) == nil {
 			absent = append(absent, t)
 		}
 		if oldEntry != nil {
@@ -61,7 +61,7 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 	}
 	var created []scheduler.Target
 	for _, t := range accepted {
-		if h := hosts.withID(t.InstanceID); h != nil {
+		if h := hosts.admitted(t); h != nil {
 			t.Name = h.name // as it resolved
 			created = append(created, t)
 		} else {
@@ -78,16 +78,28 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 	return c.change(ctx, "qconf", forEach("-as", names)...)
 }
 
+// admitted is the entry that has a target's ID and its name. A name may resolve to
+// quite another, so an entry that is still in no queue needs only the ID.
+func (r *hostList) admitted(t scheduler.Target) *host {
+	if h := r.find(t); h != nil && h.hasID(t.InstanceID) {
+		return h
+	}
+	if h := r.withID(t.InstanceID); h != nil && len(h.instances) == 0 {
+		return h
+	}
+	return nil
+}
+
 // checkTarget refuses a host that cannot be admitted. Names are reused, so it may find
 // the entry of an earlier host of ours, which must be removed first.
 func (l *layout) checkTarget(t scheduler.Target, hosts *hostList) (oldEntry *host, err error) {
-	h := hosts.withName(t.Name)
+	h := hosts.find(t)
 	switch {
 	case !hostName.MatchString(t.Name) || slices.Contains(keywords, label(t.Name)):
 		return nil, fmt.Errorf("%.80q cannot be the name of an execution host", t.Name)
 	case !plainValue.MatchString(t.InstanceID) || t.InstanceID == placeholderID:
 		return nil, fmt.Errorf("the instance ID %.80q cannot be held in complex_values", t.InstanceID)
-	case h == nil || hosts.withID(t.InstanceID) != nil:
+	case h == nil || h.hasID(t.InstanceID):
 		return nil, nil
 	case h.values[gpusResource] == "":
 		return nil, notOurs(h)

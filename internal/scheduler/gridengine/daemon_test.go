@@ -192,17 +192,20 @@ func TestRealGridEngineGivesExclusiveJobsTheirOwnHosts(t *testing.T) {
 func TestRealGridEngineRerunsAJobWhoseHostVanishes(t *testing.T) {
 	t.Parallel()
 	c := newCell(t)
-	c.addQueue("cloud.q")
+	c.addQueue("cloud.q", "rerun TRUE")
 	b := c.startBurst("")
 
 	b.submit("", staying("job"))
+	b.submit("-r n", staying("once"))
 	lost := b.host(b.hostsOf("job", 1)[0])
+	expect(t, "the host of the job that forbids a rerun", b.hostsOf("once", 1)[0], label(lost.Name))
 	b.Cloud.Terminate(lost.InstanceID)
 	if again := b.host(b.hostsOf("job", 2)[1]); again.InstanceID == lost.InstanceID {
 		t.Errorf("the job ran again on instance %s, which is gone", lost.InstanceID)
 	}
 	b.finish(2)
 	expect(t, "runs of the job", len(b.hostsOf("job", 2)), 2)
+	expect(t, "runs of the job that forbids a rerun", len(b.hostsOf("once", 1)), 1)
 }
 
 func TestRealGridEngineRerunsAParallelJobThatLosesItsSecondHost(t *testing.T) {
@@ -213,7 +216,7 @@ func TestRealGridEngineRerunsAParallelJobThatLosesItsSecondHost(t *testing.T) {
 	b := c.startBurst("")
 
 	// Grid Engine can lose track of a job that is requeued in its first seconds.
-	b.submit("-pe mpi 4", `sleep 5; hostname() { sed -n '2s/[. ].*//p' "$PE_HOSTFILE"; }; `+staying("second"))
+	b.submit("-r y -pe mpi 4", `sleep 5; hostname() { sed -n '2s/[. ].*//p' "$PE_HOSTFILE"; }; `+staying("second"))
 	b.Cloud.Terminate(b.host(b.hostsOf("second", 1)[0]).InstanceID)
 	b.hostsOf("second", 2)
 	b.finish(3)

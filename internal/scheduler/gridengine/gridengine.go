@@ -1,7 +1,7 @@
 // Package gridengine serves a Grid Engine cluster through its own commands.
 //
-// It keeps no state. What makes an execution host ours is the instance ID among
-// its complex values, and no other host is changed.
+// It keeps no state. An execution host is removed only if it has one of our
+// complex values, so none of the site's own is.
 package gridengine
 
 import (

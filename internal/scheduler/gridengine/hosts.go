@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 )
 
 // host is an execution host, as qhost shows it.
@@ -32,21 +33,71 @@ func (in instance) is(states string) bool { return strings.ContainsAny(in.state,
 
 func (h *host) id() string { return h.values[idResource] }
 
-// hostList is one reading of all hosts.
-type hostList struct {
-	hosts  []*host
-	global *host
-	// byID and byLabel have keys in lower case.
-	byID, byLabel map[string]*host
+func (h *host) hasID(id string) bool { return strings.EqualFold(h.id(), id) }
+
+// marked reports whether we have added or closed the host.
+func (h *host) marked() bool {
+	return h.id() != "" || h.values[gpusResource] != "" || h.values[closedResource] != ""
 }
 
-func (r *hostList) withID(id string) *host     { return r.byID[strings.ToLower(id)] }
-func (r *hostList) withName(name string) *host { return r.byLabel[label(name)] }
+func (h *host) reachable() bool {
+	unheard := slices.ContainsFunc(h.instances, func(in instance) bool { return in.is("u") })
+	return (h.reports || len(h.instances) > 0) && !unheard
+}
+
+// hostList is one reading of all hosts.
+type hostList struct {
+	hosts     []*host
+	global    *host
+	directory scheduler.Directory
+}
+
+// find is nil if the target has no entry.
+func (r *hostList) find(t scheduler.Target) *host {
+	if i, found := r.directory.Find(t); found {
+		return r.hosts[i]
+	}
+	return nil
+}
+
+func (r *hostList) withName(name string) *host { return r.find(scheduler.Target{Name: name}) }
+
+// sameAs finds a host of an earlier reading, or gives nil.
+func (r *hostList) sameAs(earlier *host) *host {
+	if h := r.withName(earlier.name); h != nil && h.name == earlier.name {
+		return h
+	}
+	return nil
+}
+
+// withID is the first host that has an instance ID.
+func (r *hostList) withID(id string) *host {
+	if i := slices.IndexFunc(r.hosts, func(h *host) bool { return h.hasID(id) }); i >= 0 {
+		return r.hosts[i]
+	}
+	return nil
+}
 
 // label is a host's name without its domain, which Grid Engine may add or drop.
 func label(name string) string {
 	short, _, _ := strings.Cut(strings.ToLower(name), ".")
 	return short
+}
+
+// nameSet holds host names by their labels.
+type nameSet map[string][]string
+
+func newNameSet(names []string) nameSet {
+	set := nameSet{}
+	for _, name := range names {
+		set[label(name)] = append(set[label(name)], name)
+	}
+	return set
+}
+
+// has allows either name to lack its domain, but not to have another.
+func (s nameSet) has(name string) bool {
+	return slices.ContainsFunc(s[label(name)], func(listed string) bool { return hostlist.SameHost(listed, name) })
 }
 
 func (c *cluster) readHosts(ctx context.Context) (r *hostList, err error) {
@@ -58,7 +109,7 @@ func (c *cluster) readHosts(ctx context.Context) (r *hostList, err error) {
 }
 
 func parseHosts(out io.Reader) (*hostList, error) {
-	r := &hostList{byID: map[string]*host{}, byLabel: map[string]*host{}}
+	r := &hostList{}
 	var (
 		h          *host
 		job, queue string
@@ -103,10 +154,8 @@ func (r *hostList) add(h *host) {
 		r.global = h
 		return
 	}
-	r.hosts, r.byLabel[label(h.name)] = append(r.hosts, h), h
-	if h.id() != "" {
-		r.byID[strings.ToLower(h.id())] = h
-	}
+	r.directory.Add(len(r.hosts), h.name, "", h.id())
+	r.hosts = append(r.hosts, h)
 }
 
 func (in *instance) set(name, value string) {
@@ -130,11 +179,9 @@ const closedStates = "dosEc"
 // observed is the host as the broker sees it.
 func (l *layout) observed(h *host) scheduler.Host {
 	o := scheduler.Host{Name: h.name, InstanceID: h.id(), Status: scheduler.Closed, Jobs: len(h.jobs)}
-	reachable := h.reports || len(h.instances) > 0
 	var states []string
 	for _, in := range h.instances {
 		o.Slots, o.UsedSlots = max(o.Slots, in.slots), o.UsedSlots+max(in.used, in.reserved)
-		reachable = reachable && !in.is("u")
 		if !in.is(closedStates) {
 			o.Status = scheduler.OK
 		}
@@ -144,7 +191,7 @@ func (l *layout) observed(h *host) scheduler.Host {
 		o.Exclusive = o.Exclusive || (in.used > 0 && l.exclusiveQueues[in.queue])
 	}
 	o.Detail = strings.Join(states, " ")
-	if !reachable {
+	if !h.reachable() {
 		o.Status = scheduler.Unavailable
 	}
 	if left, limited := h.values["slots"]; limited {

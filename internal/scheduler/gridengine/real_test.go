@@ -177,8 +177,8 @@ func TestRealGridEngineLeavesAloneWhatIsNotOurs(t *testing.T) {
 	}
 
 	c.Head.Run("qmod", "-d", "other.q@"+ours.Name)
-	expectFailed(t, a.Act(t.Context(), scheduler.Close, []scheduler.Target{static, ours, nameless}), "was not added by ebroker", static.InstanceID)
-	act(t, a, scheduler.Close, ours)
+	act(t, a, scheduler.Close, ours, nameless)
+	act(t, a, scheduler.Admit, ours)
 	expect(t, "disabled once closed", c.disabled(), "cloud.q@ip-10-0-0-5 other.q@ip-10-0-0-5")
 	act(t, a, scheduler.Open, ours)
 	expect(t, "disabled once opened", c.disabled(), "other.q@ip-10-0-0-5")
@@ -186,8 +186,10 @@ func TestRealGridEngineLeavesAloneWhatIsNotOurs(t *testing.T) {
 	heir := ours
 	heir.InstanceID = "i-heir"
 	act(t, a, scheduler.Admit, heir)
-	act(t, a, scheduler.Close, ours)
-	act(t, a, scheduler.Remove, ours, static)
+	act(t, a, scheduler.Close, static)
+	expect(t, "disabled on a host with no ID", c.disabled(), "cloud.q@ip-10-0-0-4")
+	act(t, a, scheduler.Open, static)
+	act(t, a, scheduler.Remove, static)
 	expect(t, "disabled once the name is another instance's", c.disabled(), "")
 	var ids []string
 	for _, h := range observe(t, a).Hosts {

@@ -113,12 +113,9 @@ func (s *settings) joinOptions(joining map[string][]string) (options []string) {
 
 // partition divides hosts into those that a list has and those that it lacks.
 func partition(hosts, members []string) (present, absent []string) {
-	listed := map[string]bool{}
-	for _, name := range members {
-		listed[label(name)] = true
-	}
+	listed := newNameSet(members)
 	for _, name := range hosts {
-		if listed[label(name)] {
+		if listed.has(name) {
 			present = append(present, name)
 		} else {
 			absent = append(absent, name)

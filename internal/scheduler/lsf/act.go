@@ -89,19 +89,16 @@ func isHostName(name string) bool {
 	return plainName.MatchString(name) && !slices.Contains([]string{"all", "others", "myhostname", "lost_and_found"}, key(name))
 }
 
-// identify finds each target's entry in LSF. It leaves out a target whose name now
-// belongs to another instance, so that the other is not touched.
+// identify finds each target's entry in LSF.
 func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts []scheduler.Host) (listed []listedHost, unlisted []scheduler.Target) {
-	byName, byLabel := map[string]*scheduler.Host{}, map[string]*scheduler.Host{}
+	var directory scheduler.Directory
 	for i := range hosts {
-		label, _, _ := strings.Cut(key(hosts[i].Name), ".")
-		byName[key(hosts[i].Name)], byLabel[label] = &hosts[i], &hosts[i]
+		directory.Add(i, hosts[i].Name, "", hosts[i].InstanceID)
 	}
 	for _, t := range targets {
-		e := byName[key(t.Name)]
-		if label, _, _ := strings.Cut(key(t.Name), "."); e == nil && verb == scheduler.Admit {
-			// Until it has joined, LSF may know it with or without its domain.
-			e = cmp.Or(byName[label], byLabel[key(t.Name)])
+		var e *scheduler.Host
+		if i, found := directory.Find(t); found {
+			e = &hosts[i]
 		}
 		switch {
 		case !isHostName(t.Name) || (e != nil && !isHostName(e.Name)):
@@ -110,11 +107,11 @@ func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts
 			}
 		case e == nil:
 			unlisted = append(unlisted, t)
-		case e.InstanceID == "" || sameInstance(e.InstanceID, t.InstanceID):
+		case verb != scheduler.Admit || e.InstanceID == "" || sameInstance(e.InstanceID, t.InstanceID):
 			listed = append(listed, listedHost{t, *e})
-		case verb == scheduler.Admit && e.Status == scheduler.Unavailable:
+		case e.Status == scheduler.Unavailable:
 			listed = append(listed, listedHost{t, *e}) // the entry of an earlier host of this name
-		case verb == scheduler.Admit && e.Status == scheduler.Closed:
+		case e.Status == scheduler.Closed:
 			a.fail(t, fmt.Errorf("LSF still has instance %s under this name", e.InstanceID))
 		}
 	}
@@ -133,15 +130,25 @@ func (s listedHost) unavailable() bool { return s.entry.Status == scheduler.Unav
 // close skips the hosts that are already closed, so that an administrator's comment
 // is kept.
 func (a *action) close(ctx context.Context, hosts []listedHost) error {
+	for _, s := range hosts {
+		a.closedFor.Store(key(s.entry.Name), s.InstanceID)
+	}
 	return a.control(ctx, "hclose", closeMark, slices.DeleteFunc(hosts, listedHost.closed), true)
 }
 
 func (a *action) open(ctx context.Context, hosts []listedHost) error {
+	a.forgetClosures(hosts)
 	ours, err := a.marked(ctx, hosts)
 	if err != nil {
 		return err
 	}
 	return a.control(ctx, "hopen", openMark, ours, false)
+}
+
+func (a *action) forgetClosures(hosts []listedHost) {
+	for _, s := range hosts {
+		a.closedFor.Delete(key(s.entry.Name))
+	}
 }
 
 // control runs badmin, and then checks that each host is closed or open, as asked.

@@ -40,14 +40,15 @@ func TestOnlyWhatIsOursIsClosedAndOpened(t *testing.T) {
 		f.addHosts(
 			&fakeHost{name: "a", id: "I-A"}, &fakeHost{name: "nameless"}, &fakeHost{name: "byPath", id: "/subscriptions/s/vm"},
 			&fakeHost{name: "theirs", id: "i-theirs", closed: true, comment: "disk repair"},
-			&fakeHost{name: "reused", id: "i-later"}, &fakeHost{name: "draining", id: "i-later2", closed: true, comment: closeMark},
+			&fakeHost{name: "wrong", id: "i-a"}, &fakeHost{name: "far.example"}, &fakeHost{name: "twin", id: "i-unknown"},
 		)
-		c, all := open(testConfig()), targets("a", "nameless", "byPath", "theirs", "reused", "draining", "unknown")
+		c, all := open(testConfig()), targets("a", "nameless", "byPath", "theirs", "wrong", "far.internal", "unknown")
 		for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Close, scheduler.Open, scheduler.Open} {
 			check(t, c.Act(t.Context(), verb, all))
 		}
 		equal(t, f.changes(), []string{
-			"badmin hclose -C ebroker:draining a nameless byPath", "badmin hopen -C ebroker:reopened a nameless byPath",
+			"badmin hclose -C ebroker:draining a nameless byPath wrong far.example",
+			"badmin hopen -C ebroker:reopened a nameless byPath wrong far.example",
 		})
 	})
 }
@@ -219,4 +220,49 @@ func TestAJobThatFinishesMeanwhileIsLetGo(t *testing.T) {
 	c.leavingJobs.keep(map[string]*leavingJob{"1": {from: targets("a")[0]}})
 	check(t, c.Act(t.Context(), scheduler.Requeue, targets("a")))
 	equal(t, f.statuses(), []string{"DONE"})
+}
+
+func TestAJobThatIsNotRerunnableRunsOnce(t *testing.T) {
+	forms(t, func(t *testing.T, f *fake) {
+		h := &fakeHost{name: "a", closed: true}
+		f.addHosts(h)
+		f.submit(&fakeJob{host: "a", once: true}, &fakeJob{host: "a", once: true, index: 2}, &fakeJob{host: "a", interactive: true}, &fakeJob{host: "a"})
+		c := open(testConfig())
+		check(t, c.Act(t.Context(), scheduler.Requeue, targets("a")))
+		equal(t, f.statuses(), []string{"RUN", "RUN", "RUN", "PEND"})
+
+		f.with(func() {
+			h.dead, h.status = true, "unavail"
+			f.jobs[0].status, f.jobs[2].status = "UNKWN", "UNKWN"
+		})
+		check(t, c.Act(t.Context(), scheduler.Remove, targets("a")))
+		equal(t, f.statuses(), []string{"EXIT", "EXIT", "EXIT", "PEND"})
+		equal(t, f.changes()[:3], []string{"brequeue 4", "bkill 2[2]", "bkill -r 1 3"})
+	})
+}
+
+func TestNoJobIsTouchedUntilItIsKnownToBeRerunnable(t *testing.T) {
+	f := newFake(t, false)
+	f.addHosts(&fakeHost{name: "a", status: "unavail"})
+	f.submit(&fakeJob{host: "a", status: "UNKWN"})
+	f.can("bjobs -UF", reply{Stdout: "Job <1>, User <alice>\n"})
+	fails(t, open(testConfig()).Act(t.Context(), scheduler.Requeue, targets("a")), "does not show job 1")
+	equal(t, f.changes(), nil)
+}
+
+func TestASecondAdmissionKeepsAClosure(t *testing.T) {
+	forms(t, func(t *testing.T, f *fake) {
+		f.addHosts(&fakeHost{name: "a"}, &fakeHost{name: "busy", id: "i-busy", closed: true, comment: closeMark})
+		f.submit(&fakeJob{host: "busy"})
+		c := open(testConfig())
+		check(t, c.Act(t.Context(), scheduler.Close, targets("a")))
+		check(t, c.Act(t.Context(), scheduler.Admit, targets("a", "busy")))
+		equal(t, f.changes(), []string{"badmin hclose -C ebroker:draining a"})
+	})
+}
+
+func TestHostsThatShareAnIDEachReportIt(t *testing.T) {
+	ids, err := readInstanceIDs(reader("RESOURCE VALUE LOCATION\ninstanceID i-1 a b\n"))
+	check(t, err)
+	equal(t, ids, map[string]string{"a": "i-1", "b": "i-1"})
 }

@@ -93,10 +93,11 @@ type fakeJob struct {
 	slots                             int
 	resreq, gpus, reason, askedHosts  string
 	account, dependency, forwardedTo  string
-	exclusive                         bool
-	notBefore                         time.Time
-	host                              string
-	starts                            int
+	// once is a job that is not rerunnable.
+	exclusive, once, interactive bool
+	notBefore                    time.Time
+	host                         string
+	starts                       int
 }
 
 // forms runs a test against both kinds of cluster.

@@ -36,6 +36,8 @@ func (f *fake) answer(argv []string) reply {
 		return refusal(argv[0] + ": invalid option -- 'X'\nUsage:")
 	case strings.HasPrefix(line, "bhosts -l "):
 		return f.longHosts(argv[2:])
+	case strings.HasPrefix(line, "bjobs -UF "):
+		return f.longJobs(argv[2:])
 	case strings.HasPrefix(line, "bhosts -X -o "):
 		return asJSON("bhosts", "HOSTS", argv[3], f.hosts, f.hostFields)
 	case strings.HasPrefix(line, "bjobs -u all -X -o "):
@@ -168,6 +170,15 @@ func (f *fake) longHosts(names []string) (r reply) {
 	return r
 }
 
+func (f *fake) longJobs(ids []string) (r reply) {
+	for _, j := range f.jobs {
+		if slices.Contains(ids, name(strconv.Itoa(j.id), j.index)) {
+			r.Stdout += j.long() + separator
+		}
+	}
+	return r
+}
+
 func (f *fake) badmin(operation, comment string, names []string) (r reply) {
 	if slices.ContainsFunc(names, func(name string) bool { return f.host(name) == nil }) {
 		return badHost
@@ -263,9 +274,10 @@ func (j *fakeJob) long() string {
 	at := submitTime.Format(layout)
 	return "\nJob <" + name(strconv.Itoa(j.id), j.index) + ">" + labelled("User", j.user) + labelled("Project", j.project) +
 		labelled("Application", j.app) + labelled("RC Account", j.account) + labelled("Status", j.status) + labelled("Queue", j.queue) +
+		when(j.interactive, ", Interactive pseudo-terminal shell mode") +
 		", Command <sleep 9 > out>\n" + at + ": Submitted from host <head>" +
 		labelled("Specified Start Time", when(!j.notBefore.IsZero(), j.notBefore.Format(layout))) + ", CWD <$HOME>" +
-		when(j.exclusive, ", Exclusive Execution") + when(j.slots > 1, ", "+strconv.Itoa(j.slots)+" Task(s)") +
+		when(!j.once, ", Re-runnable") + when(j.exclusive, ", Exclusive Execution") + when(j.slots > 1, ", "+strconv.Itoa(j.slots)+" Task(s)") +
 		labelled("Requested Resources", j.resreq) + labelled("Dependency Condition", j.dependency) +
 		labelled("Specified Hosts", strings.ReplaceAll(j.askedHosts, " ", ">, <")) + ";\n" +
 		when(j.forwardedTo != "", at+": Job <1> forwarded to cluster <"+j.forwardedTo+"> as Job <7>;\n") +

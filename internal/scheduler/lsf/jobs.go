@@ -17,6 +17,8 @@ type job struct {
 	status string
 	request
 	submitted, notBefore string
+	// rerunnable is shown only in the long form.
+	rerunnable bool
 	// hosts has a name for each slot, or "N*name" for several.
 	hosts []string
 }

@@ -18,6 +18,8 @@ type longForm struct {
 	open, whole bool
 	// detailed says that this bjobs prints each job's combined requirement.
 	detailed bool
+	// interactive is true of the job that is being read.
+	interactive bool
 	// section is the last heading, such as "PENDING REASONS:".
 	section string
 }
@@ -99,6 +101,7 @@ func (f *longForm) finish() error {
 // look like any field.
 func (f *longForm) header(line string) error {
 	f.job, f.open, f.whole, f.section = job{request: request{classic: true}}, true, false, ""
+	f.interactive = isInteractive(line)
 	j := &f.job
 	if !j.identify(field(line, "")) {
 		return fmt.Errorf("%.60q has no job ID", line)
@@ -167,6 +170,7 @@ func (f *longForm) event(line string) {
 	if strings.HasPrefix(what, "Submitted from ") {
 		j.submitted = when
 		j.submission(what)
+		j.rerunnable = !f.interactive && isRerunnable(what)
 	} else if strings.Contains(what, "orwarded to cluster <") {
 		j.forwardedTo = field(what, "to cluster ")
 	} else if opening := dispatch.FindString(what); opening != "" {

@@ -32,7 +32,9 @@ type cluster struct {
 	env    []string
 	// refused holds the options and fields that the commands have turned down,
 	// and that are not tried again.
-	refused     sync.Map
+	refused sync.Map
+	// closedFor holds the instance for which each host name was last closed.
+	closedFor   sync.Map
 	leavingJobs leavingJobs
 	// pause is the time between two looks at jobs that are leaving a host.
 	pause time.Duration

@@ -25,7 +25,7 @@ func (c *cluster) joinsByHand() bool {
 // host left closed. LSF may refuse to open a host until it answers, so admit fails
 // until then.
 func (a *action) admit(ctx context.Context, listed []listedHost, unlisted []scheduler.Target) error {
-	stale, err := a.marked(ctx, listed)
+	stale, err := a.marked(ctx, slices.DeleteFunc(slices.Clone(listed), a.closedAsItself))
 	if err != nil {
 		return err
 	}
@@ -38,6 +38,13 @@ func (a *action) admit(ctx context.Context, listed []listedHost, unlisted []sche
 		a.add(ctx, withUnlisted(listed, unlisted), machines)
 	}
 	return a.control(ctx, "hopen", openMark, stale, false)
+}
+
+// closedAsItself reports whether any closure of ours was meant for this instance,
+// and not for an earlier one of its name.
+func (a *action) closedAsItself(s listedHost) bool {
+	id, _ := a.closedFor.Load(key(s.entry.Name))
+	return id == s.InstanceID || (s.entry.Busy() && !s.unavailable())
 }
 
 // removeOldEntry removes the entry of an earlier host of the same name, if it has no
@@ -127,8 +134,8 @@ func describe(t *templates.Template, usual machine) (args []string) {
 	return args
 }
 
-// remove first requeues any job that is still on a host, since removing the host
-// would end the job.
+// remove first requeues any job that is still on a host and allows it, since removing
+// the host would end the job.
 func (a *action) remove(ctx context.Context, listed []listedHost, unlisted []scheduler.Target) error {
 	var gone []listedHost
 	for _, s := range listed {
@@ -138,6 +145,7 @@ func (a *action) remove(ctx context.Context, listed []listedHost, unlisted []sch
 			gone = append(gone, s)
 		}
 	}
+	a.forgetClosures(gone)
 	if err := a.requeue(ctx, gone); err != nil || !a.joinsByHand() {
 		return err
 	}

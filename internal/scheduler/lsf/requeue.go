@@ -28,7 +28,7 @@ var cannotRequeue = regexp.MustCompile(`(?i)no matching job|> is not found|alrea
 // leavingJob is a job that must leave a host.
 type leavingJob struct {
 	from scheduler.Target
-	// terminate is RC_RECLAIM_ACTION=TERMINATE.
+	// terminate says that it is to end, and not to run again.
 	terminate bool
 	// These say what has been tried.
 	signalled, forced bool
@@ -62,12 +62,13 @@ func (e *leavingJobs) keep(jobs map[string]*leavingJob) {
 	maps.Copy(e.jobs, jobs)
 }
 
-// requeue returns once the jobs have left. LSF only queues the signal, and a
-// job whose host dies before it arrives is ended, not requeued.
+// requeue returns once the jobs have left, but for those that may not be rerun and
+// can still finish. LSF only queues the signal, and a job whose host dies before it
+// arrives is ended, not requeued.
 func (a *action) requeue(ctx context.Context, hosts []listedHost) error {
-	byName, instances := map[string]scheduler.Target{}, map[string]bool{}
+	byName, instances := map[string]listedHost{}, map[string]bool{}
 	for _, s := range hosts {
-		byName[key(s.entry.Name)], instances[s.InstanceID] = s.Target, true
+		byName[key(s.entry.Name)], instances[s.InstanceID] = s, true
 	}
 	leaving := a.leavingJobs.take(instances)
 	defer a.leavingJobs.keep(leaving)
@@ -96,28 +97,62 @@ func (a *action) requeue(ctx context.Context, hosts []listedHost) error {
 	return nil
 }
 
-// trackJobs adds the jobs on the hosts to leaving, and drops those that need nothing
-// more. It gives the status of each job that is still on a host.
-func (a *action) trackJobs(ctx context.Context, hosts map[string]scheduler.Target, leaving map[string]*leavingJob) (map[string]string, error) {
-	statuses := map[string]string{}
-	err := a.jobs(ctx, func(j *job) {
+// jobOnHost is a job that is on one of an action's hosts.
+type jobOnHost struct {
+	from       listedHost
+	status     string
+	terminate  bool
+	rerunnable bool
+}
+
+// lost reports whether LSF has no contact with a host that the job needs.
+func (j jobOnHost) lost() bool {
+	return j.status == "UNKWN" || j.status == "ZOMBI" || j.from.unavailable()
+}
+
+// jobsOn lists the hosts' jobs, and drops from leaving those that are now elsewhere.
+func (a *action) jobsOn(ctx context.Context, hosts map[string]listedHost, leaving map[string]*leavingJob) (map[string]jobOnHost, error) {
+	found := map[string]jobOnHost{}
+	return found, a.jobs(ctx, func(j *job) {
 		if j.finished() || (j.pending() && len(leaving) == 0) {
 			return
 		}
 		id := name(j.id, j.index)
 		for host := range j.slotsByHost() {
 			// With its index unread, the ID would stand for the whole array.
-			if from, ours := hosts[host]; ours && !j.pending() && j.index >= 0 {
+			if from, ours := hosts[host]; ours && !j.pending() && j.index >= 0 && !found[id].lost() {
 				action := cmp.Or(a.policy.application(j.application).Reclaim, a.policy.queue(j.queue).Reclaim)
-				leaving[id] = cmp.Or(leaving[id], &leavingJob{from: from, terminate: action == config.Terminate})
-				statuses[id] = j.status
-				return
+				found[id] = jobOnHost{from, j.status, action == config.Terminate, j.rerunnable}
 			}
 		}
-		delete(leaving, id)
+		if _, stays := found[id]; !stays {
+			delete(leaving, id)
+		}
 	})
+}
+
+// trackJobs adds to leaving the jobs that must leave the hosts, and drops those that
+// need nothing more. It gives the status of each job that is still on a host.
+func (a *action) trackJobs(ctx context.Context, hosts map[string]listedHost, leaving map[string]*leavingJob) (map[string]string, error) {
+	found, err := a.jobsOn(ctx, hosts, leaving)
 	if err != nil {
 		return nil, err
+	}
+	var unread []string
+	if !a.lacks(jsonOutput) {
+		unread = slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(id string) bool { return leaving[id] != nil || found[id].terminate })
+	}
+	rerunnable, err := a.rerunnable(ctx, unread)
+	if err != nil {
+		return nil, err
+	}
+	statuses := map[string]string{}
+	for id, j := range found {
+		statuses[id] = j.status
+		again := (j.rerunnable || rerunnable[id]) && !j.terminate
+		if leaving[id] == nil && (again || j.terminate || j.lost()) {
+			leaving[id] = &leavingJob{from: j.from.Target, terminate: !again}
+		}
 	}
 	maps.DeleteFunc(leaving, func(id string, e *leavingJob) bool {
 		return statuses[id] == "" && (e.terminate || e.requeueTries == maxRequeueTries)

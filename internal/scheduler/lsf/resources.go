@@ -59,8 +59,10 @@ func readInstanceIDs(r *bufio.Reader) (map[string]string, error) {
 		case row.name != "instanceid" || value(row.value) == "":
 		case len(row.hosts) == 0:
 			err = errCut
-		case len(row.hosts) == 1: // what several hosts share identifies none
-			ids[key(row.hosts[0])] = row.value
+		default:
+			for _, host := range row.hosts {
+				ids[key(host)] = row.value
+			}
 		}
 	}
 	return ids, err

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
@@ -42,8 +42,7 @@ var actions = map[scheduler.Verb]action{
 	scheduler.Remove:  {func(borrowed) bool { return true }, (*cluster).remove},
 }
 
-// Act reads the nodes first, so that it leaves alone another node that has a
-// target's name, and any node that an administrator has drained.
+// Act reads the nodes first, so that it leaves alone any that an administrator has drained.
 func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
 	a, ok := actions[verb]
 	if !ok {
@@ -54,26 +53,24 @@ func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []schedu
 	if err != nil {
 		return err
 	}
-	ours, unidentified := identify(nodes, targets)
-	if err = a.do(c, ctx, a.among(ours)); err != nil {
+	found := identify(nodes, targets)
+	due, inUse := a.among(found), []borrowed(nil)
+	if verb == scheduler.Remove {
+		due, inUse = removable(due)
+	}
+	failure := &scheduler.PartialError{Err: a.do(c, ctx, slices.Clone(due))}
+	if failure.Err != nil {
 		// scontrol does not say which nodes it failed for.
 		if nodes, again := c.readNodes(ctx); again == nil {
-			ours, _ = identify(nodes, targets)
+			due = a.among(identify(nodes, targetsOf(due)))
 		}
-	}
-
-	failure := &scheduler.PartialError{Err: err}
-	if err != nil {
-		for _, b := range a.among(ours) {
+		for _, b := range due {
 			failure.InstanceIDs = append(failure.InstanceIDs, b.InstanceID)
 		}
 	}
-	if len(unidentified) > 0 && (verb == scheduler.Close || verb == scheduler.Requeue) {
-		failure.Err = errors.Join(err, fmt.Errorf("node %s is left alone: it has no %s feature, and is not a dynamic node at the instance's address",
-			unidentified[0].Name, idFeature))
-		for _, t := range unidentified {
-			failure.InstanceIDs = append(failure.InstanceIDs, t.InstanceID)
-		}
+	for _, b := range inUse {
+		failure.InstanceIDs = append(failure.InstanceIDs, b.InstanceID)
+		failure.Err = cmp.Or(failure.Err, fmt.Errorf("node %s is in use and lacks the feature %s%s, so it is left until it stops answering", b.name, idFeature, b.InstanceID))
 	}
 	if failure.InstanceIDs == nil {
 		return nil
@@ -85,32 +82,55 @@ func (a action) among(all []borrowed) []borrowed {
 	return slices.DeleteFunc(slices.Clone(all), func(b borrowed) bool { return !a.due(b) })
 }
 
-// identify finds the targets' nodes by instance ID. A node with no ID is a target's
-// only if it is dynamic, and has the target's name and address. A target whose name
-// belongs to any other node with no ID is unidentified.
-func identify(nodes []*node, targets []scheduler.Target) (ours []borrowed, unidentified []scheduler.Target) {
-	byID, withoutID := map[string][]*node{}, map[string]*node{}
-	for _, n := range nodes {
-		if id := strings.ToLower(n.instanceID); id != "" {
-			byID[id] = append(byID[id], n)
-		} else if !n.is("FUTURE") {
-			withoutID[n.name] = n
+// identify finds the targets' nodes.
+func identify(nodes []*node, targets []scheduler.Target) (found []borrowed) {
+	if len(targets) == 0 {
+		return nil
+	}
+	var directory scheduler.Directory
+	for i, n := range nodes {
+		if n.listed() {
+			directory.Add(i, n.name, n.address, n.instanceID)
 		}
 	}
 	for _, t := range targets {
-		found := byID[strings.ToLower(t.InstanceID)]
-		if n := withoutID[t.Name]; found == nil && n != nil {
-			if !n.dynamic() || n.address != t.Address {
-				unidentified = append(unidentified, t)
-				continue
-			}
-			found = []*node{n}
-		}
-		for _, n := range found {
-			ours = append(ours, borrowed{n, t})
+		if i, ok := directory.Find(t); ok {
+			found = append(found, borrowed{nodes[i], t})
 		}
 	}
-	return ours, unidentified
+	return found
+}
+
+// proven reports whether more than its name shows the node to be the target's.
+func (b borrowed) proven() bool {
+	if b.instanceID == "" {
+		return b.dynamic() && b.address == b.Address
+	}
+	return strings.EqualFold(b.instanceID, b.InstanceID)
+}
+
+// removable leaves out the site's own nodes, and sets apart those that may be
+// another instance's and are at work.
+func removable(hosts []borrowed) (gone, inUse []borrowed) {
+	for _, b := range hosts {
+		switch {
+		case b.proven():
+			gone = append(gone, b)
+		case !b.dynamic() && !b.closedByUs():
+		case b.reachable() && (!b.closed() || b.busy()):
+			inUse = append(inUse, b)
+		default:
+			gone = append(gone, b)
+		}
+	}
+	return gone, inUse
+}
+
+func targetsOf(hosts []borrowed) (targets []scheduler.Target) {
+	for _, b := range hosts {
+		targets = append(targets, b.Target)
+	}
+	return targets
 }
 
 func (c *cluster) close(ctx context.Context, hosts []borrowed) error {
@@ -129,27 +149,6 @@ func (c *cluster) open(ctx context.Context, hosts []borrowed) error {
 	return c.forNodes(ctx, names(hosts), "update", "State=UNDRAIN")
 }
 
-// requeue has Slurm treat the nodes as failed, which requeues the jobs that allow
-// it without waiting for an answer from hosts that may be gone.
-func (c *cluster) requeue(ctx context.Context, hosts []borrowed) error {
-	// Drain first: a node that is down but not drained returns to service when it
-	// answers.
-	if err := c.close(ctx, slices.DeleteFunc(slices.Clone(hosts), borrowed.closed)); err != nil {
-		return err
-	}
-	for _, q := range c.cfg.Queues {
-		if q.Reclaim != config.Terminate {
-			continue
-		}
-		for batch := range slices.Chunk(names(hosts), batchSize) {
-			if err := c.change(ctx, "scancel", "--partition="+q.Name, "--nodelist="+strings.Join(batch, ",")); err != nil {
-				return err
-			}
-		}
-	}
-	return c.setDown(ctx, hosts)
-}
-
 func (c *cluster) setDown(ctx context.Context, hosts []borrowed) error {
 	return c.forNodes(ctx, names(hosts), "update", "State=DOWN", lostReason)
 }
@@ -162,7 +161,10 @@ func (c *cluster) remove(ctx context.Context, hosts []borrowed) error {
 	return c.forNodes(ctx, names(slices.DeleteFunc(hosts, func(b borrowed) bool { return !b.dynamic() })), "delete")
 }
 
-func misweighted(b borrowed) bool { return b.weight != baseWeight+b.Rank }
+// joined is false for a node of the site's own, and for what an earlier host of the name has left.
+func (b borrowed) joined() bool { return b.proven() || (b.dynamic() && b.reachable()) }
+
+func misweighted(b borrowed) bool { return b.joined() && b.weight != baseWeight+b.Rank }
 
 func (c *cluster) setWeights(ctx context.Context, hosts []borrowed) (err error) {
 	byRank := map[int][]borrowed{}
@@ -193,9 +195,9 @@ func (c *cluster) trackUnweighted(verb scheduler.Verb, targets []scheduler.Targe
 // there this changes nothing.
 func (c *cluster) setWeightsOfJoined(ctx context.Context, nodes []*node) {
 	c.mu.Lock()
-	joined, _ := identify(nodes, slices.Collect(maps.Values(c.unweighted)))
+	joined := identify(nodes, slices.Collect(maps.Values(c.unweighted)))
 	for _, b := range joined {
-		if !misweighted(b) {
+		if b.proven() && !misweighted(b) {
 			delete(c.unweighted, b.InstanceID)
 		}
 	}

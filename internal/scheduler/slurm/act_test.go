@@ -37,36 +37,37 @@ func TestEachVerbIsDoneWhereItIsDue(t *testing.T) {
 			nodeLine("ours", "IDLE+DRAIN+DYNAMIC_NORM "+closedReason, "") +
 			nodeLine("theirs", "IDLE+DRAIN+DYNAMIC_NORM Reason=not ebroker: mine", "") +
 			nodeLine("down", "DOWN+DYNAMIC_NORM Reason=Not responding", "") +
-			nodeLine("reused", "IDLE+DYNAMIC_NORM", "AvailableFeatures=iid_i-another")
-		act(t, c, verb, target("open"), target("ours"), target("theirs"), target("down"), target("reused"), target("ALL"), target("$(reboot)"))
+			nodeLine("twin", "IDLE+DYNAMIC_NORM", "AvailableFeatures=iid_i-open")
+		act(t, c, verb, target("open"), target("ours"), target("theirs"), target("down"), target("ALL"), target("$(reboot)"))
 		if got := f.changed(); !slices.Equal(got, want) {
 			t.Errorf("%s ran %q, want %q", verb, got, want)
 		}
 	}
 }
 
-func TestANodeWithNoIDIsOursOnlyIfItRegisteredFromOurAddress(t *testing.T) {
-	for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Remove} {
+func TestAnActionIsForTheNodeWithTheName(t *testing.T) {
+	const noID = "AvailableFeatures=(null)"
+	for verb, want := range map[scheduler.Verb]struct{ nodes, failed string }{
+		scheduler.Close:  {"joined,static,elsewhere,reused,dead,far.example", ""},
+		scheduler.Remove: {"joined,drained,dead,far.example", "i-elsewhere i-reused"},
+	} {
 		f, c := newFake()
-		f.prints["node"] = nodeLine("joined", "IDLE+DYNAMIC_NORM", "AvailableFeatures=(null)") +
-			nodeLine("static", "IDLE", "AvailableFeatures=(null)") +
-			nodeLine("elsewhere", "IDLE+DYNAMIC_NORM", "AvailableFeatures=(null) NodeAddr=10.9.9.9")
-		err := c.Act(t.Context(), verb, []scheduler.Target{target("joined"), target("static"), target("elsewhere")})
-
-		var failed, want []string
-		if partial, ok := errors.AsType[*scheduler.PartialError](err); ok {
+		f.prints["node"] = nodeLine("joined", "IDLE+DYNAMIC_NORM", noID) + nodeLine("static", "IDLE", noID) +
+			nodeLine("elsewhere", "IDLE+DYNAMIC_NORM", noID+" NodeAddr=10.9.9.9") +
+			nodeLine("reused", "IDLE+DYNAMIC_NORM", "AvailableFeatures=iid_i-joined") +
+			nodeLine("drained", "IDLE+DRAIN+DYNAMIC_NORM", "AvailableFeatures=iid_i-joined") +
+			nodeLine("dead", "MIXED+DYNAMIC_NORM+NOT_RESPONDING", "AvailableFeatures=iid_i-joined") +
+			nodeLine("far.example", "IDLE+DYNAMIC_NORM", noID)
+		var targets []scheduler.Target
+		for name := range strings.FieldsSeq("joined static elsewhere reused drained dead far.internal") {
+			targets = append(targets, target(name))
+		}
+		var failed []string
+		if partial, ok := errors.AsType[*scheduler.PartialError](c.Act(t.Context(), verb, targets)); ok {
 			failed = partial.InstanceIDs
 		}
-		if verb == scheduler.Close {
-			want = []string{"i-static", "i-elsewhere"}
-		}
-		if !slices.Equal(failed, want) || len(f.changes) == 0 {
-			t.Errorf("%s ran %q, and failed for %q, want %q", verb, f.changed(), failed, want)
-		}
-		for _, cmd := range f.changes {
-			if cmd.Args[1] != "NodeName=joined" {
-				t.Errorf("%s ran %q", verb, lineOf(cmd))
-			}
+		if strings.Join(failed, " ") != want.failed || len(f.changes) == 0 || f.changes[0].Args[1] != "NodeName="+want.nodes {
+			t.Errorf("%s ran %q, and failed for %q, want %+v", verb, f.changed(), failed, want)
 		}
 	}
 }

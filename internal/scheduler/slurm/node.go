@@ -108,6 +108,14 @@ func (n *node) closed() bool { return n.is("DRAIN", "FAIL") }
 
 func (n *node) closedByUs() bool { return n.is("DRAIN") && strings.HasPrefix(n.reason, mark) }
 
+// listed is false for placeholders and other FUTURE nodes.
+func (n *node) listed() bool { return !n.placeholder() && !n.is("FUTURE") }
+
+// busy holds while a job's epilog runs, when squeue may have stopped listing the job.
+func (n *node) busy() bool { return n.is("ALLOCATED", "MIXED", "COMPLETING") }
+
+func (n *node) reachable() bool { return n.status(false) != scheduler.Unavailable }
+
 func (n *node) status(justOpened bool) scheduler.Status {
 	switch {
 	case !n.is("IDLE", "MIXED", "ALLOCATED") || n.is("POWERED_DOWN", "POWERING_DOWN") || n.is("NOT_RESPONDING") && !justOpened:
@@ -118,8 +126,7 @@ func (n *node) status(justOpened bool) scheduler.Status {
 	return scheduler.OK
 }
 
-// hosts gives the nodes as the broker sees them, without placeholders and other
-// FUTURE nodes.
+// hosts gives the nodes as the broker sees them.
 func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -130,7 +137,7 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 	}
 	hosts := []scheduler.Host{}
 	for _, n := range nodes {
-		if n.placeholder() || n.is("FUTURE") {
+		if !n.listed() {
 			continue
 		}
 		_, justOpened := c.reopened[n.name]
@@ -140,8 +147,7 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 			Slots: n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
 			MemMB: &n.memMB, UsedMemMB: &n.usedMemMB, GPUs: &n.gpus, UsedGPUs: &n.usedGPUs,
 		}
-		// A job's epilog may still run after squeue has stopped listing the job.
-		if n.is("ALLOCATED", "MIXED", "COMPLETING") {
+		if n.busy() {
 			h.Jobs = max(h.Jobs, 1)
 		}
 		hosts = append(hosts, h)

@@ -94,13 +94,15 @@ func newQueue(m *requestReader, nodes []*node) *queue {
 	return q
 }
 
-// read takes squeue's output. Even an empty queue has a heading, so output without
-// one is a failure.
-func (q *queue) read(r io.Reader) error {
+func (q *queue) read(r io.Reader) error { return jobRecordsOf(r, q.add) }
+
+// jobRecordsOf takes squeue's output. Even an empty queue has a heading, so output
+// without one is a failure.
+func jobRecordsOf(r io.Reader, add func(string) error) error {
 	headed := false
 	err := records(r, recordEnd+"\n", func(record string) error {
 		if headed {
-			return q.add(record)
+			return add(record)
 		}
 		headed = strings.HasPrefix(record, "JOBID"+fieldEnd)
 		if !headed {

@@ -3,6 +3,7 @@ package slurm
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -176,7 +177,7 @@ func TestRealSlurmLeavesAloneWhatIsNotOurs(t *testing.T) {
 		}
 	}
 
-	act(t, c, scheduler.Admit, scheduler.Target{InstanceID: "i-ours", Rank: 2})
+	act(t, c, scheduler.Admit, scheduler.Target{Name: "ip-10-0-0-4", InstanceID: "i-ours", Rank: 2})
 	ours, theirs := join("i-ours"), join("i-theirs")
 	expect(ours, "ok with 0 jobs")
 	if a, b := s.node(ours.Name).text("Weight"), s.node(theirs.Name).text("Weight"); a != "1002" || b != "1" {
@@ -190,12 +191,13 @@ func TestRealSlurmLeavesAloneWhatIsNotOurs(t *testing.T) {
 	// An earlier host of ours had the name and the address that theirs has now.
 	namesake := theirs
 	namesake.InstanceID = "i-earlier"
-	for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Requeue, scheduler.Remove} {
-		act(t, c, verb, namesake)
-		expect(theirs, "ok with 1 jobs")
+	if err := c.Act(t.Context(), scheduler.Remove, []scheduler.Target{namesake}); err == nil {
+		t.Error("a node at work under another ID counts as removed")
 	}
+	expect(theirs, "ok with 1 jobs")
 
 	act(t, c, scheduler.Close, ours)
+	act(t, c, scheduler.Admit, ours)
 	expect(ours, "closed with 1 jobs")
 	act(t, c, scheduler.Open, ours)
 	expect(ours, "ok with 1 jobs")
@@ -222,7 +224,7 @@ func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 	cfg.Queues = append(cfg.Queues, config.Queue{Name: "once", Hosts: []string{"all"}, Reclaim: config.Terminate})
 	c := s.adapter(cfg)
 	tend(t, c)
-	s.Cloud.Create(sim.Request{Count: 1, UserData: "#!/bin/sh\nslurmd -Z --conf 'CPUs=4 RealMemory=1000 Feature=iid_i-1'\n"})
+	made, _ := s.Cloud.Create(sim.Request{Count: 1, UserData: "#!/bin/sh\nslurmd -Z --conf 'CPUs=4 RealMemory=1000 Feature=iid_i-1'\n"})
 	once, array := s.submit("-p once", "sleep 1000"), s.submit("-a 1-50%2", "sleep 1000")
 	for _, job := range []string{once, array + "_1", array + "_2"} {
 		s.waitFor(job, "RUNNING")
@@ -231,13 +233,56 @@ func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 		t.Errorf("with two elements running, the jobs are %+v", jobs)
 	}
 
-	act(t, c, scheduler.Requeue, scheduler.Target{InstanceID: "i-1"})
+	act(t, c, scheduler.Requeue, scheduler.Target{Name: made[0].Name, InstanceID: "i-1"})
 	s.waitFor(once, "CANCELLED")
 	s.waitFor(array, "PENDING")
 	// squeue now merges the two elements into the array, and drops its throttle.
 	o := observe(t, c)
 	if got := describe(o.Jobs.At(0)); o.Jobs.Len() != 1 || got != "2x cloud 1/1 +100MB" || o.Hosts[0].Busy() {
 		t.Errorf("after the requeue, the cluster is %+v", o)
+	}
+}
+
+func TestRealSlurmRerunsOnlyWhatAllowsIt(t *testing.T) {
+	t.Parallel()
+	for setting, options := range map[string]struct{ once, again string }{
+		"JobRequeue=1": {"--no-requeue", ""},
+		"JobRequeue=0": {"", "--requeue"},
+	} {
+		t.Run(setting, func(t *testing.T) {
+			t.Parallel()
+			s := startSlurm(t, setting)
+			c := s.adapter(newConfig())
+			// Both hosts report one ID.
+			made, _ := s.Cloud.Create(sim.Request{Count: 2, UserData: "#!/bin/sh\nslurmd -Z --conf 'CPUs=8 RealMemory=1000 Feature=iid_i-1'\n"})
+			s.Wait("both have joined", func() bool { return s.node(made[0].Name) != "" && s.node(made[1].Name) != "" })
+			host, here := scheduler.Target{Name: made[1].Name, InstanceID: "i-1"}, " -w "+made[1].Name
+			elsewhere := s.submit(options.again+" -w "+made[0].Name, "sleep 1000")
+			again := s.submit(options.again+" -a 1-2"+here, "sleep 1000")
+			once := []string{
+				s.submit(options.once+" -a 1-2"+here, "sleep 1000"), s.submit(options.once+" -N2", "sleep 1000"),
+				regexp.MustCompile(`\d+$`).FindString(s.Head.Run("sh", "-c", "salloc --no-shell"+here+" 2>&1 | grep Granted")),
+			}
+			for _, job := range append([]string{elsewhere, again}, once...) {
+				s.waitFor(job, "RUNNING")
+			}
+
+			for range 2 {
+				act(t, c, scheduler.Requeue, host)
+			}
+			s.waitFor(again, "PENDING")
+			for _, job := range once {
+				s.waitFor(job, "RUNNING")
+			}
+			s.Cloud.Terminate(made[1].ID)
+			s.Wait("it is removed", func() bool { return c.Act(t.Context(), scheduler.Remove, []scheduler.Target{host}) == nil })
+			for _, job := range once {
+				s.waitFor(job, "NODE_FAIL")
+			}
+			if state, restarts := s.query(elsewhere, "State"), s.query(elsewhere, "RestartCnt"); state != "RUNNING" || restarts != "0" {
+				t.Errorf("the other host's job is %s, after %s restarts", state, restarts)
+			}
+		})
 	}
 }
 

@@ -1,0 +1,50 @@
+package scheduler
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
+)
+
+// Directory finds the entry that an action is for. Its zero value is empty.
+type Directory struct{ byLabel map[string][]listing }
+
+type listing struct {
+	name, address, instanceID string
+	position                  int
+}
+
+// Add lists an entry, which the caller keeps at a position. Only the name is required.
+func (d *Directory) Add(position int, name, address, instanceID string) {
+	if d.byLabel == nil {
+		d.byLabel = map[string][]listing{}
+	}
+	label := firstLabel(name)
+	d.byLabel[label] = append(d.byLabel[label], listing{name, address, instanceID, position})
+}
+
+// Find gives the position of the entry with the target's name. Failing that, it
+// takes the one entry that has the name in another domain and may be the same
+// host. An instance ID alone finds nothing, since hosts misreport it.
+func (d *Directory) Find(t Target) (position int, found bool) {
+	alike := d.byLabel[firstLabel(t.Name)]
+	for _, fits := range []func(listing) bool{
+		func(l listing) bool { return l.name == t.Name },
+		func(l listing) bool { return strings.EqualFold(l.name, t.Name) },
+		func(l listing) bool { return l.instanceID != "" && strings.EqualFold(l.instanceID, t.InstanceID) },
+		func(l listing) bool { return l.address != "" && l.address == t.Address },
+		func(l listing) bool { return hostlist.SameHost(l.name, t.Name) },
+		func(l listing) bool { return l.instanceID == "" && (l.address == "" || t.Address == "") },
+	} {
+		if i := slices.IndexFunc(alike, fits); i >= 0 && !slices.ContainsFunc(alike[i+1:], fits) {
+			return alike[i].position, true
+		}
+	}
+	return 0, false
+}
+
+func firstLabel(name string) string {
+	label, _, _ := strings.Cut(strings.ToLower(name), ".")
+	return label
+}

@@ -1,0 +1,76 @@
+package gridengine
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/config"
+)
+
+// requeue leaves a job that may not be rerun to run on, while its host answers.
+func (c *cluster) requeue(ctx context.Context, hosts []*host) error {
+	return c.vacate(ctx, hosts, c.mustLeave)
+}
+
+func (c *cluster) mustLeave(h *host, job string) bool {
+	return !h.reachable() || c.terminates(h.jobs[job])
+}
+
+func (c *cluster) terminates(queue string) bool {
+	return c.cfg.Queue(queue).Reclaim == config.Terminate
+}
+
+func (c *cluster) isRequeued(before, after *host) bool {
+	left := remainingJobs(before, after)
+	return len(left) == 0 || (after.closed() && !slices.ContainsFunc(left, func(job string) bool { return c.mustLeave(after, job) }))
+}
+
+// vacate requeues the hosts' jobs, and of those that stay deletes the ones that must
+// leave. Without -f, qmod passes over a job that may not be rerun, and exits 0.
+//
+// It names jobs and not queue instances, since qmod -rq skips a parallel job whose
+// first task is on another host.
+func (c *cluster) vacate(ctx context.Context, hosts []*host, mustLeave func(h *host, job string) bool) error {
+	if err := c.close(ctx, hosts); err != nil {
+		return err // on an open host a requeued job could start again, and then be deleted below
+	}
+	again := map[string]bool{}
+	for _, h := range hosts {
+		for id, queue := range h.jobs {
+			if !c.terminates(queue) {
+				again[id] = true
+			}
+		}
+	}
+	if err := c.change(ctx, "qmod", with(slices.Sorted(maps.Keys(again)), "-rj")...); err != nil {
+		return err
+	}
+	after, err := c.readHosts(ctx)
+	if err != nil {
+		return err
+	}
+	doomed := map[string]bool{}
+	for _, h := range hosts {
+		now := after.sameAs(h)
+		if now == nil || !now.closed() {
+			continue
+		}
+		for _, id := range remainingJobs(h, now) {
+			if mustLeave(now, id) {
+				doomed[id] = true
+			}
+		}
+	}
+	return c.change(ctx, "qdel", with(slices.Sorted(maps.Keys(doomed)), "-f")...)
+}
+
+// remainingJobs lists the jobs that two readings of a host both have.
+func remainingJobs(before, after *host) (ids []string) {
+	for id := range before.jobs {
+		if _, still := after.jobs[id]; still {
+			ids = append(ids, id)
+		}
+	}
+	return ids
+}
