@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/store/etcd"
+	"github.com/ebroker-project/ebroker/internal/sys/lockfile"
 )
 
 // election is etcd's.
@@ -50,7 +51,7 @@ func (s *Site) newElection(ctx context.Context, cfg *config.Config) (broker.Elec
 }
 
 func tryStateDir(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := lockfile.MakeFolder(dir); err != nil {
 		return err
 	}
 	trial, err := os.CreateTemp(dir, "trial")

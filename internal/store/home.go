@@ -13,6 +13,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
+	"github.com/ebroker-project/ebroker/internal/sys/lockfile"
 )
 
 // HomeFile holds a state folder's [Home].
@@ -61,7 +62,7 @@ func WriteHome(dir string, home Home) error {
 	if before, _ := os.ReadFile(path); slices.Equal(before, text) {
 		return nil // a full disk need not stop a start
 	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
+	if err := lockfile.MakeFolder(dir); err != nil {
 		return err
 	}
 	return renameio.WriteFile(path, text, 0o644)

@@ -9,12 +9,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/google/renameio/v2"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/sys/lockfile"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -93,7 +93,7 @@ func (b *book) request(token string) *request {
 // does not pass while a script runs.
 func (p *provider) withBook(ctx context.Context, f func(*book)) *providers.Error {
 	lock, err := p.acquireLock(ctx)
-	if errors.Is(err, syscall.EWOULDBLOCK) {
+	if errors.Is(err, lockfile.ErrHeld) {
 		return tryLater("another of the provider's scripts is running")
 	} else if err != nil {
 		return unusable(err)
@@ -122,22 +122,14 @@ func tryLater(why string) *providers.Error {
 // start more scripts.
 const maxWait = 15 * time.Second
 
-func (p *provider) acquireLock(ctx context.Context) (*os.File, error) {
-	if err := os.MkdirAll(p.DataDir, 0o755); err != nil {
-		return nil, err
-	}
-	lock, err := os.OpenFile(filepath.Join(p.DataDir, lockFile), os.O_RDWR|os.O_CREATE, 0o644)
-	if err != nil {
+func (p *provider) acquireLock(ctx context.Context) (*lockfile.Lock, error) {
+	if err := lockfile.MakeFolder(p.DataDir); err != nil {
 		return nil, err
 	}
 	for began := time.Now(); ; time.Sleep(20 * time.Millisecond) {
-		err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-		if err == nil {
-			return lock, nil
-		}
-		if !errors.Is(err, syscall.EWOULDBLOCK) || ctx.Err() != nil || time.Since(began) > maxWait {
-			lock.Close()
-			return nil, err
+		lock, err := lockfile.Try(filepath.Join(p.DataDir, lockFile))
+		if !errors.Is(err, lockfile.ErrHeld) || ctx.Err() != nil || time.Since(began) > maxWait {
+			return lock, err
 		}
 	}
 }
@@ -171,7 +163,9 @@ func (p *provider) write(b *book) error {
 	if err != nil || bytes.Equal(text, b.stored) || b.isUnknown() {
 		return err
 	}
-	return renameio.WriteFile(filepath.Join(p.DataDir, bookFile), text, 0o600)
+	path := filepath.Join(p.DataDir, bookFile)
+	defer lockfile.Inherit(path, p.DataDir)
+	return renameio.WriteFile(path, text, 0o600)
 }
 
 // isUnknown reports whether there is no file and nothing has been added. The

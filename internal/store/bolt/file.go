@@ -9,13 +9,14 @@ import (
 	"syscall"
 
 	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/sys/lockfile"
 	"go.etcd.io/bbolt"
 )
 
 // Read opens a file that no process is writing, such as a backup, and never changes it.
 func Read(path string) (*Backend, error) {
 	b, err := readInPlace(path)
-	if !errors.Is(err, ErrInUse) || !exposed(path) {
+	if !errors.Is(err, ErrInUse) || !lockfile.Exposed(path) {
 		return b, err
 	}
 	// Any user may be holding bbolt's lock on it.

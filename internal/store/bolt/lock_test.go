@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+
+	"github.com/ebroker-project/ebroker/internal/sys/lockfile"
 )
 
 // holdAsReader opens a file up, and locks it as any user then could.
@@ -47,8 +49,8 @@ func TestAReaderOfOurFilesBlocksNothing(t *testing.T) {
 		})
 	}
 	racing.Wait()
-	if opened.Load() != 1 || exposed(lock) || exposed(f.file) {
-		t.Errorf("%d opened it; exposed: the lock %t, the store %t", opened.Load(), exposed(lock), exposed(f.file))
+	if opened.Load() != 1 || lockfile.Exposed(lock) || lockfile.Exposed(f.file) {
+		t.Errorf("%d opened it; exposed: the lock %t, the store %t", opened.Load(), lockfile.Exposed(lock), lockfile.Exposed(f.file))
 	}
 }
 
