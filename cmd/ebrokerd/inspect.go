@@ -85,9 +85,9 @@ func teardownCommand() *cli.Command {
 		Usage: "list the cluster's instances from their tags, and end them if told to",
 		Flags: []cli.Flag{
 			confFlag(),
-			&cli.BoolFlag{Name: "yes", Usage: "end them"},
-			filledFlag("owner", "only those with this owner `ID`"),
-			&cli.BoolFlag{Name: "force", Usage: "end them though a daemon answers, or jobs run on them"},
+			&cli.BoolFlag{Name: "yes", Usage: "end those of this site"},
+			filledFlag("owner", "those with this owner `ID`, in place of this site's"),
+			&cli.BoolFlag{Name: "force", Usage: "end them though a daemon answers, or the scheduler does not show them empty"},
 		},
 		Action: onSite(func(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 			cfg, err := s.Valid(os.Stderr)

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/sys/table"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -25,9 +26,9 @@ const endLimit = 30 * time.Minute
 type TeardownOptions struct {
 	// Yes ends the instances, where otherwise they are only listed.
 	Yes bool
-	// Owner narrows it to one owner's.
+	// Owner narrows it to one owner's. Without it, only this site's own are ended.
 	Owner string
-	// Force goes on though a daemon answers, or a job runs on an instance.
+	// Force goes on though a daemon answers, or an instance is not shown to be empty.
 	Force bool
 }
 
@@ -47,7 +48,7 @@ type Found struct {
 	Account        string    `json:"account"`
 	ProviderStatus string    `json:"providerStatus"`
 	LaunchedAt     time.Time `json:"launchedAt,omitzero"`
-	// Jobs is nil where the scheduler cannot be read.
+	// Jobs is nil where the scheduler cannot be read, or lists no host that could be it.
 	Jobs *int `json:"jobs"`
 	// Ended says that the cloud shows it ending or gone, at our request.
 	Ended bool `json:"ended"`
@@ -63,21 +64,13 @@ func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptio
 	}
 	listings := s.list(ctx, cfg, false)
 	report := &TornDown{Instances: found(listings, cfg.Cluster)}
+	t := &teardown{Site: s, TeardownOptions: o, cfg: cfg, all: instancesOf(report.Instances)}
 	err := report.narrow(o.Owner)
 	if len(report.Instances) > 0 {
-		s.countJobs(ctx, cfg, report.Instances)
+		listed := t.countJobs(ctx, report.Instances)
 		if o.Yes {
-			err = mayEnd(ctx, cfg, report.Instances, o)
+			err = t.end(ctx, listings, report.Instances, listed)
 		}
-	}
-	if o.Yes && err == nil {
-		var group sync.WaitGroup
-		for i := range listings {
-			if listings[i].err == nil {
-				group.Go(func() { listings[i].end(ctx, report.Instances) })
-			}
-		}
-		group.Wait()
 	}
 	for _, l := range listings {
 		if l.err != nil {
@@ -85,6 +78,57 @@ func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptio
 		}
 	}
 	return report, err
+}
+
+// teardown is one run of the command.
+type teardown struct {
+	*Site
+	TeardownOptions
+	cfg *config.Config
+	// all are the cluster's instances, whoever owns them.
+	all []providers.Instance
+}
+
+// end ends one owner's instances: all of them, or none if anything speaks against one.
+func (t *teardown) end(ctx context.Context, listings []listing, list []Found, listed *Listed) error {
+	own, err := store.ReadOwner(t.cfg.Daemon.StateDir)
+	if err != nil && t.Owner == "" {
+		return fmt.Errorf("no instance was ended, because this site's owner ID cannot be read: %w\n%w", err, t.leftToOthers(list))
+	}
+	owner := cmp.Or(t.Owner, own)
+	// The list is sorted by owner, and chosen shares its elements so that they can be marked as ended.
+	first := slices.IndexFunc(list, func(f Found) bool { return f.Owner == owner })
+	if owner == "" || first < 0 {
+		return fmt.Errorf("no instance was ended, because none has the owner ID in %s:\n%w",
+			filepath.Join(t.cfg.Daemon.StateDir, store.OwnerFile), t.leftToOthers(list))
+	}
+	last := first
+	for last < len(list) && list[last].Owner == owner {
+		last++
+	}
+	chosen := list[first:last]
+	if err := t.prepare(ctx, instancesOf(chosen), listed, owner == own); err != nil {
+		return fmt.Errorf("no instance was ended:\n%w\n%s", err, t.howToForce())
+	}
+	var group sync.WaitGroup
+	for i := range listings {
+		if listings[i].err == nil {
+			group.Go(func() { listings[i].end(ctx, chosen, t.stillIdle) })
+		}
+	}
+	group.Wait()
+	if others := slices.Concat(list[:first], list[last:]); len(others) > 0 {
+		t.Log.Warn("instances of other owners are left: " + t.leftToOthers(others).Error())
+	}
+	return nil
+}
+
+func instancesOf(list []Found) []providers.Instance {
+	instances := make([]providers.Instance, len(list))
+	for i, f := range list {
+		instances[i] = f.instance
+	}
+	return instances
 }
 
 // found includes instances that seem to be ending, since one that is only
@@ -133,74 +177,23 @@ func owners(list []Found) (ids []string) {
 	return slices.Compact(ids)
 }
 
-// countJobs errs on the side of finding jobs: a name or an address is enough.
-func (s *Site) countJobs(ctx context.Context, cfg *config.Config, list []Found) {
-	_, o, err := s.observe(ctx, cfg)
-	if err != nil {
-		s.Log.Warn("the scheduler cannot be observed, so it is not known whether jobs run on these instances: " + err.Error())
-		return
-	}
-	short := func(name string) string {
-		name, _, _ = strings.Cut(strings.ToLower(name), ".")
-		return name
-	}
-	jobs := map[string]int{}
-	for _, h := range o.Hosts {
-		labels := []string{strings.ToLower(h.InstanceID)}
-		if h.InstanceID == "" {
-			labels = []string{h.Name, short(h.Name), h.Address}
-		}
-		for _, label := range labels {
-			if h.Busy() && label != "" {
-				jobs[label] = max(jobs[label], h.Jobs, 1)
-			}
-		}
-	}
-	for i := range list {
-		in := list[i].instance
-		prefixed := strings.ToLower(cfg.Naming.Prefix) + "-" + strings.ReplaceAll(in.Address, ".", "-")
-		list[i].Jobs = new(max(jobs[strings.ToLower(in.ID)], jobs[strings.ToLower(in.Ref)], jobs[short(in.Name)], jobs[in.Address], jobs[prefixed]))
-	}
-}
-
-func mayEnd(ctx context.Context, cfg *config.Config, list []Found, o TeardownOptions) error {
-	busy := 0
-	for _, f := range list {
-		if f.Jobs != nil && *f.Jobs > 0 {
-			busy++
-		}
-	}
-	var objections []error
-	if ids := owners(list); len(ids) > 1 {
-		objections = append(objections, fmt.Errorf("they have %d owners (%s); choose one with --owner", len(ids), strings.Join(ids, ", ")))
-	}
-	if !o.Force {
-		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-		defer cancel()
-		if _, err := api.NewClient(cfg.Daemon.Socket).Info(ctx); !errors.Is(err, api.ErrNoDaemon) {
-			objections = append(objections, fmt.Errorf(
-				"a daemon is at %s, and would buy them again; use `ebadmin rc return --all`, stop it, or add --force", cfg.Daemon.Socket))
-		}
-		if busy > 0 {
-			objections = append(objections, fmt.Errorf("the scheduler shows jobs on %s; add --force to end them all the same", count(busy, "instance")))
-		}
-	}
-	if len(objections) > 0 {
-		return fmt.Errorf("no instance was ended:\n%w", errors.Join(objections...))
-	}
-	return nil
-}
-
 // end terminates a provider's share of the instances, until the cloud has both
-// accepted that and stopped showing each as alive. It leaves any failure in l.err.
-func (l *listing) end(ctx context.Context, list []Found) {
+// accepted that and stopped showing each as alive. It repeats a call only
+// while mayRepeat allows, and leaves any failure in l.err.
+func (l *listing) end(ctx context.Context, list []Found, mayRepeat func(context.Context, []providers.Instance) error) {
 	ctx, cancel := context.WithTimeout(ctx, endLimit)
 	defer cancel()
 	const mostStalls = 8
-	accepted := map[string]bool{}
+	accepted, account := map[string]bool{}, l.CloudAccount
 	for stalls, before := 0, -1; ; stalls++ {
 		left := l.remaining(list, accepted)
 		if len(left) == 0 {
+			return
+		}
+		if before >= 0 {
+			l.err = mayRepeat(ctx, left)
+		}
+		if l.err != nil {
 			return
 		}
 		if len(left) != before {
@@ -226,6 +219,9 @@ func (l *listing) end(ctx context.Context, list []Found) {
 			return
 		}
 		l.take(ctx, providers.Query{})
+		if l.err == nil && account != "" && l.CloudAccount != account {
+			l.err = fmt.Errorf("its credentials are no longer known to be for %s; put them back, and run this again", account)
+		}
 		if l.err != nil {
 			return
 		}
