@@ -119,6 +119,7 @@ func (v *victim) die(op scriptproto.Operation, request any) (printed bool) {
 
 // timeOut lets provHostTimeOut pass for every host that LSF has not got.
 func (v *victim) timeOut(hosts ...scriptproto.Host) {
+	v.lsf.lists()
 	v.reclaims(hosts...) // a launch that was cut off is still repeated
 	v.cloud.Entry["provHostTimeOut"] = "1ms"
 	v.site.Write()

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -49,7 +50,13 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 		snapshot, err := s.provider.Snapshot(limited, q)
 		late := limited.Err() != nil
 		cancel()
-		s.sift(ctx, q, &snapshot)
+		if err == nil {
+			err = s.checkAccount(snapshot)
+		}
+		if err == nil {
+			s.sift(&snapshot)
+			s.weighDenials(ctx, q, &snapshot)
+		}
 		s.due, s.looked, s.blind = nil, true, err
 		s.step(ctx, core.Snapshotted{Provider: s.env.Name, Snapshot: snapshot, Err: err})
 		if err == nil {
@@ -99,7 +106,7 @@ func (s *session) query() providers.Query {
 }
 
 // sift makes a snapshot fit for a fleet that has one provider and no scheduler.
-func (s *session) sift(ctx context.Context, q providers.Query, snapshot *providers.Snapshot) {
+func (s *session) sift(snapshot *providers.Snapshot) {
 	ours := snapshot.Instances[:0]
 	for _, in := range snapshot.Instances {
 		in.Ailing = "" // the protocol cannot drain a host, only have its jobs requeued
@@ -116,12 +123,6 @@ func (s *session) sift(ctx context.Context, q providers.Query, snapshot *provide
 		ours = append(ours, in)
 	}
 	snapshot.Instances = ours
-
-	// A cloud that denies all our hosts may be answering for another account.
-	if len(snapshot.Missing) > 0 && len(snapshot.Missing) == len(q.Expected) {
-		denied := s.unreached(ctx, q.Expected)
-		snapshot.Missing = slices.DeleteFunc(snapshot.Missing, func(id string) bool { return !denied[id] })
-	}
 }
 
 // doubts reports whether a host that the fleet takes to be alive was not shown so.
@@ -142,7 +143,8 @@ func (s *session) doubts(snapshot providers.Snapshot) bool {
 	})
 }
 
-// name notes that LSF has named some hosts, and so knows them.
+// name notes that LSF has named some hosts, and so knows them. Beside an ID that
+// is not ours, or is another host's, a name is taken to be any host that has it.
 func (s *session) name(hosts []scriptproto.Host) {
 	s.named = map[scriptproto.Text]bool{}
 	for _, named := range hosts {
@@ -151,7 +153,38 @@ func (s *session) name(hosts []scriptproto.Host) {
 		} else if h != nil {
 			s.tell(h)
 		}
+		if h := s.host(named.ID); h == nil || s.misnamed(named) {
+			for _, namesake := range s.called(named.Name) {
+				s.tell(namesake)
+			}
+		}
 	}
+}
+
+// called gives the live hosts whose names, or addresses, are a name but for its domain.
+func (s *session) called(name string) []*fleet.Host {
+	if s.byLabel == nil {
+		s.byLabel = map[string][]*fleet.Host{}
+		for _, h := range s.view.Hosts {
+			for _, own := range []string{h.Instance.Name, h.Instance.Address} {
+				if own != "" && h.State != fleet.Done {
+					s.byLabel[site.Label(own)] = append(s.byLabel[site.Label(own)], h.Host)
+				}
+			}
+		}
+	}
+	return s.byLabel[site.Label(name)]
+}
+
+// misnamed reports whether LSF gives a host's ID with the name of another of ours.
+// Which it means cannot be told, so nothing is done to either.
+func (s *session) misnamed(named scriptproto.Host) bool {
+	h := s.host(named.ID)
+	if h == nil || h.Instance.Name == "" || site.Label(h.Instance.Name) == site.Label(named.Name) {
+		return false
+	}
+	namesakes := s.called(named.Name)
+	return len(namesakes) > 0 && !slices.ContainsFunc(namesakes, func(other *fleet.Host) bool { return other.Instance.ID == h.Instance.ID })
 }
 
 // tell notes that LSF knows a host, which is then for LSF alone to return.

@@ -16,6 +16,11 @@ type notes struct {
 	Orders  []*order         `json:"orders,omitempty"`
 	Returns []*returnRequest `json:"returns,omitempty"`
 
+	// Watches are those of the hosts that have not reached LSF, by instance ID.
+	Watches map[string]*watch `json:"watches,omitempty"`
+	// CloudAccount is the one that the hosts are in.
+	CloudAccount string `json:"cloudAccount,omitempty"`
+
 	// MovedIn says that the hosts of IBM's plug-in have been looked for.
 	MovedIn bool `json:"movedIn,omitempty"`
 	// Untagged are those of them that do not have our tags yet.

@@ -2,18 +2,49 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os/exec"
-	"strings"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
+
+// An orphan is a host that LSF has neither been given nor named, as when a reply
+// was lost. LSF keeps such a host closed, by its manual. That is not taken on
+// trust: one that has run is ended only on the word of LSF's own commands.
+
+// watch is what LSF's commands have said of an orphan.
+type watch struct {
+	// At is when they last answered, and For is how long they have been answering.
+	At  time.Time     `json:"at,omitzero"`
+	For time.Duration `json:"for,omitempty"`
+	// Gap says that the host has run for a while unwatched, and so may have joined unseen.
+	Gap bool `json:"gap,omitempty"`
+	// Seen is how it was last listed.
+	Seen sighting `json:"seen,omitempty"`
+	// Closed says that we have closed it, and Ended that we have returned it.
+	Closed bool `json:"closed,omitempty"`
+	Ended  bool `json:"ended,omitempty"`
+}
+
+// sighting is the worst of what the entries that could be a host say.
+type sighting string
+
+const (
+	neverSeen sighting = ""
+	seenShut  sighting = "shut" // empty, and unable to take a job
+	seenOpen  sighting = "open" // empty
+	seenBusy  sighting = "busy"
+)
+
+// longestGap is the most time between two looks that still counts as watching.
+func (s *session) longestGap() time.Duration { return max(5*time.Minute, 2*s.cfg.Timing.Query) }
 
 // orphanOf gives the order of a host that LSF has neither been given nor named, or else nil.
 func (s *session) orphanOf(h *fleet.Host) *order {
@@ -23,119 +54,162 @@ func (s *session) orphanOf(h *fleet.Host) *order {
 	return nil
 }
 
-// endOrphans ends the hosts that have not reached LSF in time, as when a reply
-// was lost. LSF keeps such a host closed, by its manual. Where its commands are
-// at hand that is not taken on trust: the host must be shown closed and empty.
-func (s *session) endOrphans(ctx context.Context) {
-	var orphans []*fleet.Host
+// overdue reports whether an orphan's time to reach LSF has passed, by the clock.
+func (s *session) overdue(h *fleet.Host) bool {
+	return time.Since(h.BootingAt) >= s.patience() && time.Since(s.orphanOf(h).At) >= s.patience()
+}
+
+// neverRan reports whether the cloud is still making an instance, so that it can have no job.
+func neverRan(in *providers.Instance) bool { return in.State == providers.Starting && !in.Impaired }
+
+// orphans gives those that are to be watched or ended, and drops the watches that are over.
+func (s *session) orphans() (orphans []*fleet.Host) {
+	watches := map[string]*watch{}
 	for _, h := range s.view.Hosts {
-		if h.State == fleet.Returning || h.State == fleet.Done || time.Since(h.BootingAt) < s.patience() {
-			continue
-		}
-		if o := s.orphanOf(h.Host); o != nil && time.Since(o.At) >= s.patience() {
-			orphans = append(orphans, h.Host)
+		w := s.notes.Watches[h.Instance.ID]
+		switch {
+		case h.State == fleet.Returning && w != nil && w.Ended:
+			watches[h.Instance.ID] = w
+		case h.State == fleet.Returning || h.State == fleet.Done || s.orphanOf(h.Host) == nil:
+		case h.State == fleet.Booting && neverRan(&h.Instance) && !s.overdue(h.Host):
+		default:
+			if w == nil {
+				w = &watch{}
+			}
+			watches[h.Instance.ID], orphans = w, append(orphans, h.Host)
 		}
 	}
-	if orphans == nil {
+	s.notes.Watches = watches
+	return orphans
+}
+
+// endOrphans watches the orphans, and ends those that are overdue and proven empty.
+func (s *session) endOrphans(ctx context.Context) {
+	orphans := s.orphans()
+	// A host is ended only beside a snapshot of this call, from the right account.
+	if orphans == nil || !s.looked || s.blind != nil {
 		return
 	}
-	cluster, err := s.observe(ctx)
-	if err != nil {
-		s.report(faults.ClassScheduler, "OrphansKept", "%d hosts never reached LSF, and are kept until it can be asked whether they have jobs: %v", len(orphans), err)
-		return
-	}
+	c := s.observe(ctx)
+	listsOurs := c.listsAny(s.view.Hosts)
 	var empty []scriptproto.Host
 	var open []scheduler.Target
+	kept := map[string][]string{} // IDs, by reason
 	for _, h := range orphans {
-		switch e := cluster.entry(h.Instance); {
-		case e == nil || (e.Status != scheduler.OK && !e.Busy()):
-			empty = append(empty, scriptproto.Host{ID: scriptproto.Text(h.Instance.ID)})
-		case e.Status == scheduler.OK:
-			open = append(open, scheduler.Target{Name: e.Name, Address: h.Instance.Address, InstanceID: h.Instance.ID, Provider: h.Provider, TemplateID: h.TemplateID, Account: h.Account})
+		w, entries := s.notes.Watches[h.Instance.ID], c.Of(&h.Instance)
+		if c.silence == nil {
+			w.record(h, entries, s.longestGap())
 		}
+		unstarted := h.State == fleet.Booting && neverRan(&h.Instance) && len(entries.Possible) == 0
+		if !s.overdue(h) || (!unstarted && c.silence == nil && w.For < s.patience()) {
+			continue
+		}
+		if own := entries.Own; own != nil && (own.Status == scheduler.OK || (own.Status == scheduler.Unavailable && !w.Closed)) {
+			open = append(open, entries.Target(&h.Instance))
+			continue
+		}
+		if why := w.objection(c.silence, entries, listsOurs); why != "" && !unstarted {
+			kept[why] = append(kept[why], h.Instance.ID)
+			continue
+		}
+		w.Ended = true
+		empty = append(empty, scriptproto.Host{ID: scriptproto.Text(h.Instance.ID)})
 	}
-	if open != nil {
-		if err := cluster.Act(ctx, scheduler.Close, open); err != nil {
-			s.report(faults.ClassScheduler, "OrphansKept", "%d hosts that LSF's daemon never got are open to jobs, and cannot be closed: %v", len(open), err)
-		}
+	s.closeOrphans(ctx, c, open)
+	for _, why := range slices.Sorted(maps.Keys(kept)) {
+		s.report(faults.ClassScheduler, "OrphansKept", "%d hosts never reached LSF's daemon, and are kept because %s. %s", len(kept[why]), why, s.howToEnd(kept[why]))
 	}
 	if empty != nil {
 		s.report(providers.Timeout, "OrphansEnded", "%d hosts, %s among them, did not reach LSF within %s, and are ended", len(empty), empty[0].ID, s.patience())
-		s.end(ctx, empty)
+	}
+	s.end(ctx, empty)
+}
+
+// record takes an answer of LSF's commands. The time in which no call looked counts for nothing.
+func (w *watch) record(h *fleet.Host, entries site.Entries, longestGap time.Duration) {
+	now := time.Now()
+	switch {
+	case w.At.IsZero():
+		w.Gap = now.Sub(h.BootingAt) > longestGap
+	case now.Sub(w.At) > longestGap:
+		w.Gap = true
+	default:
+		w.For += max(now.Sub(w.At), 0)
+	}
+	w.At = now
+	w.see(entries)
+}
+
+func (w *watch) see(entries site.Entries) {
+	switch {
+	case entries.Jobs() > 0:
+		w.Seen = seenBusy
+	case entries.Open():
+		w.Seen, w.Closed = seenOpen, false
+	case entries.Own != nil:
+		w.Seen = seenShut
 	}
 }
 
-// cluster is what LSF's own commands say. It has no hosts where there are no such commands.
-type cluster struct {
-	scheduler.Scheduler
-	// hosts are by instance ID, by address and by short name.
-	hosts map[string]*scheduler.Host
+// objection says why an orphan may have a job, or is empty. listsOurs says that LSF lists other hosts of ours.
+func (w *watch) objection(silence error, entries site.Entries, listsOurs bool) string {
+	switch {
+	case silence != nil:
+		return fmt.Sprintf("LSF's commands do not say whether they have jobs (%v)", silence)
+	case entries.Jobs() > 0:
+		return "LSF shows jobs on them, or on a host that could be one of them"
+	case entries.Open():
+		return "LSF has an open host that could be one of them, though its name, address and instance ID disagree"
+	case w.Seen == seenBusy:
+		return "LSF no longer lists them, and they were last seen with jobs"
+	case w.Seen == seenShut, w.Seen == neverSeen && !w.Gap, listsOurs:
+		return ""
+	}
+	return "LSF lists none of this provider's hosts, and they may have got jobs unseen"
 }
 
-func (s *session) observe(ctx context.Context) (c cluster, err error) {
-	if c.Scheduler, err = s.site.Scheduler(s.cfg.Config); err != nil {
-		return c, err
+func (s *session) closeOrphans(ctx context.Context, c cluster, open []scheduler.Target) {
+	if open == nil {
+		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.cfg.Scheduler.Timeout)
 	defer cancel()
-	o, err := c.Observe(ctx)
-	if errors.Is(err, exec.ErrNotFound) {
-		return c, nil
-	} else if err != nil {
-		return c, fmt.Errorf("observing the cluster: %w", err)
+	err := c.Act(ctx, scheduler.Close, open)
+	var ids []string
+	for _, t := range open {
+		s.notes.Watches[t.InstanceID].Closed = err == nil
+		ids = append(ids, t.InstanceID)
 	}
-	c.hosts = map[string]*scheduler.Host{}
-	for i := range o.Hosts {
-		e := &o.Hosts[i]
-		// Of two hosts that one could be, it is taken for the one with more to lose.
-		for _, key := range []string{e.InstanceID, e.Address, shortName(e.Name)} {
-			if other := c.hosts[key]; key != "" && (other == nil || risk(e) > risk(other)) {
-				c.hosts[key] = e
-			}
-		}
+	if err != nil {
+		s.report(faults.ClassScheduler, "OrphansKept", "%d hosts never reached LSF's daemon, and cannot be closed: %v. %s", len(open), err, s.howToEnd(ids))
 	}
-	return c, nil
 }
 
-func risk(e *scheduler.Host) int {
-	switch {
-	case e.Busy():
-		return 2
-	case e.Status == scheduler.OK:
-		return 1
+// spareOrphans takes out of a terminate, the first or a repeat, the orphans that LSF
+// does not show idle at this moment. It gives the rest, and a failure for each that is spared.
+func (s *session) spareOrphans(ctx context.Context, instances []providers.Instance) (rest []providers.Instance, spared []*providers.Error) {
+	isOrphan := func(in providers.Instance) bool { return s.notes.Watches[in.ID] != nil && s.notes.Watches[in.ID].Ended }
+	if !slices.ContainsFunc(instances, isOrphan) {
+		return instances, nil
 	}
-	return 0
-}
-
-func shortName(name string) string {
-	short, _, _ := strings.Cut(strings.ToLower(name), ".")
-	return short
-}
-
-// entry takes a name or an address only from a host that has no instance ID.
-func (c cluster) entry(in providers.Instance) *scheduler.Host {
-	if e := c.hosts[in.ID]; e != nil {
-		return e
-	}
-	for _, key := range []string{in.Address, shortName(in.Name)} {
-		if e := c.hosts[key]; e != nil && (e.InstanceID == "" || in.ID == "") {
-			return e
-		}
-	}
-	return nil
-}
-
-// unreached gives the IDs of those instances that LSF's commands do not show alive.
-func (s *session) unreached(ctx context.Context, instances []*providers.Instance) map[string]bool {
-	ids := map[string]bool{}
-	cluster, err := s.observe(ctx)
+	c := s.observe(ctx)
 	for _, in := range instances {
-		if e := cluster.entry(*in); err == nil && (e == nil || e.Status == scheduler.Unavailable) {
-			ids[identity(*in)] = true
+		entries := c.Of(&in)
+		alive := in.State == providers.Running || in.State == providers.Starting
+		if !isOrphan(in) || !alive {
+			rest = append(rest, in)
+			continue
 		}
+		w := s.notes.Watches[in.ID]
+		w.see(entries)
+		if w.Seen != seenBusy && !entries.Open() && (c.silence == nil || neverRan(&in)) {
+			rest = append(rest, in)
+			continue
+		}
+		spared = append(spared, &providers.Error{
+			Class: providers.Transient, Code: "OrphansKept", InstanceID: in.ID,
+			Message: "LSF no longer shows the host closed and empty. " + s.howToEnd([]string{in.ID}),
+		})
 	}
-	if len(ids) < len(instances) {
-		s.report(providers.Transient, "InstancesUnknown", "the cloud denies instances that LSF is not known to have lost; check that the credentials are for the right account")
-	}
-	return ids
+	return rest, spared
 }

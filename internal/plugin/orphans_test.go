@@ -2,17 +2,23 @@ package plugin
 
 import (
 	"errors"
+	"os/exec"
+	"slices"
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/plugin/status"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
+	"github.com/ebroker-project/ebroker/providers"
 )
 
 func TestARequestThatLSFNeverGotDoesNotLeak(t *testing.T) {
 	onEveryCloud(t, func(w *world) {
+		w.lsf.lists()
 		kept := w.borrow(2)
 		w.request(3)
 		w.pass(9*time.Minute, kept...)
@@ -46,41 +52,159 @@ func TestAHostThatLSFKnowsIsNeverEnded(t *testing.T) {
 	})
 }
 
+// orphan makes hosts that LSF's daemon never gets.
+func (w *world) orphan(count int) []sim.Machine {
+	before := len(w.cloud.Live())
+	w.request(count)
+	time.Sleep(time.Minute)
+	return w.cloud.Live()[before:]
+}
+
+func (w *world) wantError(code, text string) {
+	w.Helper()
+	s, err := status.Read(w.stateDir())
+	w.must(err)
+	for _, e := range s.Errors {
+		if e.Code == code {
+			w.contains("the error", e.Message, text)
+			return
+		}
+	}
+	w.Fatalf("the errors are %v, want %s", w.errorCodes(), code)
+}
+
 func TestAnOrphanThatHasAJobIsDrained(t *testing.T) {
 	onEveryCloud(t, func(w *world) {
-		w.request(3)
-		time.Sleep(time.Minute)
-		m := w.cloud.Live()
-		busy := scriptproto.Host{ID: scriptproto.Text(m[0].ID)}
-		w.lsf.err = errors.New("LSF is down")
-		w.pass(time.Hour)
-		equal(w, "the machines while LSF cannot be asked", len(w.cloud.Live()), 3)
-
-		w.lsf.err, w.lsf.hosts = nil, []scheduler.Host{
-			{Name: m[0].Name, Status: scheduler.OK, Jobs: 1},
-			{Name: "idle", InstanceID: m[1].ID, Status: scheduler.OK},
-		}
-		w.pass(time.Minute)
-		equal(w, "the machines that were open", len(w.cloud.Live()), 2)
-		w.pass(time.Hour)
-		w.wantLive(busy)
+		m := w.orphan(3)
+		w.lsf.lists(scheduler.Host{Name: m[0].Name, Status: scheduler.OK, Jobs: 1}, scheduler.Host{Name: "idle", InstanceID: m[1].ID, Status: scheduler.OK})
+		w.pass(15 * time.Minute)
+		w.wantLive(scriptproto.Host{ID: scriptproto.Text(m[0].ID)})
+		equal(w, "the hosts' statuses", []scheduler.Status{w.lsf.hosts[0].Status, w.lsf.hosts[1].Status}, []scheduler.Status{scheduler.Closed, scheduler.Closed})
 		w.lsf.hosts[0].Jobs = 0
 		w.pass(2 * time.Minute)
 		w.wantLive()
 	})
 }
 
-func TestHostsThatTheCloudDeniesAndLSFReachesAreNotReported(t *testing.T) {
+func TestNoOrphanIsEndedOnSilenceOrAGuess(t *testing.T) {
+	busy := func(name, id string) scheduler.Host {
+		return scheduler.Host{Name: name, InstanceID: id, Status: scheduler.OK, Jobs: 1}
+	}
+	for name, story := range map[string]func(*world, []sim.Machine){
+		"commands missing": func(w *world, _ []sim.Machine) { w.lsf.err = exec.ErrNotFound },
+		"LSF down":         func(w *world, _ []sim.Machine) { w.lsf.err = errors.New("LSF is down") },
+		"an empty list":    func(w *world, _ []sim.Machine) { w.lsf.err = nil },
+		"a foreign domain": func(w *world, m []sim.Machine) {
+			w.lsf.lists(busy(site.Label(m[0].Name)+".hpc.example", ""), busy(site.Label(m[1].Name)+".hpc.example", ""))
+		},
+		"an unknown ID": func(w *world, m []sim.Machine) { w.lsf.lists(busy(m[0].Name, "i-image"), busy(m[1].Name, "i-other")) },
+		"a shared ID":   func(w *world, m []sim.Machine) { w.lsf.lists(busy(m[0].Name, m[0].ID), busy(m[1].Name, m[0].ID)) },
+		"swapped IDs":   func(w *world, m []sim.Machine) { w.lsf.lists(busy(m[0].Name, m[1].ID), busy(m[1].Name, m[0].ID)) },
+		"lost from the list while busy": func(w *world, m []sim.Machine) {
+			w.lsf.lists(busy(m[0].Name, m[0].ID), busy(m[1].Name, m[1].ID))
+			w.pass(time.Minute)
+			w.lsf.hosts = w.lsf.hosts[1:]
+		},
+		"unwatched for a while": func(w *world, _ []sim.Machine) {
+			time.Sleep(time.Hour)
+			w.lsf.lists()
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryCloud(t, func(w *world) {
+				story(w, w.orphan(2))
+				w.pass(20 * time.Minute)
+				equal(w, "the machines", len(w.cloud.Live()), 2)
+				w.wantError("OrphansKept", "requestReturnMachines.sh")
+			})
+		})
+	}
+}
+
+func TestTimeWithoutCallsDoesNotCountAgainstAnOrphan(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		given := w.borrow(1)
+		w.lsf.lists(scheduler.Host{Name: given[0].Name, Status: scheduler.OK})
+		w.orphan(1)
+		time.Sleep(time.Hour)
+		w.pass(5*time.Minute, given...)
+		equal(w, "the machines", len(w.cloud.Live()), 2)
+		w.pass(10*time.Minute, given...)
+		w.wantLive(given...)
+	})
+}
+
+func TestTheRepeatOfAnOrphansTerminateNeedsAFreshLook(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		m := w.orphan(1)[0]
+		w.lsf.lists(scheduler.Host{Name: m.Name, Status: scheduler.Closed})
+		mend := w.cloud.Inject(sim.Fault{Op: sim.OpTerminate, Class: providers.Transient})
+		w.pass(15 * time.Minute)
+		w.lsf.lists(scheduler.Host{Name: m.Name, Status: scheduler.OK, Jobs: 1})
+		mend()
+		w.pass(30 * time.Minute)
+		host := scriptproto.Host{ID: scriptproto.Text(m.ID)}
+		w.wantLive(host)
+		ask[scriptproto.Receipt](w, scriptproto.RequestReturnMachines, listOf(host))
+		w.pass(15 * time.Minute)
+		w.wantLive()
+	})
+}
+
+func TestHostsThatTheCloudDeniesAreReportedOnlyOnceLSFHasLostThem(t *testing.T) {
+	for name, story := range map[string]struct {
+		denied int
+		lsf    func(*commands, []scriptproto.Host)
+	}{
+		"commands missing": {2, func(*commands, []scriptproto.Host) {}},
+		"an empty list":    {2, func(c *commands, _ []scriptproto.Host) { c.err = nil }},
+		"one of two, under a foreign domain and a wrong ID": {1, func(c *commands, h []scriptproto.Host) {
+			c.lists(scheduler.Host{Name: site.Label(h[0].Name) + ".hpc.example", InstanceID: "i-image", Status: scheduler.OK, Jobs: 1})
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEveryCloud(t, func(w *world) {
+				hosts := w.borrow(2)
+				for _, h := range hosts[:story.denied] {
+					w.cloud.Delete(string(h.ID))
+				}
+				story.lsf(w.lsf, hosts)
+				time.Sleep(2 * sim.GoneFor)
+				w.pass(5*time.Minute, hosts...)
+				w.wantError("InstancesUnknown", "the cloud denies")
+				w.lsf.lists()
+				equal(w, "the hosts reported once LSF has lost them", len(w.reclaims(hosts...)), story.denied)
+			})
+		})
+	}
+}
+
+func TestWithAnotherAccountsCredentialsNothingIsLaunchedOrForgotten(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		w.lsf.lists()
+		hosts := w.borrow(3)
+		restore := w.cloud.UseOtherAccount()
+		w.pass(10*time.Minute, hosts...)
+		w.refused(scriptproto.RequestMachines, orderOf(1))
+		id := *ask[scriptproto.Receipt](w, scriptproto.RequestReturnMachines, listOf(hosts[0])).ID
+		w.pass(10*time.Minute, hosts[1:]...)
+		equal(w, "the return", w.poll(id).Requests[0].Status, scriptproto.Running)
+		equal(w, "the machines in the other account", w.cloud.Other.Created(), 0)
+		if w.cloud.Kind != trial.Google && !slices.Contains(w.errorCodes(), providers.CodeWrongAccount) {
+			w.Errorf("the errors are %v, want %s", w.errorCodes(), providers.CodeWrongAccount)
+		}
+		restore()
+		w.await(id)
+		w.wantLive(hosts[1:]...)
+	})
+}
+
+func TestAReturnWithOneHostsNameAndAnothersIDEndsNeither(t *testing.T) {
 	onEveryCloud(t, func(w *world) {
 		hosts := w.borrow(2)
-		w.lsf.err = nil
-		for _, h := range hosts {
-			w.cloud.Delete(string(h.ID)) // as another account would have it
-			w.lsf.hosts = append(w.lsf.hosts, scheduler.Host{Name: h.Name, Status: scheduler.OK, Jobs: 1})
-		}
-		time.Sleep(2 * sim.GoneFor)
-		w.pass(5*time.Minute, hosts...)
-		w.lsf.hosts = nil
-		equal(w, "the hosts reported once LSF has lost them", len(w.reclaims(hosts...)), 2)
+		ask[scriptproto.Receipt](w, scriptproto.RequestReturnMachines, listOf(scriptproto.Host{Name: hosts[0].Name, ID: hosts[1].ID}))
+		w.pass(2*time.Minute, hosts...)
+		w.wantLive(hosts...)
+		w.wantError("HostMisnamed", hosts[0].Name)
 	})
 }

@@ -29,6 +29,10 @@ func (s *session) reclaims(ctx context.Context, input scriptproto.Hosts) (script
 	listed := make(map[*fleet.Host]bool, len(input.Machines))
 	var strangers []scriptproto.Host
 	for _, named := range input.Machines {
+		if s.misnamed(named) {
+			s.reportMisnamed(named)
+			continue
+		}
 		r, h := scriptproto.Reclaim{Name: named.Name, ID: named.ID}, s.host(named.ID)
 		if h != nil {
 			s.tell(h)
@@ -67,7 +71,7 @@ func (s *session) reportForgotten(listed map[*fleet.Host]bool) {
 		}
 	}
 	if forgotten != nil {
-		s.report(faults.ClassStray, "HostsForgotten", "LSF does not list %d running hosts, %s among them; they may have jobs, so they are left alone. "+
-			"To end them, pass their IDs to requestReturnMachines.sh", len(forgotten), forgotten[0])
+		s.report(faults.ClassStray, "HostsForgotten", "LSF does not list %d running hosts, %s among them; they may have jobs, so they are left alone. %s",
+			len(forgotten), forgotten[0], s.howToEnd(forgotten))
 	}
 }

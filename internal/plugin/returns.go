@@ -3,14 +3,17 @@ package plugin
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
 
@@ -30,9 +33,16 @@ func (s *session) returnHosts(ctx context.Context, input scriptproto.Hosts) (rec
 	}
 	r := &returnRequest{ID: string(newID("ret")), At: time.Now()}
 	for _, named := range input.Machines {
-		if s.host(named.ID) != nil || s.vanished[fold(named.ID)] {
+		switch h := s.host(named.ID); {
+		case s.misnamed(named):
+			s.reportMisnamed(named)
+			r.Unknown = append(r.Unknown, named)
+		case h != nil:
+			delete(s.notes.Watches, h.Instance.ID) // it now goes at LSF's word, and not ours
 			r.Hosts = append(r.Hosts, named)
-		} else {
+		case s.vanished[fold(named.ID)]:
+			r.Hosts = append(r.Hosts, named)
+		default:
 			r.Unknown = append(r.Unknown, named)
 		}
 	}
@@ -68,6 +78,26 @@ func (s *session) end(ctx context.Context, hosts []scriptproto.Host) {
 			s.log.Error("cannot return a host", "error", reply.Err)
 		}
 	}
+}
+
+func (s *session) reportMisnamed(named scriptproto.Host) {
+	s.report(faults.ClassScheduler, "HostMisnamed", "LSF gives host %.100s the machineId %.200s, which is another host's, so neither is returned or reported gone; "+
+		"check that each host sets its own instance ID", named.Name, named.ID)
+}
+
+// howToEnd gives the command that returns some hosts, as LSF would run it.
+func (s *session) howToEnd(ids []string) string {
+	const most = 20
+	var request scriptproto.Hosts
+	for _, id := range ids[:min(len(ids), most)] {
+		request.Machines = append(request.Machines, scriptproto.Host{ID: scriptproto.Text(id)})
+	}
+	text, _ := json.Marshal(request) // strings always marshal
+	file := quote(filepath.Join(s.cfg.Daemon.StateDir, "return.json"))
+	return fmt.Sprintf("To end %d of them, with any jobs, run as LSF's administrator: echo %s > %s && "+
+		"PROVIDER_NAME=%s PRO_CONF_DIR=%s PRO_DATA_DIR=%s LSF_ENVDIR=%s SCRIPT_OPTIONS=%s %s -f %s",
+		len(request.Machines), quote(string(text)), file, quote(s.env.Name), quote(s.env.ConfDir), quote(s.env.DataDir), quote(s.env.EnvDir),
+		quote("-DclusterName="+s.cfg.Cluster), quote(filepath.Join(s.env.ScriptDir, scriptproto.RequestReturnMachines.Script())), file)
 }
 
 func unknown(hosts []scriptproto.Host) string {

@@ -61,9 +61,10 @@ type session struct {
 
 	core *core.Core
 	// events wait for the next step.
-	events []core.Event
-	view   *fleet.View
-	byID   map[scriptproto.Text]*fleet.Host
+	events  []core.Event
+	view    *fleet.View
+	byID    map[scriptproto.Text]*fleet.Host
+	byLabel map[string][]*fleet.Host
 	// logged is the last error in the log.
 	logged uint64
 
@@ -167,7 +168,7 @@ func (s *session) step(ctx context.Context, events ...core.Event) (replies []cor
 		}
 		events = s.perform(ctx, result.Calls)
 		if len(events) == 0 {
-			s.view, s.byID = s.core.View(), nil
+			s.view, s.byID, s.byLabel = s.core.View(), nil, nil
 			break
 		}
 	}
@@ -190,20 +191,29 @@ func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
 	if len(answers) == 0 {
 		return nil
 	}
+	ending := make([][]providers.Instance, len(calls.Terminate))
+	spared := make([][]*providers.Error, len(calls.Terminate))
+	for i, call := range calls.Terminate {
+		ending[i], spared[i] = s.spareOrphans(ctx, call.Instances)
+	}
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
 	var workers sync.WaitGroup
 	for i, l := range calls.Launch {
 		s.log.Info("launching", "template", l.Ownership.Template, "account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)
+		l.CloudAccount = cmp.Or(l.CloudAccount, s.notes.CloudAccount)
 		workers.Go(func() {
 			result, err := s.provider.Launch(ctx, l)
 			answers[i] = core.Launched{Token: l.Ownership.Launch, Result: result, Err: err}
 		})
 	}
 	for i, call := range calls.Terminate {
-		s.log.Info("terminating", "count", len(call.Instances), "first", call.Instances[0].ID)
 		workers.Go(func() {
-			failures := s.provider.Terminate(ctx, call.Instances)
+			failures := spared[i]
+			if instances := ending[i]; len(instances) > 0 {
+				s.log.Info("terminating", "count", len(instances), "first", instances[0].ID)
+				failures = append(failures, s.provider.Terminate(ctx, instances)...)
+			}
 			answers[len(calls.Launch)+i] = core.Terminated{Call: call, Failures: failures}
 		})
 	}

@@ -20,6 +20,8 @@ type takeover struct {
 	// found are the instances to adopt, by ID, and vanished the machine IDs of those that are gone.
 	found    map[string]providers.Instance
 	vanished map[scriptproto.Text]bool
+	// denied are those that the cloud says it does not know. The next snapshot weighs that.
+	denied []providers.Instance
 	// unread is why some may have been missed.
 	unread error
 }
@@ -62,15 +64,16 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 	defer cancel()
 	wanted := s.notes.Untagged
 	s.notes.Untagged = nil
-	var gone []*providers.Instance
 	var failure *providers.Error
 	for i, t := range tagger.Tag(limited, wanted) {
 		switch {
 		case t.State == "" || (t.State == providers.Gone && time.Since(wanted[i].LaunchedAt) < providers.VisibilityLag && t.Status == ""):
 			s.notes.Untagged = append(s.notes.Untagged, wanted[i])
 			s.unread = cmp.Or(s.unread, fmt.Errorf("the cloud has not shown %s yet", identity(wanted[i])))
+		case t.State == providers.Gone && t.Status == "":
+			s.denied = append(s.denied, wanted[i])
 		case t.State == providers.Gone || t.State == providers.Ending:
-			gone = append(gone, &wanted[i])
+			s.vanished[fold(scriptproto.Text(identity(wanted[i])))] = true
 		default:
 			s.found[t.ID] = t.Instance
 			if t.Err != nil {
@@ -81,15 +84,9 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 			failure = t.Err
 		}
 	}
-	s.log.Info("taking over the hosts of IBM's plug-in", "found", len(s.found), "gone", len(gone), "untagged", len(s.notes.Untagged))
+	s.log.Info("taking over the hosts of IBM's plug-in", "found", len(s.found), "gone", len(s.denied)+len(s.vanished), "untagged", len(s.notes.Untagged))
 	if failure != nil {
 		s.report(failure.Class, failure.Code, "cannot tag %d hosts of IBM's plug-in, and will try again: %s", len(s.notes.Untagged), failure.Message)
-	}
-	if len(gone) > 0 {
-		unreached := s.unreached(ctx, gone)
-		for _, in := range gone {
-			s.vanished[fold(scriptproto.Text(identity(*in)))] = unreached[identity(*in)]
-		}
 	}
 }
 

@@ -113,6 +113,11 @@ func onLoopback(t *testing.T, kind *trial.Kind) *world {
 	return w
 }
 
+// lists has LSF's commands answer, with the management host and some others.
+func (c *commands) lists(hosts ...scheduler.Host) {
+	c.err, c.hosts = nil, append(hosts, scheduler.Host{Name: "manager", Status: scheduler.Closed})
+}
+
 // commands are LSF's. They close the hosts that they are told to.
 type commands struct {
 	hosts []scheduler.Host
