@@ -22,6 +22,8 @@ import (
 const (
 	bookFile = "ebroker-book.json"
 	lockFile = "ebroker.lock"
+	// forgetFile is written by the administrator, with the IDs of machines and requests that are over.
+	forgetFile = "ebroker-forget"
 )
 
 // book holds the requests made of the scripts, and the machines that they

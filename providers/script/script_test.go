@@ -4,7 +4,9 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -245,5 +247,48 @@ func TestAReturnThatNamesNoMachineIsRepeatedInSmallerParts(t *testing.T) {
 	}
 	r.Terminate(t.Context(), hosts)
 	s := r.snapshot(providers.Query{})
-	equal(r, "at last", []any{s.Instances[0].State, codes(s.Warnings)}, []any{providers.Gone, []string{"ReturnUnconfirmed"}})
+	equal(r, "at last", []any{s.Instances[0].State, codes(s.Warnings)}, []any{providers.Running, []string{"ReturnUnconfirmed"}})
+	r.obey(s.Warnings[0])
+	states := r.states()
+	slices.Sort(states)
+	equal(r, "the states once one is vouched for", states, []providers.State{providers.Gone, providers.Running})
+}
+
+// obey runs the command with which a warning ends.
+func (r *rig) obey(warning *providers.Error) {
+	_, arguments, _ := strings.Cut(warning.Message, ": echo ")
+	if err := exec.Command("/bin/sh", "-c", "echo "+arguments).Run(); err != nil {
+		r.Fatal(err)
+	}
+}
+
+// age makes the requests in the book two hours old.
+func (r *rig) age() {
+	err := r.Provider.(*provider).withBook(r.Context(), func(b *book) {
+		for _, request := range b.Requests {
+			request.At = request.At.Add(-2 * time.Hour)
+		}
+	})
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func TestTheMachinesOfAnOldRequestAreNotForgotten(t *testing.T) {
+	r := newRig(t)
+	r.order()
+	r.age()
+	r.does(scriptproto.GetRequestStatus, "exit 1")
+	equal(r, "the warnings", codes(r.snapshot(providers.Query{}).Warnings), []string{"RequestOverdue"})
+	r.replies(scriptproto.GetRequestStatus, twoRun)
+	equal(r, "the states", r.states(), []providers.State{providers.Running, providers.Running})
+}
+
+func TestARequestThatThePluginHasLostCanBeForgotten(t *testing.T) {
+	r := newRig(t)
+	r.order()
+	r.age()
+	r.does(scriptproto.GetRequestStatus, "exit 1")
+	r.obey(r.snapshot(providers.Query{}).Warnings[0])
+	equal(r, "the warnings", codes(r.snapshot(providers.Query{}).Warnings), nil)
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// retention is how long a request is followed, and a machine that is gone is listed.
+// retention is how long a request that has finished is kept, and a machine that is gone is listed.
 const retention = time.Hour
 
 // Snapshot implements [providers.Provider].
@@ -23,6 +23,8 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	err := p.withBook(ctx, func(b *book) {
 		b.expire()
 		b.restore(q)
+		p.forgetListed(b)
+		p.pollOverdue(ctx, b)
 		// Only once every request has been read is the list of hosts whole.
 		failure = p.poll(ctx, b)
 		if failure == nil && !b.isUnknown() {
@@ -42,7 +44,7 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 }
 
 func (b *book) expire() {
-	b.Requests = slices.DeleteFunc(b.Requests, func(r *request) bool { return time.Since(r.At) > retention })
+	b.Requests = slices.DeleteFunc(b.Requests, func(r *request) bool { return r.Finished && r.overdue() })
 	b.Machines = slices.DeleteFunc(b.Machines, func(m *machine) bool {
 		old := time.Since(m.Since) > retention
 		if old {
@@ -70,10 +72,10 @@ func (b *book) restore(q providers.Query) {
 
 // poll asks how the launches and returns that are under way have gone.
 func (p *provider) poll(ctx context.Context, b *book) *providers.Error {
-	follow := map[string]func(scriptproto.Request, scriptproto.Outcome){}
+	follow := map[string]follower{}
 	for _, r := range b.Requests {
-		if !r.Finished {
-			follow[r.ID] = func(status scriptproto.Request, whole scriptproto.Outcome) { p.followLaunch(b, r, status, whole) }
+		if !r.Finished && !r.overdue() {
+			follow[r.ID] = p.launchFollower(b, r)
 		}
 	}
 	returns := map[string][]*machine{}
@@ -83,6 +85,37 @@ func (p *provider) poll(ctx context.Context, b *book) *providers.Error {
 			follow[id] = func(status scriptproto.Request, _ scriptproto.Outcome) { p.followReturn(returns[id], status) }
 		}
 	}
+	return p.askStatus(ctx, follow)
+}
+
+// follower takes what getRequestStatus says of one request, and of the whole reply.
+type follower func(scriptproto.Request, scriptproto.Outcome)
+
+func (p *provider) launchFollower(b *book, r *request) follower {
+	return func(status scriptproto.Request, whole scriptproto.Outcome) { p.followLaunch(b, r, status, whole) }
+}
+
+func (r *request) overdue() bool { return time.Since(r.At) > retention }
+
+// pollOverdue asks about the launches that have taken over an hour. They may have made
+// machines, so they are never dropped. But the plug-in may have lost them, so they are
+// asked about one by one, and a failure is only a warning.
+func (p *provider) pollOverdue(ctx context.Context, b *book) {
+	for _, r := range b.Requests {
+		if r.Finished || !r.overdue() {
+			continue
+		}
+		why := "it is not finished"
+		if err := p.askStatus(ctx, map[string]follower{r.ID: p.launchFollower(b, r)}); err != nil {
+			why = err.Message
+		}
+		if !r.Finished {
+			p.warn("RequestOverdue", "request %.80s is over an hour old, and is still asked about (%s). If the cloud has nothing more of it: %s", r.ID, why, p.howToForget(r.ID))
+		}
+	}
+}
+
+func (p *provider) askStatus(ctx context.Context, follow map[string]follower) *providers.Error {
 	if len(follow) == 0 {
 		return nil
 	}

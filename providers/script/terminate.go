@@ -104,8 +104,9 @@ func (p *provider) followReturn(machines []*machine, status scriptproto.Request)
 		case m.Reclaimed && (status.Status == scriptproto.Complete || m.Returns > len(batchSizes)):
 			m.end()
 		case !reported && status.Status == scriptproto.Complete && m.Returns > len(batchSizes):
-			p.warn("ReturnUnconfirmed", "%d returns of %s were each said to be complete, and none named it; it is taken to be gone, so look in the cloud", m.Returns, m.ID)
-			m.end()
+			p.warn("ReturnUnconfirmed", "%d returns of %s were each said to be complete, and none named it; it is kept, and returned again. "+
+				"If the cloud does not have it: %s", m.Returns, m.ID, p.howToForget(m.ID))
+			m.Return = ""
 		default:
 			m.Return = ""
 		}
