@@ -1,6 +1,7 @@
 package site_test
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -9,17 +10,26 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// These stories are about jobs that need more slots on one host than a weighted fleet can give.
+// These stories are about jobs that need more of one host than some types of a weighted fleet have.
 
 // useWeightedFleet makes small an EC2 fleet with types of weight 4, 2 and 1.
 func (w *world) useWeightedFleet() {
+	w.useFleetOf(`
+		{"InstanceType": "m5.2xlarge", "SubnetId": "subnet-a", "WeightedCapacity": 4, "Priority": 1},
+		{"InstanceType": "m5.xlarge",  "SubnetId": "subnet-a", "WeightedCapacity": 2, "Priority": 2},
+		{"InstanceType": "m5.large",   "SubnetId": "subnet-a", "WeightedCapacity": 1, "Priority": 3}`)
+}
+
+// smallTypeFirst are a fleet's types, of 8 GiB and 16 GiB.
+const smallTypeFirst = `
+	{"InstanceType": "m5.large",  "SubnetId": "subnet-a", "WeightedCapacity": 2, "Priority": 1},
+	{"InstanceType": "m5.xlarge", "SubnetId": "subnet-a", "WeightedCapacity": 4, "Priority": 2}`
+
+func (w *world) useFleetOf(overrides string) {
 	w.small.Keys = trial.Keys{"vmType": nil, "subnetId": nil, "imageId": nil, "ec2FleetConfig": w.WriteFile("fleet.json", `{
 		"LaunchTemplateConfigs": [{
 			"LaunchTemplateSpecification": {"LaunchTemplateId": "lt-1", "Version": "1"},
-			"Overrides": [
-				{"InstanceType": "m5.2xlarge", "SubnetId": "subnet-a", "WeightedCapacity": 4, "Priority": 1},
-				{"InstanceType": "m5.xlarge",  "SubnetId": "subnet-a", "WeightedCapacity": 2, "Priority": 2},
-				{"InstanceType": "m5.large",   "SubnetId": "subnet-a", "WeightedCapacity": 1, "Priority": 3}]}],
+			"Overrides": [`+overrides+`]}],
 		"TargetCapacitySpecification": {"TotalTargetCapacity": 1, "DefaultTargetCapacityType": "on-demand"},
 		"OnDemandOptions": {"AllocationStrategy": "prioritized"}}`)}
 }
@@ -57,5 +67,30 @@ func TestASmallJobRunsAheadOfOneLargerThanEveryWeight(t *testing.T) {
 		w.pass(30 * time.Minute)
 		equal(w, "instances made, of 4 slots each", w.cloud.Created(), 2)
 		equal(w, "instances left", len(w.cloud.Live()), 0)
+	})
+}
+
+func TestAWeightedFleetIsAskedOnlyForTypesWithAJobsMemory(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.useFleetOf(smallTypeFirst)
+		w.start()
+		w.submitJob(scheduler.Job{Slots: 1, MemMB: 12000}, time.Minute)
+		w.within(3*time.Minute, "the job runs", w.running(1))
+		w.windsDown(time.Hour)
+		equal(w, "instances made", w.cloud.Created(), 1)
+	})
+}
+
+func TestAWeightedHostWithLessMemoryThanPromisedIsNotBoughtInEachPlan(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.useFleetOf(smallTypeFirst)
+		w.small.HighMem = true // 32,000 MB, twice what its largest type has
+		w.start()
+		large := w.submitJob(scheduler.Job{Slots: 1, MemMB: 24000}, time.Minute)
+		w.pass(3 * time.Minute)
+		equal(w, "instances made", w.cloud.Created(), 1)
+		w.mentions("why the job pends", w.why(large), "small gave a host that is too small for it")
+
+		w.within(2*time.Hour, "the template is held", func() bool { return strings.Contains(w.why(large), "launches in a row failed") })
 	})
 }

@@ -48,7 +48,8 @@ func (r *round) reserve(steps []step, l *location, usable, toBuy resreq.Set) (_ 
 	n := r.need
 	for missing := n.Slots; missing > 0; {
 		required := min(n.perHost(), missing)
-		b := r.findOrBuy(usable, toBuy, &hostSearch{space: n.space(required), location: l, missing: missing})
+		want := hostSearch{space: n.space(required), location: l, missing: missing}
+		b := r.findOrBuy(usable, toBuy, &want)
 		if b == nil {
 			return steps, false
 		}
@@ -58,7 +59,7 @@ func (r *round) reserve(steps []step, l *location, usable, toBuy resreq.Set) (_ 
 		}
 		steps = append(steps, step{b, *b})
 		b.reserved = true
-		b.widest = max(b.widest, required)
+		r.limitTypes(b, want.space)
 		r.take(b, n.space(slots), 1)
 		missing -= slots
 	}

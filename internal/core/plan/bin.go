@@ -29,16 +29,15 @@ type bin struct {
 	orderedAt time.Time
 	location  *location
 	free      binpack.Space
-	// hostSlots is the most slots that one copy may require of it. A weighted
-	// template's bin may arrive as several instances, so this can be less than
-	// its size.
-	hostSlots int
+	// instance is the most that one copy may require of a weighted template's
+	// bin, which may arrive as several instances. It is nil for any other.
+	instance *binpack.Space
 
 	// copies counts those placed on it, and lastNeed is the need of the last.
 	copies   int
 	lastNeed *need
-	// widest is the most slots that a copy placed on it requires on one host.
-	widest int
+	// weights, of a bought bin, are those that suit every copy placed on it.
+	weights weightRange
 	// gang numbers the first copy that uses it together with other hosts, or is 0.
 	gang int
 }
@@ -53,9 +52,10 @@ func (b *bin) offered() binpack.Space {
 	if b.reserved {
 		return binpack.Space{}
 	}
-	space := b.free
-	space.Slots = min(space.Slots, b.hostSlots)
-	return space
+	if b.instance == nil {
+		return b.free
+	}
+	return b.free.AtMost(*b.instance)
 }
 
 func (r *round) bin(id binpack.ID) *bin {
@@ -94,21 +94,20 @@ func (r *round) addRoom(i int) {
 		return
 	}
 	b := bin{
-		empty:     room.Used == templates.Shape{},
-		template:  room.Template,
-		room:      i,
-		stage:     room.Stage,
-		location:  a.locate(r.tables, room.Template, room.Location),
-		free:      binpack.Capacity(room.Shape).Minus(binpack.Space(room.Used), 1),
-		hostSlots: room.Shape.Slots,
+		empty:    room.Used == templates.Shape{},
+		template: room.Template,
+		room:     i,
+		stage:    room.Stage,
+		location: a.locate(r.tables, room.Template, room.Location),
+		free:     binpack.Capacity(room.Shape).Minus(binpack.Space(room.Used), 1),
 	}
 	b.free.MemMB = max(b.free.MemMB, 0)
 	b.free.GPUs = max(b.free.GPUs, 0)
 	if room.Stage == fleet.Coming {
 		b.orderedAt = room.Bought
-		if t := r.tables.templates[room.Template]; t.Weighted {
-			b.hostSlots = largestHost(t, t.Pools)
-		}
+	}
+	if t := r.tables.templates[room.Template]; t.Weighted {
+		sizeWeightedBin(&b, t, room)
 	}
 	for range room.Hosts {
 		b.id = r.nextBinID()

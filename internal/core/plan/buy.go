@@ -40,28 +40,32 @@ func (r *round) buyTemplate(t int, want *hostSearch) *bin {
 		a.buyable.Remove(t) // another template, or account, has used up a limit that they share
 		return nil
 	}
-	pools := r.supply.poolsFor(t, want.location, want.space.Slots)
+	weights := r.tables.weightsFor(r.need, t, want.space)
+	pools := r.supply.poolsFor(t, want.location, weights)
 	where := want.location
 	if where == nil {
 		where = a.locate(r.tables, t, soleLocation(pools))
 	}
 	if len(pools) == 0 {
-		return nil // no type that is large enough is for sale
+		return nil // no type that suits the copy is for sale
 	}
 	pay(a.charges[t], 1)
 	if afford(a.charges[t]) == 0 {
 		a.buyable.Remove(t)
 	}
 	b := &bin{
-		id:        r.nextBinID(),
-		empty:     true,
-		pinned:    want.location != nil,
-		template:  t,
-		room:      noRoom,
-		stage:     fleet.Coming,
-		location:  where,
-		free:      binpack.Capacity(template.Shape),
-		hostSlots: largestHost(template, pools),
+		id:       r.nextBinID(),
+		empty:    true,
+		pinned:   want.location != nil,
+		template: t,
+		room:     noRoom,
+		stage:    fleet.Coming,
+		location: where,
+		free:     binpack.Capacity(template.Shape),
+		weights:  weights,
+	}
+	if template.Weighted {
+		b.instance = new(largestInstance(template, pools))
 	}
 	r.purchases = append(r.purchases, b)
 	return b

@@ -15,12 +15,11 @@ func (s *supply) offeredNowhere(t int) bool {
 	return true
 }
 
-// hold gives the hold that will end first, if every offered pool whose
-// instances have so many slots is held.
-func (s *supply) hold(t, slots int) (soonest *fleet.Hold) {
-	template := s.tables.templates[t]
-	for _, p := range template.Pools {
-		if s.unoffered(t, p) || (template.Weighted && p.Weight < slots) {
+// hold gives the hold that will end first, if every offered pool of some
+// weights is held.
+func (s *supply) hold(t int, weights weightRange) (soonest *fleet.Hold) {
+	for _, p := range s.tables.templates[t].Pools {
+		if s.unoffered(t, p) || !weights.has(p.Weight) {
 			continue
 		}
 		h := s.holdOn(t, p)
@@ -37,7 +36,7 @@ func (s *supply) hold(t, slots int) (soonest *fleet.Hold) {
 // whyClosed says why a template is not for sale, and until when. It is empty if it is.
 func (s *supply) whyClosed(t int) (string, time.Time) {
 	template := s.tables.templates[t]
-	h := s.hold(t, 0)
+	h := s.hold(t, anyWeight)
 	switch {
 	case template.Unusable != "":
 		return "cannot be used: " + template.Unusable, time.Time{}

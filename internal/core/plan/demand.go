@@ -57,7 +57,7 @@ func newDemand(tab *tables, o *scheduler.Observation, at time.Time) *demand {
 			Exclusive: job.Exclusive, belowThreshold: below, account: account,
 		}
 		d.needs = append(d.needs, need{
-			class: matcher.class(t, matcher.eligible(q, job.Select)),
+			class: matcher.class(t, matcher.match(q, job.Select)),
 			MemMB: job.MemMB, HostMemMB: job.HostMemMB,
 			from: int32(i), to: int32(i + 1), copies: job.Count,
 		})

@@ -98,7 +98,7 @@ func (r *round) oversized(w workload) bool {
 	}
 	for t := range options.All() {
 		template := r.tables.templates[t]
-		if !r.boughtBefore(t, w.template) || largestHost(template, r.supply.pools[t]) < job.Slots {
+		if !r.boughtBefore(t, w.template) || !r.sellsTypeFor(t, job, sample) {
 			continue
 		}
 		hosts := ceilDiv(w.jobs, binpack.Capacity(template.Shape).Copies(job))
@@ -107,6 +107,20 @@ func (r *round) oversized(w workload) bool {
 		}
 	}
 	return false
+}
+
+// sellsTypeFor reports whether a template whose shape holds a job has a type on
+// sale that suits it. sample may be nil.
+func (r *round) sellsTypeFor(t int, job binpack.Space, sample *need) bool {
+	template := r.tables.templates[t]
+	if !template.Weighted {
+		return r.supply.sells(t)
+	}
+	weights := weightsHolding(template, job)
+	if sample != nil {
+		weights = weights.and(sample.selectedWeights(t))
+	}
+	return len(r.supply.poolsFor(t, nil, weights)) > 0
 }
 
 // sampleFor gives a need to stand for a workload's jobs, whose requirements are

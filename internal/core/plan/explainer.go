@@ -27,6 +27,8 @@ type summaryKey struct {
 	// able counts the templates that could run it, and named are the first of them.
 	able  int
 	named [namedInSummary]int
+	// instance is set if one of those is weighted, to the words for the type that the need requires.
+	instance string
 }
 
 func (p *Plan) newExplainer() *explainer {
@@ -59,7 +61,7 @@ func (e *explainer) passedOver(n *need, chosen *templates.Template) (reasons []R
 		if template == chosen {
 			break
 		}
-		if n.eligible.Has(t) && e.largeEnough(n, t) && e.supply.hold(t, n.perHost()) != nil {
+		if n.eligible.Has(t) && e.largeEnough(n, t) && e.supply.hold(t, e.weights(n, t)) != nil {
 			reasons = append(reasons, e.reason(n, t))
 		}
 	}
@@ -68,6 +70,26 @@ func (e *explainer) passedOver(n *need, chosen *templates.Template) (reasons []R
 
 func (e *explainer) largeEnough(n *need, t int) bool {
 	return e.tables.instanceSize(t).Holds(n.space(n.perHost()))
+}
+
+// weights are those of a template's types that suit a need.
+func (e *explainer) weights(n *need, t int) weightRange {
+	return e.tables.weightsFor(n, t, n.space(n.perHost()))
+}
+
+// hasType reports whether a template that is large enough has a type that suits a need, on sale or not.
+func (e *explainer) hasType(n *need, t int) bool {
+	weights := e.weights(n, t)
+	return slices.ContainsFunc(e.tables.templates[t].Pools, func(p templates.Pool) bool { return weights.has(p.Weight) })
+}
+
+// describeType reads as in "2 slots, 8000 MB for select[ncpus>=4]".
+func (e *explainer) describeType(n *need) string {
+	text := describe(n.space(n.perHost()))
+	if n.weights != nil {
+		text += " for select[" + e.demand.selection(e.tables.queue(n.Queue), n) + "]"
+	}
+	return text
 }
 
 // reason says why a template gives no host to a need.
@@ -82,6 +104,8 @@ func (e *explainer) reason(n *need, t int) Reason {
 	case !e.largeEnough(n, t):
 		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host",
 			describe(e.tables.instanceSize(t)), describe(n.space(n.perHost())))
+	case !e.hasType(n, t):
+		r.Text = "has no type of " + e.describeType(n)
 	default:
 		r.Text, r.RetryAt = e.whyNotBought(n, t)
 	}
@@ -93,12 +117,12 @@ func (e *explainer) whyNotBought(n *need, t int) (string, time.Time) {
 	if text, until := e.supply.whyClosed(t); text != "" {
 		return text, until
 	}
-	if largestHost(e.tables.templates[t], e.supply.pools[t]) < n.perHost() {
-		slots := count(n.perHost(), "slot")
-		if h := e.supply.hold(t, n.perHost()); h != nil {
-			return fmt.Sprintf("has no type of %s that is not held (%s)", slots, h.Because), h.Until
+	weights := e.weights(n, t)
+	if len(e.supply.poolsFor(t, nil, weights)) == 0 {
+		if h := e.supply.hold(t, weights); h != nil {
+			return fmt.Sprintf("has no type of %s that is not held (%s)", e.describeType(n), h.Because), h.Until
 		}
-		return fmt.Sprintf("has no type of %s that the cloud sells", slots), time.Time{}
+		return fmt.Sprintf("has no type of %s that the cloud sells", e.describeType(n)), time.Time{}
 	}
 	tightest := slices.MinFunc(e.charges[n.account][t], func(a, b charge) int { return cmp.Compare(a.hosts(), b.hosts()) })
 	left := int(tightest.hosts())
@@ -141,8 +165,13 @@ func (e *explainer) summary(n *need) string {
 func (e *explainer) summaryKey(n *need) summaryKey {
 	able := e.sets.get()
 	defer e.sets.put(able)
-	e.tables.fittingOneInstance(able, n.space(n.perHost()))
+	e.tables.fitting(able, n.space(n.perHost()))
 	able.And(n.eligible)
+	for _, t := range e.tables.weighted {
+		if able.Has(t) && !e.hasType(n, t) {
+			able.Remove(t)
+		}
+	}
 	for t := len(e.tables.configured()); t < len(e.tables.templates); t++ {
 		able.Remove(t)
 	}
@@ -150,6 +179,9 @@ func (e *explainer) summaryKey(n *need) summaryKey {
 	for i := range min(key.able, namedInSummary) {
 		key.named[i] = first(able)
 		able.Remove(key.named[i])
+		if e.tables.templates[key.named[i]].Weighted {
+			key.instance = e.describeType(n)
+		}
 	}
 	return key
 }
@@ -160,7 +192,7 @@ func (e *explainer) whyNoTemplate(n *need) string {
 	t := first(n.eligible)
 	switch {
 	case t >= 0 && t < len(e.tables.configured()):
-		return "no template that it may use is large enough: it needs " + describe(n.space(n.perHost())) + " on one host"
+		return "no template that it may use is large enough: it needs " + e.describeType(n) + " on one host"
 	case q.hosts.Empty():
 		return fmt.Sprintf("no template is among the RC_HOSTS of queue %q", n.Queue)
 	case strings.TrimSpace(e.demand.selection(q, n)) == "":

@@ -20,11 +20,20 @@ type hostSearch struct {
 // wholeCopy is the search for a host that can run all of one copy.
 func (n *need) wholeCopy() hostSearch { return hostSearch{space: n.space(n.Slots), missing: n.Slots} }
 
-func (s *hostSearch) query() binpack.Query {
-	if s.location == nil {
-		return binpack.Query{Space: s.space}
+// query puts a search for the current need in the index's terms.
+func (r *round) query(want *hostSearch) binpack.Query {
+	q := binpack.Query{Space: want.space}
+	if want.location != nil {
+		q.Location = want.location.number
 	}
-	return binpack.Query{Space: s.space, Location: s.location.number}
+	if r.need.weights != nil {
+		q.Accept = r.acceptSuited(want.space)
+	}
+	return q
+}
+
+func (r *round) acceptSuited(space binpack.Space) func(binpack.ID) bool {
+	return func(id binpack.ID) bool { return r.suits(r.bin(id), space) }
 }
 
 // findOrBuy gives the bin that a copy should go on, or nil. It looks among the
@@ -42,7 +51,7 @@ func (r *round) findOrBuy(usable, toBuy resreq.Set, want *hostSearch) *bin {
 // find gives the best bin of a group, among those of some templates, or nil.
 func (r *round) find(group *binGroup, among resreq.Set, want *hostSearch) *bin {
 	if !r.need.Exclusive {
-		if id, found := group.used.First(among, want.query()); found {
+		if id, found := group.used.First(among, r.query(want)); found {
 			return r.bin(id)
 		}
 	}
@@ -58,7 +67,7 @@ func (r *round) findEmpty(empty *binpack.Index, among resreq.Set, want *hostSear
 	tied := r.sets.get()
 	defer r.sets.put(tied)
 	var soonest *bin
-	for id := range empty.FirstOfEach(among, want.query()) {
+	for id := range empty.FirstOfEach(among, r.query(want)) {
 		b := r.bin(id)
 		if soonest == nil || compareReadiness(b, soonest) < 0 {
 			soonest = b
@@ -74,7 +83,7 @@ func (r *round) findEmpty(empty *binpack.Index, among resreq.Set, want *hostSear
 	chosen := r.chooseAmongEmpty(tied, among, empty, want)
 	clear(tied)
 	tied.Add(chosen)
-	id, _ := empty.First(tied, want.query()) // it was found just above
+	id, _ := empty.First(tied, r.query(want)) // it was found just above
 	return r.bin(id)
 }
 

@@ -18,14 +18,14 @@ type matcher struct {
 	demand *demand
 	tables *tables
 	// known has the answers for the first few thousand selections.
-	known map[selection]*resreq.Set
-	// sets has each answer by its content, and classes each class, so that needs
+	known map[selection]*match
+	// matches has each answer by its content, and classes each class, so that needs
 	// share them. Even selections that all differ have few different answers.
-	sets    map[string]*resreq.Set
+	matches map[string]*match
 	classes map[classKey]*class
-	// found and key are buffers that only eligible uses.
-	found resreq.Set
-	key   []byte
+	// found, foundWeights and key are buffers that only match uses.
+	found, foundWeights resreq.Set
+	key                 []byte
 }
 
 type selection struct {
@@ -35,47 +35,56 @@ type selection struct {
 
 type classKey struct {
 	traits
-	eligible *resreq.Set
+	match *match
 }
 
 func newMatcher(d *demand, tab *tables) matcher {
 	return matcher{
-		demand: d, tables: tab, found: tab.index.NewSet(),
-		known: map[selection]*resreq.Set{}, sets: map[string]*resreq.Set{}, classes: map[classKey]*class{},
+		demand: d, tables: tab, found: tab.index.NewSet(), foundWeights: tab.weights.index.NewSet(),
+		known: map[selection]*match{}, matches: map[string]*match{}, classes: map[classKey]*class{},
 	}
 }
 
-// eligible gives the templates that a queue allows and a job's select[] accepts.
-// The set is shared, and must not be changed.
-func (m *matcher) eligible(q *queue, text string) *resreq.Set {
-	if set, ok := m.known[selection{q, text}]; ok {
-		return set
+// match gives what a queue allows and a job's select[] accepts. It is shared,
+// and must not be changed.
+func (m *matcher) match(q *queue, text string) *match {
+	if answer, ok := m.known[selection{q, text}]; ok {
+		return answer
 	}
-	_ = m.tables.index.Select(m.demand.withQueueSelection(q, text), m.found) // what cannot be read matches nothing; Why says so
+	whole := m.demand.withQueueSelection(q, text)
+	_ = m.tables.index.Select(whole, m.found) // what cannot be read matches nothing; Why says so
 	m.found.And(q.hosts)
-	m.key = m.key[:0]
-	for _, word := range m.found {
-		m.key = binary.LittleEndian.AppendUint64(m.key, word)
+	m.key = appendSet(m.key[:0], m.found)
+	if len(m.tables.weighted) > 0 {
+		_ = m.tables.weights.index.Select(whole, m.foundWeights)
+		m.key = appendSet(m.key, m.foundWeights)
 	}
-	set, ok := m.sets[string(m.key)]
+	answer, ok := m.matches[string(m.key)]
 	if !ok {
-		set = new(slices.Clone(m.found))
-		if len(m.sets) < maxShared {
-			m.sets[string(m.key)] = set
+		answer = &match{eligible: slices.Clone(m.found), weights: m.tables.weights.ranges(m.foundWeights, m.found)}
+		if len(m.matches) < maxShared {
+			m.matches[string(m.key)] = answer
 		}
 	}
 	if len(m.known) < maxSelections {
-		m.known[selection{q, text}] = set
+		m.known[selection{q, text}] = answer
 	}
-	return set
+	return answer
 }
 
-func (m *matcher) class(t traits, eligible *resreq.Set) *class {
-	c, ok := m.classes[classKey{t, eligible}]
+func appendSet(key []byte, set resreq.Set) []byte {
+	for _, word := range set {
+		key = binary.LittleEndian.AppendUint64(key, word)
+	}
+	return key
+}
+
+func (m *matcher) class(t traits, allowed *match) *class {
+	c, ok := m.classes[classKey{t, allowed}]
 	if !ok {
-		c = &class{t, *eligible}
+		c = &class{t, *allowed}
 		if len(m.classes) < maxShared {
-			m.classes[classKey{t, eligible}] = c
+			m.classes[classKey{t, allowed}] = c
 		}
 	}
 	return c

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"maps"
+
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
@@ -20,8 +22,15 @@ type need struct {
 // class is the part of a need that many needs share, even where no two jobs are alike.
 type class struct {
 	traits
-	// eligible are the templates that its jobs may run on, if they are large enough.
+	match
+}
+
+// match is what a queue and a select[] allow.
+type match struct {
+	// eligible are the templates that the jobs may run on, if they are large enough.
 	eligible resreq.Set
+	// weights has the weighted templates of which only some types will do. It is nil if there are none.
+	weights map[int]weightRange
 }
 
 // traits are the fields of a class that can be compared.
@@ -92,6 +101,8 @@ func (n *need) noEasierThan(other *need) bool {
 	case other.belowThreshold && !n.belowThreshold:
 		return false
 	case other.Same != "" && other.Same != n.Same:
+		return false
+	case other.weights != nil && !maps.Equal(n.weights, other.weights):
 		return false
 	}
 	return subset(n.eligible, other.eligible)

@@ -14,9 +14,9 @@ type orderKey struct {
 	// location is nil where the hosts may be anywhere.
 	location *location
 	gang     bool
-	// pools counts the pools that are large enough for the hosts' jobs. It
-	// varies only for a weighted template.
-	pools int
+	// weights are those of the pools that suit the hosts' jobs. They vary only
+	// for a weighted template.
+	weights weightRange
 }
 
 // orderPurchases gathers the bins that were bought into as few orders as it can.
@@ -25,8 +25,10 @@ func (r *round) orderPurchases() {
 	batches := map[orderKey]batch{}
 	for _, b := range r.purchases {
 		key := orderKey{template: b.template, account: b.lastNeed.account, location: r.requiredLocation(b), gang: b.gang != 0}
-		pools := r.supply.poolsFor(b.template, key.location, b.widest)
-		key.pools = len(pools)
+		pools := r.supply.poolsFor(b.template, key.location, b.weights)
+		if b.instance != nil {
+			key.weights = weightsOf(pools)
+		}
 		known, ok := batches[key]
 		if !ok {
 			known = batch{order: len(r.Orders), firstGang: b.gang}

@@ -59,8 +59,10 @@ type placement struct {
 	need int
 	// upTo counts the need's copies in this placement and the earlier ones.
 	upTo     int
-	template int
-	stage    fleet.Stage
+	template int32
+	// undersized says that the hosts came too small for the copies.
+	undersized bool
+	stage      fleet.Stage
 }
 
 // Plan places the stock's pending jobs and requests.

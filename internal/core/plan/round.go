@@ -121,8 +121,8 @@ func (r *round) fill(b *bin, each binpack.Space) {
 	if !r.need.Exclusive {
 		copies = min(r.left, b.free.Copies(each))
 	}
+	r.limitTypes(b, each)
 	r.take(b, each, copies)
-	b.widest = max(b.widest, each.Slots)
 	r.claim(b, copies, b.stage == fleet.Open)
 	r.recordPlacement(b, copies)
 	r.advance(copies)
@@ -164,10 +164,10 @@ func (r *round) claim(b *bin, copies int, ready bool) {
 // hosts, b is the one that will be ready last.
 func (r *round) recordPlacement(b *bin, copies int) {
 	r.placed[r.needIndex] += copies
-	p := placement{need: r.needIndex, upTo: r.placed[r.needIndex], template: b.template, stage: b.stage}
+	p := placement{need: r.needIndex, upTo: r.placed[r.needIndex], template: int32(b.template), stage: b.stage, undersized: r.undersized(b)}
 	if n := len(r.placements); n > 0 {
 		last := &r.placements[n-1]
-		if last.need == p.need && last.template == p.template && last.stage == p.stage {
+		if last.need == p.need && last.template == p.template && last.stage == p.stage && last.undersized == p.undersized {
 			last.upTo = p.upTo
 			return
 		}

@@ -35,7 +35,7 @@ func (p *Plan) Standings() []Standing {
 			Requested: held.Coming,
 			Allocated: held.Hosts - held.Coming - held.Leaving,
 			Leaving:   held.Leaving,
-			Hold:      p.supply.hold(t, 0),
+			Hold:      p.supply.hold(t, anyWeight),
 		}
 		s.Closed, _ = p.supply.whyClosed(t)
 		s.Available, s.Bound = p.supply.available(t)

@@ -70,18 +70,18 @@ func outlasts(a, b *fleet.Hold) bool {
 
 func (s *supply) sells(t int) bool { return len(s.pools[t]) > 0 }
 
-func (s *supply) sellsAt(t int, l *location) bool { return len(s.poolsFor(t, l, 0)) > 0 }
+func (s *supply) sellsAt(t int, l *location) bool { return len(s.poolsFor(t, l, anyWeight)) > 0 }
 
 // poolsFor are a template's pools for sale at a location, or with nil anywhere.
-// For a weighted template, it leaves out the types with fewer than so many slots.
-func (s *supply) poolsFor(t int, l *location, slots int) []templates.Pool {
+// For a weighted template, it leaves out the types of other weights.
+func (s *supply) poolsFor(t int, l *location, weights weightRange) []templates.Pool {
 	template := s.tables.templates[t]
 	if l == nil && !template.Weighted {
 		return s.pools[t]
 	}
 	var pools []templates.Pool
 	for _, p := range s.pools[t] {
-		if template.Weighted && p.Weight < slots {
+		if !weights.has(p.Weight) {
 			continue
 		}
 		if l != nil && p.Location == "" && l.name != "" && l.templates.Has(t) {
@@ -126,18 +126,6 @@ func (s *supply) byPrice(tier tier) []int {
 		s.sorted[tier] = sorted
 	}
 	return sorted
-}
-
-// largestHost is the slots of the largest instance that some of a template's
-// pools can give, or 0 if there are none.
-func largestHost(t *templates.Template, pools []templates.Pool) (slots int) {
-	if len(pools) > 0 && !t.Weighted {
-		return t.Shape.Slots
-	}
-	for _, p := range pools {
-		slots = max(slots, p.Weight)
-	}
-	return slots
 }
 
 // soleLocation is the location of some pools if they have only one, and otherwise empty.

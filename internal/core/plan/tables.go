@@ -22,6 +22,7 @@ type tables struct {
 	tiers []tier
 	// weighted are the templates whose instances vary in size.
 	weighted []int
+	weights  *weightIndex
 	// serialFit and parallelFit rank the templates by best fit, for jobs of one
 	// slot and of more. They are nil unless best fit is on.
 	serialFit, parallelFit []int
@@ -68,6 +69,7 @@ func newTables(cfg *config.Config, ts []*templates.Template) *tables {
 			tab.weighted = append(tab.weighted, i)
 		}
 	}
+	tab.weights = newWeightIndex(ts, tab.weighted)
 	if cfg.Limits.BestFit {
 		tab.serialFit = ranks(ts, compareFit)
 		tab.parallelFit = ranks(ts, func(a, b *templates.Template) int {
@@ -115,19 +117,10 @@ func (tab *tables) fitting(dst resreq.Set, space binpack.Space) {
 // template. Only for a weighted template can that be less than its shape.
 func (tab *tables) instanceSize(t int) binpack.Space {
 	template := tab.templates[t]
-	size := binpack.Capacity(template.Shape)
-	size.Slots = min(size.Slots, largestHost(template, template.Pools))
-	return size
-}
-
-// fittingOneInstance sets dst to the templates whose instanceSize holds some space.
-func (tab *tables) fittingOneInstance(dst resreq.Set, space binpack.Space) {
-	tab.fitting(dst, space)
-	for _, t := range tab.weighted {
-		if !tab.instanceSize(t).Holds(space) {
-			dst.Remove(t)
-		}
+	if template.Weighted {
+		return largestInstance(template, template.Pools)
 	}
+	return binpack.Capacity(template.Shape)
 }
 
 // newQueue returns nil for a queue that does not borrow.

@@ -117,6 +117,8 @@ func TestEveryOrderHasAPool(t *testing.T) {
 		for range rapid.IntRange(1, 8).Draw(t, "jobs") {
 			j := job{Count: rapid.IntRange(1, 3).Draw(t, "count"), Slots: rapid.IntRange(1, 9).Draw(t, "slots")}
 			j.SlotsPerHost = rapid.IntRange(0, j.Slots).Draw(t, "slots per host")
+			j.HostMemMB = rapid.SampledFrom([]int{0, 1000, 6000}).Draw(t, "memory per host")
+			j.Select = rapid.SampledFrom([]string{"", "", "ncpus>=4", "ncpus<=4", "ncpus!=3"}).Draw(t, "select")
 			pending = append(pending, j)
 		}
 		s := newSite(all, pending)

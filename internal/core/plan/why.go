@@ -153,6 +153,9 @@ func (p *Plan) placementReasons(need, before, copies int) (reasons []Reason) {
 			break
 		}
 		r := Reason{Template: p.tables.templates[at.template], Text: placedText[at.stage]}
+		if at.undersized {
+			r.Text = "gave a host that is too small for it; compare the template's mem and ngpus with its types and their weights"
+		}
 		if !slices.Contains(reasons, r) {
 			reasons = append(reasons, r)
 		}

@@ -28,6 +28,8 @@ type Query struct {
 	// Space must be free in the bin. It has at least one slot.
 	Space    Space
 	Location Location
+	// Accept, unless it is nil, is asked about each bin that would otherwise be found.
+	Accept func(ID) bool
 }
 
 // Position is where an index keeps a bin.
@@ -149,7 +151,7 @@ func (x *Index) search(among resreq.Set, q *Query, found func(l *list, offset in
 				if !found(l, offset) {
 					return
 				}
-			} else if bound != nil {
+			} else if bound != nil && q.Accept == nil {
 				bound[template] = q.Space.MemMB
 			}
 		}

@@ -106,6 +106,9 @@ func (l *list) firstBelow(q *Query, i int) int {
 		if q.Location != Anywhere && l.entries[offset].location != q.Location {
 			return notFound
 		}
+		if q.Accept != nil && !q.Accept(l.entries[offset].id) {
+			return notFound
+		}
 		return offset
 	}
 	if found := l.firstBelow(q, 2*i); found != notFound {

@@ -25,6 +25,11 @@ func (s Space) Holds(other Space) bool {
 	return s.Slots >= other.Slots && s.MemMB >= other.MemMB && s.GPUs >= other.GPUs
 }
 
+// AtMost is s with no more of any resource than limit has.
+func (s Space) AtMost(limit Space) Space {
+	return Space{min(s.Slots, limit.Slots), min(s.MemMB, limit.MemMB), min(s.GPUs, limit.GPUs)}
+}
+
 // Copies is how many times each fits in s. each must have at least one slot.
 func (s Space) Copies(each Space) int {
 	n := s.Slots / each.Slots
