@@ -58,6 +58,8 @@ type Provider struct {
 	Name, Type string
 	// Settings is nil where no driver serves the type; it then has no templates.
 	Settings providers.Settings
+	// TemplatesUnknown says that its scripts could not list its templates, which is not the same as having none.
+	TemplatesUnknown bool
 	// HostTimeout is provHostTimeOut; 0 means never.
 	HostTimeout time.Duration
 	// BillingPeriod keeps an idle host until one is nearly over; 0 is none.

@@ -123,6 +123,7 @@ func (l *loader) readScriptTemplates(from templateSource, settings ScriptSetting
 		root, err = lenientjson.Parse(text)
 	}
 	if err != nil {
+		from.TemplatesUnknown = true
 		at.warnf("provider %.60q has no templates until a reload finds them: %v", from.Name, err)
 		return
 	}
@@ -151,6 +152,7 @@ func (l *loader) takeScriptTemplates(at place, root *lenientjson.Value, from tem
 	if l.problems[problems:].HasErrors() {
 		l.problems[problems:].errorsToWarnings()
 		l.Templates = l.Templates[:templates]
+		from.TemplatesUnknown = true
 		at.warnf("provider %.60q has no templates until this is mended", from.Name)
 	}
 }

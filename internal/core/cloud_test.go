@@ -19,6 +19,9 @@ type cloud struct {
 	// accepted are the launches that it has taken, by token.
 	accepted map[string][]*machine
 
+	// account is whose the credentials are.
+	account string
+	linkCut bool
 	// room is how many more machines it has, or -1 for any number.
 	room int
 	// soldOut are the types of a weighted template that it does not have.
@@ -46,12 +49,22 @@ type machine struct {
 	// joinsAt is zero for one that never boots.
 	visibleAt, joinsAt time.Time
 	admitted, joined   bool
-	// cutAt is when the scheduler first lost its link to it.
+	account            string
+	// cut says that the scheduler cannot reach it, and cutAt when it first could not.
+	cut   bool
 	cutAt time.Time
-	// fair says that rule 9 allows its jobs to be ended.
+	// hidden says that the scheduler does not list it.
+	hidden, wasHidden bool
+	wasImpaired       bool
+	// behindHeldLink says that the daemon has seen its link go down, and that is still cut.
+	behindHeldLink bool
+	// twins says that a twin launched it.
+	twins bool
+	// fair says that the cloud or an administrator may end its jobs.
 	fair bool
-	// listed says that an observation which has been answered had it.
-	listed bool
+	seen sighting
+	// reportedKept says that an error has given the command that would end it.
+	reportedKept bool
 }
 
 func (m *machine) runs() bool { return m.State == providers.Running }
@@ -74,6 +87,9 @@ func (f fault) error() *providers.Error {
 func (f fault) takesEffect() bool { return f == none || f == lostReply }
 
 func (c *cloud) launch(l providers.Launch) (result providers.Launched, err error) {
+	if l.CloudAccount != "" && l.CloudAccount != c.account {
+		return result, providers.WrongAccount(c.account, l.CloudAccount)
+	}
 	token := l.Ownership.Launch
 	_, repeat := c.accepted[token]
 	fault := c.launchFault
@@ -114,17 +130,23 @@ func (c *cloud) fill(l providers.Launch) (pools []templates.Pool, made int) {
 }
 
 func (c *cloud) create(l providers.Launch, pool templates.Pool) *machine {
+	m := c.add(l, pool)
+	c.checkLimits(m)
+	return m
+}
+
+func (c *cloud) add(l providers.Launch, pool templates.Pool) *machine {
 	c.made++
 	if c.room > 0 {
 		c.room--
 	}
 	// Addresses, and so names, are used again as soon as they can be.
 	octet := 1
-	for slices.ContainsFunc(c.live(), func(m *machine) bool { return m.Name == fmt.Sprintf("%s-%d", c.name, octet) }) {
+	for slices.ContainsFunc(c.live(), func(m *machine) bool { return m.Name == c.hostName(octet) }) {
 		octet++
 	}
-	m := &machine{template: l.Template, visibleAt: c.now.Add(c.lag), Instance: providers.Instance{
-		ID: fmt.Sprintf("i-%s%d", c.name, c.made), Name: fmt.Sprintf("%s-%d", c.name, octet),
+	m := &machine{account: c.account, template: l.Template, visibleAt: c.now.Add(c.lag), Instance: providers.Instance{
+		ID: fmt.Sprintf("i-%s%d", c.name, c.made), Name: c.hostName(octet),
 		Address: fmt.Sprintf("10.%d.%d.%d", c.name[0], octet/256, octet%256),
 		State:   providers.Running, LaunchedAt: c.now, Ownership: l.Ownership, Pool: pool,
 	}}
@@ -135,8 +157,14 @@ func (c *cloud) create(l providers.Launch, pool templates.Pool) *machine {
 		m.joinsAt = c.now.Add(c.boot)
 	}
 	c.machines = append(c.machines, m)
-	c.checkLimits(m)
 	return m
+}
+
+func (c *cloud) hostName(octet int) string {
+	if c.disguise.domain != "" {
+		return fmt.Sprintf("%s-%d.cloud.example", c.name, octet)
+	}
+	return fmt.Sprintf("%s-%d", c.name, octet)
 }
 
 func (c *cloud) live() []*machine {
@@ -147,29 +175,31 @@ func (c *cloud) snapshot(q providers.Query) (s providers.Snapshot, err error) {
 	if e := c.snapshotFault.error(); e != nil {
 		return s, e
 	}
+	s.CloudAccount = c.account
 	for _, l := range q.Launches {
 		s.Finished = append(s.Finished, providers.Finished{Token: l.Ownership.Launch, Made: len(c.accepted[l.Ownership.Launch])})
 	}
 	for _, m := range c.machines {
-		if !m.visibleAt.After(c.now) && c.snapshotFault != pretence {
+		if !m.visibleAt.After(c.now) && c.snapshotFault != pretence && m.account == c.account {
 			s.Instances, m.visibleAt = append(s.Instances, m.Instance), time.Time{} // whatever our clock does next
 		}
 	}
 	for _, in := range q.Expected {
-		if !slices.ContainsFunc(c.machines, func(m *machine) bool { return m.ID == in.ID }) {
+		if !slices.ContainsFunc(c.machines, func(m *machine) bool { return m.ID == in.ID && m.account == c.account }) {
 			s.Missing = append(s.Missing, in.ID)
 		}
 	}
 	// One that has been shown gone is soon forgotten.
-	c.machines = slices.DeleteFunc(c.machines, func(m *machine) bool { return m.State == providers.Gone && !m.visibleAt.After(c.now) })
+	c.machines = slices.DeleteFunc(c.machines, func(m *machine) bool {
+		return m.State == providers.Gone && !m.visibleAt.After(c.now) && m.account == c.account
+	})
 	return s, nil
 }
 
-func (c *cloud) terminate(instances []providers.Instance, unlisted []string) (failures []*providers.Error) {
+func (c *cloud) terminate(instances []providers.Instance, allowed []string) (failures []*providers.Error) {
 	for _, m := range c.machines {
-		if c.terminateFault.takesEffect() && slices.ContainsFunc(instances, func(in providers.Instance) bool { return in.ID == m.ID }) {
-			// No one can close a host that is not in the cluster yet. Its jobs must still run again.
-			m.fair = m.fair || slices.Contains(unlisted, m.ID)
+		if c.terminateFault.takesEffect() && m.account == c.account && slices.ContainsFunc(instances, func(in providers.Instance) bool { return in.ID == m.ID }) {
+			m.fair = m.fair || slices.Contains(allowed, m.ID)
 			c.end(m, providers.Gone)
 		}
 	}

@@ -67,15 +67,14 @@ func (c *Core) Step(now time.Time, events ...Event) Result {
 }
 
 func (c *Core) replan(now time.Time) {
-	if !c.fleet.NeedsPlan() {
-		return
+	for c.fleet.NeedsPlan() {
+		c.plan = c.planner.Plan(c.fleet.Stock(), now)
+		orders := c.plan.Orders
+		if c.DryRun {
+			orders = nil
+		}
+		c.fleet.Apply(c.plan.Claims, orders)
 	}
-	c.plan = c.planner.Plan(c.fleet.Stock(), now)
-	orders := c.plan.Orders
-	if c.DryRun {
-		orders = nil
-	}
-	c.fleet.Apply(c.plan.Claims, orders)
 }
 
 // NextDeadline is when to step again if no event comes first. It is zero when

@@ -126,3 +126,28 @@ func spoil(v any, try func()) {
 		}
 	}
 }
+
+func TestTemplatesThatCannotBeListedAreNotRemoved(t *testing.T) {
+	cfg := site(template("a", "one", 0, 5, 1))
+	w := started(t, cfg)
+	w.step(core.Hold{Template: "one"}, core.Request{Template: "one", Account: "default", Count: 2})
+	unknown := site()
+	unknown.Providers = []*config.Provider{{Name: "a", TemplatesUnknown: true}}
+	w.configure(unknown)
+	w.start()
+	w.configure(cfg)
+	w.run(time.Minute)
+	w.wantStates("")
+	w.step(core.Release{Template: "one"})
+	w.run(2 * time.Minute)
+	w.wantStates("allocated allocated")
+}
+
+func TestAProviderWithTheSameSettingsHasNotMoved(t *testing.T) {
+	now := []fleet.Opened{{Provider: fleet.Provider{Name: "a", Type: "plain", Scope: "east", Settings: []byte(`{"region":"east"}`)}}}
+	for settings, refused := range map[string]bool{`{"region":"east"}`: false, `{"region":"west"}`: true} {
+		if err := fleet.CheckScopes([]fleet.Provider{{Name: "a", Type: "plaxn", Settings: []byte(settings)}}, now); (err != nil) != refused {
+			t.Errorf("with the stored settings %s: %v", settings, err)
+		}
+	}
+}

@@ -69,22 +69,19 @@ func TestOneSnapshotDoesNotEndManyHosts(t *testing.T) {
 
 func TestALinkThatIsDownForHoursCostsNoJob(t *testing.T) {
 	w := busy(t, 8)
-	reach := func(reachable bool) {
-		for _, m := range w.machines() {
-			w.queue.SetReachable(w.now, m.ID, reachable)
-		}
-	}
-	reach(false)
-	w.submit(scheduler.Job{}, time.Minute)
+	w.cfg.Timing.AbnormalHardSet = true
+	w.cloud("a").cutLink(true)
+	w.submit(scheduler.Job{Count: 5}, time.Minute)
 	w.run(3 * time.Hour)
 	w.start()
 	w.run(3 * time.Hour)
-	w.wantStates(times(8, "allocated"))
-	w.wantErrors("LinkDown")
 	w.wantWhy("2", "a/one is held (the link to its hosts seems to be down)")
-	reach(true)
+	if trials := w.cloud("a").made - 8; trials < 30 || trials > 36 {
+		t.Errorf("%d hosts were tried in 36 request delays", trials)
+	}
+	w.cloud("a").cutLink(false)
 	w.run(20 * time.Minute)
-	if counts := w.queue.Counts(); counts.Running != 8 || counts.Finished != 1 {
+	if counts := w.queue.Counts(); counts.Running != 8 || counts.Finished != 5 {
 		t.Errorf("the jobs are %+v", counts)
 	}
 }
@@ -92,8 +89,8 @@ func TestALinkThatIsDownForHoursCostsNoJob(t *testing.T) {
 func TestTheHardLimitEndsOneUnreachableHost(t *testing.T) {
 	w := busy(t, 8)
 	m := w.machines()[0]
-	m.cutAt = w.now
-	w.queue.SetReachable(w.now, m.ID, false)
+	w.cfg.Timing.AbnormalHardSet = true
+	w.cut(true, m)
 	w.run(30 * time.Minute)
 
 	w.observeFault = "transient" // these hours prove nothing
@@ -152,9 +149,9 @@ func TestABootingHostIsNotTimedOutWhileABusyStrangerCouldBeIt(t *testing.T) {
 	w.submit(scheduler.Job{}, time.Minute)
 	w.run(time.Hour)
 	w.wantStates("booting")
-	w.distort = nil
-	w.run(time.Minute)
-	w.wantErrors("HostTimeout")
+	if e := w.errors[0]; e.Code != "HostMismatch" || !strings.HasSuffix(e.Message, "ebadmin rc return --force i-a1") {
+		t.Errorf("the first error is %+v", e)
+	}
 }
 
 func TestAnotherOwnersInstanceIsAStrayUntilTheSchedulerVouchesForIt(t *testing.T) {

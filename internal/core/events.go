@@ -1,8 +1,11 @@
 package core
 
 import (
+	"time"
+
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -100,3 +103,8 @@ func (e Failed) apply(s *step) { s.Report(e.Provider, e.Err) }
 type Delivered struct{ ErrorID string }
 
 func (e Delivered) apply(s *step) { s.Delivered(e.ErrorID) }
+
+// Suspended says that the daemon did not run for a while. It precedes the answers that came meanwhile.
+type Suspended struct{ From, To time.Time }
+
+func (e Suspended) apply(s *step) { s.Suspended(ledger.Span(e)) }

@@ -67,6 +67,7 @@ type layout struct {
 	// weightedSlots is the size of a weighted template whose types have 4, 2 and 1 slots, or 0 for none.
 	weightedSlots int
 	budget        config.Budget
+	hardLimitSet  bool
 }
 
 func (l layout) site(priorities [3]int, edition int, withB bool) *config.Config {
@@ -82,6 +83,7 @@ func (l layout) site(priorities [3]int, edition int, withB bool) *config.Config 
 	}
 	cfg := site(ts...)
 	cfg.Timing.Update, cfg.Timing.Query, cfg.Timing.TTL = 30*time.Second, time.Minute, 3*time.Hour
+	cfg.Timing.AbnormalHardSet = l.hardLimitSet
 	cfg.Policies = []config.Policy{
 		{Name: "each", Accounts: config.Consumers{Each: true}, MaxNumber: new(9)},
 		{Name: "money", Budget: l.budget},
@@ -92,10 +94,16 @@ func (l layout) site(priorities [3]int, edition int, withB bool) *config.Config 
 func newModel(t *rapid.T) *model {
 	l := layout{
 		twoProviders:  rapid.Bool().Draw(t, "two providers"),
+		hardLimitSet:  rapid.Bool().Draw(t, "hard limit set"),
 		weightedSlots: pick(t, "weighted slots", 0, 4, 6),
 		budget:        pick(t, "budget", config.Budget{}, config.Budget{PerHour: new(30.0)}, config.Budget{PerDay: new(40.0)}),
 	}
-	w := newWorld(t, l.site([3]int{2, 1, 0}, 0, true), rapid.Bool().Draw(t, "IDs hidden"))
+	ids := pick(t, "IDs", "true", "true", "", "i-a1", "i-image")
+	w := newWorld(t, l.site([3]int{2, 1, 0}, 0, true), ids != "true")
+	if ids != "true" {
+		w.disguise.id = ids
+	}
+	w.disguise.domain, w.readmits = pick(t, "domain", "", "site.example"), rapid.Bool().Draw(t, "readmits")
 	w.trace = func(format string, args ...any) { t.Logf("%9s  %s", w.now.Sub(epoch), lazy{format, args}) }
 	w.piecemeal = rapid.Bool().Draw(t, "piecemeal observations")
 	if l.twoProviders {
@@ -205,7 +213,10 @@ func (m *model) Heal(*rapid.T) {
 	for _, c := range m.clouds {
 		c.launchFault, c.snapshotFault, c.terminateFault, c.room, c.lag = none, none, none, -1, 0
 		clear(c.soldOut)
+		c.account = m.storedAccount(c)
+		c.cutLink(false)
 	}
+	m.hide(false, m.machines()...)
 }
 
 func (m *model) Mishap(t *rapid.T) {
@@ -214,7 +225,7 @@ func (m *model) Mishap(t *rapid.T) {
 		return
 	}
 	victim := machines[rapid.IntRange(0, len(machines)-1).Draw(t, "machine")]
-	c, what := m.cloud(victim.template.Provider), pick(t, "mishap", "deleted", "stopped", "notice", "ailing", "cut", "mended", "closed")
+	c, what := m.cloud(victim.template.Provider), pick(t, "mishap", "deleted", "stopped", "notice", "ailing", "impaired", "hidden", "cut", "mended", "closed")
 	m.trace("%s is %s", victim.ID, what)
 	victim.fair = victim.fair || what == "deleted" || what == "stopped" || what == "notice"
 	switch what {
@@ -226,14 +237,16 @@ func (m *model) Mishap(t *rapid.T) {
 		victim.ReclaimAt = fleet.Sooner(victim.ReclaimAt, m.now.Add(2*time.Minute))
 	case "ailing":
 		victim.Ailing = "fails its checks"
+	case "impaired":
+		victim.Ailing, victim.Impaired, victim.wasImpaired = "fails its checks", true, true
+		m.cut(true, victim)
+	case "hidden":
+		m.hide(true, victim)
 	case "cut", "mended":
-		if victim.runs() && victim.joined {
-			victim.cutAt = fleet.Sooner(victim.cutAt, m.now)
-			m.queue.SetReachable(m.now, victim.ID, what == "mended")
-		}
+		m.cut(what == "cut", victim)
 	case "closed":
-		if victim.runs() && victim.joined {
-			_ = m.queue.Act(m.now, scheduler.Close, []scheduler.Target{{Name: victim.Name, InstanceID: victim.ID}})
+		if victim.runs() && victim.joined && !victim.hidden {
+			_ = m.queue.Act(m.now, scheduler.Close, []scheduler.Target{{Name: m.disguise.name(victim), InstanceID: victim.ID}})
 		}
 	}
 }
@@ -266,15 +279,23 @@ func (m *model) recover() {
 	m.trace("the faults stop")
 	m.Heal(nil)
 	m.disk.share = nil
-	for _, machine := range m.machines() {
-		m.queue.SetReachable(m.now, machine.ID, true)
-	}
+	m.cut(false, m.machines()...)
+	m.run(5 * time.Minute) // a twin's last launch comes to light
 	m.step(core.Resume{}, core.Release{Template: "large"})
 	if m.layout.budget.PerDay != nil {
 		m.layout.budget.PerDay = new(1e6) // or the jobs could take months
 		m.configure(m.layout.site([3]int{2, 1, 0}, 0, true))
 	}
 	for deadline := m.now.Add(7 * 24 * time.Hour); ; {
+		for _, machine := range m.machines() {
+			if machine.twins && machine.account != m.cloud(machine.template.Provider).account {
+				m.cloud(machine.template.Provider).end(machine, providers.Gone) // its owner's business
+			}
+			if machine.reportedKept && !machine.joined {
+				m.cloud(machine.template.Provider).end(machine, providers.Stopped) // as `ebnode watch` would
+			}
+		}
+		m.expireEntries()
 		m.run(time.Minute)
 		view := m.core.View()
 		if m.queue.Counts().Left()+len(m.machines())+len(view.Hosts)+len(view.Launches)+len(view.Requests)+len(m.queue.Observe(m.now).Hosts) == 0 {

@@ -29,8 +29,8 @@ func (o *observer) read() core.Event {
 		return nil
 	}
 	if !o.piecemeal || o.readings == 2 {
-		o.hosts = withLoads(now.Hosts, o.loads)
-		o.joined = slices.DeleteFunc(o.machines(), func(m *machine) bool { return !m.joined })
+		o.hosts = o.lie(withLoads(now.Hosts, o.loads))
+		o.joined = slices.DeleteFunc(o.machines(), func(m *machine) bool { return !m.joined || m.hidden })
 	}
 	if o.piecemeal && o.readings == 2 {
 		return nil
@@ -41,7 +41,6 @@ func (o *observer) read() core.Event {
 	if o.distort != nil {
 		o.distort(now)
 	}
-	o.listing = o.joined
 	return core.Observed{Observation: now}
 }
 

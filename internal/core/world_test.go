@@ -61,8 +61,20 @@ type world struct {
 	newcomers []*machine
 	// damaged says that the test has spoilt a stored record.
 	damaged bool
-	// listing are the machines in the observation that is about to be answered.
-	listing []*machine
+	// observer makes the observation that is under way.
+	observer *observer
+	disguise disguise
+	// readmits says that an admission brings back a host that the scheduler has lost.
+	readmits bool
+	// hasLostHosts says that the scheduler has lost some host at some time.
+	hasLostHosts bool
+	// listsOurs says that the last observation had some machine.
+	listsOurs bool
+	// twins counts a twin's launches, and twinKnown says that the store knows of one.
+	twins     int
+	twinKnown bool
+	// asked are the tokens of the launches that have been stored.
+	asked map[string]bool
 	// piecemeal has each observation made of several readings, between which anything may happen.
 	piecemeal bool
 	// distort, if set, may change each observation.
@@ -78,6 +90,8 @@ type call struct {
 	began   time.Time
 	perform func() core.Event
 	answer  core.Event
+	// giveUp is the answer to a terminate that is never sent.
+	giveUp core.Event
 }
 
 // handout is a record that others may be reading, with a copy of it.
@@ -137,10 +151,10 @@ func site(ts ...*templates.Template) *config.Config {
 
 // newWorld returns one whose daemon has not been started.
 func newWorld(t reporter, cfg *config.Config, hideIDs bool) *world {
-	w := &world{t: t, now: epoch, cfg: cfg, disk: &disk{}, boot: time.Minute, ceilings: map[string]int{}, trace: func(string, ...any) {}}
+	w := &world{t: t, now: epoch, cfg: cfg, disk: &disk{}, boot: time.Minute, ceilings: map[string]int{}, asked: map[string]bool{}, trace: func(string, ...any) {}}
 	w.queue = queue.NewCore(queue.Options{HideIDs: hideIDs, Watch: w.checkJob})
 	for _, p := range cfg.Providers {
-		w.clouds = append(w.clouds, &cloud{world: w, name: p.Name, room: -1, soldOut: map[string]bool{}, accepted: map[string][]*machine{}})
+		w.clouds = append(w.clouds, &cloud{world: w, name: p.Name, account: "ours", room: -1, soldOut: map[string]bool{}, accepted: map[string][]*machine{}})
 	}
 	return w
 }
@@ -165,6 +179,7 @@ func (w *world) start() {
 	w.id.Owner, w.id.Seed = w.store.Owner(), strconv.Itoa(w.steps)
 	w.handed = map[string]handout{}
 	w.hand(records.Hosts)
+	w.twinKnown = records.Control != nil && records.Control.Twin != ""
 	w.core, w.calls = core.New(w.id, records), nil
 	w.step(core.Started{Config: w.cfg, Providers: w.open(w.cfg)})
 }
@@ -207,13 +222,11 @@ func (w *world) step(events ...core.Event) []core.Reply {
 			w.errors = append(w.errors, e)
 			w.trace("error %s: %s", e.Code, e.Message)
 		}
-		if e.Class == faults.ClassInternal || (e.Code == "RecordSetAside" && !w.damaged) {
-			w.t.Fatalf("the core has broken its own rules: %s", e.Message)
-		}
 	}
 	for _, h := range changes.Put.Hosts {
 		w.trace("%s (%s) is %s %s", h.Instance.ID, h.Name, h.State, h.Reason)
 	}
+	w.checkChanges(changes)
 	w.dispatch(result.Calls)
 	return result.Replies
 }
@@ -242,17 +255,18 @@ func (w *world) dispatch(calls fleet.Calls) {
 		})
 	}
 	for _, c := range calls.Terminate {
-		var ids, unlisted []string
+		var ids, allowed []string
 		for _, in := range c.Instances {
 			ids = append(ids, in.ID)
-			if w.machine(in.ID) != nil && !w.machine(in.ID).listed {
-				unlisted = append(unlisted, in.ID)
+			if w.machine(in.ID) != nil && w.silenceAllows(w.machine(in.ID)) {
+				allowed = append(allowed, in.ID)
 			}
 		}
 		add(fmt.Sprint("terminate ", ids), func() core.Event {
-			failures := w.cloud(c.Provider).terminate(c.Instances, unlisted)
+			failures := w.cloud(c.Provider).terminate(c.Instances, allowed)
 			return core.Terminated{Call: c, Failures: failures}
 		})
+		w.calls[len(w.calls)-1].giveUp = core.Terminated{Call: c, Failures: []*providers.Error{{Class: providers.Throttle, Paced: true}}}
 	}
 	for _, c := range calls.Snapshot {
 		add("", func() core.Event {
@@ -289,14 +303,15 @@ func (w *world) dispatch(calls fleet.Calls) {
 		})
 	}
 	if calls.Observe {
-		add("", (&observer{world: w}).read)
+		w.observer = &observer{world: w}
+		add("", w.observer.read)
 	}
 }
 
 // unknown says that the core has had no chance to tell a machine from a dead
 // one of its name: it has not been observed, or was cut off before it was matched.
 func (w *world) unknown(m *machine) bool {
-	return !m.listed || (!m.cutAt.IsZero() && slices.ContainsFunc(w.core.View().Hosts, func(h fleet.Seen) bool {
+	return !m.seen.listed || (!m.cutAt.IsZero() && slices.ContainsFunc(w.core.View().Hosts, func(h fleet.Seen) bool {
 		return h.Instance.ID == m.ID && !h.Membership.Joined()
 	}))
 }
@@ -306,9 +321,11 @@ func (w *world) act(c fleet.ActCall) error {
 		for _, h := range c.Hosts {
 			if m := w.machine(h.InstanceID); m != nil && c.Verb == scheduler.Admit {
 				m.admitted = true
+				w.hide(m.hidden && !w.readmits, m)
 			}
 		}
-		if err := w.queue.Act(w.now, c.Verb, c.Hosts); err != nil {
+		known := slices.DeleteFunc(slices.Clone(c.Hosts), func(h scheduler.Target) bool { return w.lost(h.Name) })
+		if err := w.queue.Act(w.now, c.Verb, known); err != nil {
 			return err
 		}
 		w.catchUp()
@@ -331,9 +348,7 @@ func (w *world) advance(i int) {
 	}
 	w.calls = slices.Delete(w.calls, i, i+1)
 	if observed, ok := c.answer.(core.Observed); ok && observed.Err == nil {
-		for _, m := range w.listing {
-			m.listed = true
-		}
+		w.noteSightings(w.observer)
 	}
 	w.step(c.answer)
 }
@@ -390,11 +405,11 @@ func (w *world) catchUp() {
 			case !m.runs():
 			case !m.ReclaimAt.IsZero() && !w.now.Before(m.ReclaimAt):
 				c.end(m, providers.Gone)
-			case !m.joined && m.admitted && !m.joinsAt.IsZero() && !w.now.Before(m.joinsAt):
+			case !m.joined && m.admitted && !c.linkCut && !m.joinsAt.IsZero() && !w.now.Before(m.joinsAt):
 				m.joined = true
 				w.trace("%s joins", m.ID)
 				w.queue.Join(w.now, scheduler.Target{
-					Name: m.Name, Address: m.Address, InstanceID: m.ID, Account: m.Ownership.Account, Shape: m.shape(), Template: m.template,
+					Name: w.disguise.name(m), Address: m.Address, InstanceID: m.ID, Account: m.Ownership.Account, Shape: m.shape(), Template: m.template,
 				})
 			}
 		}
@@ -437,6 +452,12 @@ func (w *world) submit(job scheduler.Job, runTime time.Duration) {
 func (w *world) checkLimits(made *machine) {
 	var ofTemplate, ofAccount, rate float64
 	for _, m := range w.machines() {
+		if m.template.Provider == made.template.Provider && m.account != made.account && !m.twins {
+			w.t.Fatalf("%s is in another account than %s", made.ID, m.ID)
+		}
+		if m.twins {
+			continue
+		}
 		if m.template.Name() == made.template.Name() {
 			ofTemplate += m.share()
 		}
@@ -459,19 +480,4 @@ func (w *world) checkLimits(made *machine) {
 			w.t.Fatalf("with %s the hosts cost %v an hour, and the budget is %v", made.ID, rate, *ceiling)
 		}
 	}
-}
-
-// checkJob is rule 9: a job ends early only for the cloud, the hard limit or --force.
-func (w *world) checkJob(e queue.Event) {
-	if e.Kind != queue.Lost && e.Kind != queue.Requeued {
-		return
-	}
-	w.trace("job %s is %s on %v", e.Job.ID, e.Kind, e.Hosts)
-	for _, id := range e.Hosts {
-		m := w.machine(id)
-		if m == nil || m.fair || slices.Contains(w.newcomers, m) || (!m.cutAt.IsZero() && w.now.Sub(m.cutAt) >= w.cfg.Timing.AbnormalHard) {
-			return // one that the cloud has forgotten was checked when it ended
-		}
-	}
-	w.t.Fatalf("job %s was %s on %v, and no rule allows that", e.Job.ID, e.Kind, e.Hosts)
 }

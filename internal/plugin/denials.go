@@ -9,18 +9,15 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// checkAccount fails for a snapshot of another account than the one that our hosts are in.
+// checkAccount fails for a snapshot that the fleet would refuse as another
+// account's, so that none of its denials is weighed.
 func (s *session) checkAccount(snapshot providers.Snapshot) error {
-	has, wants := snapshot.CloudAccount, s.notes.CloudAccount
-	if has == "" || has == wants {
-		return nil
-	}
 	inUse := slices.ContainsFunc(s.view.Hosts, func(h fleet.Seen) bool { return h.State != fleet.Done }) || len(s.view.Launches) > 0
-	switch {
-	case !inUse, wants == "" && s.showsOurs(snapshot):
-		s.notes.CloudAccount = has
-	case wants != "":
-		return providers.WrongAccount(has, wants)
+	for _, c := range s.view.Clouds {
+		has, wants := snapshot.CloudAccount, c.CloudAccount
+		if c.Name == s.env.Name && inUse && has != "" && wants != "" && has != wants {
+			return providers.WrongAccount(has, wants)
+		}
 	}
 	return nil
 }

@@ -18,8 +18,6 @@ type notes struct {
 
 	// Watches are those of the hosts that have not reached LSF, by instance ID.
 	Watches map[string]*watch `json:"watches,omitempty"`
-	// CloudAccount is the one that the hosts are in.
-	CloudAccount string `json:"cloudAccount,omitempty"`
 
 	// MovedIn says that the hosts of IBM's plug-in have been looked for.
 	MovedIn bool `json:"movedIn,omitempty"`

@@ -201,7 +201,6 @@ func (s *session) perform(ctx context.Context, calls fleet.Calls) []core.Event {
 	var workers sync.WaitGroup
 	for i, l := range calls.Launch {
 		s.log.Info("launching", "template", l.Ownership.Template, "account", l.Ownership.Account, "count", l.Count, "launch", l.Ownership.Launch)
-		l.CloudAccount = cmp.Or(l.CloudAccount, s.notes.CloudAccount)
 		workers.Go(func() {
 			result, err := s.provider.Launch(ctx, l)
 			answers[i] = core.Launched{Token: l.Ownership.Launch, Result: result, Err: err}

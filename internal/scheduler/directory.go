@@ -38,10 +38,15 @@ func (d *Directory) Find(t Target) (position int, found bool) {
 		func(l listing) bool { return l.instanceID == "" && (l.address == "" || t.Address == "") },
 	} {
 		if i := slices.IndexFunc(alike, fits); i >= 0 && !slices.ContainsFunc(alike[i+1:], fits) {
-			return alike[i].position, true
+			return alike[i].position, !alike[i].replaces(t)
 		}
 	}
 	return 0, false
+}
+
+// replaces reports whether an entry has passed to another instance since the target's was observed.
+func (l listing) replaces(t Target) bool {
+	return t.ListedID != "" && l.instanceID != "" && !strings.EqualFold(l.instanceID, t.ListedID) && !strings.EqualFold(l.instanceID, t.InstanceID)
 }
 
 func firstLabel(name string) string {

@@ -38,3 +38,13 @@ func TestATargetIsFoundByItsName(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEntryThatHasPassedToAnotherInstanceIsSpared(t *testing.T) {
+	var d scheduler.Directory
+	d.Add(0, "n1", "", "i-new")
+	for listed, want := range map[string]bool{"i-old": false, "I-NEW": true, "": true} {
+		if _, found := d.Find(scheduler.Target{Name: "n1", InstanceID: "i-old", ListedID: listed}); found != want {
+			t.Errorf("having been listed as %q, it is found: %v", listed, found)
+		}
+	}
+}

@@ -75,6 +75,10 @@ type Target struct {
 	TemplateID string `json:"templateId"`
 	Account    string `json:"account"`
 
+	// ListedID is the instance ID that its entry had in the last observation, if
+	// any. An entry that has another by now is a newer host's, under the same name.
+	ListedID string `json:"-"`
+
 	Shape templates.Shape `json:"-"`
 	// Template is as at the host's launch. It is nil for an adopted host whose
 	// template is not known.

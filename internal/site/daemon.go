@@ -8,6 +8,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
+	"github.com/ebroker-project/ebroker/internal/sys/stall"
 )
 
 // RunOptions vary the daemon.
@@ -25,7 +26,7 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 	if err := cfg.Runnable(); err != nil {
 		return err
 	}
-	options := broker.Options{Config: cfg, Site: s, Log: s.Log, DryRun: o.DryRun}
+	options := broker.Options{Config: cfg, Site: s, Log: s.Log, DryRun: o.DryRun, Stalls: stall.Watch(ctx)}
 	if err := s.openStore(ctx, &options); err != nil {
 		return err
 	}

@@ -40,7 +40,8 @@ func TestWritesFollowTheHostsThatChangeAndNotThoseThatAreThere(t *testing.T) {
 		equal(w, "records written while nothing changed", w.disk.entries.Load()-before, 0)
 		w.within(time.Hour, "ten jobs end", w.running(490))
 		w.pass(time.Minute)
-		equal(w, "records written as ten hosts fell idle", w.disk.entries.Load()-before, 10)
+		// Besides the hosts', one record says every 30 s how long their timers have been watched.
+		between(w, "records written as ten hosts fell idle", w.disk.entries.Load()-before, 10, 13)
 	})
 }
 

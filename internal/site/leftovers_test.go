@@ -7,7 +7,9 @@ import (
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/ledger"
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -126,4 +128,45 @@ func TestAReloadThatCannotBeStoredHasNoEffect(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAHoldForARefusedLaunchEndsWithARestart(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		mend := w.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Class: providers.Auth})
+		w.submit(1, time.Minute)
+		w.start()
+		w.pass(time.Minute)
+		mend()
+		w.restart()
+		w.within(2*time.Minute, "the job runs", w.running(1))
+	})
+}
+
+func TestAPoolsHoldDoesNotFollowItsProviderToAnotherRegion(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Class: providers.OverQuota, Times: 1})
+		w.submit(1, time.Minute)
+		w.start()
+		equal(w, "the holds before", len(w.stored().Holds), 1)
+		w.cloud.Config["AWS_REGION"] = "eu-west-1"
+		w.reload()
+		equal(w, "the holds", w.stored().Holds, nil)
+	})
+}
+
+func TestADamagedEntryOfTheLedgerIsSetAside(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.work(2, time.Minute)
+		w.windsDown(10 * time.Minute)
+		w.must(w.disk.Write(w.Context(), []store.Entry{{Kind: "ledger", Key: ledger.KeyAt(time.Now().Add(-time.Minute)), Value: []byte("junk")}}))
+		for range 2 {
+			stints := 0
+			w.must(w.daemon.Ledger(w.Context(), time.Time{}, func(ledger.Stint) error {
+				stints++
+				return nil
+			}))
+			equal(w, "the stints", stints, 2)
+			equal(w, "the error", w.theError(faults.ClassStore).Code, "RecordSetAside")
+		}
+	})
 }

@@ -183,7 +183,7 @@ func TestHostsThatAllBecomeUnreachableAreKept(t *testing.T) {
 		w.setReachable(false, hosts...)
 		w.pass(10 * time.Second)
 		job := w.submit(1, time.Minute)
-		w.pass(15 * time.Minute)
+		w.pass(requestDelay - time.Minute) // the first trial host is still to come
 		equal(w, "the hosts", w.states(), counts{"allocated": 4})
 		equal(w, "the alert", w.theError(faults.ClassLink).Code, "LinkDown")
 		w.mentions("why the new job pends", w.why(job), "link")

@@ -22,9 +22,10 @@ type tappedScheduler struct {
 	// disguise, if set, has each host join as other than the daemon expects.
 	disguise func(*scheduler.Target)
 
-	mu    sync.Mutex
-	taps  map[scheduler.Verb]tap
-	acted map[scheduler.Verb]int
+	mu      sync.Mutex
+	taps    map[scheduler.Verb]tap
+	acted   map[scheduler.Verb]int
+	distort func(*scheduler.Observation)
 }
 
 // tap is called in place of an action or an observation, which do carries out.
@@ -52,6 +53,13 @@ func (s *tappedScheduler) tapOnce(verb scheduler.Verb, t tap) {
 		s.tap(verb, nil)
 		return t(ctx, do)
 	})
+}
+
+// distortWith has a function change each observation from now on.
+func (s *tappedScheduler) distortWith(distort func(*scheduler.Observation)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.distort = distort
 }
 
 // count is how many hosts a verb has been done to, or how many observations there have been.
@@ -82,6 +90,13 @@ func (s *tappedScheduler) Observe(ctx context.Context) (o *scheduler.Observation
 		o, err = s.Queue.Observe(ctx)
 		return err
 	})
+	s.mu.Lock()
+	distort := s.distort
+	s.mu.Unlock()
+	if distort != nil && err == nil {
+		o = &scheduler.Observation{Jobs: o.Jobs, Hosts: slices.Clone(o.Hosts)}
+		distort(o)
+	}
 	return o, err
 }
 

@@ -119,15 +119,19 @@ func (t table[Record]) put(w *writer, records []Record) {
 // load reads all the records of the kind. Those that cannot be used go to damaged.
 func (t table[Record]) load(ctx context.Context, b Backend, into *[]Record, damaged *[]fleet.Damaged) error {
 	return b.Scan(ctx, string(t.kind), "", func(key string, value []byte) error {
-		r, err := t.decode(key, value)
-		if err != nil {
-			why := strings.ReplaceAll(err.Error(), "\n", "; ")
-			*damaged = append(*damaged, fleet.Damaged{Ref: fleet.Ref{Kind: t.kind, Key: key}, Value: bytes.Clone(value), Why: why})
-		} else {
-			*into = append(*into, r)
-		}
+		t.take(key, value, into, damaged)
 		return nil
 	})
+}
+
+func (t table[Record]) take(key string, value []byte, into *[]Record, damaged *[]fleet.Damaged) {
+	r, err := t.decode(key, value)
+	if err != nil {
+		why := strings.ReplaceAll(err.Error(), "\n", "; ")
+		*damaged = append(*damaged, fleet.Damaged{Ref: fleet.Ref{Kind: t.kind, Key: key}, Value: bytes.Clone(value), Why: why})
+		return
+	}
+	*into = append(*into, r)
 }
 
 func (t table[Record]) decode(key string, value []byte) (r Record, err error) {

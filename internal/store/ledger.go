@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,18 +19,27 @@ const ledgerPage = 1000
 // errEnough ends a scan early.
 var errEnough = errors.New("enough")
 
+// SetAsideError ends a visit of the ledger that has given all but some damaged stints.
+type SetAsideError struct{ Stints []fleet.Damaged }
+
+func (e *SetAsideError) Error() string {
+	return fmt.Sprintf("%d entries of the ledger, %.100q among them, cannot be used and are set aside, so their cost is not counted: %s",
+		len(e.Stints), e.Stints[0].Key, e.Stints[0].Why)
+}
+
 // Ledger visits the stints that ended in a period, in order of their ends. A
-// slow visitor holds up no commit.
+// slow visitor holds up no commit. Any that is damaged is set aside, and the
+// visit then ends with a [*SetAsideError].
 func (s *Store) Ledger(ctx context.Context, period ledger.Span, visit func(ledger.Stint) error) error {
-	for from, more := ledger.KeyAt(period.From), true; more; {
+	var damaged []fleet.Damaged
+	for from, seen := ledger.KeyAt(period.From), ledgerPage; seen == ledgerPage; {
 		var page []ledger.Stint
+		seen = 0
 		err := s.scanLedger(ctx, from, period.To, func(key string, value []byte) error {
-			stint, err := ledgerTable.decode(key, value)
-			if err != nil {
-				err = fmt.Errorf("%w: %s %q cannot be read: %w", ErrDamaged, ledgerKind, key, err)
-			}
-			page, from = append(page, stint), key+"\x00"
-			return err
+			ledgerTable.take(key, value, &page, &damaged)
+			from = key + "\x00"
+			seen++
+			return nil
 		})
 		for i := 0; i < len(page) && err == nil; i++ {
 			err = visit(page[i])
@@ -37,9 +47,11 @@ func (s *Store) Ledger(ctx context.Context, period ledger.Span, visit func(ledge
 		if err != nil {
 			return err
 		}
-		more = len(page) == ledgerPage
 	}
-	return nil
+	if damaged == nil {
+		return nil
+	}
+	return cmp.Or(s.Commit(ctx, fleet.Changes{SetAside: damaged}), error(&SetAsideError{damaged}))
 }
 
 // Prune deletes the stints that ended before a time.

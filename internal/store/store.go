@@ -57,6 +57,8 @@ const (
 	metaKind  = "meta"
 	formatKey = "format"
 	ownerKey  = "owner"
+	// badOwnerKey has an owner ID that was replaced, until that has been reported.
+	badOwnerKey = "former-owner"
 )
 
 // Store is a back end of a format that this program knows.
@@ -66,7 +68,7 @@ type Store struct {
 }
 
 // Open checks a back end's format, and gives an empty one its format. One with
-// no owner ID is given this one. One that it refuses is left untouched, and open.
+// no valid owner ID is given this one. One that it refuses is left untouched, and open.
 func Open(ctx context.Context, backend Backend, owner string) (*Store, error) {
 	meta, err := readMeta(ctx, backend)
 	if err != nil {
@@ -85,8 +87,11 @@ func Open(ctx context.Context, backend Backend, owner string) (*Store, error) {
 		return nil, fmt.Errorf("the store has format %d, and this ebrokerd reads up to format %d; %w", format, Format, ErrNewer)
 	case format < Format:
 		return nil, fmt.Errorf("the store has format %d, and the daemon must upgrade it first", format)
-	case meta[ownerKey] == "":
-		return &Store{backend, owner}, backend.Write(ctx, []Entry{{metaKind, ownerKey, []byte(owner)}})
+	case !validOwner.MatchString(meta[ownerKey]):
+		return &Store{backend, owner}, backend.Write(ctx, []Entry{
+			{metaKind, badOwnerKey, []byte(meta[ownerKey])},
+			{metaKind, ownerKey, []byte(owner)},
+		})
 	}
 	return &Store{backend, meta[ownerKey]}, nil
 }
@@ -123,10 +128,16 @@ func (s *Store) Load(ctx context.Context) (r fleet.Records, err error) {
 		launchTable.load(ctx, b, &r.Launches, damaged),
 		controlTable.load(ctx, b, &controls, damaged),
 	)
+	meta, metaErr := readMeta(ctx, b)
+	if bad, replaced := meta[badOwnerKey]; replaced {
+		r.Damaged = append(r.Damaged, fleet.Damaged{
+			Ref: fleet.Ref{Kind: metaKind, Key: badOwnerKey}, Value: []byte(bad), Why: "it is no owner ID, so the state folder's is used",
+		})
+	}
 	if len(controls) > 0 {
 		r.Control = controls[0]
 	}
-	return r, err
+	return r, errors.Join(err, metaErr)
 }
 
 // Commit makes a step's changes durable. After an error, act on none of them

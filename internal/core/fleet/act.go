@@ -58,9 +58,11 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 	switch {
 	case h.dead():
 		return f.verbForDead(h)
+	case h.readmit:
+		return scheduler.Admit
 	case h.State.leaving():
 		return f.verbForLeaving(h)
-	case h.Membership.Stage == NotAdmitted && h.named() && (h.State == Booting || !h.adopted) && f.hookFor(h) == "" && !h.unprepared():
+	case h.Membership.Stage == NotAdmitted && h.named() && (h.State == Booting || !h.Unwatched) && f.hookFor(h) == "" && !h.unprepared():
 		return scheduler.Admit
 	case h.State == Allocated && h.Closure == Reopening && !h.identity.IsDisplaced():
 		return scheduler.Open
@@ -74,14 +76,21 @@ func (f *Fleet) verbForLeaving(h *host) scheduler.Verb {
 		return "" // whatever has its name is not this host
 	case f.cluster.read == 0:
 		return "" // after a restart, it is not yet known whose its name is
-	case h.State == Returning && !h.takesJobs() && (!h.waitsForJobs() || !h.Eviction.ordered()):
+	case h.State == Returning && !h.needsClose() && (!h.waitsForJobs() || !h.Eviction.ordered()):
 		return ""
 	case h.Closure != Closed && h.Closure != ClosedByAnother:
 		return scheduler.Close
+	case h.Eviction.OnSilence && (!f.cluster.upToDateOn(h) || !f.hardLimitApplies(h)):
+		return ""
 	case h.Eviction.begun(f.now) && !h.Eviction.Requeued && !f.cluster.showsDrained(h) && !h.contested():
 		return scheduler.Requeue
 	}
 	return ""
+}
+
+// needsClose says of a returning host that a job could start on it, or that it has joined and has not been closed.
+func (h *host) needsClose() bool {
+	return h.takesJobs() || (h.joined() && !h.shut() && !h.terminated())
 }
 
 // verbForDead takes a dead host out of the cluster. Its name may be another's by
@@ -113,7 +122,7 @@ func (h *host) target(lastRank int) scheduler.Target {
 		Shape: h.Shape, Rank: lastRank,
 	}
 	if h.entry != nil {
-		t.Name = h.entry.Name
+		t.Name, t.ListedID = h.entry.Name, h.entry.InstanceID
 	}
 	if h.template != nil {
 		t.Template, t.Rank = h.template.Template, h.template.rank
@@ -136,7 +145,7 @@ func (f *Fleet) Acted(call ActCall, err error) {
 		if h == nil {
 			continue
 		}
-		h.acting = false
+		h.acting, h.readmit = false, false
 		if err == nil || (partial != nil && !failed[t.InstanceID]) {
 			f.actWorked(h, call.Verb)
 			continue
@@ -162,8 +171,10 @@ func (h *host) actFailed(now time.Time) {
 func (f *Fleet) actWorked(h *host, verb scheduler.Verb) {
 	switch verb {
 	case scheduler.Admit:
-		h.edit().Membership = h.Membership.afterAdmit()
-		h.admittedAt = f.now
+		if m := h.Membership.afterAdmit(); m != h.Membership {
+			h.edit().Membership = m
+			h.admittedAt = f.now
+		}
 	case scheduler.Close:
 		h.setClosure(h.Closure.afterClose())
 		f.cluster.lookAgain(h)

@@ -18,7 +18,10 @@ func (f *Fleet) recognise(c *cloud, in providers.Instance) *host {
 	if l := f.launches.byToken[in.Ownership.Launch]; l != nil && l.cloud == c && (l.Phase != Settled || !ended(in.State)) {
 		return f.newHost(c, in, l)
 	}
-	if f.unclaimed(c, in) && (in.Ownership.Owner == f.id.Owner || f.cluster.strangers.Include(in)) {
+	if !f.unclaimed(c, in) {
+		return nil
+	}
+	if ours := in.Ownership.Owner == f.id.Owner && !f.isTwins(c, in); ours || f.cluster.strangers.Include(in) {
 		return f.newHost(c, in, nil)
 	}
 	return nil
@@ -49,7 +52,7 @@ func (f *Fleet) takeStrays(c *cloud, strays []providers.Instance) {
 	}
 	c.strays = strays
 	for owner, n := range inOrder(counts) {
-		if known[owner] {
+		if known[owner] || owner == f.id.Owner { // a twin has been reported
 			continue
 		}
 		f.cluster.soon = true // the scheduler may list their IDs

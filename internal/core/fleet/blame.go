@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -63,7 +62,7 @@ func (f *Fleet) recordLaunchFailure(h *host, cause Cause) {
 		return
 	}
 	f.launches.edit(l).Judged = true
-	if !f.templates.isCurrent(l.template) || f.holds.onProvider(l.Provider, faults.ClassLink) != nil {
+	if !f.templates.isCurrent(l.template) || f.linkDown(l.cloud) {
 		return // not the fault of the template as it now stands
 	}
 	s := f.holds.strike(l.Provider, l.template)

@@ -41,6 +41,7 @@ func (h *Host) Check() error {
 		oneOf("termination", h.Termination, NotSent, ConsoleDue, ReadingConsole, Sent, Accepted),
 		oneOf("first hook", h.Hooks.Before, HookDue, HookRunning, HookPassed, HookFailed),
 		oneOf("second hook", h.Hooks.After, HookDue, HookRunning, HookPassed, HookFailed),
+		oneOf("link", h.Link, Linked, CutOff, LeftBehind),
 		checkShape(h.Shape),
 	)
 }

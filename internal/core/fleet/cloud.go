@@ -21,6 +21,8 @@ type Provider struct {
 	Hooks         config.Hooks    `json:"hooks,omitzero"`
 	// Scope is the region or project in which its instances are found.
 	Scope string `json:"scope,omitempty"`
+	// CloudAccount is the account, project or subscription that it works in, once a snapshot has named it.
+	CloudAccount string `json:"cloudAccount,omitempty"`
 	// Proxy has had its passwords removed.
 	Proxy config.Proxy `json:"proxy,omitzero"`
 }
@@ -28,6 +30,12 @@ type Provider struct {
 func (p *Provider) same(o Provider) bool {
 	return p.Type == o.Type && p.HostTimeout == o.HostTimeout && p.Scope == o.Scope && p.Proxy == o.Proxy &&
 		p.BillingPeriod == o.BillingPeriod && p.Hooks == o.Hooks && bytes.Equal(p.Settings, o.Settings)
+}
+
+// movedTo reports whether a provider of the same name looks elsewhere for its
+// instances. With the same settings it cannot, whatever else the record says.
+func (p *Provider) movedTo(o Provider) bool {
+	return p.Type != "" && (p.Type != o.Type || p.Scope != o.Scope) && !bytes.Equal(p.Settings, o.Settings)
 }
 
 // Opened is a provider that is ready for calls.
@@ -51,15 +59,17 @@ type cloud struct {
 	throttled bool
 	// expected counts the hosts that the snapshot under way was asked about.
 	expected int
-	// proven says that it has listed a host of ours since it was configured,
-	// and so looks at the right account.
-	proven bool
+	// snapshots counts those that have been taken in.
+	snapshots int
+	account   accountCheck
 	// alarmed says that the last snapshot showed many hosts lost, and was not believed.
 	alarmed bool
 	strays  []providers.Instance
 	offers  offers
-	// link is counted from the latest observation.
-	link linkCount
+	// link is counted from the latest observation, and linkHold is the hold on it at that time.
+	link           link
+	linkHold       *Hold
+	linkReportedAt time.Time
 
 	// changedAt is when one of its hosts or launches last moved on.
 	changedAt time.Time
@@ -133,13 +143,15 @@ func (t *cloudTable) configure(cfg *config.Config, opened []Opened) (changed map
 		c.traits = o.Traits
 		if !c.same(o.Provider) {
 			changed[o.Name] = true
+			o.CloudAccount = c.CloudAccount
 			c.Provider = o.Provider
 			t.written = append(t.written, o.Provider)
 		}
 	}
 	for _, c := range t.all {
 		c.retired = cfg.Provider(c.Name) == nil || !slices.ContainsFunc(opened, func(o Opened) bool { return o.Name == c.Name })
-		c.proven, c.soon, c.retryAt = false, true, time.Time{}
+		c.soon, c.retryAt = true, time.Time{}
+		c.account.proven, c.account.mayChange = false, true
 		c.offers = offers{asked: c.offers.asked}
 	}
 	return changed

@@ -21,8 +21,19 @@ type cluster struct {
 	// outdatedIn is the observation that was under way when an administrator last
 	// asked hosts back, perhaps having just removed the jobs that they were for.
 	outdatedIn int
-	// blind are the latest stretches in which it could not be read.
-	blind []ledger.Span
+	// staleIn is the observation that was under way when the daemon was last suspended.
+	staleIn int
+	// justRead says that the observation was answered in this step, and took no longer than usual.
+	justRead bool
+	// listsOursSince is since when observations have listed some host of ours.
+	listsOursSince time.Time
+	// breaks are the latest stretches in which it was not watched, and
+	// unreviewedBreak spans those since the last review.
+	breaks          []ledger.Span
+	unreviewedBreak ledger.Span
+	// failingSince is when the first of the present failures began, and usualTime is how long the last success took.
+	failingSince time.Time
+	usualTime    time.Duration
 	// acting says which verbs have a call in flight.
 	acting map[scheduler.Verb]bool
 }
@@ -37,13 +48,25 @@ func (c *cluster) interval(set time.Duration) time.Duration {
 
 // end notes that the observation under way has been answered.
 func (c *cluster) end(now time.Time, ok bool) {
-	const keptStretches = 256
-	if c.failures > 0 {
-		c.blind[len(c.blind)-1].To = c.beganAt
-	} else if !ok {
-		c.blind = append(c.blind[max(len(c.blind)-keptStretches, 0):], ledger.Span{From: c.beganAt, To: c.beganAt})
+	if !ok && c.failures == 0 {
+		c.failingSince = c.beganAt
+	} else if ok && c.failures > 0 {
+		c.addBreak(ledger.Span{From: c.failingSince, To: c.beganAt})
 	}
 	c.reading.end(now, ok)
+	c.justRead = ok && c.took() <= max(30*time.Second, 2*c.usualTime)
+	if ok {
+		c.usualTime = c.took()
+	}
+}
+
+func (c *cluster) addBreak(s ledger.Span) {
+	const kept = 256
+	c.breaks = append(c.breaks[max(len(c.breaks)-kept, 0):], s)
+	if c.unreviewedBreak.To.IsZero() || s.From.Before(c.unreviewedBreak.From) {
+		c.unreviewedBreak.From = s.From
+	}
+	c.unreviewedBreak.To = s.To
 }
 
 // lookAgain discounts what observations have said of a host so far, and asks for another.
@@ -53,24 +76,25 @@ func (c *cluster) lookAgain(h *host) {
 }
 
 // upToDateOn reports whether a host's entry, or its lack of one, comes from the
-// latest observation, and that began after our last change to the host.
+// latest observation, and that began after our last change to the host and
+// after any suspension of the daemon.
 func (c *cluster) upToDateOn(h *host) bool {
-	return c.healthy() && c.read > h.changedIn && !h.acting
+	return c.healthy() && c.read > max(h.changedIn, c.staleIn) && !h.acting
 }
 
 // expiry is when an observation could first show that something which has been
-// so since a time has been so for a limit. Time in which the scheduler could
-// not be read does not count. It is zero, for never, if either argument is.
+// so since a time has been so for a limit. Time in which the cluster was
+// not watched does not count. It is zero, for never, if either argument is.
 func (c *cluster) expiry(since time.Time, limit time.Duration) time.Time {
 	if limit == 0 || since.IsZero() {
 		return time.Time{}
 	}
 	at := since.Add(limit)
-	for _, s := range slices.Backward(c.blind) {
+	for _, s := range slices.Backward(c.breaks) {
 		if at.After(c.readAt) || !s.To.After(since) {
 			break
 		}
-		at = at.Add(min(s.To.Sub(s.From), s.To.Sub(since)))
+		at = at.Add(min(s.Length(), s.To.Sub(since)))
 	}
 	return at
 }

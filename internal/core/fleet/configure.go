@@ -21,8 +21,10 @@ const startupWait = 5 * time.Second
 // opened: the configured ones, and those that only have a record.
 func (f *Fleet) Start(cfg *config.Config, opened []Opened) {
 	f.startupEnds = f.now.Add(startupWait)
+	f.twins.startedAt = f.now
 	f.configure(cfg, opened)
 	f.resumeLaunches()
+	f.resumeWatch()
 	f.reportDamaged()
 }
 
@@ -61,7 +63,7 @@ func (f *Fleet) Reload(cfg *config.Config, opened []Opened) error {
 func CheckScopes(inUse []Provider, opened []Opened) (err error) {
 	for _, was := range inUse {
 		for _, now := range opened {
-			if now.Name == was.Name && was.Type != "" && (now.Type != was.Type || now.Scope != was.Scope) {
+			if now.Name == was.Name && was.movedTo(now.Provider) {
 				err = errors.Join(err, fmt.Errorf("provider %s has hosts in %s %s, and is now configured for %s %s, where they cannot be found; "+
 					"give the new one another name", was.Name, was.Type, was.Scope, now.Type, now.Scope))
 			}
@@ -80,6 +82,11 @@ func (f *Fleet) configure(cfg *config.Config, opened []Opened) {
 	f.hosts.index.Naming = identity.Naming(cfg.Naming)
 	f.templates.configure(cfg.Templates)
 	f.templates.forgetUnused(f.hosts.all, f.launches.all)
+	for _, o := range opened {
+		if c := f.clouds.find(o.Name); c != nil && c.movedTo(o.Provider) {
+			f.releaseMoved(o.Name)
+		}
+	}
 	changed := f.clouds.configure(cfg, opened)
 	for _, h := range f.hosts.all {
 		h.activate() // its provider may have a new hook
@@ -87,6 +94,17 @@ func (f *Fleet) configure(cfg *config.Config, opened []Opened) {
 	f.permits.forgetAnswers()
 	f.dropOrphanedRequests()
 	f.releaseCured(func(provider string) bool { return reload || changed[provider] })
+}
+
+// templateRemoved reports whether a template is known to have left the configuration.
+func (f *Fleet) templateRemoved(provider, id string) bool {
+	p := f.cfg.Provider(provider)
+	return f.templates.current(provider, id) == nil && (p == nil || !p.TemplatesUnknown)
+}
+
+// releaseMoved lifts the holds of a provider that now works in another region or account.
+func (f *Fleet) releaseMoved(provider string) {
+	f.holds.release(func(h *Hold) bool { return h.Provider == provider && h.Class != ClassAdmin })
 }
 
 // releaseCured lifts the holds, and clears the strikes, that a new
@@ -102,11 +120,13 @@ func (f *Fleet) releaseCured(retry func(provider string) bool) {
 		switch {
 		case f.clouds.find(h.Provider) == nil:
 			return true
-		case h.TemplateID != "" && f.templates.current(h.Provider, h.TemplateID) == nil:
+		case h.TemplateID != "" && f.templateRemoved(h.Provider, h.TemplateID):
 			return true
 		case h.Class == ClassAdmin || h.Class == faults.ClassLink:
 			return false
-		case h.Class == providers.Auth || h.Class == ClassOffers:
+		case h.Class == providers.Auth:
+			return true // credentials are no part of the configuration, so they may always have been mended
+		case h.Class == ClassOffers:
 			return retry(h.Provider)
 		case h.Class == providers.BadTemplate && retry(h.Provider):
 			return true

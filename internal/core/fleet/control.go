@@ -16,6 +16,9 @@ type Control struct {
 	Requests []Request `json:"requests,omitempty"`
 	// Delivered is the Seq of the last error that the MQTT broker took.
 	Delivered uint64 `json:"delivered,omitempty"`
+	// Twin is an instance that a twin has launched, until an administrator resumes buying.
+	Twin  string `json:"twin,omitempty"`
+	Watch Watch  `json:"watch,omitzero"`
 	// Warned says until when each message about a budget is not to be repeated.
 	// It is replaced, never changed.
 	Warned map[string]time.Time `json:"warned,omitempty"`

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
@@ -35,7 +36,7 @@ func (f *Fleet) drain(h *host, cause Cause, reason string) {
 // reopen calls off a drain.
 func (f *Fleet) reopen(h *host) {
 	h.setCause("", "")
-	h.Eviction = Eviction{}
+	h.Eviction, h.Sealed = Eviction{}, false
 	f.move(h, Allocated)
 }
 
@@ -53,7 +54,7 @@ func (h *host) evict(at time.Time) {
 
 // evicted reports whether a host that may be ended under its jobs is ready for it.
 func (h *host) evicted(now time.Time) bool {
-	if !h.Eviction.ordered() {
+	if !h.Eviction.ordered() || (h.Eviction.OnSilence && !h.shut()) {
 		return false
 	}
 	canRequeue := !h.identity.IsDisplaced() && !h.contested() && !h.actsKeepFailing()
@@ -65,7 +66,7 @@ func (h *host) actsKeepFailing() bool { return h.actRetry.failures >= triesBefor
 // contested reports whether the jobs of a host's entry could be those of
 // another host that has its name.
 func (h *host) contested() bool {
-	return h.reachable() && h.entry.InstanceID == "" &&
+	return h.reachable() && h.identity == identity.Inferred &&
 		slices.ContainsFunc(h.namesakes(), func(other *host) bool { return !other.dead() })
 }
 

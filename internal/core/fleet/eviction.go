@@ -9,6 +9,9 @@ type Eviction struct {
 	At time.Time `json:"at,omitzero"`
 	// Requeued says that they have been. A dead host's are requeued with no At.
 	Requeued bool `json:"requeued,omitempty"`
+	// OnSilence says that its only ground is the hard limit. It then needs a close
+	// and fresh observations, and is called off if the host answers.
+	OnSilence bool `json:"onSilence,omitempty"`
 }
 
 type evictionStage int
@@ -47,8 +50,8 @@ func (e Eviction) ordered() bool { return !e.At.IsZero() }
 // begun reports whether its time has come.
 func (e Eviction) begun(now time.Time) bool { return e.ordered() && !now.Before(e.At) }
 
-// by orders it for a time, unless it is due sooner.
+// by orders it for a time, unless it is due sooner, whatever the host may do until then.
 func (e Eviction) by(t time.Time) Eviction {
-	e.At = Sooner(e.At, t)
+	e.At, e.OnSilence = Sooner(e.At, t), false
 	return e
 }

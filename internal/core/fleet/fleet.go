@@ -29,6 +29,8 @@ type Identity struct {
 	// Unscheduled says that there is no scheduler to observe. Requests are then
 	// the only demand, and no timer returns a host.
 	Unscheduled bool
+	// Onlooker says that the real daemon may be at work under the same owner ID, as beside a dry run.
+	Onlooker bool
 }
 
 // Fleet is the broker's state. It is not safe for concurrent use.
@@ -50,6 +52,13 @@ type Fleet struct {
 	cluster   cluster
 	errors    *faults.Log
 	book      *money.Book
+	twins     twinWatch
+	// shortestTimer is the least limit that the review under way has held a stored time against.
+	shortestTimer time.Duration
+	// onTrial are the providers whose link the last plan took to be up, and
+	// trialPlannedIn is the last observation for which there was such a plan.
+	onTrial        []string
+	trialPlannedIn int
 	// damaged are the stored records that the first step is to set aside.
 	damaged []Damaged
 	// claims are the last plan's.
@@ -79,7 +88,9 @@ func New(id Identity, r Records) *Fleet {
 	for _, p := range r.Providers {
 		f.clouds.get(p.Name).Provider = p
 	}
+	f.twins.launches = map[string]bool{}
 	for _, l := range r.Launches {
+		f.twins.launches[l.Token] = false
 		f.addLaunch(&launch{Launch: l, doubt: l.Phase == Asked, calls: 1, calledAt: l.CreatedAt, waitingSince: l.CreatedAt})
 	}
 	for _, h := range r.Hosts {
@@ -94,6 +105,7 @@ func New(id Identity, r Records) *Fleet {
 // Begin starts a step.
 func (f *Fleet) Begin(now time.Time) {
 	f.now, f.deadline = now, time.Time{}
+	f.cluster.justRead = false
 	f.errors.SetTime(now)
 }
 

@@ -31,6 +31,12 @@ type Hold struct {
 	Because string `json:"because"`
 	// Until is zero for a hold that no timer ends.
 	Until time.Time `json:"until,omitzero"`
+
+	// A hold on the link says Since when it is down, how many hosts became
+	// unreachable then, and when a trial host may next be launched.
+	Since     time.Time `json:"since,omitzero"`
+	Witnesses int       `json:"witnesses,omitempty"`
+	TrialAt   time.Time `json:"trialAt,omitzero"`
 }
 
 // Key is unique among holds.

@@ -15,8 +15,6 @@ type host struct {
 	cloud    *cloud
 	template *version // nil if unknown
 	launch   *launch  // nil once the launch is forgotten
-	// adopted says that it may have joined before we knew of it.
-	adopted bool
 
 	inCloud
 	inCluster
@@ -28,6 +26,7 @@ type inCloud struct {
 	// listedIn is the last snapshot that showed it, and absences counts the
 	// snapshots since then that speak for its being gone.
 	listedIn, absences int
+	absentSince        time.Time
 	// acceptedIn is the snapshot that was under way when the cloud accepted a terminate.
 	acceptedIn     int
 	terminateRetry retry
@@ -38,8 +37,12 @@ type inCluster struct {
 	// entry is its line in the latest observation, or nil.
 	entry    *scheduler.Host
 	identity identity.State
+	// rival is an entry that could be this host, while that is in doubt.
+	rival *scheduler.Host
 	// acting says that an action on it is under way.
-	acting   bool
+	acting bool
+	// readmit says that it is to be admitted again, since the scheduler has lost it.
+	readmit  bool
 	actRetry retry
 	// admittedAt is when the scheduler took its admission, if that was in this run.
 	admittedAt time.Time
@@ -54,14 +57,17 @@ type inCluster struct {
 // something has been so without a break, and is zero while it is not.
 type inReview struct {
 	roomNumber roomNumber
-	// abnormalSince: the scheduler cannot reach it. offeredSince: a pending job
-	// could start on it. oversizedSince: far smaller hosts could do its work.
-	// steadySince: no job has started or ended on it.
-	abnormalSince, offeredSince, oversizedSince, steadySince time.Time
+	// abnormalSince: the scheduler cannot reach it. unlistedSince: the scheduler
+	// does not list it. offeredSince: a pending job could start on it.
+	// oversizedSince: far smaller hosts could do its work. steadySince: no job has
+	// started or ended on it.
+	abnormalSince, unlistedSince, offeredSince, oversizedSince, steadySince time.Time
+	// reports and readmissions are those of its present silence.
+	reports, readmissions reminders
 
 	verdict verdict
-	// abnormalReported is since abnormalSince, and shortfallReported for good.
-	abnormalReported, shortfallReported bool
+	// shortfallReported says that it has been reported for having less than its template says.
+	shortfallReported bool
 	// keptAlive says that new work has come to it since oversizedSince.
 	keptAlive bool
 	// declined says that the scheduler leaves its free room unused.
@@ -72,8 +78,8 @@ type inReview struct {
 func (h *host) Facts() identity.Facts {
 	return identity.Facts{
 		Name: h.Name, Instance: &h.Instance, LaunchedAt: h.LaunchedAt,
-		Adopted: h.adopted, Joined: h.joined(), HadEntry: h.entry != nil,
-		Terminated: h.terminated(), Dead: h.dead(), Removed: h.removed(),
+		WrongID: h.WrongID, Adopted: h.Unwatched && h.launch == nil, Joined: h.joined(), HadEntry: h.entry != nil,
+		Dead: h.dead(), Removed: h.removed(),
 		LeftJobs: h.IdleSince.IsZero() && !h.Eviction.Requeued,
 	}
 }
@@ -99,6 +105,11 @@ func (h *host) reachable() bool { return h.entry != nil && h.entry.Status != sch
 // takesJobs says that a job could start on it: now, or as soon as it can be reached.
 func (h *host) takesJobs() bool {
 	return h.status() == scheduler.OK || (h.status() == scheduler.Unavailable && h.Closure != Closed && !h.terminated())
+}
+
+// shut says that the scheduler has confirmed a closure, ours or another's.
+func (h *host) shut() bool {
+	return h.Closure == Closed || h.Closure == ClosedByAnother || h.status() == scheduler.Closed
 }
 
 // waitsForJobs says of a returning host that it joined late, and got work.

@@ -35,6 +35,7 @@ type Host struct {
 	Eviction    Eviction    `json:"eviction,omitzero"`
 	Termination Termination `json:"termination,omitempty"`
 	Hooks       Hooks       `json:"hooks,omitzero"`
+	Link        Link        `json:"link,omitempty"`
 
 	LaunchedAt time.Time `json:"launchedAt"`
 	// BootingAt is when provHostTimeOut began to run.
@@ -53,6 +54,15 @@ type Host struct {
 	Gang bool `json:"gang,omitempty"`
 	// Worked says that it has been seen with a job.
 	Worked bool `json:"worked,omitempty"`
+	// Unwatched says that it may have joined, and got jobs, without our seeing it:
+	// it was adopted, or the daemon was away.
+	Unwatched bool `json:"unwatched,omitempty"`
+	// Readmitted says that the scheduler lost it, and has not reached it since we admitted it again.
+	Readmitted bool `json:"readmitted,omitempty"`
+	// Sealed says that it was last seen empty and unable to take a job.
+	Sealed bool `json:"sealed,omitempty"`
+	// WrongID is the instance ID that its entry has, if that is not its own.
+	WrongID string `json:"wrongId,omitempty"`
 	// Inherited says that all we have seen of it is an unreachable entry, which a
 	// dead host may have left under the same name.
 	Inherited bool `json:"inherited,omitempty"`

@@ -92,7 +92,7 @@ func (t *hostTable) deactivate(quiet func(*host) bool) {
 // quiet reports whether no call can fall due for a host until its record
 // changes or a snapshot lacks it.
 func (f *Fleet) quiet(h *host) bool {
-	return h.State == Allocated && !h.Closure.ours() && (h.Membership.Stage == Admitted || h.adopted) &&
+	return h.State == Allocated && !h.Closure.ours() && (h.Membership.Stage == Admitted || h.Unwatched) && !h.readmit &&
 		f.hookFor(h) == "" && !h.Termination.awaitsConsole() && h.absences == 0
 }
 

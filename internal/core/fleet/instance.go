@@ -20,6 +20,7 @@ func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
 	} else {
 		v = f.templates.current(c.Name, in.Ownership.Template)
 		record.LaunchedAt = cmp.Or(in.LaunchedAt, f.now)
+		record.Unwatched = true
 		f.cluster.soon = true
 	}
 	record.Instance = providers.Instance{ID: in.ID, Ownership: in.Ownership}
@@ -30,7 +31,7 @@ func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
 		record.Version, record.Shape = v.id, v.Shape
 		record.Price = cmp.Or(record.Price, v.Price)
 	}
-	h := &host{Host: record, adopted: l == nil}
+	h := &host{Host: record}
 	f.addHost(h)
 	h.markEdited()
 	f.updateInstance(h, in)
@@ -56,7 +57,7 @@ func (f *Fleet) takeLaunched(l *launch, in providers.Instance) {
 // takeListed takes an instance from a snapshot.
 func (f *Fleet) takeListed(h *host, in providers.Instance) {
 	h.listedIn, h.absences = h.cloud.read, 0
-	h.cloud.proven = true
+	h.cloud.account.proven = true
 	if !h.Listed {
 		h.edit().Listed = true
 	}

@@ -189,6 +189,7 @@ func (l *launch) request() providers.Launch {
 	r := providers.Launch{
 		Ownership: l.ownership(), Template: l.template.Template,
 		Count: l.Count, Min: l.Min, Pools: l.Pools, OneZone: l.OneZone, Handle: l.Handle,
+		CloudAccount: l.cloud.CloudAccount,
 	}
 	for _, h := range l.hosts {
 		r.Made = append(r.Made, h.Instance)

@@ -1,8 +1,6 @@
 package fleet
 
 import (
-	"crypto/sha256"
-	"fmt"
 	"slices"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -22,10 +20,7 @@ type launchTable struct {
 // newToken makes a UUID that no other launch has.
 func (t *launchTable) newToken(id Identity) string {
 	t.tokens++
-	b := sha256.Sum256(fmt.Appendf(nil, "%s/%s/%d", id.Owner, id.Seed, t.tokens))
-	b[6] = b[6]&0x0f | 0x40 // version 4
-	b[8] = b[8]&0x3f | 0x80 // the usual variant
-	return fmt.Sprintf("%x-%x-%x-%x-%x", b[0:4], b[4:6], b[6:8], b[8:10], b[10:16])
+	return id.token(t.tokens)
 }
 
 func (t *launchTable) add(l *launch) {

@@ -2,43 +2,156 @@ package fleet
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// linkCount counts a provider's hosts that an observation could reach, and
-// those that it could not although they run.
-type linkCount struct{ up, down int }
+// Link says whether a host's being unreachable is put down to the network.
+type Link string
 
-func (l *linkCount) add(h *host) {
+// The states. A host that answers is Linked again.
+const (
+	Linked Link = ""
+	// CutOff became unreachable together with many others. Its silence says nothing about it.
+	CutOff Link = "cut-off"
+	// LeftBehind was cut off, and has not come back with the link.
+	LeftBehind Link = "left-behind"
+)
+
+// linkReminder is how often a link that stays down is reported.
+const linkReminder = time.Hour
+
+// link is what the latest observation says about the way to a provider's hosts.
+type link struct {
+	// up can be reached. Of those, answered were cut off, and newcomers have joined since the hold began.
+	up, answered, newcomers int
+	// down, cutOff and leftBehind cannot, by their Link. None of them is impaired.
+	down, cutOff, leftBehind int
+	// impaired were cut off, and the cloud now says that they are impaired, stopped or gone.
+	impaired int
+}
+
+// unreachable says that the scheduler lists a host as unreachable, and the cloud sees nothing wrong with it.
+func (h *host) unreachable() bool {
+	return h.status() == scheduler.Unavailable && h.joined() && !h.dead() && !h.terminated() && !h.Inherited &&
+		h.Instance.State == providers.Running && !h.Instance.Impaired
+}
+
+// count is told the hold on the host's link, or nil.
+func (l *link) count(h *host, held *Hold) {
 	switch {
-	case h.State != Allocated && h.State != Draining && (h.State != Returning || !h.waitsForJobs()):
+	case held != nil && h.State == Done && h.UpdatedAt.Before(held.Since):
+	case h.Link == CutOff && (h.Cause == Lost || (h.Instance.Impaired && !h.reachable())):
+		l.impaired++
+	case h.dead() || h.terminated():
 	case h.reachable():
 		l.up++
-	case h.Instance.State == providers.Running && !h.Inherited:
+		if h.Link == CutOff {
+			l.answered++
+		}
+		if held != nil && h.Membership.JoinedAt.After(held.Since) {
+			l.newcomers++
+		}
+	case !h.unreachable():
+	case h.Link == CutOff:
+		l.cutOff++
+	case h.Link == LeftBehind:
+		l.leftBehind++
+	default:
 		l.down++
 	}
 }
 
-// watchLink tells a broken link from broken hosts. When many become unreachable
-// together while the cloud shows them running, launches and the hard limit are
-// suspended, until some host answers again or none is left.
-func (f *Fleet) watchLink(c *cloud) {
-	up, down := c.link.up, c.link.down
-	many := (down >= 3 && down >= up) || (down >= 2 && up == 0)
-	switch held := f.holds.onProvider(c.Name, faults.ClassLink); {
-	case many && held == nil:
-		f.holds.put(Hold{Provider: c.Name, Class: faults.ClassLink, Because: "the link to its hosts seems to be down"})
-		f.Report(c.Name, &providers.Error{Class: faults.ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
-			"the scheduler cannot reach %d of %d hosts that the cloud shows running; launches and the hard limit on abnormal hosts are suspended. Check the network",
-			down, up+down)})
-	case held != nil && !many && (up > 0 || down == 0):
-		f.holds.release(func(h *Hold) bool { return h == held })
-		for _, h := range c.hosts {
-			if !h.abnormalSince.IsZero() {
-				h.abnormalSince = f.now // those that are still cut off get their full time
+// watchLinks tells broken links from broken hosts.
+func (f *Fleet) watchLinks() {
+	for _, c := range f.clouds.all {
+		c.link, c.linkHold = link{}, f.holds.onProvider(c.Name, faults.ClassLink)
+	}
+	for _, h := range f.hosts.all {
+		h.cloud.link.count(h, h.cloud.linkHold)
+		if h.Link != Linked && h.reachable() && !h.dead() {
+			h.edit().Link = Linked
+		}
+	}
+	for _, c := range f.clouds.all {
+		if c.linkHold == nil {
+			f.watchSoundLink(c)
+		} else {
+			f.watchBrokenLink(c, c.linkHold)
+		}
+	}
+}
+
+// watchSoundLink takes a link to be down when many hosts become unreachable
+// together. The provider's launches are then held, and those hosts are cut off.
+func (f *Fleet) watchSoundLink(c *cloud) {
+	l := c.link
+	silent := l.down + l.leftBehind
+	if l.down > 0 && ((silent >= 3 && silent >= l.up) || (silent >= 2 && l.up == 0)) {
+		f.holds.put(Hold{
+			Provider: c.Name, Class: faults.ClassLink, Because: "the link to its hosts seems to be down",
+			Since: f.now, Witnesses: silent, TrialAt: f.now.Add(f.holds.delay),
+		})
+		f.cutOff(c)
+		f.reportLink(c)
+	} else if l.answered > 0 {
+		f.leaveBehind(c)
+	}
+}
+
+// watchBrokenLink lifts the hold once a host behind the link answers. Hosts
+// that have gone meanwhile say nothing either way.
+func (f *Fleet) watchBrokenLink(c *cloud, held *Hold) {
+	l := c.link
+	switch {
+	case l.answered > 0 || (l.newcomers > 0 && l.newcomers == l.up):
+		f.leaveBehind(c)
+	case l.newcomers > 0:
+		// Launches work. But some hosts were reachable all along, and the new one may be on their side.
+	case l.impaired > 0 && held.Witnesses-l.impaired < 2 && l.cutOff < 2:
+		// It was the hosts, and the cloud was slow to say so.
+	default:
+		if l.down > 0 {
+			f.cutOff(c)
+		}
+		if f.passed(c.linkReportedAt.Add(linkReminder)) {
+			f.reportLink(c)
+		}
+		f.remindAt(held.TrialAt)
+		return
+	}
+	f.holds.release(func(h *Hold) bool { return h == held })
+}
+
+func (f *Fleet) cutOff(c *cloud) {
+	for _, h := range f.hosts.all {
+		if h.cloud == c && h.Link != CutOff && h.unreachable() {
+			h.edit().Link = CutOff
+		}
+	}
+}
+
+// leaveBehind gives the hosts that are still cut off their full time, from now.
+func (f *Fleet) leaveBehind(c *cloud) {
+	for _, h := range f.hosts.all {
+		if h.cloud == c && h.Link == CutOff && !h.dead() {
+			h.edit().Link = LeftBehind
+			if !h.Instance.Impaired {
+				h.abnormalSince = f.now
 			}
 		}
 	}
 }
+
+func (f *Fleet) reportLink(c *cloud) {
+	c.linkReportedAt = f.now
+	silent := c.link.down + c.link.cutOff + c.link.leftBehind
+	f.errors.Record(c.Name, "", &providers.Error{Class: faults.ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
+		"the scheduler cannot reach %d of %d hosts that the cloud shows running. Until a host behind the link answers, none is ended under its jobs, "+
+			"and one trial host at most is launched every %s. Check the network", silent, silent+c.link.up, f.holds.delay)})
+}
+
+func (f *Fleet) linkDown(c *cloud) bool { return f.holds.onProvider(c.Name, faults.ClassLink) != nil }

@@ -18,7 +18,7 @@ func (f *Fleet) followInstance(h *host, in providers.Instance) {
 		if in.State == providers.Ending {
 			h.markAccepted()
 		} else if h.cloud.read > h.acceptedIn {
-			h.setTermination(h.Termination.afterSeenAlive())
+			f.seenAlive(h, in)
 		}
 	case in.State == providers.Ending:
 		f.markLost(h, in.Fault, "is being ended, and not by us")
@@ -30,6 +30,21 @@ func (f *Fleet) followInstance(h *host, in providers.Instance) {
 	case in.Ailing != "" && !f.spared(h) && (h.State == Allocated || h.drainEndsBy(byWork)):
 		f.drain(h, Ailing, in.Ailing)
 		f.reportHost(h, providers.Reclaimed, "HostAiling", "is draining: "+in.Ailing)
+	}
+}
+
+// seenAlive takes note that a returning host's instance is still there.
+func (f *Fleet) seenAlive(h *host, in providers.Instance) {
+	if h.terminated() {
+		h.setTermination(h.Termination.afterSeenAlive())
+		f.cluster.lookAgain(h)
+	}
+	if h.Cause == Lost && in.State == providers.Running && !f.id.Unscheduled {
+		// Someone has started it again, so it may get jobs. It goes like any other.
+		h.setCause(Ailing, "stopped, and runs again")
+		h.Eviction = Eviction{}
+		h.Unwatched, h.Sealed = true, false
+		f.cluster.lookAgain(h)
 	}
 }
 
@@ -111,7 +126,7 @@ func (f *Fleet) relist(h *host, in providers.Instance) {
 	h.setCause("", "")
 	h.Membership, h.Eviction = Membership{}, Eviction{}
 	h.BootingAt = f.now
-	h.adopted = true
+	h.Unwatched, h.Sealed = true, false
 	f.cluster.lookAgain(h)
 	f.move(h, Booting)
 }

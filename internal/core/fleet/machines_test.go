@@ -82,7 +82,7 @@ func TestEviction(t *testing.T) {
 		{Eviction{Requeued: true}, true, evictionNone, false},
 		{planned, false, evictionPlanned, false},
 		{due, true, evictionDue, false},
-		{Eviction{now, true}, true, evictionRequeued, true},
+		{Eviction{At: now, Requeued: true}, true, evictionRequeued, true},
 		{due, false, evictionGivenUp, true},
 	} {
 		if got := c.stage(now, c.canRequeue); got != c.want || got.over() != c.over {

@@ -3,6 +3,7 @@ package fleet
 import (
 	"slices"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
@@ -14,7 +15,7 @@ import (
 // host of that name could join and get a job at any moment, and a removal by
 // name would then strike it. That host takes over our closure, to undo it.
 func (h *host) leaveEntryToNamesake() bool {
-	if h.entry != nil && h.entry.InstanceID != "" {
+	if h.identity == identity.Matched {
 		return false
 	}
 	left := h.entry == nil && (h.identity.IsDisplaced() || h.Name == "")
@@ -22,7 +23,7 @@ func (h *host) leaveEntryToNamesake() bool {
 		if !other.live() {
 			continue
 		}
-		if other.entry == nil || other.entry.InstanceID == "" {
+		if other.identity != identity.Matched {
 			left = true
 			if h.Closure.ours() && !other.Closure.ours() {
 				other.setClosure(Closing.aimedAt(other.State))
@@ -50,7 +51,7 @@ func (h *host) waitsForNamesake(verb scheduler.Verb) bool {
 
 // nameRemoved follows a remove call that worked.
 func (h *host) nameRemoved() {
-	h.entry = nil
+	h.entry, h.identity = nil, identity.Absent
 	if h.State == Done { // else the cloud has listed it again meanwhile
 		h.edit().Membership.Stage = Removed
 	}
@@ -74,3 +75,5 @@ func (h *host) requeueAgainIfLastOfName() {
 		}
 	}
 }
+
+func (h *host) hasDeadNamesake() bool { return slices.ContainsFunc(h.namesakes(), (*host).dead) }

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -49,29 +48,42 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 		matches, strangers = f.hosts.index.Match(f.hosts.all, o.Hosts, c.strangers, f.now)
 	}
 	c.strangers = strangers
-	for _, cl := range f.clouds.all {
-		cl.link = linkCount{}
-	}
+	listsOurs := false
 	for i, h := range f.hosts.all {
 		f.see(h, matches[i])
-		h.cloud.link.add(h)
+		listsOurs = listsOurs || (h.entry != nil && h.joined() && !h.dead())
 	}
-	for _, cl := range f.clouds.all {
-		f.watchLink(cl)
+	track(&c.listsOursSince, listsOurs, f.now)
+	f.watchLinks()
+}
+
+// track keeps since when something has been so without a break.
+func track(since *time.Time, so bool, now time.Time) {
+	if !so {
+		*since = time.Time{}
+	} else if since.IsZero() {
+		*since = now
 	}
 }
 
 // see takes what an observation says of one host.
 func (f *Fleet) see(h *host, match identity.Match) {
+	if h.isOurOwnEntry(match.Entry) {
+		match = identity.Match{}
+	}
 	before, e := h.entry, match.Entry
-	h.entry, h.identity = e, match.State
+	h.entry, h.rival, h.identity = e, match.Rival, match.State
+	h.readmit = h.readmit && h.identity == identity.Absent
 	if h.dead() {
 		return
 	}
-	if h.reachable() || (!h.joined() && !h.busy()) {
-		h.abnormalSince, h.abnormalReported = time.Time{}, false
-	} else if h.abnormalSince.IsZero() {
-		h.abnormalSince = f.now
+	if before == nil && e != nil {
+		h.abnormalSince = time.Time{} // time in which it was not listed counts towards no limit on a listed host
+	}
+	track(&h.abnormalSince, !h.reachable() && (h.joined() || h.busy()), f.now)
+	track(&h.unlistedSince, e == nil, f.now)
+	if h.reachable() && h.reports.made+h.readmissions.made > 0 {
+		h.reports, h.readmissions = reminders{}, reminders{}
 	}
 	f.seeClosure(h)
 	if e == nil {
@@ -79,19 +91,41 @@ func (f *Fleet) see(h *host, match identity.Match) {
 	}
 	if !h.joined() && (h.reachable() || e.Busy()) {
 		f.join(h)
-		h.Inherited = !h.reachable() && e.InstanceID == "" && slices.ContainsFunc(h.namesakes(), (*host).dead)
+		h.Inherited = !h.reachable() && h.identity == identity.Inferred && h.hasDeadNamesake()
 	} else if h.Inherited && h.reachable() {
 		h.edit().Inherited = false
 	}
 	if !h.joined() {
 		return
 	}
+	if h.Readmitted {
+		h.edit().Readmitted = false
+	}
+	f.noteMismatch(h)
 	if e.Name != h.Name {
 		h.rename(func(record *Host) { record.Name = e.Name })
 	}
 	f.seeLoad(h, before)
+	f.seeSealed(h)
 	if !h.shortfallReported && h.reachable() {
 		f.reportShortfall(h)
+	}
+}
+
+// isOurOwnEntry reports whether an entry may be no more than our admission of a
+// host that could have jobs. Some schedulers list such a host at once, as
+// unreachable and empty, though they know nothing about it.
+func (h *host) isOurOwnEntry(e *scheduler.Host) bool {
+	unheardOf := h.Readmitted || (h.Unwatched && !h.joined())
+	return unheardOf && e != nil && e.Status == scheduler.Unavailable && !e.Busy() && !h.dead()
+}
+
+// seeSealed believes that a host can take no job only of an observation that
+// began after our last call, and that it can of any.
+func (f *Fleet) seeSealed(h *host) {
+	sealed := !h.entry.Busy() && h.entry.Status != scheduler.OK && h.Closure != Reopening
+	if sealed != h.Sealed && (!sealed || f.cluster.upToDateOn(h)) {
+		h.edit().Sealed = sealed
 	}
 }
 
@@ -105,6 +139,10 @@ func (f *Fleet) seeClosure(h *host) {
 	}
 	if h.Closure == Closed {
 		h.actFailed(f.now)
+		h.edit().Eviction.Requeued = false // it may have got other jobs
+	}
+	if closure == ClosedByAnother && h.State.leaving() {
+		c.lookAgain(h) // its jobs may have been read before it was closed
 	}
 	h.setClosure(closure)
 }

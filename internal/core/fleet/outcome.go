@@ -33,7 +33,7 @@ func (f *Fleet) callLaunches(calls *Calls) {
 }
 
 func (f *Fleet) mayRepeat(l *launch) bool {
-	if l.Abandoned || f.control.LaunchesPaused || !f.passed(l.retryAt) {
+	if l.Abandoned || f.control.LaunchesPaused || f.control.Twin != "" || !f.passed(l.retryAt) {
 		return false
 	}
 	if l.Request == "" && (!f.cluster.healthy() || l.wanted == 0) {

@@ -72,7 +72,7 @@ func (f *Fleet) forgetRequests() {
 
 // dropOrphanedRequests drops those whose template has left the configuration.
 func (f *Fleet) dropOrphanedRequests() {
-	orphaned := func(r Request) bool { return !r.Once && f.templates.current(r.Provider, r.TemplateID) == nil }
+	orphaned := func(r Request) bool { return !r.Once && f.templateRemoved(r.Provider, r.TemplateID) }
 	for _, r := range f.control.dropRequests(orphaned) {
 		if r.Count > 0 {
 			f.errors.Record(r.Provider, r.TemplateID, &providers.Error{Class: faults.ClassConfig, Code: "RequestDropped", Message: fmt.Sprintf(

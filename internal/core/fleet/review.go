@@ -4,9 +4,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/providers"
 )
 
 // Review acts on the latest observation and the plan made from it. It runs the
@@ -17,17 +15,18 @@ func (f *Fleet) Review() {
 		return
 	}
 	f.dropUnwanted()
-	if c.reviewedIn == c.read {
+	if c.reviewedIn == c.read || c.read <= c.staleIn {
 		return
 	}
 	c.reviewedIn = c.read
 	f.reviewBudgets()
 	f.deferMassReturn()
 	for _, h := range f.hosts.all {
-		if h.live() && (h.State != Returning || h.waitsForJobs()) {
+		if !h.dead() && !h.terminated() {
 			f.review(h)
 		}
 	}
+	f.storeWatch()
 }
 
 // remindAt notes that an observation at a time may lead to what the last did not.
@@ -39,6 +38,9 @@ func (f *Fleet) remindAt(t time.Time) {
 
 func (f *Fleet) review(h *host) {
 	f.trackClaim(h)
+	f.noteTimers(h)
+	f.reviewBreak(h)
+	f.reviewEviction(h)
 	if h.verdict == goesIfSeenAgain {
 		return
 	}
@@ -50,40 +52,35 @@ func (f *Fleet) review(h *host) {
 		return
 	}
 	switch {
-	case h.State == Returning:
-		if h.waitsForJobs() && !h.reachable() {
-			f.reviewAbnormal(h)
-		}
-	case h.unprepared() && h.State != Draining:
+	case h.unprepared() && !h.State.leaving():
 		f.remindAt(h.Hooks.ReturnAt)
 		if !h.identity.IsInDoubt() && f.cluster.reached(h.Hooks.ReturnAt) {
 			f.drain(h, Unprepared, "failed its pre-provisioning script")
 		}
 	case h.State == Booting:
 		f.reviewBooting(h)
+	case h.entry == nil:
+		f.reviewUnlisted(h)
+	case h.State == Returning && (h.reachable() || !h.busy()):
 	case !h.reachable():
-		f.reviewAbnormal(h)
+		f.reviewUnreachable(h)
 	default:
 		f.reviewReachable(h)
 	}
 }
 
-// spared reports whether an administrator has stopped the host's timers.
-func (f *Fleet) spared(h *host) bool { return f.control.ReturnsPaused || !f.passed(h.KeepUntil) }
+// spared reports whether the host's timers are stopped: by an administrator, or
+// because its provider has another account's credentials.
+func (f *Fleet) spared(h *host) bool {
+	return f.control.ReturnsPaused || !f.passed(h.KeepUntil) || h.cloud.account.wrong
+}
 
 // trackClaim notes since when the plans have said the same about a host.
 func (f *Fleet) trackClaim(h *host) {
 	claim := h.roomNumber.claim(f.claims)
-	track := func(since *time.Time, so bool) {
-		if !so {
-			*since = time.Time{}
-		} else if since.IsZero() {
-			*since = f.now
-		}
-	}
 	// While we have it closed, the scheduler has no chance to use it.
-	track(&h.offeredSince, claim.Ready && h.State == Allocated && !h.Closure.ours())
-	track(&h.oversizedSince, claim.Oversized)
+	track(&h.offeredSince, claim.Ready && h.State == Allocated && !h.Closure.ours(), f.now)
+	track(&h.oversizedSince, claim.Oversized, f.now)
 	h.keptAlive = claim.Oversized && (h.keptAlive || claim.Fed)
 	unneeded := (claim.Hosts == 0 || claim.Warm) && !claim.Surplus
 	if unneeded && h.State == Allocated && !h.unprepared() && h.status() == scheduler.OK {
@@ -97,24 +94,44 @@ func (f *Fleet) reviewDrain(h *host) {
 		f.reopen(h) // a job has landed between our look and our closure
 	case h.drainEndsBy(byContact) && h.reachable() && !h.Eviction.Requeued && !h.acting:
 		f.reopen(h)
-	case f.cluster.showsDrained(h) && !f.control.ReturnsPaused:
+	case f.drained(h) && !f.control.ReturnsPaused && !h.cloud.account.wrong:
 		f.move(h, Returning)
 	}
+}
+
+// drained reports whether a draining host is known to have no job, and to be closed.
+func (f *Fleet) drained(h *host) bool {
+	return f.cluster.showsDrained(h) || (h.Closure == Closed && f.showsAbsentAndEmpty(h))
 }
 
 func (f *Fleet) reviewBooting(h *host) {
 	deadline := f.joinDeadline(h)
 	f.remindAt(deadline)
+	if h.entry == nil {
+		proof := f.unlistedDeadline(h, h.cloud.HostTimeout)
+		f.remindAt(proof)
+		deadline = later(deadline, proof)
+	}
 	switch {
-	case h.identity.IsInDoubt():
-	case h.roomNumber.claim(f.claims).Surplus:
+	case h.roomNumber.claim(f.claims).Surplus && !h.identity.IsInDoubt():
 		f.giveUpGang(h)
 	case f.cluster.reached(deadline):
 		f.drain(h, TimedOut, fmt.Sprintf("did not join the cluster within provHostTimeOut (%s)", h.cloud.HostTimeout))
 		h.changedIn = 0 // the observation in hand is proof enough
 		f.readConsole(h)
 		f.recordLaunchFailure(h, TimedOut)
+	case h.entry == nil && (h.rival != nil || f.cluster.reached(h.writtenOffAt())):
+		f.keepUnlisted(h)
 	}
+}
+
+// writtenOffAt is when a booting host that no timer may end ceases to count as
+// room. It is zero for one that provHostTimeOut will see to.
+func (h *host) writtenOffAt() time.Time {
+	if h.entry != nil || (!h.Unwatched && h.rival == nil) {
+		return time.Time{}
+	}
+	return h.LaunchedAt.Add(h.cloud.launchTimeout())
 }
 
 // joinDeadline is when a host will have had its chance to join, or zero while
@@ -135,31 +152,4 @@ func (f *Fleet) joinDeadline(h *host) time.Time {
 func (f *Fleet) giveUpGang(h *host) {
 	f.drain(h, Incomplete, "was bought for a job whose other hosts cannot be had")
 	f.recordLaunchFailure(h, Incomplete)
-}
-
-// reviewAbnormal runs the limits on a host that the scheduler cannot reach, or
-// no longer lists. The soft limit needs the scheduler's word that it is empty.
-func (f *Fleet) reviewAbnormal(h *host) {
-	if h.identity.IsInDoubt() || h.Eviction.ordered() {
-		return
-	}
-	c, limits := &f.cluster, &f.cfg.Timing
-	soft, hard := c.expiry(h.abnormalSince, limits.AbnormalSoft), c.expiry(h.abnormalSince, limits.AbnormalHard)
-	f.remindAt(soft)
-	f.remindAt(hard)
-	linkDown := f.holds.onProvider(h.Provider, faults.ClassLink) != nil
-	switch {
-	case c.reached(hard) && h.cloud.healthy() && (!linkDown || !h.busy()):
-		reason := fmt.Sprintf("has been unreachable for %s, the hard limit", limits.AbnormalHard)
-		f.drain(h, Abnormal, reason)
-		h.evict(f.now)
-		f.reportHost(h, providers.Timeout, "HostAbnormal", reason+"; it is returned, and any job on it requeued")
-	case !c.reached(soft):
-	case h.entry != nil && !h.busy():
-		f.drain(h, Abnormal, fmt.Sprintf("has been empty and unreachable for %s", limits.AbnormalSoft))
-	case !h.abnormalReported && !linkDown:
-		h.abnormalReported = true
-		f.reportHost(h, providers.Timeout, "HostAbnormal",
-			fmt.Sprintf("has been unreachable for %s; it may have jobs, so it is kept until the hard limit", limits.AbnormalSoft))
-	}
 }

@@ -25,8 +25,10 @@ func (f *Fleet) offersRoom(h *host) (offers bool, until time.Time) {
 	switch {
 	case h.template == nil || h.unprepared():
 		return false, until
+	case h.State == Booting && f.linkDown(h.cloud):
+		return false, until
 	case h.State == Booting:
-		return true, until
+		until = h.writtenOffAt()
 	case h.State == Draining:
 		return h.drainEndsBy(byWork) && h.reachable() && h.Closure != ClosedByAnother, until
 	case h.State != Allocated || h.entry == nil:

@@ -25,7 +25,7 @@ func (f *Fleet) deferMassReturn() {
 		if !h.live() {
 			live--
 		}
-		ends := (h.State == Draining && f.cluster.showsDrained(h)) || (h.State == Booting && f.cluster.reached(f.joinDeadline(h)))
+		ends := (h.State == Draining && f.drained(h)) || (h.State == Booting && f.cluster.reached(f.joinDeadline(h)))
 		if !ends {
 			h.verdict = stays
 			continue

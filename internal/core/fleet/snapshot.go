@@ -6,10 +6,6 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// absencesToGo is how many snapshots in a row must lack an instance before it
-// is believed gone.
-const absencesToGo = 2
-
 // callSnapshots asks each provider that is due for a snapshot.
 func (f *Fleet) callSnapshots(calls *Calls) {
 	moving := map[*cloud]bool{}
@@ -88,20 +84,26 @@ func (f *Fleet) query(c *cloud) providers.Query {
 // Snapshotted takes the answer to a snapshot call.
 func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 	c := f.clouds.get(provider)
-	wasUnreadable := c.unreadable()
+	wasUnreadable, wasSuspect := c.unreadable(), c.account.suspect
+	if err == nil {
+		err = f.checkAccount(c, s)
+	}
+	if e := providers.AsError(err); e == nil || e.Code == providers.CodeWrongAccount {
+		c.account.wrong = e != nil
+	}
 	c.end(f.now, err == nil)
 	if err != nil {
 		f.snapshotFailed(c, providers.AsError(err))
 	} else {
 		f.takeSnapshot(c, s)
 	}
-	if c.unreadable() != wasUnreadable || c.begun == 1 {
+	if c.unreadable() != wasUnreadable || c.account.suspect != wasSuspect || c.begun == 1 {
 		f.replan = true
 	}
 }
 
 func (f *Fleet) takeSnapshot(c *cloud, s providers.Snapshot) {
-	c.retryAt = time.Time{}
+	c.retryAt, c.account.suspect = time.Time{}, false
 	if f.holds.signedOut(c.Name) {
 		f.holds.release(func(h *Hold) bool { return h.Provider == c.Name && h.Class == providers.Auth })
 		f.holds.clearStrikes(c.Name, "")
@@ -143,10 +145,11 @@ func (f *Fleet) takeSnapshot(c *cloud, s providers.Snapshot) {
 	}
 	f.takeStrays(c, strays)
 	if listed < len(c.hosts) {
-		f.countAbsences(c, s.Missing)
+		f.countAbsences(c, s)
 	}
 	f.settleBySnapshot(c, s.Finished)
 	f.takeOffers(c, s, slots)
+	c.snapshots++
 }
 
 func (f *Fleet) snapshotFailed(c *cloud, e *providers.Error) {
@@ -157,7 +160,7 @@ func (f *Fleet) snapshotFailed(c *cloud, e *providers.Error) {
 	wait := backoff(c.failures, 500*time.Millisecond, interval)
 	if e.Class == providers.Auth {
 		wait = backoff(c.failures, min(interval, 5*time.Second), max(interval, min(f.holds.delay, 5*time.Minute)))
-		if !f.holds.signedOut(c.Name) {
+		if !f.holds.signedOut(c.Name) || f.holds.onProvider(c.Name, providers.Auth).Because != because(e) {
 			f.holds.put(Hold{Provider: c.Name, Class: providers.Auth, Because: because(e)})
 		}
 	}
@@ -165,38 +168,8 @@ func (f *Fleet) snapshotFailed(c *cloud, e *providers.Error) {
 	c.failure = e.Error()
 	c.retryAt = f.now.Add(max(wait, e.RetryAfter))
 	listing := *e
-	listing.Message = "cannot list instances: " + e.Message
+	if e.Code != providers.CodeWrongAccount {
+		listing.Message = "cannot list instances: " + e.Message
+	}
 	f.errors.Report(c.Name, "", &listing, c.retryAt)
-}
-
-// countAbsences weighs what a snapshot did not list. Absence alone ends only a
-// host that we have terminated; for any other the cloud must have denied it.
-func (f *Fleet) countAbsences(c *cloud, missing []string) {
-	denied := make(map[*host]bool, len(missing))
-	for _, id := range missing {
-		if h := c.hosts[id]; h != nil {
-			denied[h] = true
-		}
-	}
-	// A cloud that denies all our hosts may be answering for another account.
-	suspect := len(denied) == c.expected && (c.expected > 1 || !c.proven)
-	for _, h := range f.hosts.all {
-		if h.cloud != c || h.listedIn == c.read || !h.live() || h.maybeInvisible(f.now) {
-			continue
-		}
-		switch {
-		case h.terminated() && c.read > h.acceptedIn:
-		case !denied[h]:
-			continue
-		case suspect && h.joined() && !f.id.Unscheduled && (h.reachable() || !f.cluster.healthy()):
-			f.Report(c.Name, &providers.Error{Class: providers.Transient, Code: "InstancesUnknown", Message: "the cloud knows none of " +
-				"our instances, yet the scheduler has not lost them; check that the credentials are for the right account"})
-			continue
-		}
-		h.activate()
-		h.absences++
-		if h.absences >= absencesToGo || (f.id.Unscheduled && h.terminated()) {
-			f.markGone(h, nil, "has gone from the cloud")
-		}
-	}
 }

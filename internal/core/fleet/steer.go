@@ -103,10 +103,15 @@ func (f *Fleet) Pause(launches, returns bool) {
 	f.replan = true
 }
 
-// Resume undoes Pause.
+// Resume undoes Pause, and takes the administrator's word that a twin is gone.
 func (f *Fleet) Resume() {
 	c := f.control.edit()
 	c.LaunchesPaused, c.ReturnsPaused = false, false
+	if c.Twin != "" {
+		// Its instances are ours now, and count before anything is bought.
+		c.Twin = ""
+		f.adoptStrays(func(in providers.Instance) bool { return in.Ownership.Owner == f.id.Owner })
+	}
 	f.replan, f.cluster.soon = true, true
 }
 

@@ -115,7 +115,7 @@ func (f *Fleet) Stock() *Stock {
 		Config:    f.cfg,
 		Outlays:   f.outlays(),
 		Caps:      f.permits.caps(),
-		Holds:     f.holds.list(),
+		Holds:     f.holdsForPlan(),
 		Templates: f.templates.all,
 		Holdings:  map[Consumer]*Holding{},
 		Offers:    make([]*Offer, len(f.templates.all)),
@@ -153,7 +153,7 @@ func (f *Fleet) Stock() *Stock {
 	for _, l := range f.launches.all {
 		n := l.coming()
 		l.roomNumber = 0
-		if n > 0 && !l.Abandoned {
+		if n > 0 && !l.Abandoned && !f.linkDown(l.cloud) {
 			l.roomNumber = s.add(l.room(n))
 		}
 		if n > 0 {
@@ -167,6 +167,10 @@ func (f *Fleet) barred(c *cloud) string {
 	switch {
 	case f.control.LaunchesPaused:
 		return "is paused by an administrator"
+	case f.control.Twin != "":
+		return "is stopped, since a twin of this daemon launched " + f.control.Twin + "; stop the twin, and run: ebadmin rc resume"
+	case c.account.suspect:
+		return "waits until its provider knows our instances again; check that the credentials are for the right account"
 	case f.cluster.outdated():
 		return "waits for the next observation"
 	case f.starting():
@@ -211,7 +215,12 @@ func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent 
 }
 
 // Apply carries out the plan made from the last Stock. Claims is parallel to its Rooms.
+// If another plan is needed afterwards, it must be made at once.
 func (f *Fleet) Apply(claims []Claim, orders []Order) {
+	if f.onTrial != nil {
+		f.buyTrials(orders)
+		return
+	}
 	f.claims = claims
 	for _, h := range f.hosts.active {
 		if h.State == Draining && h.roomNumber.claim(claims).Hosts > 0 {
@@ -221,7 +230,7 @@ func (f *Fleet) Apply(claims []Claim, orders []Order) {
 	for _, l := range f.launches.all {
 		l.wanted = l.roomNumber.claim(claims).Hosts
 	}
-	if f.cfg.PolicyScript != "" && !f.id.Unscheduled {
+	if f.asksPolicyScript() {
 		orders = f.permits.spend(orders, f.templates.all)
 	}
 	for _, o := range orders {

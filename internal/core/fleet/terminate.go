@@ -20,12 +20,19 @@ func (f *Fleet) callTerminate(calls *Calls) {
 			h.setTermination(ReadingConsole)
 			calls.Console = append(calls.Console, ConsoleCall{Provider: h.Provider, Instance: h.Instance})
 		case NotSent:
-			if h.State != Returning || !f.mayTerminate(h) {
+			if h.State != Returning {
 				continue
 			}
-			at := h.terminateAt()
+			verdict, at := f.mayTerminate(h), h.terminateAt()
+			if verdict == no {
+				continue
+			}
 			f.wakeAt(at)
-			if f.passed(at) {
+			switch {
+			case !f.passed(at):
+			case verdict == ifFresh && (!f.cluster.justRead || f.cluster.readAt.Before(at)):
+				f.cluster.soon = true
+			default:
 				h.setTermination(Sent)
 				batches[h.cloud] = append(batches[h.cloud], h.Instance)
 			}
@@ -39,21 +46,53 @@ func (f *Fleet) callTerminate(calls *Calls) {
 	}
 }
 
+// permission says whether a host may be terminated.
+type permission int
+
+const (
+	no permission = iota
+	// ifFresh holds only on an observation that has just been answered, and that began once the call was due.
+	ifFresh
+	yes
+)
+
 // mayTerminate is the last guard before a terminate, the first or a repeat. A
 // cloud may take hours to accept one, and a host that was written off can
 // join, or be opened, and get a job in that time.
-func (f *Fleet) mayTerminate(h *host) bool {
+func (f *Fleet) mayTerminate(h *host) permission {
+	c, e := &f.cluster, h.Eviction
 	switch {
-	case h.Cause == Lost || h.leftToCloud() || f.id.Unscheduled:
-		return true
-	case h.Eviction.begun(f.now):
-		return !h.busy() || h.evicted(f.now)
-	case f.control.ReturnsPaused || h.identity.IsInDoubt():
-		return false
+	case h.cloud.account.wrong:
+		return no
+	case h.Cause == Lost || h.Instance.State == providers.Stopped || h.leftToCloud() || f.id.Unscheduled:
+		return yes
+	case e.begun(f.now) && !e.OnSilence:
+		// An administrator or the cloud has decided, so this does not wait for a scheduler that is down.
+		if h.busy() && !h.evicted(f.now) {
+			return no
+		}
+		if h.terminateRetry.failures == 0 || h.Cause == Reclaimed || !c.healthy() {
+			return yes
+		}
+		return ifFresh
+	case f.control.ReturnsPaused || !c.upToDateOn(h):
+		return no
+	case h.joined() && !h.shut():
+		return no
+	case h.entry == nil:
+		return freshIf(f.showsAbsentAndEmpty(h))
+	case h.busy():
+		return freshIf(f.hardLimitApplies(h) && h.evicted(f.now))
 	}
 	// A scheduler may refuse to close a host that it has never heard from.
-	closed := !h.takesJobs() || (!h.joined() && h.actsKeepFailing())
-	return f.cluster.upToDateOn(h) && !h.busy() && closed
+	return freshIf(!h.takesJobs() || (!h.joined() && h.actsKeepFailing()))
+}
+
+func freshIf(so bool) permission {
+	if so {
+		return ifFresh
+	}
+	return no
 }
 
 // leftToCloud says that the cloud has given notice, and is to end the instance itself.

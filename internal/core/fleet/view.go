@@ -49,6 +49,8 @@ type Reading struct {
 type Cloud struct {
 	Name, Type string
 	Retired    bool
+	// CloudAccount is empty until a snapshot has named it.
+	CloudAccount string
 	Reading
 	// Strays have our cluster's name and another owner.
 	Strays []providers.Instance
@@ -86,7 +88,7 @@ func (f *Fleet) View() *View {
 		Observation: f.cluster.observation, Observed: Reading{f.cluster.readAt, f.cluster.failure},
 	}
 	for _, c := range f.clouds.all {
-		v.Clouds = append(v.Clouds, Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, Reading: Reading{c.readAt, c.failure}, Strays: c.strays})
+		v.Clouds = append(v.Clouds, Cloud{Name: c.Name, Type: c.Type, Retired: c.retired, CloudAccount: c.CloudAccount, Reading: Reading{c.readAt, c.failure}, Strays: c.strays})
 	}
 	for i, h := range f.hosts.all {
 		v.Hosts[i] = Seen{Host: h.Host, Entry: h.entry, Outdated: f.templates.outdated(h) && h.live()}

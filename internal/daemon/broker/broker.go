@@ -15,6 +15,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/sys/stall"
 	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -42,6 +43,8 @@ type Options struct {
 	DryRun bool
 	// Errors are recorded at the start.
 	Errors []*providers.Error
+	// Stalls, if set, tells when the process has not run for a while.
+	Stalls *stall.Detector
 	// Dial, if set, replaces TCP as the way to MQTT brokers.
 	Dial mqtt.DialFunc
 }

@@ -2,10 +2,15 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/ledger"
+	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/providers"
 )
 
 // Ledger visits the stints that ended at a time or later, and then the open
@@ -16,7 +21,11 @@ func (b *Broker) Ledger(ctx context.Context, since time.Time, visit func(ledger.
 		return err
 	}
 	// What ends during the scan is still open in the view.
-	if err := v.store.Ledger(ctx, ledger.Span{From: since, To: v.At.Add(1)}, visit); err != nil {
+	err = v.store.Ledger(ctx, ledger.Span{From: since, To: v.At.Add(1)}, visit)
+	if aside, ok := errors.AsType[*store.SetAsideError](err); ok {
+		_, err = b.ask(ctx, request{event: core.Failed{Err: &providers.Error{Class: faults.ClassStore, Code: "RecordSetAside", Message: aside.Error()}}})
+	}
+	if err != nil {
 		return err
 	}
 	now := time.Now()

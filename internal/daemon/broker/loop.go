@@ -5,12 +5,14 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/sys/stall"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -23,6 +25,8 @@ type term struct {
 	core    *core.Core
 	answers chan core.Event
 	workers sync.WaitGroup
+	// lastStall is the latest that the core has been told of.
+	lastStall stall.Stall
 
 	// choresOf is the setup whose chores are being done.
 	choresOf     *setup
@@ -71,9 +75,10 @@ func (b *Broker) serve(ctx context.Context, s *store.Store) error {
 	b.watch.loaded(records)
 	t := &term{
 		Broker: b, store: s, answers: make(chan core.Event), endChores: func() {}, hostsChanged: make(chan struct{}, 1),
-		core: core.New(fleet.Identity{Owner: s.Owner(), Seed: rand.Text()}, records),
+		core: core.New(fleet.Identity{Owner: s.Owner(), Seed: rand.Text(), Onlooker: b.options.DryRun}, records),
 	}
 	t.core.DryRun = b.options.DryRun
+	t.lastStall = b.options.Stalls.Last()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer t.workers.Wait()
 	defer cancel(nil)
@@ -116,6 +121,10 @@ func (t *term) step(ctx context.Context, in batch) ([]core.Reply, error) {
 	replies := make([]core.Reply, len(in.requests))
 	if err := context.Cause(ctx); err != nil {
 		return replies, err
+	}
+	if s := t.options.Stalls.Last(); s != t.lastStall && t.core.Plan() != nil {
+		t.lastStall = s
+		in.events = slices.Insert(in.events, 0, core.Event(core.Suspended(s)))
 	}
 	result := t.core.Step(time.Now(), in.events...)
 	if err := t.commit(ctx, result); err != nil {

@@ -2,11 +2,13 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sys/stall"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
@@ -31,10 +33,11 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 		})
 	}
 	for _, call := range calls.Terminate {
-		p := t.provider(call.Provider)
+		p, known := t.provider(call.Provider), t.lastStall
 		t.work(ctx, callLimit, func(ctx context.Context) core.Event {
-			failures := p.Terminate(ctx, call.Instances)
-			return core.Terminated{Call: call, Failures: failures}
+			ctx, cancel := t.options.Stalls.Until(ctx, known)
+			defer cancel()
+			return core.Terminated{Call: call, Failures: terminate(ctx, p, call.Instances)}
 		})
 	}
 	for _, call := range calls.Snapshot {
@@ -75,6 +78,21 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 			return core.Observed{Observation: o, Err: err}
 		})
 	}
+}
+
+// terminate gives up once the process has been suspended, since the observation
+// that allowed the call may be old by then. The core takes another.
+func terminate(ctx context.Context, p providers.Provider, instances []providers.Instance) (failures []*providers.Error) {
+	if ctx.Err() == nil {
+		failures = p.Terminate(ctx, instances)
+		if failures == nil {
+			return nil
+		}
+	}
+	if errors.Is(context.Cause(ctx), stall.ErrStalled) || failures == nil {
+		return []*providers.Error{{Class: providers.Throttle, Paced: true, Message: context.Cause(ctx).Error()}}
+	}
+	return failures
 }
 
 func snapshotTime(instances int) time.Duration {

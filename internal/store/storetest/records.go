@@ -122,7 +122,7 @@ func mendsItsOwnRecords(s *subject) {
 	sound := Records(1)
 	s.must(s.store("us").Commit(s.Context(), fleet.Changes{Put: sound}))
 	for _, format := range []string{"one", "0", "-1", ""} {
-		s.write(put("meta", "format", format), put("meta", "owner", ""))
+		s.write(put("meta", "format", format), put("meta", "owner", "{no ID"))
 		copied := false
 		s.must(store.Upgrade(s.Context(), s.backend, func(int) error {
 			copied = true
@@ -130,6 +130,9 @@ func mendsItsOwnRecords(s *subject) {
 		}))
 		equal(s, "a copy was kept", copied, true)
 		equal(s, "the owner", s.store("us").Owner(), "us")
+		loaded := s.load()
+		equal(s, "records to report", len(loaded.Damaged), 1)
+		s.must(s.store("").Commit(s.Context(), fleet.Changes{SetAside: loaded.Damaged}))
 		equal(s, "the records", s.load(), sound)
 	}
 }

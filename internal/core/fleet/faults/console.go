@@ -2,7 +2,9 @@ package faults
 
 import (
 	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -16,35 +18,61 @@ const (
 // secretName matches the name of something that is likely to be secret.
 const secretName = `[\w.-]*(?:secret|passw(?:or)?d|passphrase|pwd|token|credential|signature|authorization|key|sig)[\w.-]*`
 
-var (
-	secretVariable = regexp.MustCompile(`(?i)^` + secretName + `$`)
-	secretTexts    = []struct {
-		pattern *regexp.Regexp
-		with    string
-	}{
-		{regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`), redacted},
-		{regexp.MustCompile(`(?i)(://)[^/\s@]+@`), "${1}" + redacted + "@"},
-		{regexp.MustCompile(`(?i)\b(bearer|basic)\s+[\w.~+/=-]{8,}`), "${1} " + redacted},
-		{regexp.MustCompile(`(?i)(` + secretName + `["']?[ \t]*[=:][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&;]+)`), "${1}" + redacted},
-		{regexp.MustCompile(`(?i)(--` + secretName + `[ \t]+)\S+`), "${1}" + redacted},
-		{regexp.MustCompile(`\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]+\.[\w-]+\.[\w-]+|\bya29\.[\w.-]+`), redacted},
-	}
-)
+var secretTexts = []struct {
+	pattern *regexp.Regexp
+	with    string
+}{
+	{regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*PRIVATE KEY-----|$)`), redacted},
+	{regexp.MustCompile(`(?i)(://)[^/\s@]+@`), "${1}" + redacted + "@"},
+	{regexp.MustCompile(`(?i)\b(bearer|basic)\s+[\w.~+/=-]{8,}`), "${1} " + redacted},
+	{regexp.MustCompile(`(?i)(` + secretName + `["']?[ \t]*[=:][ \t]*)("[^"\n]*"|'[^'\n]*'|[^\s&;]+)`), "${1}" + redacted},
+	{regexp.MustCompile(`(?i)(--` + secretName + `[ \t]+)\S+`), "${1}" + redacted},
+	{regexp.MustCompile(`\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|\beyJ[\w-]+\.[\w-]+\.[\w-]+|\bya29\.[\w.-]+`), redacted},
+}
 
-// Console gives the end of a host's boot output, without what looks secret. A
-// boot script that traces itself prints its variables, so their values are
-// removed wherever they stand.
+// Console gives the end of a host's boot output, without any value of userData
+// or anything else that looks secret.
 func Console(text string, userData []templates.Pair) string {
-	text = tail(text, 16*consoleBytes)
-	for _, v := range userData {
-		if len(v.Value) >= 4 && secretVariable.MatchString(v.Key) {
-			text = strings.ReplaceAll(text, v.Value, redacted)
-		}
-	}
+	text = removeValues(tail(text, 16*consoleBytes), userData)
 	for _, s := range secretTexts {
 		text = s.pattern.ReplaceAllString(text, s.with)
 	}
 	return tail(text, consoleBytes)
+}
+
+// shellWord matches one word as a shell that traces itself prints it.
+const shellWord = `(?:\$'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|\\.|[^\s'"\\])*`
+
+// removeValues removes the values of variables wherever they stand. A shell may
+// quote one, and a console may break its lines, so its parts go too. A very
+// short one goes only where it is a whole word, or nothing could be read.
+func removeValues(text string, variables []templates.Pair) string {
+	const shortest = 4
+	var values, keys []string
+	for _, v := range variables {
+		keys = append(keys, regexp.QuoteMeta(v.Key))
+		values = append(values, v.Value)
+		for part := range strings.FieldsFuncSeq(v.Value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`'"\`, r) }) {
+			if len(part) >= shortest {
+				values = append(values, part)
+			}
+		}
+	}
+	slices.SortFunc(values, func(a, b string) int { return len(b) - len(a) })
+	var patterns []string
+	for _, value := range values {
+		value = strings.ToValidUTF8(value, "")
+		if len(value) >= shortest {
+			patterns = append(patterns, regexp.QuoteMeta(value))
+		} else if value != "" {
+			patterns = append(patterns, `\b`+regexp.QuoteMeta(value)+`\b`)
+		}
+	}
+	if patterns == nil {
+		return text
+	}
+	all := regexp.MustCompile(`(\b(?:` + strings.ToValidUTF8(strings.Join(keys, "|"), "") + `)=)` + shellWord + "|" + strings.Join(patterns, "|"))
+	return all.ReplaceAllString(text, "${1}"+redacted)
 }
 
 // tail is the whole lines among the last n bytes of text.

@@ -59,3 +59,11 @@ func TestAConsoleLosesItsSecretsAndItsStart(t *testing.T) {
 		t.Errorf("got %d bytes, ending %q", len(got), got[len(got)-80:])
 	}
 }
+
+func TestAConsoleLosesEveryValueOfUserData(t *testing.T) {
+	userData := []templates.Pair{{Key: "DB_PASS", Value: "it's mine"}, {Key: "N", Value: "x7"}, {Key: "CERT", Value: "line-one\nline-two"}}
+	got := faults.Console("+ export DB_PASS='it'\\''s mine' N=x7\n+ psql -n x7 box7\n[ 1.0] line-one\r\n[ 1.1] line-two\n+ DB_PASS=older\n", userData)
+	if want := "+ export DB_PASS=[removed] N=[removed]\n+ psql -n [removed] box7\n[ 1.0] [removed]\r\n[ 1.1] [removed]\n+ DB_PASS=[removed]\n"; got != want {
+		t.Errorf("got %q", got)
+	}
+}

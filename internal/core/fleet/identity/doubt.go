@@ -2,26 +2,40 @@ package identity
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
 // markUnlisted finds, among the hosts with no entry, those that are displaced
-// or in doubt. unmatched are the entries that have neither an ID nor a host.
+// or in doubt. unmatched are the entries that have no host.
 func (m *matcher[H]) markUnlisted(hosts []H, entries []scheduler.Host, unmatched []*scheduler.Host) {
-	busyStranger := slices.ContainsFunc(unmatched, (*scheduler.Host).Busy)
+	// An entry with the ID of one of our instances is one of them, if not that one.
+	// A busy one with no ID could be any whose address is not known yet.
+	var ours, busy *scheduler.Host
+	for _, e := range unmatched {
+		if _, known := m.WithID(e.InstanceID); known && !inert(e) {
+			ours = e
+		} else if e.Busy() && e.InstanceID == "" {
+			busy = e
+		}
+	}
 	unlisted := 0
 	for i, h := range hosts {
 		if m.matches[i].Entry != nil {
 			continue
 		}
-		if f := h.Facts(); !f.Removed {
+		f := h.Facts()
+		if !f.Removed {
 			unlisted++
-			// A busy entry with no ID could be any host whose address is not known yet.
-			if busyStranger && f.Instance.Address == "" && f.Instance.State == providers.Running {
-				m.doubt(h)
-			}
+		}
+		switch {
+		case f.Dead:
+		case ours != nil:
+			m.doubt(h, ours)
+		case busy != nil && f.Instance.Address == "" && f.Instance.State == providers.Running:
+			m.doubt(h, busy)
 		}
 	}
 	if unlisted == 0 {
@@ -31,40 +45,46 @@ func (m *matcher[H]) markUnlisted(hosts []H, entries []scheduler.Host, unmatched
 		m.displace(entries[i].Name)
 	}
 	for _, e := range unmatched {
-		m.doubtCandidates(e)
+		m.doubtAll(m.possible(e), e)
 	}
-	for i, h := range hosts {
-		// An entry that was given to one host by name may really be a newer host's, which has the same address.
-		e := m.matches[i].Entry
-		if e != nil && e.InstanceID == "" && (e.Busy() || e.Status == scheduler.OK) && len(m.labelled(h.Facts().Instance.Address)) > 1 {
-			for _, other := range m.candidates(e) {
-				m.doubt(other)
-			}
+	for i, match := range m.matches {
+		if match.State == Inferred {
+			m.doubtAll(m.alternatives(match.Entry, hosts[i].Facts()), match.Entry)
 		}
 	}
 }
 
-func (m *matcher[H]) doubt(h H) { m.of(h).State = m.of(h).State.doubted() }
+// alternatives are the hosts that an entry could be, though it was taken for one
+// by its name. Only its address, or the cloud's own full name for that one, rules them out.
+func (m *matcher[H]) alternatives(e *scheduler.Host, taken Facts) []H {
+	return slices.DeleteFunc(m.possible(e), func(h H) bool {
+		f := h.Facts()
+		if e.Address != "" && f.Instance.Address != "" {
+			return e.Address != f.Instance.Address
+		}
+		return strings.EqualFold(e.Name, taken.Instance.Name) && !m.isCalled(f, e.Name)
+	})
+}
+
+func (m *matcher[H]) doubtAll(hosts []H, e *scheduler.Host) {
+	if !inert(e) {
+		for _, h := range hosts {
+			m.doubt(h, e)
+		}
+	}
+}
+
+func (m *matcher[H]) doubt(h H, rival *scheduler.Host) {
+	if match := m.of(h); match.Entry == nil {
+		match.State, match.Rival = match.State.doubted(), rival
+	}
+}
 
 // displace marks the hosts with no entry that have a listed name.
 func (m *matcher[H]) displace(name string) {
 	for _, h := range m.labelled(name) {
 		if m.free(h) && m.Same(h.Facts().Name, name) {
 			m.of(h).State = m.of(h).State.displaced()
-		}
-	}
-}
-
-// doubtCandidates protects the hosts that an unmatched entry could be. An idle
-// entry counts only if it takes jobs, and some of those hosts are being
-// terminated: once they are gone it will be matched, and can then be closed.
-func (m *matcher[H]) doubtCandidates(e *scheduler.Host) {
-	candidates := m.candidates(e)
-	terminated := func(h H) bool { return h.Facts().Terminated }
-	willBeMatched := e.Status == scheduler.OK && slices.ContainsFunc(candidates, terminated)
-	for _, h := range candidates {
-		if e.Busy() || (willBeMatched && !terminated(h)) {
-			m.doubt(h)
 		}
 	}
 }

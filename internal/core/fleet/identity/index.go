@@ -1,7 +1,8 @@
 // Package identity works out which of a scheduler's entries is which borrowed
-// host. An instance ID settles that. Names and addresses are used again as
-// soon as an instance ends, so they count only where just one host fits. It is
-// pure.
+// host. An instance ID settles that, unless it is unknown, another entry's too,
+// or at odds with the entry's name. Names and addresses are used again as soon
+// as an instance ends, so they count only where just one host fits. An entry
+// that could be a host protects it either way. The package is pure.
 package identity
 
 import (
@@ -27,13 +28,15 @@ type Facts struct {
 	Instance   *providers.Instance
 	LaunchedAt time.Time
 
+	// WrongID is the ID, not its own, that its entry last had.
+	WrongID string
 	// Adopted says that it may have joined before we knew of it.
 	Adopted bool
 	Joined  bool
 	// HadEntry says that the previous observation listed it.
 	HadEntry bool
-	// Terminated says that the cloud has accepted its end, and Dead that it has stopped or gone.
-	Terminated, Dead bool
+	// Dead says that it has stopped or gone.
+	Dead bool
 	// LeftJobs says that it was last seen with jobs, which have not been requeued.
 	LeftJobs bool
 	// Removed says that it has been taken out of the cluster.
@@ -92,21 +95,28 @@ func (x *Index[H]) WithID(id string) (h H, found bool) {
 // cloud's, or that have it as their address.
 func (x *Index[H]) Called(name string) (hosts []H) {
 	for _, h := range x.labelled(name) {
-		if f := h.Facts(); x.Same(f.Name, name) || x.Same(f.Instance.Name, name) || f.Instance.Address == name {
+		if x.isCalled(h.Facts(), name) {
 			hosts = append(hosts, h)
 		}
 	}
 	return hosts
 }
 
-// Namesakes are the other hosts that the scheduler could take this one for.
+func (x *Index[H]) isCalled(f Facts, name string) bool {
+	return x.Same(f.Name, name) || x.Same(f.Instance.Name, name) || f.Instance.Address == name
+}
+
+// Namesakes are the other hosts that the scheduler could take this one for. A
+// host that has not joined yet may do so under any domain.
 func (x *Index[H]) Namesakes(h H) (others []H) {
-	name := h.Facts().Name
-	for _, other := range x.labelled(name) {
+	own := h.Facts()
+	for _, other := range x.labelled(own.Name) {
 		if other == h {
 			continue
 		}
-		if f := other.Facts(); !f.Removed && x.Same(f.Name, name) {
+		f := other.Facts()
+		undecided := (!f.Joined || !own.Joined) && label(f.Name) == label(own.Name)
+		if !f.Removed && (undecided || x.Same(f.Name, own.Name)) {
 			others = append(others, other)
 		}
 	}
@@ -114,6 +124,10 @@ func (x *Index[H]) Namesakes(h H) (others []H) {
 }
 
 func (x *Index[H]) labelled(name string) []H { return x.byLabel[label(name)] }
+
+func (f *Facts) hasID(id string) bool {
+	return id != "" && (strings.EqualFold(id, f.Instance.ID) || strings.EqualFold(id, f.Instance.Ref))
+}
 
 func (f *Facts) ids() []string {
 	if f.Instance.Ref == "" {

@@ -12,16 +12,18 @@ import (
 
 // Match is one host's part of an observation.
 type Match struct {
-	// Entry is nil unless the state is Matched.
+	// Entry is nil unless the state is Matched or Inferred.
 	Entry *scheduler.Host
+	// Rival is an entry that could be the host, if that is in doubt.
+	Rival *scheduler.Host
 	State State
 }
 
-// Strangers are an observation's entries that are no host's. The zero value has none.
+// Strangers are an observation's entries that are no host's for certain. The zero value has none.
 type Strangers struct {
-	// ids are the instance IDs among them, in lower case.
+	// ids are the instance IDs that no host has, in lower case.
 	ids map[string]bool
-	// since has the reachable ones with no ID, by name, and since when each has been reachable.
+	// since has the reachable entries with no host, by name, and since when each has been reachable.
 	since map[string]time.Time
 }
 
@@ -30,29 +32,23 @@ func (s Strangers) Include(in providers.Instance) bool {
 	return s.ids[strings.ToLower(in.ID)] || s.ids[strings.ToLower(cmp.Or(in.Ref, in.ID))]
 }
 
-// Match gives each of the index's hosts its entry: by instance ID where the
-// scheduler gives one, and only otherwise by name or address. The matches are
-// parallel to hosts. before are the strangers of the previous observation.
+// Match gives each of the index's hosts its entry: by instance ID where that can
+// be believed, and otherwise by name or address. The matches are parallel to
+// hosts. before are the strangers of the previous observation.
 func (x *Index[H]) Match(hosts []H, entries []scheduler.Host, before Strangers, now time.Time) ([]Match, Strangers) {
 	m := matcher[H]{Index: x, matches: make([]Match, len(hosts)), before: before}
 	strangers := Strangers{ids: map[string]bool{}, since: map[string]time.Time{}}
-	var withoutID, unmatched []*scheduler.Host
-	for i := range entries {
-		e := &entries[i]
-		if e.InstanceID == "" {
-			withoutID = append(withoutID, e)
-		} else if h, known := x.WithID(e.InstanceID); known {
-			m.pair(h, e)
+	doubtful := m.pairByID(entries, strangers.ids)
+	var unmatched []*scheduler.Host
+	for _, e := range doubtful {
+		if h, found := m.byName(e); found {
+			*m.of(h) = Match{Entry: e, State: Inferred}
 		} else {
-			strangers.ids[strings.ToLower(e.InstanceID)] = true
+			unmatched = append(unmatched, e)
 		}
 	}
-	for _, e := range withoutID {
-		if h, found := m.byName(e); found {
-			m.pair(h, e)
-			continue
-		}
-		unmatched = append(unmatched, e)
+	unmatched = m.pairLeftOvers(unmatched)
+	for _, e := range unmatched {
 		if e.Status != scheduler.Unavailable {
 			strangers.since[e.Name] = cmp.Or(before.since[e.Name], now)
 		}
@@ -72,87 +68,81 @@ func (m *matcher[H]) of(h H) *Match { return &m.matches[h.Place()] }
 
 func (m *matcher[H]) free(h H) bool { return m.of(h).Entry == nil }
 
-// pair gives a host an entry. Of two with one ID, as after a change of name,
-// it keeps the one that has more to lose.
-func (m *matcher[H]) pair(h H, e *scheduler.Host) {
-	match := m.of(h)
-	if old := match.Entry; old == nil || (!old.Busy() && (e.Busy() || old.Status == scheduler.Unavailable)) {
-		*match = Match{e, Matched}
+// pairByID gives hosts the entries whose IDs can be believed, and returns the
+// others. It adds the IDs that no host has to unknown.
+func (m *matcher[H]) pairByID(entries []scheduler.Host, unknown map[string]bool) (doubtful []*scheduler.Host) {
+	shared := map[H]bool{}
+	for i := range entries {
+		e := &entries[i]
+		h, known := m.WithID(e.InstanceID)
+		if !known {
+			if e.InstanceID != "" {
+				unknown[strings.ToLower(e.InstanceID)] = true
+			}
+			doubtful = append(doubtful, e)
+			continue
+		}
+		switch match := m.of(h); {
+		case match.Entry != nil:
+			doubtful = append(doubtful, match.Entry, e)
+			*match = Match{}
+			shared[h] = true
+		case shared[h]:
+			doubtful = append(doubtful, e)
+		case m.contradicts(e, h):
+			doubtful = append(doubtful, e)
+			shared[h] = true
+		default:
+			*match = Match{Entry: e, State: Matched}
+		}
 	}
+	return doubtful
 }
 
-// byName finds the host of an entry that has no instance ID.
-func (m *matcher[H]) byName(e *scheduler.Host) (h H, found bool) {
-	holder, held := m.joinedAs(e.Name)
-	if held && !holder.Facts().Dead {
-		return holder, true
+// contradicts reports whether an entry with a host's ID is more likely another machine's.
+func (m *matcher[H]) contradicts(e *scheduler.Host, h H) bool {
+	f := h.Facts()
+	ownName := f.Joined && f.Name == e.Name
+	switch {
+	case f.Removed:
+		return true
+	case ownName && (e.Address == "" || e.Address == f.Instance.Address):
+		return false // nearly every entry ends here
+	case f.Dead && m.isCalled(f, e.Name):
+		return false
+	case f.Dead && f.Joined:
+		return true // a dead host does not change its name
+	}
+	if holder, held := m.joinedAs(e); held && holder != h && strings.EqualFold(holder.Facts().WrongID, e.InstanceID) {
+		return true
 	}
 	candidates := m.candidates(e)
-	switch {
-	case held && (len(candidates) == 0 || couldHaveLeft(holder.Facts(), e)):
-		return holder, true
-	case len(candidates) == 0 && e.Status == scheduler.Unavailable:
-		return m.deadOwner(e)
-	case len(candidates) != 1 || !m.free(candidates[0]):
-		return h, false
-	}
-	f := candidates[0].Facts()
-	if f.Joined && f.HadEntry {
-		return h, false // it is known by another name
-	}
-	if since, seen := m.before.since[e.Name]; seen && since.Before(f.LaunchedAt) && !f.Adopted {
-		return h, false // the entry was there before the launch, so it is some other machine's
-	}
-	return candidates[0], true
+	return len(candidates) > 0 && !slices.Contains(candidates, h)
 }
 
-// joinedAs finds the host that joined under exactly this name, a live one if there is one.
-func (m *matcher[H]) joinedAs(name string) (holder H, found bool) {
-	for _, h := range m.labelled(name) {
-		if f := h.Facts(); f.Joined && !f.Removed && f.Name == name && m.free(h) {
-			holder, found = h, true
-			if !f.Dead {
-				break
-			}
+// pairLeftOvers falls back on the ID of an entry whose name fits no host, as
+// after a change of name. It does so only where no other such entry with that ID
+// has or takes jobs, and returns the entries that are still without a host.
+func (m *matcher[H]) pairLeftOvers(entries []*scheduler.Host) (unmatched []*scheduler.Host) {
+	claims := map[H][]*scheduler.Host{}
+	for _, e := range entries {
+		if h, known := m.WithID(e.InstanceID); known && m.free(h) && !h.Facts().Dead && len(m.candidates(e)) == 0 {
+			claims[h] = append(claims[h], e)
 		}
 	}
-	return holder, found
-}
-
-// couldHaveLeft reports whether an entry is still a dead host's, though a live
-// one has the name. It is not once it takes jobs, or has any that the dead one
-// did not leave.
-func couldHaveLeft(dead Facts, e *scheduler.Host) bool {
-	return e.Status != scheduler.OK && (!e.Busy() || dead.LeftJobs)
-}
-
-// deadOwner finds the dead host that has left an entry behind, having joined
-// and ended between two observations.
-func (m *matcher[H]) deadOwner(e *scheduler.Host) (owner H, found bool) {
-	for _, h := range m.labelled(e.Name) {
-		f := h.Facts()
-		if f.Dead && !f.Removed && m.free(h) && m.Same(f.Name, e.Name) && (e.Address == "" || e.Address == f.Instance.Address) {
-			return h, true
+	paired := map[*scheduler.Host]bool{}
+	for h, all := range claims {
+		chosen := all[:1]
+		if alive := slices.DeleteFunc(slices.Clone(all), inert); len(alive) > 0 {
+			chosen = alive
+		}
+		if len(chosen) == 1 {
+			*m.of(h) = Match{Entry: chosen[0], State: Matched}
+			paired[chosen[0]] = true
 		}
 	}
-	return owner, false
+	return slices.DeleteFunc(entries, func(e *scheduler.Host) bool { return paired[e] })
 }
 
-// candidates are the live hosts that an entry could be: those with its name,
-// narrowed by its address, or failing that those with its address.
-func (m *matcher[H]) candidates(e *scheduler.Host) []H {
-	named := slices.DeleteFunc(m.Called(e.Name), func(h H) bool { return h.Facts().Dead })
-	if len(named) == 1 || e.Address == "" {
-		return named
-	}
-	var addressed []H
-	for _, h := range m.labelled(e.Address) {
-		if f := h.Facts(); !f.Dead && f.Instance.Address == e.Address && (len(named) == 0 || slices.Contains(named, h)) {
-			addressed = append(addressed, h)
-		}
-	}
-	if len(addressed) == 0 {
-		return named
-	}
-	return addressed
-}
+// inert says of an entry that there is nothing to lose on it, and nothing can start there.
+func inert(e *scheduler.Host) bool { return e.Status == scheduler.Unavailable && !e.Busy() }

@@ -56,19 +56,39 @@ func TestMatch(t *testing.T) {
 	}{
 		"an ID settles it, in any case": {
 			[]*host{joined("i-a", "n1", "10.0.0.1"), joined("i-b", "n2", "10.0.0.2")},
-			scheduler.Host{Name: "n1", InstanceID: "I-B", Status: ok},
-			states{identity.Displaced, identity.Matched},
+			scheduler.Host{Name: "other", InstanceID: "I-B", Status: ok},
+			states{identity.Absent, identity.Matched},
 		},
 		"a name with a domain": {
-			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "N1.site.example", Status: ok}, states{identity.Matched},
+			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "N1.site.example", Status: ok}, states{identity.Inferred},
+		},
+		"a name with another domain": {
+			[]*host{booting("i-a", "n1.cloud.example", "10.0.0.1")}, scheduler.Host{Name: "n1.site.example", Status: ok}, states{identity.Inferred},
+		},
+		"which only protects, if its address is another": {
+			[]*host{booting("i-a", "n1.cloud.example", "10.0.0.1")}, scheduler.Host{Name: "n1.site.example", Address: "192.0.2.1", Status: ok}, states{identity.InDoubt},
+		},
+		"or if it fits two": {
+			[]*host{booting("i-a", "n1.east.example", "10.0.0.1"), booting("i-b", "n1.west.example", "10.1.0.1")},
+			scheduler.Host{Name: "n1.site.example", Status: ok}, states{identity.InDoubt, identity.InDoubt},
+		},
+		"an unknown ID": {
+			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "n1", InstanceID: "i-image", Status: ok}, states{identity.Inferred},
+		},
+		"which is never a dead host's": {
+			[]*host{dead("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "n1", InstanceID: "i-new", Status: ok, Jobs: 1}, states{identity.Displaced},
+		},
+		"an ID that the name contradicts": {
+			[]*host{joined("i-a", "n1", "10.0.0.1"), joined("i-b", "n2", "10.0.0.2")},
+			scheduler.Host{Name: "n1", InstanceID: "i-b", Status: ok}, states{identity.Inferred, identity.Absent},
 		},
 		"an address alone": {
-			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "other", Address: "10.0.0.1", Status: ok}, states{identity.Matched},
+			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "other", Address: "10.0.0.1", Status: ok}, states{identity.Inferred},
 		},
 		"an address picks one of two names": {
 			[]*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.1.0.1")},
 			scheduler.Host{Name: "n1", Address: "10.1.0.1", Status: ok},
-			states{identity.Displaced, identity.Matched},
+			states{identity.Displaced, identity.Inferred},
 		},
 		"a busy entry that fits two protects both": {
 			[]*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.1.0.1")},
@@ -83,19 +103,19 @@ func TestMatch(t *testing.T) {
 		"a dead host keeps the jobs that it left": {
 			[]*host{dead("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.0.0.1")},
 			scheduler.Host{Name: "n1", Status: unavailable, Jobs: 1},
-			states{identity.Matched, identity.DisplacedInDoubt},
+			states{identity.Inferred, identity.DisplacedInDoubt},
 		},
 		"and loses its name once that takes jobs": {
 			[]*host{dead("i-a", "n1", "10.0.0.1"), booting("i-b", "n1", "10.0.0.1")},
 			scheduler.Host{Name: "n1", Status: ok},
-			states{identity.Displaced, identity.Matched},
+			states{identity.Displaced, identity.Inferred},
 		},
 	} {
 		matches, _ := index(c.hosts...).Match(c.hosts, []scheduler.Host{c.entry}, identity.Strangers{}, launch)
 		var got states
 		for _, m := range matches {
 			got = append(got, m.State)
-			if (m.Entry != nil) != (m.State == identity.Matched) {
+			if (m.Entry != nil) != (m.State == identity.Matched || m.State == identity.Inferred) {
 				t.Errorf("%s: a match is %+v", name, m)
 			}
 		}
@@ -112,7 +132,7 @@ func TestAnEntryThatWasThereBeforeTheLaunchIsAnotherMachines(t *testing.T) {
 		t.Errorf("the strangers are %+v", strangers)
 	}
 	h := booting("i-a", "n1", "10.0.0.1")
-	for adopted, want := range map[bool]identity.State{false: identity.Displaced, true: identity.Matched} {
+	for adopted, want := range map[bool]identity.State{false: identity.DisplacedInDoubt, true: identity.Inferred} {
 		h.facts.Adopted = adopted
 		if matches, _ := index(h).Match([]*host{h}, entries, strangers, launch.Add(time.Minute)); matches[0].State != want {
 			t.Errorf("with Adopted %v, the state is %v", adopted, matches[0].State)
@@ -129,5 +149,25 @@ func TestNaming(t *testing.T) {
 	n.Prefix = "c"
 	if got := n.Expected(in); got != "c-10-0-0-1" {
 		t.Errorf("with a prefix it is expected as %q", got)
+	}
+}
+
+func TestEntriesThatShareAnID(t *testing.T) {
+	entry := func(name string, status scheduler.Status) scheduler.Host {
+		return scheduler.Host{Name: name, InstanceID: "i-a", Status: status}
+	}
+	for name, c := range map[string]struct {
+		entries []scheduler.Host
+		want    [2]identity.State
+	}{
+		"go by their names":          {[]scheduler.Host{entry("n2", scheduler.OK), entry("n1", scheduler.OK)}, [2]identity.State{identity.Inferred, identity.Inferred}},
+		"or else protect every host": {[]scheduler.Host{entry("x", scheduler.OK), entry("y", scheduler.Closed)}, [2]identity.State{identity.InDoubt, identity.InDoubt}},
+		"unless one is a leftover":   {[]scheduler.Host{entry("x", scheduler.Unavailable), entry("y", scheduler.OK)}, [2]identity.State{identity.Matched, identity.Absent}},
+	} {
+		hosts := []*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n2", "10.0.0.2")}
+		matches, _ := index(hosts...).Match(hosts, c.entries, identity.Strangers{}, launch)
+		if got := [2]identity.State{matches[0].State, matches[1].State}; got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
 	}
 }

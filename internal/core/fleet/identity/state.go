@@ -3,17 +3,19 @@ package identity
 // State is what an observation says about who a host is.
 type State uint8
 
-// The states. A host in any but Matched has no entry.
+// The states. A host in any but Matched and Inferred has no entry.
 const (
 	// Absent means that no entry could be this host.
 	Absent State = iota
-	// Matched means that one entry is.
+	// Matched means that one entry is, by its instance ID.
 	Matched
+	// Inferred means that one entry is taken for it, by its name or address.
+	Inferred
 	// Displaced means that another machine's entry has this host's name. Nothing
 	// may be done to that name on this host's behalf.
 	Displaced
-	// InDoubt means that the scheduler lists a host that we cannot identify,
-	// which has jobs or takes them. It may be this one, so no timer may end this one.
+	// InDoubt means that the scheduler lists a host that we cannot identify.
+	// It may be this one, so no timer may end this one.
 	InDoubt
 	// DisplacedInDoubt is both of those at once.
 	DisplacedInDoubt
@@ -31,7 +33,7 @@ func (s State) displaced() State {
 		return Displaced
 	case InDoubt:
 		return DisplacedInDoubt
-	case Matched, Displaced, DisplacedInDoubt:
+	case Matched, Inferred, Displaced, DisplacedInDoubt:
 	}
 	return s
 }
@@ -42,7 +44,7 @@ func (s State) doubted() State {
 		return InDoubt
 	case Displaced:
 		return DisplacedInDoubt
-	case Matched, InDoubt, DisplacedInDoubt:
+	case Matched, Inferred, InDoubt, DisplacedInDoubt:
 	}
 	return s
 }
