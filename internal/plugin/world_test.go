@@ -115,7 +115,8 @@ func onLoopback(t *testing.T, kind *trial.Kind) *world {
 
 // lists has LSF's commands answer, with the management host and some others.
 func (c *commands) lists(hosts ...scheduler.Host) {
-	c.err, c.hosts = nil, append(hosts, scheduler.Host{Name: "manager", Status: scheduler.Closed})
+	c.err = nil
+	c.hosts = slices.Concat(hosts, []scheduler.Host{{Name: "manager", Status: scheduler.Closed}})
 }
 
 // commands are LSF's. They close the hosts that they are told to.

@@ -77,7 +77,9 @@ func (h *host) isSucceededBy(other *host) bool {
 func (f *Fleet) reportDenial(h *host) {
 	const schedulerLag = 10 * time.Minute
 	if h.reachable() && f.cluster.healthy() && f.now.Sub(h.absentSince) >= schedulerLag {
-		f.Report(h.Provider, &providers.Error{Class: providers.Transient, Code: "InstanceUnknown", InstanceID: h.Instance.ID,
-			Message: "the cloud denies the instance of host " + h.label() + ", which the scheduler still reaches; it is kept"})
+		f.Report(h.Provider, &providers.Error{
+			Class: providers.Transient, Code: "InstanceUnknown", InstanceID: h.Instance.ID,
+			Message: "the cloud denies the instance of host " + h.label() + ", which the scheduler still reaches; it is kept",
+		})
 	}
 }

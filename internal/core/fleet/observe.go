@@ -150,6 +150,9 @@ func (f *Fleet) seeClosure(h *host) {
 // seeLoad follows a host's jobs, from its previous entry to its present one.
 func (f *Fleet) seeLoad(h *host, before *scheduler.Host) {
 	e := h.entry
+	if before == nil && e.Busy() && h.Eviction.Requeued {
+		h.edit().Eviction.Requeued = false // a scheduler that had lost the host could requeue nothing
+	}
 	if before == nil || e.Jobs != before.Jobs || e.UsedSlots != before.UsedSlots {
 		h.steadySince, h.declined = f.now, false
 		h.keptAlive = h.keptAlive || (before != nil && e.Jobs > before.Jobs)

@@ -33,9 +33,9 @@ func weightedSite(ncpus int, pending jobs) site {
 	return s
 }
 
-func (s site) sellOut(vmType string) {
+func (s site) sellOutHeaviest() {
 	s.Holds = append(s.Holds, fleet.Hold{
-		Provider: "aws", Pool: templates.Pool{Type: vmType}, Because: "InsufficientInstanceCapacity", Until: now.Add(10 * time.Minute),
+		Provider: "aws", Pool: templates.Pool{Type: "w4"}, Because: "InsufficientInstanceCapacity", Until: now.Add(10 * time.Minute),
 	})
 }
 
@@ -52,7 +52,7 @@ func TestAJobWhoseTypeIsSoldOutDoesNotShareASmallJobsHost(t *testing.T) {
 	for name, large := range map[string]job{"of one host": onOneHost(3), "of several": {Slots: 6, SlotsPerHost: 3}} {
 		t.Run(name, func(t *testing.T) {
 			s := weightedSite(4, jobs{{}, large})
-			s.sellOut("w4")
+			s.sellOutHeaviest()
 			wantOutcome(t, s, "1 fleet@north@north; 1 left")
 			wantWhy(t, s, "1", "aws/fleet has a host on its way for it")
 			wantWhy(t, s, "2", "aws/fleet has no type of 3 slots that is not held (InsufficientInstanceCapacity) [+10m0s]")
@@ -82,7 +82,7 @@ func TestAJobLargerThanEveryWeightGetsNoHost(t *testing.T) {
 
 func TestSmallTypesStillAddUpToTheSlotsBought(t *testing.T) {
 	s := weightedSite(4, jobs{{Count: 8}, {Slots: 8}})
-	s.sellOut("w4")
+	s.sellOutHeaviest()
 	wantOutcome(t, s, "2 fleet@north@north, 2 fleet@north@north(min 2)")
 }
 
@@ -101,7 +101,7 @@ func TestAHostIsNotDrainedForTypesThatCannotRunItsJob(t *testing.T) {
 	if !s.plan().Claims[0].Oversized {
 		t.Error("it is not oversized while a type of 4 slots is for sale")
 	}
-	s.sellOut("w4")
+	s.sellOutHeaviest()
 	if s.plan().Claims[0].Oversized {
 		t.Error("it is oversized while only a type of 2 slots is for sale")
 	}

@@ -54,7 +54,7 @@ func TestOnlyTypesThatHoldAJobAreOrdered(t *testing.T) {
 			wantTypes(t, sizedSite(jobs{large}, 4, 2, 1), "1 of w4")
 
 			s := sizedSite(jobs{{}, large}, 4, 2, 1)
-			s.sellOut("w4")
+			s.sellOutHeaviest()
 			wantTypes(t, s, "1 of w2 w1")
 			wantWhy(t, s, "2", "aws/fleet has no type of "+lack+" that is not held (InsufficientInstanceCapacity) [+10m0s]")
 		})

@@ -76,7 +76,7 @@ func displaceIntruder(path string) error {
 	found, err := os.Lstat(path)
 	folder, folderErr := os.Stat(filepath.Dir(path))
 	if err != nil || folderErr != nil || folder.Mode()&0o002 == 0 {
-		return nil // the next step tells of any fault
+		return nil //nolint:nilerr // the next step tells of any fault
 	}
 	uid := ownerOf(found)
 	if uid == 0 || uid == os.Geteuid() || uid == ownerOf(folder) {

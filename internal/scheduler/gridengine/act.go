@@ -33,7 +33,8 @@ type action struct {
 	done func(c *cluster, before, after *host) bool
 }
 
-var actions = map[scheduler.Verb]action{ //nolint:exhaustive // Admit is for hosts that are not listed yet
+// actions lacks Admit, which is for hosts that are not listed yet.
+var actions = map[scheduler.Verb]action{
 	scheduler.Close:   {(*cluster).close, func(_ *cluster, _, after *host) bool { return after.closed() }},
 	scheduler.Open:    {(*cluster).open, func(_ *cluster, _, after *host) bool { return len(after.closedByUs()) == 0 }},
 	scheduler.Requeue: {(*cluster).requeue, (*cluster).isRequeued},

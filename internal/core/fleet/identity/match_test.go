@@ -70,7 +70,8 @@ func TestMatch(t *testing.T) {
 		},
 		"or if it fits two": {
 			[]*host{booting("i-a", "n1.east.example", "10.0.0.1"), booting("i-b", "n1.west.example", "10.1.0.1")},
-			scheduler.Host{Name: "n1.site.example", Status: ok}, states{identity.InDoubt, identity.InDoubt},
+			scheduler.Host{Name: "n1.site.example", Status: ok},
+			states{identity.InDoubt, identity.InDoubt},
 		},
 		"an unknown ID": {
 			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "n1", InstanceID: "i-image", Status: ok}, states{identity.Inferred},
@@ -80,7 +81,8 @@ func TestMatch(t *testing.T) {
 		},
 		"an ID that the name contradicts": {
 			[]*host{joined("i-a", "n1", "10.0.0.1"), joined("i-b", "n2", "10.0.0.2")},
-			scheduler.Host{Name: "n1", InstanceID: "i-b", Status: ok}, states{identity.Inferred, identity.Absent},
+			scheduler.Host{Name: "n1", InstanceID: "i-b", Status: ok},
+			states{identity.Inferred, identity.Absent},
 		},
 		"an address alone": {
 			[]*host{booting("i-a", "n1", "10.0.0.1")}, scheduler.Host{Name: "other", Address: "10.0.0.1", Status: ok}, states{identity.Inferred},

@@ -43,7 +43,10 @@ func TestAForeignNameGetsOnlyTheHealthCheck(t *testing.T) {
 	for _, path := range []string{"/", "/status.json", "/search.json?q=a", "/metrics", "/healthz"} {
 		r := must(http.NewRequest(http.MethodGet, "http://"+addr+path, http.NoBody))(t)
 		r.Host, r.Close = "evil.example", true
-		reply := must(http.DefaultClient.Do(r))(t)
+		reply, err := http.DefaultClient.Do(r)
+		if err != nil {
+			t.Fatal(err)
+		}
 		reply.Body.Close()
 		if (reply.StatusCode == http.StatusOK) != (path == "/healthz") {
 			t.Errorf("%s gave %s", path, reply.Status)
