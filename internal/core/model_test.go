@@ -274,11 +274,18 @@ func (m *model) SteerAHost(t *rapid.T) {
 	}
 }
 
+// outOfSight says that the daemon no longer lists the provider or the account that a machine is in.
+func (w *world) outOfSight(m *machine) bool {
+	c := w.cloud(m.template.Provider)
+	return m.account != c.account || !slices.ContainsFunc(w.core.View().Clouds, func(seen fleet.Cloud) bool { return seen.Name == c.name })
+}
+
 // recover ends the faults, and waits for the cluster to empty.
 func (m *model) recover() {
 	m.trace("the faults stop")
-	m.Heal(nil)
 	m.disk.share = nil
+	m.run(time.Minute) // a commit that failed is made again, and may name an account
+	m.Heal(nil)
 	m.cut(false, m.machines()...)
 	m.run(5 * time.Minute) // a twin's last launch comes to light
 	m.step(core.Resume{}, core.Release{Template: "large"})
@@ -288,7 +295,7 @@ func (m *model) recover() {
 	}
 	for deadline := m.now.Add(7 * 24 * time.Hour); ; {
 		for _, machine := range m.machines() {
-			if machine.twins && machine.account != m.cloud(machine.template.Provider).account {
+			if machine.twins && m.outOfSight(machine) {
 				m.cloud(machine.template.Provider).end(machine, providers.Gone) // its owner's business
 			}
 			if machine.reportedKept && !machine.joined {
@@ -304,6 +311,9 @@ func (m *model) recover() {
 		if m.now.After(deadline) || !m.skip(view) {
 			for _, h := range view.Hosts {
 				m.trace("left: %+v, listed as %+v", *h.Host, h.Entry)
+			}
+			for _, left := range m.machines() {
+				m.trace("left: %s, %s, in account %q; a twin's: %t", left.ID, left.State, left.account, left.twins)
 			}
 			m.t.Fatalf("it never ends: jobs %+v, %d machines, launches %+v, observation %+v",
 				m.queue.Counts(), len(m.machines()), view.Launches, m.queue.Observe(m.now))

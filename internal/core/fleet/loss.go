@@ -108,7 +108,7 @@ func (f *Fleet) markGone(h *host, fault *providers.Error, what string) {
 	}
 	f.cluster.lookAgain(h)
 	f.move(h, Done)
-	h.requeueAgainIfLastOfName()
+	h.requeueAgain()
 	f.endStint(h)
 }
 

@@ -62,15 +62,13 @@ func (h *host) nameRemoved() {
 	}
 }
 
-// requeueAgainIfLastOfName follows a host's end. If no live host has its name,
-// whatever the scheduler still shows under that name must run again.
-func (h *host) requeueAgainIfLastOfName() {
+// requeueAgain follows a host's end. Whatever the scheduler still shows under
+// its ID must run again, and under its name too if no live host has that.
+func (h *host) requeueAgain() {
 	all := append(h.namesakes(), h)
-	if slices.ContainsFunc(all, (*host).live) {
-		return
-	}
+	lastOfName := !slices.ContainsFunc(all, (*host).live)
 	for _, other := range all {
-		if other.Eviction.Requeued {
+		if other.Eviction.Requeued && (lastOfName || (other == h && h.identity == identity.Matched)) {
 			other.edit().Eviction.Requeued = false
 		}
 	}

@@ -146,11 +146,11 @@ func (f *Fleet) postpone(l *launch, e *providers.Error) {
 // expireLaunch keeps a launch that is going nowhere from covering its demand.
 func (f *Fleet) expireLaunch(l *launch) {
 	switch {
-	case l.Phase == Settled || l.Abandoned:
 	case l.throttled():
-		if f.holds.cover(l.template.Template, l.Pools[0]) || !f.templates.isCurrent(l.template) {
+		if l.Abandoned || f.holds.cover(l.template.Template, l.Pools[0]) || !f.templates.isCurrent(l.template) {
 			f.settle(l)
 		}
+	case l.Phase == Settled || l.Abandoned:
 	case !l.waitingSince.IsZero() && f.now.Sub(l.waitingSince) >= l.cloud.launchTimeout():
 		f.launches.edit(l).Abandoned = true
 		if l.wanted > 0 || l.calling {

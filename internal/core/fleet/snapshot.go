@@ -55,10 +55,11 @@ func (c *cloud) nextSnapshot(interval time.Duration, moving bool) time.Time {
 		return c.retryAt
 	case c.begun == 0:
 		return time.Time{}
-	case c.soon:
-		return c.endedAt.Add(c.took())
 	}
 	next := c.beganAt.Add(interval)
+	if c.soon {
+		return earlier(next, c.endedAt.Add(c.took()))
+	}
 	if c.offers.nextAt.After(c.beganAt) {
 		next = earlier(next, c.offers.nextAt)
 	}
