@@ -350,3 +350,63 @@ func TestAnOpenHostIsNotTerminatedWhileItsNameFitsATerminatedOneToo(t *testing.T
 	w.run(10 * time.Minute)
 	w.wantStates("")
 }
+
+func TestHostsThatDropOutOfTheListCountTowardsABrokenLink(t *testing.T) {
+	w := busy(t, 6)
+	w.cfg.Timing.AbnormalHardSet = true
+	w.hide(true, w.machines()[:2]...)
+	w.cut(true, w.machines()[2:4]...)
+	w.run(3 * time.Hour)
+	if counts := w.queue.Counts(); counts.Running != 6 {
+		t.Errorf("the jobs are %+v", counts)
+	}
+}
+
+func TestNoTimerEndsAnUnreachableHostWhileATwinIsKnown(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 20, 1)))
+	w.step(core.Request{Template: "one", Account: "default", Count: 1})
+	w.run(2 * time.Minute)
+	ours := w.machines()[0]
+	w.cloud("a").twinLaunches()
+	w.cut(true, ours)
+	w.run(3 * time.Hour)
+	if !ours.runs() {
+		t.Fatal("it was ended")
+	}
+	w.step(core.Resume{})
+	w.run(time.Hour)
+	if ours.runs() {
+		t.Error("it is kept though the twin has gone")
+	}
+}
+
+func TestNothingIsTakenFromAHostUnderAnotherAccountsCredentials(t *testing.T) {
+	w := busy(t, 2)
+	w.cloud("a").account = "theirs"
+	w.run(5 * time.Minute)
+	if reply := w.step(core.Return{Hosts: []string{"i-a1"}, Force: true})[0]; reply.Err == nil {
+		t.Error("the order was taken")
+	}
+	w.step(core.ReturnAll{Force: true})
+	w.run(time.Hour)
+	w.start()
+	w.run(time.Hour)
+	if counts := w.queue.Counts(); counts.Running != 2 || counts.Requeued != 0 {
+		t.Errorf("the jobs are %+v", counts)
+	}
+}
+
+func TestALaunchThatIsThrottledAfterItsTimeOutIsSettled(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 20, 1)))
+	w.drain()
+	w.step(core.Request{Template: "one", Account: "default", Count: 1})
+	w.pass(11 * time.Minute)
+	w.step()
+	w.cloud("a").launchFault = "throttle"
+	w.drain()
+	w.cloud("a").launchFault = none
+	w.run(3 * time.Hour)
+	if launches := w.core.View().Launches; len(launches) > 0 {
+		t.Errorf("the launches are %+v", launches)
+	}
+}

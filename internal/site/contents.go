@@ -3,10 +3,13 @@ package site
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
+	"time"
 
+	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
@@ -19,6 +22,8 @@ import (
 type contents struct {
 	owner, leader string
 	live          map[liveHost]bool
+	// accounts are those that the providers have been working in, by provider.
+	accounts map[string]string
 }
 
 // liveHost has no instance ID if it stands for a launch that is under way.
@@ -68,7 +73,10 @@ func contentsOf(ctx context.Context, backend store.Backend) (contents, error) {
 	if err != nil {
 		return contents{}, err
 	}
-	found := contents{owner: owner, live: map[liveHost]bool{}}
+	found := contents{owner: owner, live: map[liveHost]bool{}, accounts: map[string]string{}}
+	for _, p := range records.Providers {
+		found.accounts[p.Name] = p.CloudAccount
+	}
 	for _, h := range records.Hosts {
 		if h.State != fleet.Done {
 			found.live[liveHost{h.Provider, h.Instance.ID}] = true
@@ -82,8 +90,41 @@ func contentsOf(ctx context.Context, backend store.Backend) (contents, error) {
 	return found, nil
 }
 
+// peekContents reads the configured store if that can be done at once, and is zero otherwise.
+func peekContents(ctx context.Context, cfg *config.Config) contents {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	place := InBolt
+	if len(cfg.Etcd.Endpoints) > 0 {
+		place = InEtcd
+	}
+	backend, err := openSource(cfg, place)
+	if err != nil {
+		return contents{}
+	}
+	defer backend.Close()
+	found, _ := contentsOf(ctx, backend) // it is zero on a failure
+	return found
+}
+
+// failOtherAccounts fails each listing of another account than its provider's live hosts are in.
+func (c contents) failOtherAccounts(listings []listing) {
+	inUse := map[string]bool{}
+	for h := range c.live {
+		inUse[h.provider] = true
+	}
+	for i := range listings {
+		l := &listings[i]
+		wanted := c.accounts[l.name]
+		if l.err == nil && inUse[l.name] && wanted != "" && l.CloudAccount != "" && l.CloudAccount != wanted {
+			l.Snapshot, l.err = providers.Snapshot{}, fmt.Errorf("its credentials are for %s, and its hosts are in %s", l.CloudAccount, wanted)
+		}
+	}
+}
+
 // notShownGone gives the live hosts, less those whose cloud has been listed without them.
 func (c contents) notShownGone(listings []listing) map[liveHost]bool {
+	c.failOtherAccounts(listings)
 	listed, seen := map[string]bool{}, map[liveHost]bool{}
 	for _, l := range listings {
 		listed[l.name] = l.err == nil

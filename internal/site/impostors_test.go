@@ -99,7 +99,7 @@ func TestATwinIsReportedAndStopsTheBuying(t *testing.T) {
 		w.work(1, 3*time.Hour)
 		theirs, stopTwin := w.clone()
 		w.pass(time.Minute)
-		w.must(theirs.Submit(queue.Job{Job: scheduler.Job{ID: "theirs", Count: 2, Slots: 4}, RunTime: 70 * time.Minute}))
+		w.must(theirs.Submit(queue.Job{Job: scheduler.Job{ID: "theirs", Count: 2, Slots: 4}, RunTime: 24 * time.Hour}))
 		w.pass(time.Minute)
 		w.mentions("the error", only(w, "twins", w.withCode("TwinDaemon"), all).Message, "twin", "ebadmin rc resume")
 
@@ -111,10 +111,12 @@ func TestATwinIsReportedAndStopsTheBuying(t *testing.T) {
 		equal(w, "the twin's jobs", theirs.Counts().Running, 2)
 		w.mentions("why a job pends", w.why(job), "twin")
 
-		w.pass(20 * time.Minute)
 		stopTwin()
 		w.steer(api.Steering{Verb: api.Resume})
 		w.within(30*time.Minute, "the jobs have run", func() bool { return w.queue.Counts().Finished == 5 })
+		w.pass(3 * hostTimeout)
+		equal(w, "the twin's jobs, running and lost", [2]int{theirs.Counts().Running, theirs.Counts().Lost}, [2]int{2, 0})
+		between(w, "reports of the twin's hosts", len(w.withCode("HostUnlisted")), 2, 12)
 	})
 }
 

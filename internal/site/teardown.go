@@ -63,6 +63,7 @@ func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptio
 		return nil, errors.New("the cluster has no name; set EBROKERD_CLUSTER")
 	}
 	listings := s.list(ctx, cfg, false)
+	peekContents(ctx, cfg).failOtherAccounts(listings)
 	report := &TornDown{Instances: found(listings, cfg.Cluster)}
 	t := &teardown{Site: s, TeardownOptions: o, cfg: cfg, all: instancesOf(report.Instances)}
 	err := report.narrow(o.Owner)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/store"
+	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -178,9 +180,10 @@ func TestTeardownEndsOnlyWhatIsShownClosedAndEmpty(t *testing.T) {
 		"listed only by the ID that another host reports": {func(s *fixedScheduler) {
 			s.hosts[0].InstanceID, s.hosts = s.hosts[1].InstanceID, s.hosts[:1]
 		}, "surely the same as 2 instances"},
-		"an empty list":               {func(s *fixedScheduler) { s.hosts = nil }, "does not list 2 instances"},
-		"a close in vain":             {func(s *fixedScheduler) { s.afterClose = func() { s.hosts[0].Status = scheduler.OK } }, "has not closed 1 instance"},
-		"a job just before the close": {func(s *fixedScheduler) { s.afterClose = func() { s.hosts[0].Jobs = 1 } }, "shows jobs on 1 instance"},
+		"unreachable, and shown empty": {func(s *fixedScheduler) { s.hosts[0].Status = scheduler.Unavailable }, "cannot reach 1 instance"},
+		"an empty list":                {func(s *fixedScheduler) { s.hosts = nil }, "does not list 2 instances"},
+		"a close in vain":              {func(s *fixedScheduler) { s.afterClose = func() { s.hosts[0].Status = scheduler.OK } }, "has not closed 1 instance"},
+		"a job just before the close":  {func(s *fixedScheduler) { s.afterClose = func() { s.hosts[0].Jobs = 1 } }, "shows jobs on 1 instance"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEveryCloud(t, func(w *world) {
@@ -195,7 +198,7 @@ func TestTeardownEndsOnlyWhatIsShownClosedAndEmpty(t *testing.T) {
 				w.refuses(err, c.refusal, "ebrokerd teardown --conf ", w.Dir, " --yes --force")
 				equal(w, "instances left", len(w.cloud.Live()), 2)
 				for _, h := range batch.hosts {
-					equal(w, "the status of "+h.Name, h.Status, scheduler.OK)
+					equal(w, h.Name+" is left closed", h.Status == scheduler.Closed, false)
 				}
 			})
 		})
@@ -303,5 +306,17 @@ func TestTeardownEndsWhatItCanSeeAndNamesWhatItCannot(t *testing.T) {
 		_, err := w.teardown(site.TeardownOptions{Yes: true, Force: true})
 		w.refuses(err, "provider dark may have instances left")
 		equal(w, "instances left", len(w.cloud.Live()), 0)
+	})
+}
+
+func TestTeardownNoticesThatTheStoresHostsAreInAnotherAccount(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		batch := w.abandonIdle(1)
+		file, err := bolt.OpenFile(filepath.Join(w.Dir, "state", bolt.File))
+		w.must(err)
+		_, err = store.Copy(w.Context(), w.disk, file, false)
+		w.must(errors.Join(err, file.Close()))
+		w.cloud.UseOtherAccount()
+		w.refuses(w.teardownOn(batch), "may have instances left")
 	})
 }

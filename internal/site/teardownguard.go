@@ -114,12 +114,12 @@ func (t *teardown) noDaemon(ctx context.Context) error {
 	return nil
 }
 
-// shownEmpty fails unless the scheduler lists each instance, and no entry that could be it has a job.
+// shownEmpty fails unless the scheduler reaches each running instance, and no entry that could be it has a job.
 func shownEmpty(instances []providers.Instance, listed *Listed) error {
 	if listed == nil {
 		return errors.New("the scheduler cannot be read, so jobs may run on them")
 	}
-	var busy, unlisted, doubtful []string
+	var busy, unlisted, doubtful, unreachable []string
 	for i := range instances {
 		switch entries := listed.Of(&instances[i]); {
 		case entries.Jobs() > 0:
@@ -128,11 +128,14 @@ func shownEmpty(instances []providers.Instance, listed *Listed) error {
 			unlisted = append(unlisted, instances[i].ID)
 		case entries.Own == nil:
 			doubtful = append(doubtful, instances[i].ID)
+		case !entries.Reachable() && instances[i].State == providers.Running:
+			unreachable = append(unreachable, instances[i].ID) // a scheduler that has lost its state shows it empty
 		}
 	}
 	return errors.Join(
 		objection("the scheduler shows jobs on %s", busy),
 		objection("the scheduler does not list %s, where jobs may run", unlisted),
+		objection("the scheduler cannot reach %s, where jobs may run", unreachable),
 		objection("the scheduler has no host that is surely the same as %s: the names, addresses or instance IDs disagree", doubtful))
 }
 

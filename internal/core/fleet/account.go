@@ -46,3 +46,9 @@ func (f *Fleet) checkAccount(c *cloud, s providers.Snapshot) error {
 func (c *cloud) showsOurHosts(s providers.Snapshot) bool {
 	return !c.inUse(nil) || slices.ContainsFunc(s.Instances, func(in providers.Instance) bool { return c.hosts[in.ID] != nil })
 }
+
+// accountInDoubt reports whether a provider has another account's credentials, or
+// has not answered since the start, and so may have.
+func (f *Fleet) accountInDoubt(c *cloud) bool {
+	return c.account.wrong || (c.CloudAccount != "" && c.endedAt.IsZero() && !f.id.Unscheduled)
+}

@@ -58,6 +58,8 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 	switch {
 	case h.dead():
 		return f.verbForDead(h)
+	case h.leftToTwin() && !h.State.leaving():
+		return "" // it must not be drawn into our cluster as well
 	case h.readmit:
 		return scheduler.Admit
 	case h.State.leaving():
@@ -74,6 +76,8 @@ func (f *Fleet) verbForLeaving(h *host) scheduler.Verb {
 	switch {
 	case h.identity.IsDisplaced() || (!h.joined() && h.entry == nil):
 		return "" // whatever has its name is not this host
+	case f.accountInDoubt(h.cloud) && h.Cause != Reclaimed:
+		return "" // it could not be ended
 	case f.cluster.read == 0:
 		return "" // after a restart, it is not yet known whose its name is
 	case h.State == Returning && !h.needsClose() && (!h.waitsForJobs() || !h.Eviction.ordered()):

@@ -79,7 +79,7 @@ func (h *host) Facts() identity.Facts {
 	return identity.Facts{
 		Name: h.Name, Instance: &h.Instance, LaunchedAt: h.LaunchedAt,
 		WrongID: h.WrongID, Adopted: h.Unwatched && h.launch == nil, Joined: h.joined(), HadEntry: h.entry != nil,
-		Dead: h.dead(), Removed: h.removed(),
+		Dead: h.dead(), Ending: h.dead() || h.terminated(), Removed: h.removed(),
 		LeftJobs: h.IdleSince.IsZero() && !h.Eviction.Requeued,
 	}
 }

@@ -20,7 +20,7 @@ func (f *Fleet) newHost(c *cloud, in providers.Instance, l *launch) *host {
 	} else {
 		v = f.templates.current(c.Name, in.Ownership.Template)
 		record.LaunchedAt = cmp.Or(in.LaunchedAt, f.now)
-		record.Unwatched = true
+		record.Unwatched, record.ByTwin = true, f.twins.launches[in.Ownership.Launch]
 		f.cluster.soon = true
 	}
 	record.Instance = providers.Instance{ID: in.ID, Ownership: in.Ownership}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -30,14 +31,20 @@ type link struct {
 	up, answered, newcomers int
 	// down, cutOff and leftBehind cannot, by their Link. None of them is impaired.
 	down, cutOff, leftBehind int
+	// unlisted have dropped out of the scheduler's list, though the cloud sees nothing wrong with them.
+	unlisted int
 	// impaired were cut off, and the cloud now says that they are impaired, stopped or gone.
 	impaired int
 }
 
 // unreachable says that the scheduler lists a host as unreachable, and the cloud sees nothing wrong with it.
 func (h *host) unreachable() bool {
-	return h.status() == scheduler.Unavailable && h.joined() && !h.dead() && !h.terminated() && !h.Inherited &&
-		h.Instance.State == providers.Running && !h.Instance.Impaired
+	return h.status() == scheduler.Unavailable && h.seemsSound()
+}
+
+// seemsSound says that a host has joined, and that the cloud sees nothing wrong with it.
+func (h *host) seemsSound() bool {
+	return h.joined() && !h.dead() && !h.terminated() && !h.Inherited && h.Instance.State == providers.Running && !h.Instance.Impaired
 }
 
 // count is told the hold on the host's link, or nil.
@@ -55,6 +62,8 @@ func (l *link) count(h *host, held *Hold) {
 		if held != nil && h.Membership.JoinedAt.After(held.Since) {
 			l.newcomers++
 		}
+	case h.identity == identity.Absent && h.seemsSound():
+		l.unlisted++
 	case !h.unreachable():
 	case h.Link == CutOff:
 		l.cutOff++
@@ -89,7 +98,7 @@ func (f *Fleet) watchLinks() {
 // together. The provider's launches are then held, and those hosts are cut off.
 func (f *Fleet) watchSoundLink(c *cloud) {
 	l := c.link
-	silent := l.down + l.leftBehind
+	silent := l.down + l.leftBehind + l.unlisted
 	if l.down > 0 && ((silent >= 3 && silent >= l.up) || (silent >= 2 && l.up == 0)) {
 		f.holds.put(Hold{
 			Provider: c.Name, Class: faults.ClassLink, Because: "the link to its hosts seems to be down",
@@ -148,7 +157,7 @@ func (f *Fleet) leaveBehind(c *cloud) {
 
 func (f *Fleet) reportLink(c *cloud) {
 	c.linkReportedAt = f.now
-	silent := c.link.down + c.link.cutOff + c.link.leftBehind
+	silent := c.link.down + c.link.cutOff + c.link.leftBehind + c.link.unlisted
 	f.errors.Record(c.Name, "", &providers.Error{Class: faults.ClassLink, Code: "LinkDown", Message: fmt.Sprintf(
 		"the scheduler cannot reach %d of %d hosts that the cloud shows running. Until a host behind the link answers, none is ended under its jobs, "+
 			"and one trial host at most is launched every %s. Check the network", silent, silent+c.link.up, f.holds.delay)})

@@ -72,11 +72,15 @@ func (f *Fleet) see(h *host, match identity.Match) {
 		match = identity.Match{}
 	}
 	before, e := h.entry, match.Entry
+	if match.Spare != nil && (before == nil || before.Name != e.Name) {
+		f.reportSpare(h, match)
+	}
 	h.entry, h.rival, h.identity = e, match.Rival, match.State
 	h.readmit = h.readmit && h.identity == identity.Absent
 	if h.dead() {
 		return
 	}
+	h.seeRival()
 	if before == nil && e != nil {
 		h.abnormalSince = time.Time{} // time in which it was not listed counts towards no limit on a listed host
 	}
@@ -109,6 +113,18 @@ func (f *Fleet) see(h *host, match identity.Match) {
 	f.seeSealed(h)
 	if !h.shortfallReported && h.reachable() {
 		f.reportShortfall(h)
+	}
+}
+
+// seeRival remembers a busy rival, which protects the host after it has left the
+// list too. One that a dead host may have left, or that fits only for want of an address, does not.
+func (h *host) seeRival() {
+	if h.entry == nil && h.rival == nil {
+		return
+	}
+	busy := h.rival != nil && h.rival.Busy() && h.Instance.Address != "" && !h.hasDeadNamesake()
+	if busy != h.RivalBusy {
+		h.edit().RivalBusy = busy
 	}
 }
 

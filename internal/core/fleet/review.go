@@ -94,7 +94,7 @@ func (f *Fleet) reviewDrain(h *host) {
 		f.reopen(h) // a job has landed between our look and our closure
 	case h.drainEndsBy(byContact) && h.reachable() && !h.Eviction.Requeued && !h.acting:
 		f.reopen(h)
-	case f.drained(h) && !f.control.ReturnsPaused && !h.cloud.account.wrong:
+	case f.drained(h) && !f.control.ReturnsPaused && !h.cloud.account.wrong && !f.mayServeTwin(h):
 		f.move(h, Returning)
 	}
 }
@@ -113,7 +113,8 @@ func (f *Fleet) reviewBooting(h *host) {
 		deadline = later(deadline, proof)
 	}
 	switch {
-	case h.roomNumber.claim(f.claims).Surplus && !h.identity.IsInDoubt():
+	case f.control.Twin != "": // it may have joined the twin's scheduler
+	case h.roomNumber.claim(f.claims).Surplus && !h.identity.IsInDoubt() && !h.ByTwin:
 		f.giveUpGang(h)
 	case f.cluster.reached(deadline):
 		f.drain(h, TimedOut, fmt.Sprintf("did not join the cluster within provHostTimeOut (%s)", h.cloud.HostTimeout))

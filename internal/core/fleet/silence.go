@@ -39,12 +39,10 @@ func (r *reminders) take(now time.Time, first, longest time.Duration) bool {
 func (f *Fleet) unlistedDeadline(h *host, wait time.Duration) time.Time {
 	c := &f.cluster
 	switch {
-	case h.identity.IsInDoubt() || c.reviewedIn != c.read:
+	case h.identity.IsInDoubt() || h.RivalBusy || f.mayServeTwin(h) || c.reviewedIn != c.read:
 		return time.Time{}
 	case !h.joined() && !h.Unwatched:
 		return c.readAt // we have watched it since its launch, and it never joined
-	case f.control.Twin != "":
-		return time.Time{} // it may be working for the twin's scheduler
 	case h.joined() && h.identity.IsDisplaced():
 		return time.Time{} // it cannot be closed
 	case h.Sealed:
@@ -88,7 +86,7 @@ func (f *Fleet) keepUnlisted(h *host) {
 		return // it has been forced, or the cloud is taking it
 	}
 	first := min(f.dispatchTime(h), cmp.Or(f.cfg.Timing.AbnormalSoft, longestReminder))
-	if h.identity == identity.Absent && h.named() && !h.unprepared() && h.readmissions.take(f.now, first/4, f.holds.delay) {
+	if h.identity == identity.Absent && h.named() && !h.unprepared() && !h.leftToTwin() && h.readmissions.take(f.now, first/4, f.holds.delay) {
 		h.readmit = true
 		h.edit().Readmitted = true
 	}
@@ -120,6 +118,9 @@ func (f *Fleet) reviewUnreachable(h *host) {
 	f.remindAt(soft)
 	f.remindAt(hard)
 	switch {
+	case f.mayServeTwin(h):
+		f.reportKept(h, h.abnormalSince, cmp.Or(limits.AbnormalSoft, longestReminder), providers.Timeout, "HostAbnormal",
+			"is unreachable, and may be working for a twin's scheduler")
 	case !h.busy():
 		if limit := cmp.Or(limits.AbnormalSoft, limits.AbnormalHard); c.reached(Sooner(soft, hard)) {
 			f.drain(h, Abnormal, fmt.Sprintf("has been empty and unreachable for %s", limit))

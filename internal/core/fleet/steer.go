@@ -17,6 +17,11 @@ func (f *Fleet) Return(names []string, force bool) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	for _, h := range hosts {
+		if h.cloud.account.wrong && !f.id.Unscheduled {
+			return 0, fmt.Errorf("%s cannot be returned while provider %s has another account's credentials", h.label(), h.Provider)
+		}
+	}
 	f.returnHosts(hosts, force)
 	return len(hosts), nil
 }

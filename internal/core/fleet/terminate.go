@@ -62,7 +62,7 @@ const (
 func (f *Fleet) mayTerminate(h *host) permission {
 	c, e := &f.cluster, h.Eviction
 	switch {
-	case h.cloud.account.wrong:
+	case f.accountInDoubt(h.cloud):
 		return no
 	case h.Cause == Lost || h.Instance.State == providers.Stopped || h.leftToCloud() || f.id.Unscheduled:
 		return yes
@@ -75,7 +75,7 @@ func (f *Fleet) mayTerminate(h *host) permission {
 			return yes
 		}
 		return ifFresh
-	case f.control.ReturnsPaused || !c.upToDateOn(h):
+	case f.control.ReturnsPaused || f.mayServeTwin(h) || !c.upToDateOn(h):
 		return no
 	case h.joined() && !h.shut():
 		return no

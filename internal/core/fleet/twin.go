@@ -43,3 +43,11 @@ func (f *Fleet) isTwins(c *cloud, in providers.Instance) bool {
 	}
 	return byTwin
 }
+
+// mayServeTwin reports whether a host that our scheduler cannot reach may be working for a twin's.
+func (f *Fleet) mayServeTwin(h *host) bool {
+	return !h.reachable() && (f.control.Twin != "" || h.leftToTwin())
+}
+
+// leftToTwin says that a twin launched the host, and that it has not joined our cluster.
+func (h *host) leftToTwin() bool { return h.ByTwin && !h.joined() }

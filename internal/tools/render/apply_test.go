@@ -120,10 +120,14 @@ func TestWhatTheLastRenderHadIsMissed(t *testing.T) {
 		"a folder":          {remove("lsbatch"), "lsbatch/lab/configdir/lsb.queues"},
 		"the role's own":    {remove("default.lsf.conf.master"), "lsf.conf"},
 		"a template's text": {func(s *site) { s.write(s.Templates, queues, "\n") }, "lsbatch/lab/configdir/lsb.queues"},
+		"all but a comment": {func(s *site) { s.write(s.Templates, queues, "# x\r\n") }, "lsbatch/lab/configdir/lsb.queues"},
 		"the site":          {func(s *site) { s.Borrowed = nil }, "lsf.shared"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t, map[string]string{"default.lsf.conf": "A=1\n", "default.lsf.conf.master": "A=2\n", "default.lsf.shared": "#\n", queues: "#\n"})
+			s := newSite(t, map[string]string{
+				"default.lsf.conf": "A=1\n", "default.lsf.conf.master": "A=2\n",
+				"default.lsf.shared": "Begin Cluster\nClusterName\nlab\nEnd Cluster\n", queues: "Begin Queue\nQUEUE_NAME=normal\nEnd Queue\n",
+			})
 			s.Borrowed = attributes(templates.Attribute{Name: "awshost", Kind: templates.Boolean})
 			before := s.render()
 			c.lose(s)

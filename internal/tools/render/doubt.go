@@ -1,11 +1,13 @@
 package render
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/textfile"
 )
 
 // ErrEdited is the failure of an output that has files edited by hand.
@@ -17,10 +19,13 @@ var ErrDoubtful = errors.New("nothing is written; if this is meant, give --force
 // siteInput stands for [Options.Borrowed] among the inputs.
 const siteInput = "the site's list of host templates"
 
-// inputs names all that a run has to go on. An empty file is nothing.
+// statement matches a line that is neither blank nor a comment.
+var statement = regexp.MustCompile(`(?m)^\s*[^#\s]`)
+
+// inputs names all that a run has to go on. A file with only blanks and comments is nothing.
 func inputs(o Options, sources []file) (names []string) {
 	for _, f := range sources {
-		if len(bytes.TrimSpace(f.data)) > 0 {
+		if statement.MatchString(textfile.UnixText(f.data)) {
 			names = append(names, f.path)
 		}
 	}

@@ -15,7 +15,7 @@ func (m *matcher[H]) markUnlisted(hosts []H, entries []scheduler.Host, unmatched
 	// A busy one with no ID could be any whose address is not known yet.
 	var ours, busy *scheduler.Host
 	for _, e := range unmatched {
-		if _, known := m.WithID(e.InstanceID); known && !inert(e) {
+		if _, known := m.WithID(e.InstanceID); known && !inert(e) && (ours == nil || !ours.Busy()) {
 			ours = e
 		} else if e.Busy() && e.InstanceID == "" {
 			busy = e
@@ -48,7 +48,8 @@ func (m *matcher[H]) markUnlisted(hosts []H, entries []scheduler.Host, unmatched
 		m.doubtAll(m.possible(e), e)
 	}
 	for i, match := range m.matches {
-		if match.State == Inferred {
+		// An image may have the ID of the instance that it was made from, and a new host that one's name.
+		if match.State == Inferred || (match.State == Matched && match.Entry.Status != scheduler.Unavailable && hosts[i].Facts().Ending) {
 			m.doubtAll(m.alternatives(match.Entry, hosts[i].Facts()), match.Entry)
 		}
 	}
@@ -74,8 +75,9 @@ func (m *matcher[H]) doubtAll(hosts []H, e *scheduler.Host) {
 	}
 }
 
+// doubt keeps a busy rival in preference to any other.
 func (m *matcher[H]) doubt(h H, rival *scheduler.Host) {
-	if match := m.of(h); match.Entry == nil {
+	if match := m.of(h); match.Entry == nil && (match.Rival == nil || !match.Rival.Busy()) {
 		match.State, match.Rival = match.State.doubted(), rival
 	}
 }

@@ -37,6 +37,8 @@ type Facts struct {
 	HadEntry bool
 	// Dead says that it has stopped or gone.
 	Dead bool
+	// Ending says that it is dead, or has been terminated.
+	Ending bool
 	// LeftJobs says that it was last seen with jobs, which have not been requeued.
 	LeftJobs bool
 	// Removed says that it has been taken out of the cluster.

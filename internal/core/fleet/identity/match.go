@@ -16,6 +16,8 @@ type Match struct {
 	Entry *scheduler.Host
 	// Rival is an entry that could be the host, if that is in doubt.
 	Rival *scheduler.Host
+	// Spare is a second entry of the host's, unreachable and empty, that was passed over.
+	Spare *scheduler.Host
 	State State
 }
 
@@ -25,6 +27,9 @@ type Strangers struct {
 	ids map[string]bool
 	// since has the reachable entries with no host, by name, and since when each has been reachable.
 	since map[string]time.Time
+	// borrowers are the names of the entries whose ID is a host's, and may be a copy. The
+	// ID is not believed even once the other entries that had it have gone.
+	borrowers map[string]bool
 }
 
 // Include reports whether one of them has an instance's ID.
@@ -37,7 +42,7 @@ func (s Strangers) Include(in providers.Instance) bool {
 // hosts. before are the strangers of the previous observation.
 func (x *Index[H]) Match(hosts []H, entries []scheduler.Host, before Strangers, now time.Time) ([]Match, Strangers) {
 	m := matcher[H]{Index: x, matches: make([]Match, len(hosts)), before: before}
-	strangers := Strangers{ids: map[string]bool{}, since: map[string]time.Time{}}
+	strangers := Strangers{ids: map[string]bool{}, since: map[string]time.Time{}, borrowers: map[string]bool{}}
 	doubtful := m.pairByID(entries, strangers.ids)
 	var unmatched []*scheduler.Host
 	for _, e := range doubtful {
@@ -48,7 +53,12 @@ func (x *Index[H]) Match(hosts []H, entries []scheduler.Host, before Strangers, 
 		}
 	}
 	unmatched = m.pairLeftOvers(unmatched)
+	someUnlisted := len(unmatched) > 0 && m.someUnlisted(hosts)
+	unmatched = m.weighSeconds(unmatched, someUnlisted)
 	for _, e := range unmatched {
+		if _, known := m.WithID(e.InstanceID); known && someUnlisted && (!inert(e) || before.borrowers[e.Name]) {
+			strangers.borrowers[e.Name] = true
+		}
 		if e.Status != scheduler.Unavailable {
 			strangers.since[e.Name] = cmp.Or(before.since[e.Name], now)
 		}
@@ -89,7 +99,7 @@ func (m *matcher[H]) pairByID(entries []scheduler.Host, unknown map[string]bool)
 			shared[h] = true
 		case shared[h]:
 			doubtful = append(doubtful, e)
-		case m.contradicts(e, h):
+		case m.before.borrowers[e.Name] || m.contradicts(e, h):
 			doubtful = append(doubtful, e)
 			shared[h] = true
 		default:
@@ -126,7 +136,8 @@ func (m *matcher[H]) contradicts(e *scheduler.Host, h H) bool {
 func (m *matcher[H]) pairLeftOvers(entries []*scheduler.Host) (unmatched []*scheduler.Host) {
 	claims := map[H][]*scheduler.Host{}
 	for _, e := range entries {
-		if h, known := m.WithID(e.InstanceID); known && m.free(h) && !h.Facts().Dead && len(m.candidates(e)) == 0 {
+		h, known := m.WithID(e.InstanceID)
+		if known && m.free(h) && !h.Facts().Dead && len(m.candidates(e)) == 0 && !m.before.borrowers[e.Name] {
 			claims[h] = append(claims[h], e)
 		}
 	}

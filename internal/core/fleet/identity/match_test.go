@@ -173,3 +173,52 @@ func TestEntriesThatShareAnID(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyEntryDoesNotSpeakForABusyOne(t *testing.T) {
+	const ok, unavailable = scheduler.OK, scheduler.Unavailable
+	admitted := scheduler.Host{Name: "n1.cloud.example", InstanceID: "i-a", Status: unavailable}
+	idle := scheduler.Host{Name: "n1.cloud.example", InstanceID: "i-a", Status: ok}
+	for name, c := range map[string]struct {
+		first, second scheduler.Host
+		want          string // the name of the host's entry, or none if it is in doubt
+	}{
+		"another domain":          {admitted, scheduler.Host{Name: "n1.site.example", Status: ok, Jobs: 1}, "n1.site.example"},
+		"neither has an ID":       {scheduler.Host{Name: admitted.Name, Status: unavailable}, scheduler.Host{Name: "n1.site.example", Status: ok, Jobs: 1}, "n1.site.example"},
+		"both have the ID":        {admitted, scheduler.Host{Name: "n1.site.example", InstanceID: "i-a", Status: ok, Jobs: 1}, "n1.site.example"},
+		"only the ID":             {admitted, scheduler.Host{Name: "node9", InstanceID: "i-a", Status: ok, Jobs: 1}, "node9"},
+		"only the address":        {admitted, scheduler.Host{Name: "node9", Address: "10.0.0.1", Status: ok, Jobs: 1}, "node9"},
+		"both can be reached":     {idle, scheduler.Host{Name: "node9", Address: "10.0.0.1", Status: ok, Jobs: 1}, ""},
+		"another address":         {idle, scheduler.Host{Name: "n1.site.example", Address: "192.0.2.1", Status: ok, Jobs: 1}, idle.Name},
+		"an earlier instance's":   {idle, scheduler.Host{Name: "n1.site.example", InstanceID: "i-old", Status: unavailable, Jobs: 1}, idle.Name},
+		"a second that is silent": {idle, scheduler.Host{Name: "n1.site.example", Status: unavailable}, idle.Name},
+	} {
+		for _, h := range []*host{booting("i-a", admitted.Name, "10.0.0.1"), joined("i-a", admitted.Name, "10.0.0.1")} {
+			for _, entries := range [][]scheduler.Host{{c.first, c.second}, {c.second, c.first}} {
+				matches, _ := index(h).Match([]*host{h}, entries, identity.Strangers{}, launch)
+				got := ""
+				if m := matches[0]; m.Entry != nil {
+					got = m.Entry.Name
+				} else if !m.State.IsInDoubt() {
+					got = "absent"
+				}
+				if got != c.want {
+					t.Errorf("%s, joined %t, %s first: got %q, want %q", name, h.facts.Joined, entries[0].Name, got, c.want)
+				}
+			}
+		}
+	}
+}
+
+func TestASharedIDIsNotBelievedOnceOneEntryIsLeft(t *testing.T) {
+	hosts := []*host{booting("i-a", "n1", "10.0.0.1"), booting("i-b", "n2", "10.0.0.2")}
+	entries := []scheduler.Host{{Name: "x", InstanceID: "i-a", Status: scheduler.OK, Jobs: 1}, {Name: "y", InstanceID: "i-a", Status: scheduler.OK}}
+	x := index(hosts...)
+	_, strangers := x.Match(hosts, entries, identity.Strangers{}, launch)
+	for range 2 {
+		var matches []identity.Match
+		matches, strangers = x.Match(hosts, entries[1:], strangers, launch)
+		if !matches[0].State.IsInDoubt() || !matches[1].State.IsInDoubt() {
+			t.Errorf("the matches are %+v", matches)
+		}
+	}
+}

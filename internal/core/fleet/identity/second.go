@@ -1,0 +1,58 @@
+package identity
+
+import (
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// One instance can have two entries: the one that its admission made and the
+// one that it joined under, or an old name and a new. The empty one must not
+// speak for the other.
+
+// weighSeconds sets each entry that has no host against the empty entries of the
+// hosts that it could be. It returns those that are still without a host.
+// someUnlisted says that an entry with one host's ID may well be another.
+func (m *matcher[H]) weighSeconds(entries []*scheduler.Host, someUnlisted bool) (unmatched []*scheduler.Host) {
+	for _, e := range entries {
+		var hosts []H
+		if !inert(e) {
+			hosts = m.possible(e)
+			if h, known := m.WithID(e.InstanceID); known && len(hosts) == 0 && !someUnlisted && !h.Facts().Dead {
+				hosts = append(hosts, h)
+			}
+			hosts = slices.DeleteFunc(hosts, func(h H) bool { return m.ruledOut(e, h.Facts()) })
+		}
+		if len(hosts) == 1 && !m.free(hosts[0]) && inert(m.of(hosts[0]).Entry) {
+			*m.of(hosts[0]) = Match{Entry: e, Spare: m.of(hosts[0]).Entry, State: Inferred}
+			continue
+		}
+		for _, h := range hosts {
+			own := m.of(h).Entry
+			if own != nil && !own.Busy() && (e.Busy() || e.Status == scheduler.OK) {
+				*m.of(h) = Match{Rival: e, State: InDoubt}
+			}
+		}
+		unmatched = append(unmatched, e)
+	}
+	return unmatched
+}
+
+// ruledOut reports whether an entry is another machine's, though it resembles a host that has one already.
+func (m *matcher[H]) ruledOut(e *scheduler.Host, f Facts) bool {
+	since, seenBefore := m.before.since[e.Name]
+	switch {
+	case f.hasID(e.InstanceID):
+		return false
+	case seenBefore && since.Before(f.LaunchedAt) && !f.Adopted:
+		return true // the entry was there before the launch
+	case e.InstanceID != "" && e.Status == scheduler.Unavailable:
+		return true // some earlier instance has left it
+	}
+	return e.Address != "" && f.Instance.Address != "" && e.Address != f.Instance.Address
+}
+
+// someUnlisted reports whether a live host has no entry.
+func (m *matcher[H]) someUnlisted(hosts []H) bool {
+	return slices.ContainsFunc(hosts, func(h H) bool { return m.free(h) && !h.Facts().Dead })
+}
