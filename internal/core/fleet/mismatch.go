@@ -39,7 +39,7 @@ func (f *Fleet) noteMismatch(h *host) {
 // reportSpare reports a host that has a second entry.
 func (f *Fleet) reportSpare(h *host, match identity.Match) {
 	f.errors.Report(h.Provider, h.TemplateID, &providers.Error{Class: faults.ClassScheduler, Code: "HostMismatch", Message: fmt.Sprintf(
-		"instance %s fits both the scheduler's %s, which is taken for it, and its %s, which is unreachable and empty. Have hosts join under the names that the cloud gives them",
+		"instance %s fits both the scheduler's %s, which is taken for it, and its %s, which is unreachable. Have hosts join under the names that the cloud gives them",
 		h.Instance.ID, describeEntry(match.Entry), describeEntry(match.Spare))}, time.Time{})
 }
 

@@ -16,7 +16,7 @@ type Match struct {
 	Entry *scheduler.Host
 	// Rival is an entry that could be the host, if that is in doubt.
 	Rival *scheduler.Host
-	// Spare is a second entry of the host's, unreachable and empty, that was passed over.
+	// Spare is a second entry of the host's, an unreachable one, that was passed over.
 	Spare *scheduler.Host
 	State State
 }

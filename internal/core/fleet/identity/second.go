@@ -18,12 +18,14 @@ func (m *matcher[H]) weighSeconds(entries []*scheduler.Host, someUnlisted bool) 
 		var hosts []H
 		if !inert(e) {
 			hosts = m.possible(e)
-			if h, known := m.WithID(e.InstanceID); known && len(hosts) == 0 && !someUnlisted && !h.Facts().Dead {
+			// By its ID alone, an unreachable entry may as well be a dead machine's that had a copy.
+			h, known := m.WithID(e.InstanceID)
+			if known && len(hosts) == 0 && !someUnlisted && !h.Facts().Dead && e.Status != scheduler.Unavailable {
 				hosts = append(hosts, h)
 			}
 			hosts = slices.DeleteFunc(hosts, func(h H) bool { return m.ruledOut(e, h.Facts()) })
 		}
-		if len(hosts) == 1 && !m.free(hosts[0]) && inert(m.of(hosts[0]).Entry) {
+		if len(hosts) == 1 && !m.free(hosts[0]) && givesWay(m.of(hosts[0]).Entry, e, hosts[0].Facts()) {
 			*m.of(hosts[0]) = Match{Entry: e, Spare: m.of(hosts[0]).Entry, State: Inferred}
 			continue
 		}
@@ -36,6 +38,15 @@ func (m *matcher[H]) weighSeconds(entries []*scheduler.Host, someUnlisted bool) 
 		unmatched = append(unmatched, e)
 	}
 	return unmatched
+}
+
+// givesWay reports whether a host's entry is less likely to be the host than
+// another: it is inert, or it is unreachable under a foreign name while the other answers under the instance's own.
+func givesWay(own, other *scheduler.Host, f Facts) bool {
+	fits := func(e *scheduler.Host) bool {
+		return label(e.Name) == label(f.Instance.Name) || (e.Address != "" && e.Address == f.Instance.Address)
+	}
+	return inert(own) || (own.Status == scheduler.Unavailable && !fits(own) && other.Status != scheduler.Unavailable && fits(other))
 }
 
 // ruledOut reports whether an entry is another machine's, though it resembles a host that has one already.
