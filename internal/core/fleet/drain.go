@@ -66,7 +66,7 @@ func (h *host) actsKeepFailing() bool { return h.actRetry.failures >= triesBefor
 // contested reports whether the jobs of a host's entry could be those of
 // another host that has its name.
 func (h *host) contested() bool {
-	return h.reachable() && h.identity == identity.Inferred &&
+	return h.reachable() && (h.identity == identity.Inferred || h.dead() || h.terminated()) &&
 		slices.ContainsFunc(h.namesakes(), func(other *host) bool { return !other.dead() })
 }
 
