@@ -114,14 +114,13 @@ func (w *world) reopen(m *machine) {
 }
 
 // twinLaunches has a second daemon, with our owner ID, launch a host for a scheduler of its own.
-func (c *cloud) twinLaunches() *machine {
+func (c *cloud) twinLaunches() {
 	t := *c.cfg.Templates[0]
 	c.twins++
 	m := c.add(providers.Launch{Template: &t, Ownership: providers.Ownership{
 		Cluster: "one", Provider: c.name, Template: t.ID, Account: "default", Launch: fmt.Sprint("twin-", c.twins), Owner: c.id.Owner,
 	}}, t.Pools[0])
 	m.joinsAt, m.twins = time.Time{}, true
-	return m
 }
 
 func (m *model) Lie(t *rapid.T) {
