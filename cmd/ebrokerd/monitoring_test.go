@@ -58,7 +58,7 @@ func TestWhatCannotBeServedStopsTheStart(t *testing.T) {
 	}
 
 	p.Settings["EBROKERD_LISTEN"] = taken.Addr().String()
-	p.mentions("a dry run's log", p.startDaemon("--dry-run").printed(), "has no status page: EBROKERD_LISTEN")
+	p.mentions("a dry run's log", p.startDaemon("--dry-run").printed(), "has a status page of its own")
 }
 
 func TestTheKeptSandboxServesThePage(t *testing.T) {

@@ -410,3 +410,15 @@ func TestALaunchThatIsThrottledAfterItsTimeOutIsSettled(t *testing.T) {
 		t.Errorf("the launches are %+v", launches)
 	}
 }
+
+func TestHostsThatOurTerminateHasSilencedAreNoBrokenLink(t *testing.T) {
+	w := started(t, site(template("a", "one", 0, 20, 1)))
+	w.submit(scheduler.Job{Count: 3}, time.Minute)
+	w.run(3 * time.Minute)
+	w.cloud("a").terminateFault, w.cloud("a").snapshotFault = lostReply, "throttle"
+	w.run(10 * time.Minute)
+	w.wantStates(times(3, "returning"))
+	if holds := w.core.View().Holds; len(holds) > 0 {
+		t.Errorf("the holds are %+v", holds)
+	}
+}

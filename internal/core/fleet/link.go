@@ -42,9 +42,10 @@ func (h *host) unreachable() bool {
 	return h.status() == scheduler.Unavailable && h.seemsSound()
 }
 
-// seemsSound says that a host has joined, and that the cloud sees nothing wrong with it.
+// seemsSound says that a host has joined, and that the cloud sees nothing wrong
+// with it. One that is returning may be silent because our terminate has taken effect.
 func (h *host) seemsSound() bool {
-	return h.joined() && !h.dead() && !h.terminated() && !h.Inherited && h.Instance.State == providers.Running && !h.Instance.Impaired
+	return h.joined() && !h.dead() && h.State != Returning && !h.Inherited && h.Instance.State == providers.Running && !h.Instance.Impaired
 }
 
 // count is told the hold on the host's link, or nil.
