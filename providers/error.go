@@ -17,9 +17,9 @@ const (
 	Capacity Class = "capacity"
 	// OverQuota: an allowance of the account is used up. The pool is avoided.
 	OverQuota Class = "quota"
-	// BadTemplate: the request cannot work as written. The template is held.
+	// BadTemplate: the request cannot work as written. The template is held, in that pool.
 	BadTemplate Class = "template"
-	// Auth: credentials or permissions. The provider's launches are held.
+	// Auth: credentials or permissions. The template is held, and the provider once all its templates are.
 	Auth Class = "auth"
 	// Throttle: too many calls. The call is repeated later.
 	Throttle Class = "throttle"
@@ -38,10 +38,17 @@ type Error struct {
 	Code    string
 	Message string
 
-	// Pool is the scope of a Capacity or OverQuota error, in the values of the
-	// launch's Pools. It is shared by every template of the provider: a full
-	// subnet sets Location alone. The zero Pool means this template only.
+	// Pool says where a launch failed, in the values of its Pools, and is set for
+	// an error of any class that only some of them met. An empty field means every
+	// value, so a full subnet sets Location alone. The zero Pool means all of
+	// this launch's pools, for this template only.
+	//
+	// A shortage in a pool, Capacity or OverQuota, counts for every template of
+	// the provider. Any other error counts for the launch's template alone.
 	Pool templates.Pool
+	// Own marks a shortage that follows from the template's own keys, such as its
+	// bid, reservation or placement group. Other templates may still use the pool.
+	Own bool
 	// InstanceID is set where the error concerns one instance.
 	InstanceID string
 

@@ -20,17 +20,17 @@ type Jobs struct {
 	rows []row
 	ids  *strings.Builder
 	// kinds holds the fields that many jobs share, and that a row therefore lacks.
-	kinds table[Job]
-	texts table[string]
+	kinds          table[Job]
+	texts, reasons table[string]
 }
 
 // row is what often differs from one job to the next.
 type row struct {
+	since int64
 	// idEnd is where its ID ends, and the next begins.
-	idEnd                    int
-	since                    int64
-	count, memMB, hostMemMB  int32
-	kind, selection, blocked int32
+	idEnd                            uint32
+	count, memMB, hostMemMB          int32
+	kind, selection, blocked, reason int32
 }
 
 // List packs some jobs.
@@ -52,11 +52,12 @@ func (l *Jobs) Add(j Job) {
 	}
 	l.ids.WriteString(j.ID)
 	l.rows = append(l.rows, row{
-		idEnd: l.ids.Len(), since: j.PendingSince.UnixMicro(),
+		idEnd: uint32(l.ids.Len()), since: j.PendingSince.UnixMicro(),
 		count: narrow(j.Count), memMB: narrow(j.MemMB), hostMemMB: narrow(j.HostMemMB),
-		selection: l.texts.place(j.Select), blocked: l.texts.place(j.Blocked),
+		selection: l.texts.place(j.Select), blocked: l.texts.place(j.Blocked), reason: l.reasons.place(j.Reason),
 		kind: l.kinds.place(Job{
-			Queue: j.Queue, Account: j.Account, Slots: j.Slots, SlotsPerHost: j.SlotsPerHost, GPUs: j.GPUs, Exclusive: j.Exclusive, Same: j.Same,
+			Queue: j.Queue, User: j.User, Account: j.Account,
+			Slots: j.Slots, SlotsPerHost: j.SlotsPerHost, GPUs: j.GPUs, Exclusive: j.Exclusive, Same: j.Same,
 		}),
 	})
 }
@@ -78,14 +79,14 @@ func (l *Jobs) At(i int) Job {
 	j := l.kinds.at(r.kind)
 	j.ID, j.Count, j.PendingSince = l.ID(i), int(r.count), l.PendingSince(i)
 	j.MemMB, j.HostMemMB = int(r.memMB), int(r.hostMemMB)
-	j.Select, j.Blocked = l.texts.at(r.selection), l.texts.at(r.blocked)
+	j.Select, j.Blocked, j.Reason = l.texts.at(r.selection), l.texts.at(r.blocked), l.reasons.at(r.reason)
 	return j
 }
 
 // ID is At(i).ID, and quicker. It keeps all the list's IDs in memory, so copy
 // one that is to outlive the list.
 func (l *Jobs) ID(i int) string {
-	from := 0
+	var from uint32
 	if i > 0 {
 		from = l.rows[i-1].idEnd
 	}
@@ -98,7 +99,7 @@ func (l *Jobs) Count(i int) int { return int(l.rows[i].count) }
 // PendingSince is At(i).PendingSince, and quicker.
 func (l *Jobs) PendingSince(i int) time.Time { return time.UnixMicro(l.rows[i].since).UTC() }
 
-// Alike reports whether two jobs differ in nothing but ID, Count and PendingSince.
+// Alike reports whether two jobs differ in nothing but ID, Count, PendingSince and Reason.
 func (l *Jobs) Alike(i, j int) bool {
 	a, b := &l.rows[i], &l.rows[j]
 	return a.memMB == b.memMB && a.hostMemMB == b.hostMemMB &&

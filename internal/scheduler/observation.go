@@ -18,6 +18,8 @@ type Job struct {
 	// Count is the array elements that could start.
 	Count int    `json:"count,omitempty"`
 	Queue string `json:"queue,omitempty"`
+	// User is who submitted it, where the scheduler says.
+	User string `json:"user,omitempty"`
 	// Account is whose hosts the job may use: accounts do not share borrowed hosts.
 	// Empty means the queue's, else "default".
 	Account string `json:"account,omitempty"`
@@ -40,6 +42,8 @@ type Job struct {
 	// Blocked says why a new host would not start the job. It is then no
 	// demand, and is listed only so that the reason can be shown.
 	Blocked string `json:"blocked,omitempty"`
+	// Reason is the scheduler's own for why it pends, on one line. It is only shown.
+	Reason string `json:"reason,omitempty"`
 }
 
 // Status says whether a host takes jobs.
@@ -60,6 +64,8 @@ type Host struct {
 	Status     Status `json:"status"`
 	// Detail is the scheduler's own word for the status, such as "closed_Full".
 	Detail string `json:"detail,omitempty"`
+	// Reason is what whoever closed the host gave as the reason, on one line.
+	Reason string `json:"reason,omitempty"`
 
 	// Slots is 0 where the scheduler does not say.
 	Slots     int `json:"slots"`
