@@ -19,20 +19,22 @@ type entry struct {
 	since   time.Time
 }
 
-// need is all that decides where a job can run.
+// need is all that decides where a job can run, and how it is listed.
 type need struct {
 	queue, account, selection, same string
+	user, reason                    string
 	slots, slotsPerHost             int
 	memMB, hostMemMB, gpus          int
-	exclusive, blocked              bool
+	exclusive, blocked, neverStarts bool
 }
 
 func (j *Job) need() need {
 	return need{
 		queue: j.Queue, account: cmp.Or(j.Account, defaultAccount), selection: j.Select, same: j.Same,
+		user: j.User, reason: j.Reason,
 		slots: j.Slots, slotsPerHost: min(j.SlotsPerHost, j.Slots),
 		memMB: j.MemMB, hostMemMB: j.HostMemMB, gpus: j.GPUs,
-		exclusive: j.Exclusive, blocked: j.Blocked != "",
+		exclusive: j.Exclusive, blocked: j.Blocked != "", neverStarts: j.NeverStarts,
 	}
 }
 

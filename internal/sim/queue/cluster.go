@@ -15,6 +15,8 @@ type host struct {
 	model  *model
 
 	closed, cutOff, vanished bool
+	// reason is why someone else has closed it.
+	reason string
 
 	runs ordered[*run]
 	used templates.Shape
@@ -170,7 +172,7 @@ func (c *cluster) observe(hideIDs bool) []scheduler.Host {
 		a := &amounts[i]
 		a.all, a.used = h.Shape, h.used
 		hosts[i] = scheduler.Host{
-			Name: h.Name, Address: h.Address, Status: h.status(),
+			Name: h.Name, Address: h.Address, Status: h.status(), Reason: h.reason,
 			Slots: h.Shape.Slots, UsedSlots: h.used.Slots, Jobs: len(h.runs), Exclusive: h.owned,
 			UsedMemMB: &a.used.MemMB, GPUs: &a.all.GPUs, UsedGPUs: &a.used.GPUs,
 		}

@@ -24,6 +24,8 @@ type Job struct {
 	scheduler.Job
 	// RunTime is that of each element. A requeued one starts from the beginning.
 	RunTime time.Duration
+	// NeverStarts has it pend for ever, for a reason that no observation shows.
+	NeverStarts bool
 }
 
 // Options vary the simulation. The zero value is ready to use.
@@ -34,6 +36,12 @@ type Options struct {
 	// MostAlike, unless it is 0, keeps a long backlog cheap to observe: only so
 	// many jobs of one kind are listed, and the last counts the rest as its elements.
 	MostAlike int
+	// Unfit is asked when a host joins. With a reason, the host joins closed.
+	// It must not use the queue.
+	Unfit func(scheduler.Target) (reason string)
+	// Prolog is asked for each host of a job that is about to start. With a reason,
+	// the host is closed, and the job looks elsewhere. It must not use the queue.
+	Prolog func(scheduler.Target) (reason string)
 	// Watch is told of each event, in order of time. It must not use the queue.
 	Watch func(Event)
 }
@@ -155,6 +163,14 @@ func (c *Core) Withdraw(now time.Time, id string) {
 	}
 }
 
+// WithdrawAll takes every pending job out of the queue. They count as left.
+func (c *Core) WithdrawAll(now time.Time) {
+	c.Advance(now)
+	for _, e := range c.backlog.entries(0) {
+		c.dequeue(e, e.pending)
+	}
+}
+
 // Observe gives the cluster as a scheduler would show it. While nothing
 // changes it returns the same pointer, at no cost.
 func (c *Core) Observe(now time.Time) *scheduler.Observation {
@@ -165,10 +181,12 @@ func (c *Core) Observe(now time.Time) *scheduler.Observation {
 	return c.observation
 }
 
-// Join adds hosts, open and empty. One with no Account takes every account's
-// jobs, and one with no Template has no attributes but those of its Shape. A
-// host that takes the name of a vanished one replaces it, and the jobs lost
-// there are requeued. An InstanceID that is there already is passed over.
+// Join adds hosts, empty, and open unless they are unfit.
+//
+// One with no Account takes every account's jobs, and one with no Template has
+// no attributes but those of its Shape. A host that takes the name of a
+// vanished one replaces it, and the jobs lost there are requeued. An InstanceID
+// that is there already is passed over.
 func (c *Core) Join(now time.Time, hosts ...scheduler.Target) {
 	c.Advance(now)
 	for _, t := range hosts {
@@ -179,9 +197,37 @@ func (c *Core) Join(now time.Time, hosts ...scheduler.Target) {
 			c.requeue(old)
 			c.remove(old)
 		}
-		c.changed(c.cluster.add(t, c.nextSerial()))
+		h := c.cluster.add(t, c.nextSerial())
+		c.check(h, c.options.Unfit)
+		c.changed(h)
 	}
 	c.dispatch()
+}
+
+// CloseFor closes a host as an administrator or a health check would. Its jobs
+// run on. The reason is shown until the host is opened.
+func (c *Core) CloseFor(now time.Time, instanceID, reason string) {
+	c.Advance(now)
+	if h := c.cluster.byID[instanceID]; h != nil {
+		c.closeFor(h, reason)
+	}
+}
+
+func (c *Core) closeFor(h *host, reason string) {
+	h.closed, h.reason = true, reason
+	c.changed(h)
+}
+
+// check closes a host if a test, which may be nil, gives a reason to.
+func (c *Core) check(h *host, test func(scheduler.Target) string) (passed bool) {
+	if test == nil {
+		return true
+	}
+	reason := test(h.Target)
+	if reason != "" {
+		c.closeFor(h, reason)
+	}
+	return reason == ""
 }
 
 // Vanish ends a host's machine, and its jobs are lost. It is listed as
@@ -210,9 +256,11 @@ func (c *Core) Act(now time.Time, verb scheduler.Verb, hosts []scheduler.Target)
 	switch verb {
 	case scheduler.Admit:
 		act = func(*host) {}
-	case scheduler.Close, scheduler.Open:
+	case scheduler.Close:
+		act = func(h *host) { c.closeFor(h, h.reason) }
+	case scheduler.Open:
 		act = func(h *host) {
-			h.closed = verb == scheduler.Close
+			h.closed, h.reason = false, ""
 			c.changed(h)
 		}
 	case scheduler.Requeue:

@@ -40,7 +40,7 @@ func newStory(t *testing.T, hideIDs bool, hosts ...scheduler.Target) *story {
 func (s *story) submit(minute int, jobs ...scheduler.Job) {
 	s.t.Helper()
 	for _, j := range jobs {
-		if err := s.Submit(at(minute), Job{j, 10 * time.Minute}); err != nil {
+		if err := s.Submit(at(minute), Job{Job: j, RunTime: 10 * time.Minute}); err != nil {
 			s.t.Fatal(err)
 		}
 	}

@@ -27,10 +27,10 @@ func TestNothingThatFitsStaysPending(t *testing.T) {
 			"submit": func(t *rapid.T) {
 				jobs := make([]Job, 1+upTo(2))
 				for i := range jobs {
-					jobs[i] = Job{scheduler.Job{
+					jobs[i] = Job{Job: scheduler.Job{
 						ID: "j", Count: upTo(3), Account: accounts.Draw(t, "account"), Slots: upTo(6), SlotsPerHost: upTo(3),
 						MemMB: upTo(2), HostMemMB: upTo(1), GPUs: upTo(4) / 4, Exclusive: upTo(4) == 4,
-					}, time.Duration(upTo(9)) * time.Minute}
+					}, RunTime: time.Duration(upTo(9)) * time.Minute}
 				}
 				if err := c.Submit(now, jobs...); err != nil {
 					t.Fatal(err)
@@ -142,7 +142,7 @@ func runHistory(b *testing.B, jobs int) time.Duration {
 			now = now.Add(12 * time.Hour)
 		}
 		j := scheduler.Job{ID: "j", Slots: 1 << random.IntN(6), MemMB: 500 * random.IntN(10)}
-		if err := c.Submit(now, Job{j, time.Duration(random.IntN(4*3600)) * time.Second}); err != nil {
+		if err := c.Submit(now, Job{Job: j, RunTime: time.Duration(random.IntN(4*3600)) * time.Second}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -49,7 +49,7 @@ func TestMachinesJoinAndVanish(t *testing.T) {
 				t.Fatalf("the hosts are %q, want %q", got, want)
 			}
 		}
-		if err := q.Submit(Job{scheduler.Job{ID: "a", Count: 2}, time.Hour}); err != nil {
+		if err := q.Submit(Job{Job: scheduler.Job{ID: "a", Count: 2}, RunTime: time.Hour}); err != nil {
 			t.Fatal(err)
 		}
 

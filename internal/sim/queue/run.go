@@ -60,6 +60,9 @@ func (c *Core) dispatch() {
 // startFirst starts one element of a line's first job, if it fits.
 func (c *Core) startFirst(l *line) bool {
 	shares := c.cluster.place(&l.need)
+	for !c.runPrologs(shares) {
+		shares = c.cluster.place(&l.need)
+	}
 	if shares == nil {
 		l.untried = false
 		return false
@@ -79,6 +82,17 @@ func (c *Core) startFirst(l *line) bool {
 	return true
 }
 
+// runPrologs closes the hosts on which the prolog fails.
+func (c *Core) runPrologs(shares []share) (passed bool) {
+	passed = true
+	for _, s := range shares {
+		if !c.check(s.host, c.options.Prolog) {
+			passed = false
+		}
+	}
+	return passed
+}
+
 func (s share) charge(e *entry, sign int) {
 	s.host.used.Slots += sign * s.slots
 	s.host.used.MemMB += sign * (s.slots*e.MemMB + e.HostMemMB)
@@ -87,7 +101,7 @@ func (s share) charge(e *entry, sign int) {
 
 // place finds the first hosts that can hold all of a job, or nil.
 func (c *cluster) place(n *need) []share {
-	if n.blocked {
+	if n.blocked || n.neverStarts {
 		return nil
 	}
 	// A job with a same[] is gathered apart among each kin of hosts.
