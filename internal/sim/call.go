@@ -36,6 +36,13 @@ type Call struct {
 	Page int
 	// Limits are the rate limits that it draws on.
 	Limits []Limit
+
+	// Places are where a launch lets the cloud make its machines, and Template is
+	// the ID of the template that it tags them with.
+	Places   []Place
+	Template string
+	// Instances are the IDs of the machines that a terminate names.
+	Instances []string
 }
 
 type callKey struct {
@@ -59,6 +66,8 @@ type Answer struct {
 	// Pretend has the call answered as a success, with nothing done. The reply
 	// to a read or a sign-in has nothing in it.
 	Pretend bool
+	// Instance is the ID of the machine that the refusal is about, if it is about one.
+	Instance string
 }
 
 func throttle(limit string, wait time.Duration) Answer {
@@ -101,7 +110,7 @@ func (c *Cloud) receive(call Call) (fault *injected, answer Answer, latency time
 	}
 	fault = c.matchFault(call)
 	if fault != nil {
-		answer = Answer{Class: fault.Class, Code: fault.Code, RetryAfter: fault.RetryAfter, Pretend: fault.Pretend}
+		answer = fault.answer()
 	}
 	if answer.Class == providers.Throttle {
 		c.throttled[call.key()]++

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -19,9 +20,19 @@ type stock struct {
 }
 
 func (s *stock) covers(pool templates.Pool, zone string) bool {
-	inZone := pool
-	inZone.Location = zone
-	return s.scope.Covers(pool) || s.scope.Covers(inZone)
+	return Place{pool, zone}.within(s.scope)
+}
+
+// Place is a pool, with the zone that it lies in.
+type Place struct {
+	Pool templates.Pool
+	Zone string
+}
+
+func (p Place) within(scope templates.Pool) bool {
+	inZone := p.Pool
+	inZone.Location = p.Zone
+	return scope.Covers(p.Pool) || scope.Covers(inZone)
 }
 
 // SetCapacity leaves n more machines to be had in a scope. Each gives its
@@ -51,6 +62,35 @@ func (c *Cloud) Restock(scope templates.Pool) {
 	c.lock()
 	defer c.unlock()
 	c.stocks = slices.DeleteFunc(c.stocks, func(s *stock) bool { return scope.Covers(s.scope) })
+}
+
+// SetReservation leaves n more machines to be had in a reservation, named by its
+// ID on EC2, and by the last part of its path on the other clouds. Its machines
+// draw on no pool's capacity. A reservation that was never set is ignored.
+func (c *Cloud) SetReservation(name string, n int) {
+	c.lock()
+	defer c.unlock()
+	c.reservations[name] = &stock{left: n, cause: ReservationFull}
+}
+
+// SetSpotPrice sets a type's price in every zone, in dollars an hour. A request
+// with a lower bid gets no machine.
+func (c *Cloud) SetSpotPrice(vmType string, price float64) {
+	c.lock()
+	defer c.unlock()
+	c.spotPrices[vmType] = price
+}
+
+// SpotPrice gives the price of a type with that many vCPUs. Until one is set, it
+// is so low that no site's bid is refused.
+func (c *Cloud) SpotPrice(vmType string, vCPUs int) float64 {
+	c.lock()
+	defer c.unlock()
+	return c.spotPrice(vmType, vCPUs)
+}
+
+func (c *Cloud) spotPrice(vmType string, vCPUs int) float64 {
+	return cmp.Or(c.spotPrices[vmType], 0.005*float64(vCPUs))
 }
 
 // Offered reports whether the cloud sells a pool, in stock or not.
@@ -96,26 +136,35 @@ func (c *Cloud) Room(r Request) (int, Cause) {
 }
 
 func (c *Cloud) room(r Request) (n int, lack Cause) {
+	if r.Pool.Market == templates.Spot && r.Bid > 0 && r.Bid < c.spotPrice(r.Pool.Type, r.VCPUs) {
+		return 0, BidTooLow
+	}
 	n = math.MaxInt
 	if r.VCPUs > 0 {
 		n, lack = max(0, c.limit(r.Pool.Market)-c.used[r.Pool.Market])/r.VCPUs, OverQuota
 	}
-	for _, s := range c.stocks {
-		if s.left < n && s.covers(r.Pool, r.Zone) {
+	for _, s := range c.stocksFor(r) {
+		if s.left < n {
 			n, lack = s.left, s.cause
 		}
 	}
 	return n, lack
 }
 
-func (c *Cloud) reserve(m *machine) {
+// stocksFor gives the stocks that a request draws on.
+func (c *Cloud) stocksFor(r Request) []*stock {
+	if reservation, ok := c.reservations[r.Reservation]; ok {
+		return []*stock{reservation}
+	}
+	return slices.DeleteFunc(slices.Clone(c.stocks), func(s *stock) bool { return !s.covers(r.Pool, r.Zone) })
+}
+
+func (c *Cloud) reserve(m *machine, stocks []*stock) {
 	m.vcpus = m.VCPUs
 	c.used[m.Pool.Market] += m.vcpus
-	for _, s := range c.stocks {
-		if s.covers(m.Pool, m.Zone) {
-			s.left--
-			m.stocks = append(m.stocks, s)
-		}
+	m.stocks = stocks
+	for _, s := range stocks {
+		s.left--
 	}
 }
 

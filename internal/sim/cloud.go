@@ -54,9 +54,11 @@ type Cloud struct {
 	leftovers     []Leftover
 	startFailures []Cause
 
-	stocks []*stock
-	quota  map[templates.Market]int
-	used   map[templates.Market]int
+	stocks       []*stock
+	reservations map[string]*stock
+	spotPrices   map[string]float64
+	quota        map[templates.Market]int
+	used         map[templates.Market]int
 
 	faults    []*injected
 	meters    meters
@@ -76,14 +78,16 @@ type Cloud struct {
 // NewCloud returns a cloud with no machines, and capacity without end.
 func NewCloud(k Knobs) *Cloud {
 	return &Cloud{
-		knobs:     k,
-		machines:  map[string]*machine{},
-		named:     map[string]*machine{},
-		addresses: addressPlan{first: defaultAddresses, pools: map[string]*addressPool{}},
-		quota:     map[templates.Market]int{},
-		used:      map[templates.Market]int{},
-		calls:     map[callKey]int{},
-		throttled: map[callKey]int{},
+		knobs:        k,
+		machines:     map[string]*machine{},
+		named:        map[string]*machine{},
+		addresses:    addressPlan{first: defaultAddresses, pools: map[string]*addressPool{}},
+		reservations: map[string]*stock{},
+		spotPrices:   map[string]float64{},
+		quota:        map[templates.Market]int{},
+		used:         map[templates.Market]int{},
+		calls:        map[callKey]int{},
+		throttled:    map[callKey]int{},
 	}
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -17,6 +18,10 @@ type Request struct {
 	Zone string
 	// VCPUs is what each machine takes from its market's quota.
 	VCPUs int
+	// Bid is the most that a spot machine may cost, in dollars an hour; 0 is any price.
+	Bid float64
+	// Reservation names the reservation to draw on: see [Cloud.SetReservation].
+	Reservation string
 
 	// Count is the machines wanted. With fewer than Min to be had, none is made.
 	Count, Min int
@@ -32,12 +37,18 @@ type Request struct {
 	// It must not use the Cloud.
 	Identify func(*Machine)
 
-	// FailsLate accepts a machine that is sold out, and leaves it Failed.
+	// FailsLate accepts a machine for which there is no capacity, and leaves it Failed.
 	FailsLate bool
 	// EndsOnFailure has a machine that dies while starting end by itself.
 	EndsOnFailure bool
 	// StopsOnPreempt leaves a pre-empted machine Stopped, and not Gone.
 	StopsOnPreempt bool
+}
+
+// Place is where the machines are asked for.
+func (r Request) Place() Place {
+	r.Pool.Market = cmp.Or(r.Pool.Market, templates.OnDemand)
+	return Place{r.Pool, r.Zone}
 }
 
 // Create makes as many of the machines as it can. The Cause says why it made
@@ -62,19 +73,21 @@ func (c *Cloud) Create(r Request) ([]Machine, Cause) {
 	}
 	room, lack := c.room(r)
 	n := r.Count
-	if room < n && (!r.FailsLate || lack != SoldOut) {
+	failsLate := r.FailsLate && (lack == SoldOut || lack == ReservationFull)
+	if room < n && !failsLate {
 		n, short = room, lack
 	}
 	if n < r.Min {
 		return nil, short
 	}
 
+	stocks := c.stocksFor(r)
 	made := make([]Machine, n)
 	for i := range made {
 		m := c.add(r, i)
 		var failure Cause
 		if i < room {
-			c.reserve(m)
+			c.reserve(m, stocks)
 			failure = c.nextFailure()
 		} else {
 			failure = lack

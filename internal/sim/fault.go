@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Fault is something that goes wrong with calls.
@@ -13,6 +14,14 @@ type Fault struct {
 	Op     Op
 	Action string
 	Page   int
+	// Pool chooses the launches that ask for a pool within it. Its Location may be
+	// a pool's location or its zone. A launch that leaves the cloud a choice
+	// fails only in the pools that are covered: see [Cloud.FaultIn].
+	Pool templates.Pool
+	// Template chooses the launches whose ownership names this template's ID.
+	Template string
+	// Instance chooses the terminates that name the machine with this ID.
+	Instance string
 	// Skip lets that many of them through first. Times is how many then
 	// fail; 0 is all, until the fault is cleared.
 	Skip, Times int
@@ -60,15 +69,50 @@ func (c *Cloud) clearFaults(match func(*injected) bool) {
 	})
 }
 
+// FaultIn gives the refusal, if any, of one of a call's places, when the call as
+// a whole was let through.
+func (c *Cloud) FaultIn(call Call, place Place) Answer {
+	c.lock()
+	defer c.unlock()
+	for _, f := range c.faults {
+		if f.Class != "" && f.matches(call) && !f.coversAll(call.Places) && place.within(f.Pool) && f.strikes() {
+			return f.answer()
+		}
+	}
+	return Answer{}
+}
+
 func (c *Cloud) matchFault(call Call) *injected {
 	for _, f := range c.faults {
-		if !call.key().is(f.Op, f.Action) || f.Page != 0 && f.Page != call.Page {
-			continue
-		}
-		f.seen++
-		if f.seen > f.Skip && (f.Times == 0 || f.seen <= f.Skip+f.Times) {
+		if f.matches(call) && f.coversAll(call.Places) && f.strikes() {
 			return f
 		}
 	}
 	return nil
+}
+
+// matches compares all but the pool.
+func (f Fault) matches(call Call) bool {
+	return call.key().is(f.Op, f.Action) &&
+		(f.Page == 0 || f.Page == call.Page) &&
+		(f.Template == "" || f.Template == call.Template) &&
+		(f.Instance == "" || slices.Contains(call.Instances, f.Instance))
+}
+
+func (f Fault) coversAll(places []Place) bool {
+	if f.Pool == (templates.Pool{}) {
+		return true
+	}
+	outside := func(p Place) bool { return !p.within(f.Pool) }
+	return len(places) > 0 && !slices.ContainsFunc(places, outside)
+}
+
+func (f Fault) answer() Answer {
+	return Answer{Class: f.Class, Code: f.Code, RetryAfter: f.RetryAfter, Pretend: f.Pretend, Instance: f.Instance}
+}
+
+// strikes counts a call that matches, and reports whether it is one that fails.
+func (f *injected) strikes() bool {
+	f.seen++
+	return f.seen > f.Skip && (f.Times == 0 || f.seen <= f.Skip+f.Times)
 }

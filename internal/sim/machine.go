@@ -32,6 +32,9 @@ const (
 	OverQuota  Cause = "over quota"
 	NameTaken  Cause = "name taken"
 
+	BidTooLow       Cause = "bid too low"
+	ReservationFull Cause = "reservation full"
+
 	Terminated Cause = "terminated" // through the API
 	Deleted    Cause = "deleted"    // by somebody else
 	ShutDown   Cause = "shut down"  // from inside

@@ -116,7 +116,7 @@ func TestErrorsAreScopedToWhatRanOut(t *testing.T) {
 			templates.Pool{Type: "m5.large", Market: templates.Spot},
 		},
 		// What follows from a template's own keys holds no other template.
-		{spot, func(w *world) { w.server.SetSpotPrice("m5.large", 1) }, "SpotMaxPriceTooLow", providers.Capacity, everywhere},
+		{spot, func(w *world) { w.cloud.SetSpotPrice("m5.large", 1) }, "SpotMaxPriceTooLow", providers.Capacity, everywhere},
 		{onDemand + `, "placementGroupName": "close"`, func(w *world) { w.cloud.SellOut(pool) }, "InsufficientInstanceCapacity", providers.Capacity, everywhere},
 		{onDemand, func(w *world) { w.server.Remove("ami-1") }, "InvalidAMIID.NotFound", providers.BadTemplate, everywhere},
 		{`"launchTemplateId": "lt-1"`, func(w *world) { w.server.Remove("lt-1") }, "InvalidLaunchTemplateId.NotFound", providers.BadTemplate, everywhere},

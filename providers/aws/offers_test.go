@@ -64,14 +64,14 @@ func TestPoolsThatEC2DoesNotSell(t *testing.T) {
 
 func TestSpotPrices(t *testing.T) {
 	play(t, func(w *world) {
-		w.server.SetSpotPrice("m5.large", 0.03)
-		w.server.SetSpotPrice("c5.large", 0.04)
+		w.cloud.SetSpotPrice("m5.large", 0.03)
+		w.cloud.SetSpotPrice("c5.large", 0.04)
 		wantEqual(w, "the spot price", w.offer(spot).Price, new(0.03))
 		wantEqual(w, "a fleet's price", w.offer(spotFleet).Price, new(0.04))
 		wantEqual(w, "the on-demand price", w.offer(onDemand).Price, nil)
 		wantEqual(w, "a mixed fleet's price", w.offer(mixedFleet).Price, nil)
 
-		w.server.SetSpotPrice("m5.large", 0.05)
+		w.cloud.SetSpotPrice("m5.large", 0.05)
 		time.Sleep(10 * time.Minute)
 		wantEqual(w, "the later price", w.offer(spot).Price, new(0.05))
 	})

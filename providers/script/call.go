@@ -62,7 +62,7 @@ func call[Reply, Input any](ctx context.Context, c *caller, op scriptproto.Opera
 	case exit != nil && exit.ExitCode > 0 && exit.ExitCode < killedInShell:
 		return reply, c.refusal(op, cmp.Or(outcome.Message, outcome.Error, excerpt(noise), strings.TrimSpace(exit.Stderr), exit.Err.Error()))
 	case errors.Is(err, errNotRun):
-		return reply, &providers.Error{Class: providers.Auth, Code: "ScriptUnusable", Message: err.Error()}
+		return reply, &providers.Error{Class: providers.Auth, Code: codeUnusable, Message: err.Error()}
 	case err != nil:
 		return reply, &providers.Error{Class: providers.Transient, Code: "ScriptFailed", Message: c.Redact(err.Error()), Err: err}
 	case object == nil:
@@ -77,6 +77,9 @@ func call[Reply, Input any](ctx context.Context, c *caller, op scriptproto.Opera
 	}
 	return reply, nil
 }
+
+// codeUnusable is the code of a script that could not be started.
+const codeUnusable = "ScriptUnusable"
 
 // killedInShell is the least status by which a shell says that its child was killed.
 const killedInShell = 128

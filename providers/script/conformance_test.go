@@ -20,6 +20,7 @@ func TestConformance(t *testing.T) {
 			"boot script":                "the scripts send their own",
 			"below the minimum":          "a request has no minimum",
 			"deleted instance":           "a deleted instance is not told from a stopped one, and so shows as gone only once it is returned",
+			"refusal of one market":      noMarket,
 			"spot notice":                noMarket,
 			"pre-emption without notice": noMarket,
 			"failed status check":        noHealth,

@@ -72,8 +72,16 @@ func (p *provider) returnMachines(ctx context.Context, batch []*machine) *provid
 	if err == nil && id == "" && receipt.Status != scriptproto.Complete {
 		err = p.refusal(op, cmp.Or(receipt.Message, receipt.Error))
 	}
-	if err != nil && (err.Class == providers.Throttle || err.Class == providers.Auth) {
+	if err != nil && (err.Class == providers.Throttle || err.Code == codeUnusable) {
 		return err // no machine is to blame
+	}
+	if err != nil && err.Class == providers.Auth {
+		// It may be for one machine, so the batches shrink. It says nothing of whether
+		// a machine exists, so it does not count towards giving up on one.
+		for _, m := range batch {
+			m.Returns = max(m.Returns, min(m.Returns+1, len(batchSizes)-1))
+		}
+		return err
 	}
 	for _, m := range batch {
 		m.Returns++

@@ -38,8 +38,8 @@ func (rec *record) within(r exchange) bool {
 }
 
 func (rec *record) pool() templates.Pool {
-	props := rec.vm.Properties
-	pool := templates.Pool{Type: string(*props.HardwareProfile.VMSize), Market: templates.OnDemand}
+	props := value(rec.vm.Properties)
+	pool := templates.Pool{Type: string(value(value(props.HardwareProfile).VMSize)), Market: templates.OnDemand}
 	if len(rec.vm.Zones) > 0 {
 		pool.Location = value(rec.vm.Zones[0])
 	}
@@ -47,6 +47,12 @@ func (rec *record) pool() templates.Pool {
 		pool.Market = templates.Spot
 	}
 	return pool
+}
+
+// reservation is the name of the VM's capacity reservation group, if it has one.
+func (rec *record) reservation() string {
+	id := value(value(value(rec.vm.Properties.CapacityReservation).CapacityReservationGroup).ID)
+	return id[strings.LastIndexByte(id, '/')+1:]
 }
 
 func (s *Server) createVM(r exchange) *reply {
@@ -64,6 +70,7 @@ func (s *Server) createVM(r exchange) *reply {
 	pool := rec.pool()
 	wanted := sim.Request{
 		Pool: pool, Zone: pool.Location, VCPUs: sizeOf(pool.Type).vCPUs,
+		Bid: value(value(rec.vm.Properties.BillingProfile).MaxPrice), Reservation: rec.reservation(),
 		Names: []string{strings.ToLower(rec.name)}, Tags: map[string]string{}, UserData: userData,
 		Payload: rec, Leaves: s.leftovers(rec), Identify: identify,
 		// A lack of spot capacity is told at once.

@@ -44,6 +44,7 @@ var (
 	noAddress  = fault{Code: "SubnetIsFull", Message: "The subnet has no address left."}
 	noCores    = fault{Code: "OperationNotAllowed", Message: "The operation would exceed the approved Total Regional Cores quota."}
 	noSpot     = fault{Code: "OperationNotAllowed", Message: "The operation would exceed the approved LowPriorityCores quota."}
+	lowBid     = fault{Code: "OperationNotAllowed", Message: "Unable to create the VM since the provided max price is lower than the current spot price for its size."}
 	overloaded = fault{
 		Code: "OperationNotAllowed", Message: "Too many requests have been received for this subscription.",
 		Details: []fault{{Code: "TooManyRequests", Message: "The allowed request count is used up."}},
@@ -83,6 +84,8 @@ func (p *reply) waiting(a sim.Answer) *reply {
 // shortfall is the refusal of a PUT for which the cloud had no room.
 func shortfall(cause sim.Cause, market templates.Market) *reply {
 	switch {
+	case cause == sim.BidTooLow:
+		return lowBid.reply(http.StatusConflict)
 	case cause == sim.SubnetFull:
 		return noAddress.reply(http.StatusBadRequest)
 	case cause == sim.OverQuota && market == templates.Spot:
@@ -93,10 +96,12 @@ func shortfall(cause sim.Cause, market templates.Market) *reply {
 	return noSize.reply(http.StatusConflict)
 }
 
+func unallocated(m sim.Machine) bool { return m.Cause == sim.SoldOut || m.Cause == sim.ReservationFull }
+
 // failure says why a VM that was accepted never ran.
 func failure(m sim.Machine) fault {
 	switch {
-	case m.Cause != sim.SoldOut:
+	case !unallocated(m):
 		return fault{Code: "InternalExecutionError", Message: "An internal execution error occurred."}
 	case m.Zone != "":
 		return fault{Code: "ZonalAllocationFailed", Message: "There is no capacity for the requested VM size in this zone."}

@@ -89,6 +89,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.serverOf(
 // serve takes a call through Resource Manager to its resource provider.
 func (s *Server) serve(w http.ResponseWriter, r request) {
 	call := sim.Call{Op: r.op, Action: r.action, Page: sim.PageNumber(r.query(skipToken)), Limits: s.limits(r)}
+	s.addSubject(&call, r)
 	s.cloud.Serve(w, r.Request, call, func(w http.ResponseWriter, a sim.Answer) {
 		s.tellRemaining(w.Header(), r)
 		if refusal := s.admit(r, a); refusal != nil {

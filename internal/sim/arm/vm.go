@@ -91,7 +91,7 @@ func (s *Server) getOperation(r exchange) *reply {
 		return notFound(r)
 	case kind == creation && m.State == sim.Starting, kind == deletion && m.State != sim.Gone:
 		operation.Status = "InProgress"
-	case kind == creation && (m.Cause == sim.SoldOut || m.Cause == sim.Broken):
+	case kind == creation && (unallocated(m) || m.Cause == sim.Broken):
 		operation.Status, operation.Error = "Failed", failure(m)
 	}
 	return ok(operation)

@@ -24,13 +24,12 @@ type account struct {
 	kept map[string][]string
 	// templates are by ID and by name.
 	templates map[string]Launch
-	prices    map[string]float64
 }
 
 func newAccount() account {
 	return account{
 		removed: map[string]bool{}, zones: map[string]byte{}, kept: map[string][]string{},
-		templates: map[string]Launch{}, prices: map[string]float64{},
+		templates: map[string]Launch{},
 	}
 }
 

@@ -32,14 +32,18 @@ var wellKnown = map[string]struct {
 	status  int
 	message string
 }{
-	"AuthFailure":                       {http.StatusUnauthorized, "AWS was not able to validate the provided access credentials"},
+	"AuthFailure": {http.StatusUnauthorized, "AWS was not able to validate the provided access credentials"},
+	"AuthFailure.ServiceLinkedRoleCreationNotPermitted": {http.StatusForbidden, "The provided credentials do not have permission to create the service-linked role for EC2 Spot Instances."},
 	"DryRunOperation":                   {http.StatusPreconditionFailed, "Request would have succeeded, but DryRun flag is set."},
 	"InsufficientFreeAddressesInSubnet": {http.StatusBadRequest, "There are not enough free addresses in the subnet to satisfy the requested number of instances."},
 	"InsufficientInstanceCapacity":      {http.StatusInternalServerError, "We currently do not have sufficient capacity in the Availability Zone you requested."},
 	"InternalError":                     {http.StatusInternalServerError, "An internal error has occurred"},
 	"InvalidAMIID.NotFound":             {http.StatusBadRequest, "The image id does not exist"},
 	"MaxSpotInstanceCountExceeded":      {http.StatusBadRequest, "Max spot instance count exceeded"},
+	"OperationNotPermitted":             {http.StatusBadRequest, "The operation is not permitted."},
+	"OptInRequired":                     {http.StatusUnauthorized, "In order to use this AWS Marketplace product you need to accept terms and subscribe."},
 	"RequestLimitExceeded":              {http.StatusServiceUnavailable, "Request limit exceeded."},
+	"ReservationCapacityExceeded":       {http.StatusBadRequest, "The requested reservation does not have sufficient compatible and available capacity for this request."},
 	"SpotMaxPriceTooLow":                {http.StatusBadRequest, "Your Spot request price is lower than the minimum required Spot request fulfillment price."},
 	"UnauthorizedOperation":             {http.StatusForbidden, "You are not authorized to perform this operation."},
 	"Unsupported":                       {http.StatusBadRequest, "Your requested instance type is not supported in your requested Availability Zone."},
@@ -61,11 +65,14 @@ var codeByClass = map[providers.Class]string{
 
 // injected is the error for a fault or a rate limit. EC2 never says how long to wait.
 func injected(a sim.Answer) *apiError {
-	if _, ok := wellKnown[a.Code]; ok {
-		return named(a.Code)
-	}
 	e := named(cmp.Or(codeByClass[a.Class], "InternalError"))
+	if _, ok := wellKnown[a.Code]; ok {
+		e = named(a.Code)
+	}
 	e.Code = cmp.Or(a.Code, e.Code)
+	if a.Instance != "" && e.status < http.StatusInternalServerError {
+		e.Message += " Resource: arn:aws:ec2:::instance/" + a.Instance
+	}
 	return e
 }
 
@@ -74,6 +81,10 @@ func shortage(cause sim.Cause, spot bool) *apiError {
 	switch {
 	case cause == sim.SubnetFull:
 		return named("InsufficientFreeAddressesInSubnet")
+	case cause == sim.BidTooLow:
+		return named("SpotMaxPriceTooLow")
+	case cause == sim.ReservationFull:
+		return named("ReservationCapacityExceeded")
 	case cause == sim.Unoffered:
 		return named("Unsupported")
 	case cause == sim.OverQuota && spot:

@@ -49,14 +49,13 @@ type fleetError struct {
 // allocation strategy, it takes the pools in order of priority.
 func (s *Server) createFleet(r request) (reply, *apiError) {
 	units := r.number("TargetCapacitySpecification.TotalTargetCapacity")
-	spot := r.get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
 	options := r.in("OnDemandOptions")
-	if spot {
+	if r.isSpotFleet() {
 		options = r.in("SpotOptions")
 	}
 	least, oneZone, oneType := options.number("MinTargetCapacity"), options.flag("SingleAvailabilityZone"), options.flag("SingleInstanceType")
 
-	pools, err := s.fleetPools(r, spot)
+	pools, err := s.fleetPools(r)
 	switch {
 	case err != nil:
 		return nil, err
@@ -79,7 +78,7 @@ func (s *Server) createFleet(r request) (reply, *apiError) {
 		return first.fleet, nil
 	}
 	out := &fleetReply{ID: fmt.Sprintf("fleet-%08x", s.remembered)}
-	for _, group := range groups(pools, oneZone, oneType) {
+	for _, group := range groups(s.withoutFaulty(out, r, pools), oneZone, oneType) {
 		if s.fill(out, group, units, least) {
 			break
 		}
@@ -88,7 +87,24 @@ func (s *Server) createFleet(r request) (reply, *apiError) {
 	return out, nil
 }
 
-func (s *Server) fleetPools(r request, spot bool) ([]fleetPool, *apiError) {
+func (r request) isSpotFleet() bool {
+	return r.get("TargetCapacitySpecification.DefaultTargetCapacityType") == "spot"
+}
+
+// withoutFaulty leaves out the pools that a fault refuses, and gives each an error in the reply.
+func (s *Server) withoutFaulty(out *fleetReply, r request, pools []fleetPool) []fleetPool {
+	return slices.DeleteFunc(pools, func(p fleetPool) bool {
+		a := s.cloud.FaultIn(r.call, p.order.Place())
+		if a.Class == "" {
+			return false
+		}
+		e := injected(a)
+		out.Errors = append(out.Errors, fleetError{p.asked, e.Code, e.Message})
+		return true
+	})
+}
+
+func (s *Server) fleetPools(r request) ([]fleetPool, *apiError) {
 	var pools []fleetPool
 	for _, config := range r.items("LaunchTemplateConfigs") {
 		named := config.in("LaunchTemplateSpecification")
@@ -96,7 +112,7 @@ func (s *Server) fleetPools(r request, spot bool) ([]fleetPool, *apiError) {
 		if err := cmp.Or(err, base.setUserData(named.get("LaunchTemplateSpecificationUserData"))); err != nil {
 			return nil, err
 		}
-		base.Spot = spot
+		base.Spot = r.isSpotFleet()
 		overrides := config.items("Overrides")
 		if len(overrides) == 0 {
 			overrides = []form{{}}
@@ -154,6 +170,7 @@ func groups(pools []fleetPool, oneZone, oneType bool) [][]fleetPool {
 // stock or quota, which then counts once.
 func (s *Server) reach(group []fleetPool) int {
 	common := group[0].order
+	common.Bid = 0
 	var apart, heaviest int
 	for _, p := range group {
 		room, _ := s.room(p.order)

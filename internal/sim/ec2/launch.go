@@ -172,7 +172,7 @@ func (s *Server) order(r request, l Launch) (sim.Request, *apiError) {
 	tags, err := instanceTags(r.form)
 	order := sim.Request{
 		Pool: templates.Pool{Location: l.Subnet, Type: l.Type, Market: templates.OnDemand},
-		Zone: l.Zone, VCPUs: shapeOf(l.Type).Slots,
+		Zone: l.Zone, VCPUs: shapeOf(l.Type).Slots, Reservation: l.Reservation,
 		Tags: tags, UserData: l.UserData, Token: r.get("ClientToken"), Payload: l,
 		EndsOnFailure: true,
 		Identify: func(m *sim.Machine) {
@@ -182,6 +182,7 @@ func (s *Server) order(r request, l Launch) (sim.Request, *apiError) {
 	}
 	if l.Spot {
 		order.Pool.Market = templates.Spot
+		order.Bid, _ = strconv.ParseFloat(l.MaxPrice, 64) // without one, any price will do
 	}
 	for _, device := range blockDevices(merged(a.devices(l.Image), l.Deleted)) {
 		if !device.Deleted {
@@ -198,10 +199,6 @@ func (s *Server) order(r request, l Launch) (sim.Request, *apiError) {
 
 // room says how many machines an order could get, and why no more.
 func (s *Server) room(order sim.Request) (int, *apiError) {
-	l := order.Payload.(Launch)
-	if bid, err := strconv.ParseFloat(l.MaxPrice, 64); l.Spot && err == nil && bid < s.account.price(l.Type) {
-		return 0, named("SpotMaxPriceTooLow")
-	}
 	n, lack := s.cloud.Room(order)
-	return n, shortage(lack, l.Spot)
+	return n, shortage(lack, order.Pool.Market == templates.Spot)
 }

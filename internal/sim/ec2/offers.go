@@ -92,18 +92,6 @@ func (s *Server) describeOfferings(r request) (reply, *apiError) {
 	return out, err
 }
 
-// SetSpotPrice sets a type's price in every zone, in dollars an hour.
-func (s *Server) SetSpotPrice(vmType string, price float64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.account.prices[vmType] = price
-}
-
-// price is by default so low that no site's bid is refused.
-func (a *account) price(vmType string) float64 {
-	return cmp.Or(a.prices[vmType], 0.005*float64(shapeOf(vmType).Slots))
-}
-
 func (s *Server) describePrices(r request) (reply, *apiError) {
 	type price struct {
 		Type  string    `xml:"instanceType"`
@@ -116,7 +104,7 @@ func (s *Server) describePrices(r request) (reply, *apiError) {
 	}
 	for _, name := range r.list("InstanceType") {
 		for _, zone := range s.zonesSelling(r.region, name) {
-			out.Prices = append(out.Prices, price{name, zone, s.account.price(name), time.Now().UTC().Truncate(time.Hour)})
+			out.Prices = append(out.Prices, price{name, zone, s.cloud.SpotPrice(name, shapeOf(name).Slots), time.Now().UTC().Truncate(time.Hour)})
 		}
 	}
 	return out, nil

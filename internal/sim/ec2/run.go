@@ -62,16 +62,21 @@ func (s *Server) ChargeUnfilled() {
 	s.chargeUnfilled = true
 }
 
-func (s *Server) runInstances(r request) (reply, *apiError) {
+// runOrder reads a RunInstances request, all but its counts.
+func (s *Server) runOrder(r request) (sim.Request, *apiError) {
 	base, err := s.account.launchTemplate(r.in("LaunchTemplate"))
 	if err != nil {
-		return nil, err
+		return sim.Request{}, err
 	}
 	l, err := base.with(r.form)
 	if err != nil {
-		return nil, err
+		return sim.Request{}, err
 	}
-	order, err := s.order(r, l)
+	return s.order(r, l)
+}
+
+func (s *Server) runInstances(r request) (reply, *apiError) {
+	order, err := s.runOrder(r)
 	order.Min, order.Count = r.number("MinCount"), r.number("MaxCount")
 	switch {
 	case err != nil:
@@ -83,7 +88,7 @@ func (s *Server) runInstances(r request) (reply, *apiError) {
 	}
 
 	key := tokenKey{token: order.Token}
-	if cmp.Or(l.Subnet, l.Zone) != "" {
+	if l := order.Payload.(Launch); cmp.Or(l.Subnet, l.Zone) != "" {
 		key.zone = order.Zone
 	}
 	first, err := s.earlier(r, key)

@@ -110,6 +110,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	call := callOf(name, a.op, f)
+	s.addSubject(&call, r, f)
 	s.cloud.Serve(w, r, call, func(w http.ResponseWriter, answer sim.Answer) {
 		body, err := s.answer(r, a, request{form: f, call: call, pretend: answer.Pretend}, answer)
 		if err != nil {

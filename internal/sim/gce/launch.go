@@ -125,13 +125,12 @@ func (s *Server) checkFree(r request, names []string) *failure {
 	return nil
 }
 
-// chooseZones gives the zones to fill, of those that sell the type and the
+// chooseZones gives the zones to fill, of those that work and sell the type, the
 // roomiest first, with the room that they have between them and what limits it.
 func (s *Server) chooseZones(r request, body *computepb.BulkInsertInstanceResource) (zones []string, room int, lack sim.Cause) {
-	zones = []string{r.zone}
-	if r.zone == "" {
-		zones = zonesOf(r.region)
-	}
+	zones = slices.DeleteFunc(r.zones(), func(zone string) bool {
+		return slices.Contains(s.dark, zone) || s.cloud.FaultIn(r.call, order(r, zone, body.InstanceProperties).Place()).Class != ""
+	})
 	rooms, lacks := map[string]int{}, map[string]sim.Cause{}
 	for _, zone := range zones {
 		rooms[zone], lacks[zone] = s.cloud.Room(order(r, zone, body.InstanceProperties))
@@ -210,15 +209,17 @@ func (s *Server) create(r request, b *batch, zones, names []string, props *compu
 
 // order is the cloud's request for instances like props, less their names.
 func order(r request, zone string, props *computepb.InstanceProperties) sim.Request {
-	market := templates.OnDemand
+	market, reservation := templates.OnDemand, ""
 	if isSpot(props.Scheduling) {
 		market = templates.Spot
 	} else if props.GetReservationAffinity().GetConsumeReservationType() == "SPECIFIC_RESERVATION" {
 		market = "reserved"
+		reservation = path.Base(cmp.Or(props.ReservationAffinity.Values...))
 	}
 	asked := sim.Request{
 		Pool:           templates.Pool{Location: zone, Type: props.GetMachineType(), Market: market},
 		Zone:           zone,
+		Reservation:    reservation,
 		VCPUs:          int(describeType(props.GetMachineType()).GetGuestCpus()),
 		Tags:           props.Labels,
 		Token:          r.query.Get("requestId"),

@@ -184,11 +184,12 @@ const tooFew sim.Cause = "too few"
 
 // lateFailures are the errors of operations; reason is the code.
 var lateFailures = map[sim.Cause]failure{
-	tooFew:         {status: http.StatusServiceUnavailable, reason: "VM_MIN_COUNT_NOT_REACHED", message: "The requested minimum count of VMs could not be created."},
-	sim.SoldOut:    {status: http.StatusServiceUnavailable, reason: "ZONE_RESOURCE_POOL_EXHAUSTED", message: "The zone does not have enough resources available to fulfill the request."},
-	sim.SubnetFull: {status: http.StatusBadRequest, reason: "IP_SPACE_EXHAUSTED", message: "The IP space of the subnetwork is exhausted."},
-	sim.OverQuota:  {status: http.StatusForbidden, reason: "QUOTA_EXCEEDED", message: "Quota 'CPUS' exceeded."},
-	sim.Broken:     {status: http.StatusInternalServerError, reason: "INTERNAL_ERROR", message: "Internal error. Please try again or contact Google Support."},
+	tooFew:              {status: http.StatusServiceUnavailable, reason: "VM_MIN_COUNT_NOT_REACHED", message: "The requested minimum count of VMs could not be created."},
+	sim.SoldOut:         {status: http.StatusServiceUnavailable, reason: "ZONE_RESOURCE_POOL_EXHAUSTED", message: "The zone does not have enough resources available to fulfill the request."},
+	sim.SubnetFull:      {status: http.StatusBadRequest, reason: "IP_SPACE_EXHAUSTED", message: "The IP space of the subnetwork is exhausted."},
+	sim.ReservationFull: {status: http.StatusPreconditionFailed, reason: "CONDITION_NOT_MET", message: "Specified reservation 'reserved' does not have available resources for the request."},
+	sim.OverQuota:       {status: http.StatusForbidden, reason: "QUOTA_EXCEEDED", message: "Quota 'CPUS' exceeded."},
+	sim.Broken:          {status: http.StatusInternalServerError, reason: "INTERNAL_ERROR", message: "Internal error. Please try again or contact Google Support."},
 }
 
 // end marks an operation done: failed, if there is a cause.

@@ -125,6 +125,7 @@ func (s *Server) serve(w http.ResponseWriter, received *http.Request, m method) 
 	if m.op == sim.OpList {
 		r.call.Page = sim.PageNumber(r.query.Get("pageToken"))
 	}
+	s.addSubject(&r)
 	s.cloud.Serve(w, received, r.call, func(w http.ResponseWriter, a sim.Answer) {
 		r.pretend = a.Pretend
 		reply, f := s.answer(r, m, a)

@@ -63,6 +63,14 @@ func (r request) scope() string {
 	return "regions/" + r.region
 }
 
+// zones are those in which a launch may make instances.
+func (r request) zones() []string {
+	if r.zone != "" {
+		return []string{r.zone}
+	}
+	return zonesOf(r.region)
+}
+
 // pageSize is the most items that a page of a listing may hold.
 func (r request) pageSize() int {
 	const most = 500

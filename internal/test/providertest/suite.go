@@ -51,7 +51,7 @@ type scenario struct {
 	play func(w *world)
 }
 
-var scenarios = slices.Concat(launchScenarios, snapshotScenarios, accountScenarios, terminateScenarios, errorScenarios())
+var scenarios = slices.Concat(launchScenarios, snapshotScenarios, accountScenarios, terminateScenarios, scopeScenarios, errorScenarios())
 
 // Run plays every scenario as a subtest. Each ends by returning all that the
 // provider shows, and fails if anything is then left in the cloud.

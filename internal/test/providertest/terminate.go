@@ -14,6 +14,7 @@ var terminateScenarios = []scenario{
 	{"unknown ID in a return", returnUnknown},
 	{"return repeated", returnRepeated},
 	{"return that partly fails", returnPartlyFails},
+	{"return denied for one instance", returnDeniedForOne},
 	{"return that is accepted and not done", returnPretended},
 	{"return before the instance is visible", returnInvisible},
 }
@@ -62,6 +63,22 @@ func returnPartlyFails(w *world) {
 	running := w.start(5)
 	w.cloud.Inject(sim.Fault{Op: sim.OpTerminate, Class: providers.Transient, Times: 1})
 	w.wantIDs("the instances said to have failed", failedIDs(w.provider.Terminate(w.Context(), running)), w.running())
+}
+
+// A provider whose cloud does not say which instance is at fault may take three calls to find it.
+func returnDeniedForOne(w *world) {
+	left := w.start(5)
+	bad := []string{left[2].ID}
+	w.cloud.Inject(sim.Fault{Instance: bad[0], Class: providers.Auth})
+	for range 3 {
+		errs := w.provider.Terminate(w.Context(), left)
+		for _, e := range errs {
+			w.wantClass("the return", e, providers.Auth)
+		}
+		w.wantIDs("the instances said to have failed", failedIDs(errs), w.running())
+		left = slices.DeleteFunc(left, func(i providers.Instance) bool { return !slices.Contains(failedIDs(errs), i.ID) })
+	}
+	w.wantIDs("the machines that run", w.running(), bad)
 }
 
 func failedIDs(errs []*providers.Error) []string {
