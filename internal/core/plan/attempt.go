@@ -29,6 +29,9 @@ func (r *round) attempt(c candidate, mayBuy bool) bool {
 				toBuy.Add(t)
 			}
 		}
+		if !r.worthBuying(toBuy, r.need.Slots-c.freeSlots) {
+			return false
+		}
 	}
 	wasBuyable.CopyFrom(r.account.buyable)
 	steps, complete := r.reserve(r.spare.steps[:0], c.location, members, toBuy)
@@ -46,7 +49,11 @@ func (r *round) attempt(c candidate, mayBuy bool) bool {
 // no host is to be had. It appends a step for each host.
 func (r *round) reserve(steps []step, l *location, usable, toBuy resreq.Set) (_ []step, complete bool) {
 	n := r.need
+	rehearseAt := len(r.purchases) + rehearseAfter
 	for missing := n.Slots; missing > 0; {
+		if len(steps) == mostHosts || (len(r.purchases) == rehearseAt && !r.rehearse(l, usable, toBuy, missing)) {
+			return steps, false
+		}
 		required := min(n.perHost(), missing)
 		want := hostSearch{space: n.space(required), location: l, missing: missing}
 		b := r.findOrBuy(usable, toBuy, &want)

@@ -77,10 +77,10 @@ func (r *round) cheapest(options resreq.Set, tier tier, missing int, empty *binp
 	for i := range mix {
 		mix[i].slots = r.slotsFilled(mix[i].template, missing, ahead, &shares)
 	}
-	work := missing + (r.left-1)*r.need.Slots
+	work := missing + slotsOfCopies(r.left-1, r.need.Slots)
 	for i := range ahead {
 		if shares[i] {
-			work += ahead[i].copies * ahead[i].Slots
+			work += slotsOfCopies(ahead[i].copies, ahead[i].Slots)
 		}
 	}
 	// At one price per slot, small hosts come first: they can be returned one by one.

@@ -51,6 +51,9 @@ func (e *explainer) generalReason(n *need) (Reason, bool) {
 	if len(e.tables.configured()) == 0 {
 		return Reason{Text: "no template is configured"}, true
 	}
+	if hosts, tooMany := e.tables.takesTooManyHosts(n); tooMany {
+		return Reason{Text: fmt.Sprintf("it needs at least %d hosts, and one job may have at most %d", hosts, mostHosts)}, true
+	}
 	return Reason{}, false
 }
 
@@ -104,6 +107,8 @@ func (e *explainer) reason(n *need, t int) Reason {
 	case !e.largeEnough(n, t):
 		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host",
 			describe(e.tables.instanceSize(t)), describe(n.space(n.perHost())))
+	case e.tables.hostsOf(n, t) > mostHosts:
+		r.Text = fmt.Sprintf("is too small: the job needs %d such hosts, and one job may have at most %d", e.tables.hostsOf(n, t), mostHosts)
 	case !e.hasType(n, t):
 		r.Text = "has no type of " + e.describeType(n)
 	default:
@@ -167,6 +172,7 @@ func (e *explainer) summaryKey(n *need) summaryKey {
 	defer e.sets.put(able)
 	e.tables.fitting(able, n.space(n.perHost()))
 	able.And(n.eligible)
+	e.tables.dropTooSmall(able, n)
 	for _, t := range e.tables.weighted {
 		if able.Has(t) && !e.hasType(n, t) {
 			able.Remove(t)

@@ -118,6 +118,7 @@ func newLimits(tab *tables, stock *fleet.Stock, now time.Time) limits {
 			l.common[i] = append(l.common[i], charge{l.evaluation, 1})
 		}
 	}
+	l.limitHostsComing()
 	return l
 }
 

@@ -38,12 +38,7 @@ func (r *round) placeMultiHost() bool {
 	if slices.ContainsFunc(a.failed, n.noEasierThan) {
 		return false
 	}
-	candidates, placed := r.placeWithoutBuying(r.spare.candidates[:0])
-	if !placed {
-		candidates, placed = r.placeByBuying(candidates)
-	}
-	r.spare.candidates = candidates
-	if placed {
+	if !r.outOfReach() && r.tryCandidates() {
 		return true
 	}
 	if len(a.failed) == failuresKept {
@@ -52,6 +47,16 @@ func (r *round) placeMultiHost() bool {
 	a.failed = append(a.failed, n)
 	a.failedOn.Or(n.eligible)
 	return false
+}
+
+// tryCandidates places a copy on free room, or else with new hosts.
+func (r *round) tryCandidates() bool {
+	candidates, placed := r.placeWithoutBuying(r.spare.candidates[:0])
+	if !placed {
+		candidates, placed = r.placeByBuying(candidates)
+	}
+	r.spare.candidates = candidates
+	return placed
 }
 
 // placeWithoutBuying tries each candidate that has bins, and appends it to tried.

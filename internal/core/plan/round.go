@@ -19,6 +19,8 @@ type round struct {
 	purchases []*bin
 	// gangs counts the copies that have been placed on several hosts.
 	gangs int
+	// largestBin has, for each template, the most free slots of an existing bin. It is nil until needed.
+	largestBin []int
 
 	sets setPool
 	// spare keeps the memory of slices between calls. Their contents mean nothing.
@@ -26,6 +28,7 @@ type round struct {
 		candidates []candidate
 		steps      []step
 		options    []mixOption
+		reaches    map[*limit]reach
 	}
 }
 

@@ -79,7 +79,7 @@ func (s *supply) available(t int) (*int, string) {
 	}
 	tightest := s.common[t][0]
 	for _, c := range s.common[t] {
-		if c.limit != s.evaluation && c.hosts() < tightest.hosts() {
+		if !c.isRate && c.hosts() < tightest.hosts() {
 			tightest = c
 		}
 	}
