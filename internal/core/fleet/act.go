@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
@@ -13,20 +14,27 @@ import (
 // verbs are in the order in which a step's calls are given.
 var verbs = []scheduler.Verb{scheduler.Close, scheduler.Requeue, scheduler.Open, scheduler.Admit, scheduler.Remove}
 
+// longestRest is the most that a host waits after a call that hung.
+const longestRest = 5 * time.Minute
+
 // callScheduler batches the actions that hosts need. Each verb has one call in
 // flight at most, so that a slow scheduler gets larger batches and not more.
 func (f *Fleet) callScheduler(calls *Calls) {
 	if f.id.Unscheduled {
 		return
 	}
-	batches := map[scheduler.Verb][]scheduler.Target{}
+	due := map[scheduler.Verb][]*host{}
 	for _, h := range f.hosts.active {
 		if h.removed() || h.acting {
 			continue
 		}
 		f.wakeAt(h.Eviction.At)
 		if h.State == Draining && h.evicted(f.now) {
+			tried := h.actRetry
 			f.move(h, Returning)
+			if h.busy() && !h.Eviction.Requeued {
+				h.actRetry = tried // its failures may be why it goes with its jobs not requeued
+			}
 		}
 		verb := f.verbFor(h)
 		if verb == scheduler.Remove && h.leaveEntryToNamesake() {
@@ -35,22 +43,47 @@ func (f *Fleet) callScheduler(calls *Calls) {
 		if verb == "" || f.cluster.acting[verb] {
 			continue
 		}
-		f.wakeAt(h.actRetry.at)
-		if !f.passed(h.actRetry.at) || h.waitsForNamesake(verb) {
-			continue
+		at, _ := f.cluster.splitter(verb).dueAt(&h.actRetry) // the verb has no call under way
+		f.wakeAt(at)
+		if f.passed(at) {
+			due[verb] = append(due[verb], h)
 		}
+	}
+	for _, verb := range verbs {
+		hosts := slices.DeleteFunc(due[verb], func(h *host) bool { return h.waitsForNamesake(verb) })
+		if len(hosts) > 0 {
+			calls.Act = append(calls.Act, f.beginAct(verb, hosts))
+		}
+	}
+}
+
+// beginAct makes a verb's next call, for some of the hosts that are due.
+func (f *Fleet) beginAct(verb scheduler.Verb, due []*host) ActCall {
+	s := f.cluster.splitter(verb)
+	hosts, b := s.pick(due, actRetryOf, f.cluster.failures > 0, f.now)
+	s.begin(b)
+	f.cluster.acting[verb] = true
+	call := ActCall{Verb: verb, batch: b}
+	for _, h := range hosts {
 		if verb == scheduler.Close {
 			h.setClosure(Closing)
 		}
 		h.acting = true
-		batches[verb] = append(batches[verb], h.target(len(f.templates.all)))
+		call.Hosts = append(call.Hosts, h.target(len(f.templates.all)))
 	}
-	for _, verb := range verbs {
-		if hosts := batches[verb]; hosts != nil {
-			f.cluster.acting[verb] = true
-			calls.Act = append(calls.Act, ActCall{Verb: verb, Hosts: hosts})
-		}
+	return call
+}
+
+func actRetryOf(h *host) *retry { return &h.actRetry }
+
+func (c *cluster) splitter(verb scheduler.Verb) *splitter {
+	if c.splitters == nil {
+		c.splitters = map[scheduler.Verb]*splitter{}
 	}
+	if c.splitters[verb] == nil {
+		c.splitters[verb] = &splitter{}
+	}
+	return c.splitters[verb]
 }
 
 // verbFor is the next thing that the scheduler must do to a host, if any.
@@ -137,34 +170,80 @@ func (h *host) target(lastRank int) scheduler.Target {
 // Acted takes the answer to an act call.
 func (f *Fleet) Acted(call ActCall, err error) {
 	delete(f.cluster.acting, call.Verb)
-	partial, _ := errors.AsType[*scheduler.PartialError](err)
-	failed := map[string]bool{}
-	if partial != nil {
-		for _, id := range partial.InstanceIDs {
-			failed[id] = true
+	sound, failed := sortByOutcome(call.Hosts, err)
+	limit, blamed := 0, true
+	if s := f.cluster.splitter(call.Verb); len(sound) > 0 {
+		s.worked(call.batch)
+	} else {
+		limit, blamed = s.failed(call.batch, f.now)
+	}
+	for _, t := range sound {
+		if h := f.clouds.host(t.Provider, t.InstanceID); h != nil {
+			h.acting, h.readmit, h.actRetry.limit = false, false, 0
+			f.actWorked(h, call.Verb)
 		}
 	}
-	for _, t := range call.Hosts {
+	for _, t := range failed {
 		h := f.clouds.host(t.Provider, t.InstanceID)
 		if h == nil {
 			continue
 		}
-		h.acting, h.readmit = false, false
-		if err == nil || (partial != nil && !failed[t.InstanceID]) {
-			f.actWorked(h, call.Verb)
-			continue
+		h.acting, h.actRetry.limit = false, limit
+		if blamed {
+			f.blameAct(h, f.now.Sub(call.batch.began))
 		}
-		h.actFailed(f.now)
 		if h.dead() {
 			h.changedIn = f.cluster.begun // by the next try, its name may be another's
 		}
 	}
-	if err != nil {
-		f.errors.Report(faults.SourceScheduler, "", &providers.Error{
-			Class: faults.ClassScheduler, Code: "ActionFailed." + string(call.Verb),
-			Message: fmt.Sprintf("cannot %s %s, and will try again: %v", call.Verb, describe(call.Hosts), err),
-		}, time.Time{})
+	if len(failed) > 0 {
+		f.reportAct(call, failed, err)
 	}
+}
+
+// sortByOutcome divides the hosts of a call by what its error says of them.
+func sortByOutcome(hosts []scheduler.Target, err error) (sound, failed []scheduler.Target) {
+	if err == nil {
+		return hosts, nil
+	}
+	partial, ok := errors.AsType[*scheduler.PartialError](err)
+	if !ok {
+		return nil, hosts
+	}
+	named := map[string]bool{}
+	for _, id := range partial.InstanceIDs {
+		named[id] = true
+	}
+	for _, t := range hosts {
+		if named[t.InstanceID] {
+			failed = append(failed, t)
+		} else {
+			sound = append(sound, t)
+		}
+	}
+	return sound, failed
+}
+
+// blameAct counts a failed call against a host. One that keeps hanging its
+// calls gets a fifth of the verb's time at most, since other hosts wait meanwhile.
+func (f *Fleet) blameAct(h *host, took time.Duration) {
+	h.readmit = false
+	h.actFailed(f.now)
+	if h.actsKeepFailing() {
+		h.actRetry.at = later(h.actRetry.at, f.now.Add(min(4*took, longestRest)))
+	}
+}
+
+// reportAct gives a host that has failed by itself an error of its own.
+func (f *Fleet) reportAct(call ActCall, failed []scheduler.Target, err error) {
+	e := &providers.Error{
+		Class: faults.ClassScheduler, Code: "ActionFailed." + string(call.Verb),
+		Message: fmt.Sprintf("cannot %s %s, and will try again: %v", call.Verb, describe(failed), err),
+	}
+	if len(failed) == 1 && !call.batch.standsForOthers() {
+		e.InstanceID = failed[0].InstanceID
+	}
+	f.errors.Report(faults.SourceScheduler, "", e, time.Time{})
 }
 
 func (h *host) actFailed(now time.Time) {

@@ -58,12 +58,6 @@ func earlier(a, b time.Time) time.Time {
 	return a
 }
 
-// retry is the progress of a call that is repeated until it works.
-type retry struct {
-	failures int
-	at       time.Time
-}
-
 // backoff is the wait after n failures in a row, doubling from first to limit.
 func backoff(n int, first, limit time.Duration) time.Duration {
 	d := first

@@ -39,6 +39,7 @@ type SnapshotCall struct {
 type TerminateCall struct {
 	Provider  string
 	Instances []providers.Instance
+	batch     batch
 }
 
 // ConsoleCall asks for the boot output of a host that did not join.
@@ -51,4 +52,5 @@ type ConsoleCall struct {
 type ActCall struct {
 	Verb  scheduler.Verb
 	Hosts []scheduler.Target
+	batch batch
 }

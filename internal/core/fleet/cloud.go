@@ -66,6 +66,8 @@ type cloud struct {
 	alarmed bool
 	strays  []providers.Instance
 	offers  offers
+	// terminates makes the batches of its terminate calls.
+	terminates splitter
 	// link is counted from the latest observation, and linkHold is the hold on it at that time.
 	link           link
 	linkHold       *Hold

@@ -36,6 +36,8 @@ type cluster struct {
 	usualTime    time.Duration
 	// acting says which verbs have a call in flight.
 	acting map[scheduler.Verb]bool
+	// splitters make each verb's batches.
+	splitters map[scheduler.Verb]*splitter
 }
 
 // outdated reports whether the latest observation's jobs may have been removed since.

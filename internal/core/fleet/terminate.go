@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -13,7 +14,7 @@ const reclaimOverdue = 2 * time.Minute
 
 // callTerminate ends the returning hosts that the cloud is not known to be ending.
 func (f *Fleet) callTerminate(calls *Calls) {
-	batches := map[*cloud][]providers.Instance{}
+	due := map[*cloud][]*host{}
 	for _, h := range f.hosts.active {
 		switch h.Termination {
 		case ConsoleDue:
@@ -23,8 +24,9 @@ func (f *Fleet) callTerminate(calls *Calls) {
 			if h.State != Returning {
 				continue
 			}
-			verdict, at := f.mayTerminate(h), h.terminateAt()
-			if verdict == no {
+			verdict := f.mayTerminate(h)
+			at, known := h.terminateAt()
+			if verdict == no || !known {
 				continue
 			}
 			f.wakeAt(at)
@@ -33,18 +35,36 @@ func (f *Fleet) callTerminate(calls *Calls) {
 			case verdict == ifFresh && (!f.cluster.justRead || f.cluster.readAt.Before(at)):
 				f.cluster.soon = true
 			default:
-				h.setTermination(Sent)
-				batches[h.cloud] = append(batches[h.cloud], h.Instance)
+				due[h.cloud] = append(due[h.cloud], h)
 			}
 		case ReadingConsole, Sent, Accepted:
 		}
 	}
 	for _, c := range f.clouds.all {
-		if instances := batches[c]; instances != nil {
-			calls.Terminate = append(calls.Terminate, TerminateCall{Provider: c.Name, Instances: instances})
-		}
+		calls.Terminate = append(calls.Terminate, c.beginTerminates(due[c], f.now)...)
 	}
 }
+
+// beginTerminates makes a call for the untried hosts, and one for each rank of the others.
+func (c *cloud) beginTerminates(due []*host, now time.Time) (calls []TerminateCall) {
+	for len(due) > 0 {
+		hosts, b := c.terminates.pick(due, terminateRetryOf, c.failures > 0, now)
+		c.terminates.begin(b)
+		call := TerminateCall{Provider: c.Name, batch: b}
+		for _, h := range hosts {
+			h.setTermination(Sent)
+			call.Instances = append(call.Instances, h.Instance)
+		}
+		calls = append(calls, call)
+		due = slices.DeleteFunc(due, func(h *host) bool {
+			_, known := h.terminateAt()
+			return h.Termination == Sent || !known
+		})
+	}
+	return calls
+}
+
+func terminateRetryOf(h *host) *retry { return &h.terminateRetry }
 
 // permission says whether a host may be terminated.
 type permission int
@@ -71,7 +91,7 @@ func (f *Fleet) mayTerminate(h *host) permission {
 		if h.busy() && !h.evicted(f.now) {
 			return no
 		}
-		if h.terminateRetry.failures == 0 || h.Cause == Reclaimed || !c.healthy() {
+		if h.terminateRetry.untried() || h.Cause == Reclaimed || !c.healthy() {
 			return yes
 		}
 		return ifFresh
@@ -98,12 +118,14 @@ func freshIf(so bool) permission {
 // leftToCloud says that the cloud has given notice, and is to end the instance itself.
 func (h *host) leftToCloud() bool { return h.Cause == Reclaimed && h.cloud.traits.LeaveReclaimed }
 
-// terminateAt is the earliest time for the next terminate call.
-func (h *host) terminateAt() time.Time {
-	if overdue := h.Instance.ReclaimAt.Add(reclaimOverdue); h.leftToCloud() && overdue.After(h.terminateRetry.at) {
-		return overdue
+// terminateAt is the earliest time for the next terminate call. It is not known
+// while the host waits for the answer to another's.
+func (h *host) terminateAt() (at time.Time, known bool) {
+	at, known = h.cloud.terminates.dueAt(&h.terminateRetry)
+	if overdue := h.Instance.ReclaimAt.Add(reclaimOverdue); h.leftToCloud() && overdue.After(at) {
+		at = overdue
 	}
-	return h.terminateRetry.at
+	return at, known
 }
 
 // markAccepted takes the cloud's word that a host's instance is ending.
@@ -122,6 +144,7 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 	for _, e := range failures {
 		byInstance[e.InstanceID] = e
 	}
+	limit, blamed := c.judgeTerminate(call, byInstance, f.now)
 	// refusal is the hosts that failed with one code, of which host is the last.
 	type refusal struct {
 		hosts int
@@ -135,7 +158,15 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 			continue
 		}
 		e := cmp.Or(byInstance[in.ID], byInstance[""]) // with no ID, the whole call failed
-		h.terminateAnswered(e, f.now)
+		if e == nil || e.Class != providers.Throttle {
+			h.terminateRetry.limit = limit
+		}
+		if blamed {
+			h.terminateAnswered(e, f.now)
+		} else {
+			h.terminateRetry.at = f.now.Add(e.RetryAfter)
+			h.setTermination(h.Termination.afterRefusal())
+		}
 		if e != nil {
 			refusals[because(e)] = refusal{refusals[because(e)].hosts + 1, h, e}
 		}
@@ -144,11 +175,32 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 		e := *r.err
 		e.Message = fmt.Sprintf("cannot terminate %d instances, %s among them, and will try again: %s", r.hosts, r.host.Instance.ID, e.Message)
 		e.InstanceID = ""
-		if len(call.Instances) == 1 {
+		if len(call.Instances) == 1 && !call.batch.standsForOthers() {
 			e.InstanceID = r.host.Instance.ID
 		}
 		f.errors.Report(c.Name, "", &e, r.host.terminateRetry.at)
 	}
+}
+
+// judgeTerminate tells the splitter how a call went, and gives its answer. The
+// call has failed whole if no error says that an instance itself was refused.
+func (c *cloud) judgeTerminate(call TerminateCall, byInstance map[string]*providers.Error, now time.Time) (limit int, blamed bool) {
+	whole := true
+	for _, in := range call.Instances {
+		e := cmp.Or(byInstance[in.ID], byInstance[""])
+		if e == nil {
+			c.terminates.worked(call.batch)
+			return 0, true
+		}
+		if e.Class == providers.Throttle || (e.InstanceID != "" && e.Class != providers.Transient) {
+			whole = false
+		}
+	}
+	if whole {
+		return c.terminates.failed(call.batch, now)
+	}
+	c.terminates.answered(call.batch)
+	return 0, true
 }
 
 // terminateAnswered is given nil if the call was accepted.
