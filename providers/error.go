@@ -31,6 +31,9 @@ const (
 	Reclaimed Class = "reclaimed"
 )
 
+// IsShortage reports whether the class says that something has run out.
+func (c Class) IsShortage() bool { return c == Capacity || c == OverQuota }
+
 // Error is a failure of a provider. Its text holds no secret.
 type Error struct {
 	Class Class
@@ -41,7 +44,9 @@ type Error struct {
 	// Pool says where a launch failed, in the values of its Pools, and is set for
 	// an error of any class that only some of them met. An empty field means every
 	// value, so a full subnet sets Location alone. The zero Pool means all of
-	// this launch's pools, for this template only.
+	// this launch's pools, for this template only. Where a launch's pool left the
+	// Location open, it may be the one that the provider chose. The provider then
+	// chooses another for the next launch, and names none once all have failed.
 	//
 	// A shortage in a pool, Capacity or OverQuota, counts for every template of
 	// the provider. Any other error counts for the launch's template alone.

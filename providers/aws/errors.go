@@ -4,11 +4,11 @@ import (
 	"errors"
 	"net/http"
 	"strings"
+	"unicode"
 
 	"github.com/aws/smithy-go"
 
 	"github.com/ebroker-project/ebroker/providers"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Codes that get treatment of their own.
@@ -18,6 +18,8 @@ const (
 	codeMalformedID     = "InvalidInstanceID.Malformed"
 	codeLaunchEnded     = "IdempotentInstanceTerminated"
 	codeDryRunSucceeded = "DryRunOperation"
+	codeNoSpotRole      = "AuthFailure.ServiceLinkedRoleCreationNotPermitted"
+	codeNotSubscribed   = "OptInRequired"
 )
 
 // codesByClass decides before the HTTP status does, because EC2 sends capacity
@@ -36,7 +38,7 @@ var codesByClass = map[providers.Class][]string{
 	providers.Auth: {
 		"AuthFailure", "UnauthorizedOperation", "SignatureDoesNotMatch", "IncompleteSignature", "RequestExpired",
 		"ExpiredToken", "InvalidClientTokenId", "MissingAuthenticationToken", "Blocked", "PendingVerification",
-		"AuthFailure.ServiceLinkedRoleCreationNotPermitted",
+		codeNoSpotRole, codeNotSubscribed,
 		"AccessDeniedException", "UnrecognizedClientException", "ExpiredTokenException", "InvalidSignatureException",
 	},
 	providers.Throttle: {
@@ -115,9 +117,14 @@ func failed(err error) *providers.Error {
 	return &e
 }
 
-// denied reports whether AWS knew the caller, and refused the action.
+// denied reports whether AWS knew the caller, and refused the action or
+// something that it names. The keys are then sound.
 func denied(e *providers.Error) bool {
-	return e.Code == "UnauthorizedOperation" || e.Code == "AccessDeniedException"
+	switch e.Code {
+	case "UnauthorizedOperation", "AccessDeniedException", codeNoSpotRole, codeNotSubscribed:
+		return true
+	}
+	return e.Code == "AuthFailure" && strings.HasPrefix(e.Message, "Not authorized for")
 }
 
 // unreadable is the error for a successful reply that lacks a field which EC2
@@ -126,29 +133,7 @@ func unreadable(action string) *providers.Error {
 	return &providers.Error{Class: providers.Transient, Message: action + " got a reply that is not EC2's; check AWS_ENDPOINT_URL and the proxy"}
 }
 
-// scope gives the pools that should be avoided after an error in one pool. It is
-// the zero Pool, "this template only", if the pool names no type.
-func scope(e *providers.Error, pool templates.Pool) templates.Pool {
-	switch {
-	case e.Code == codeSubnetFull:
-		return templates.Pool{Location: pool.Location}
-	case pool.Type == "":
-	case e.Class == providers.OverQuota:
-		return templates.Pool{Type: pool.Type, Market: pool.Market}
-	case e.Class == providers.Capacity:
-		return templates.Pool{Location: pool.Location, Type: pool.Type, Market: pool.Market}
-	}
-	return templates.Pool{}
-}
-
-// withScope sets the scope of a launch's error. A shortage may be due to the
-// template's own keys, such as a reservation or a low bid, and should then not
-// keep other templates from the pool. But a template with several pools always
-// names the pool, so that it can go on to the next.
-func (s *Spec) withScope(e *providers.Error, t *templates.Template, pool templates.Pool) *providers.Error {
-	own := s.usesSiteTemplate() || s.reserved() || s.PlacementGroup != "" || s.Tenancy == "dedicated" || e.Code == "SpotMaxPriceTooLow"
-	if !own || len(t.Pools) > 1 || e.Code == codeSubnetFull {
-		e.Pool = scope(e, pool)
-	}
-	return e
+// wordsOf splits a message so that each ID in it, in an ARN too, is a word.
+func wordsOf(message string) []string {
+	return strings.FieldsFunc(message, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
 }

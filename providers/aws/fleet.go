@@ -39,6 +39,8 @@ func (p *provider) runFleet(ctx context.Context, l providers.Launch, s *Spec) (p
 	if err != nil {
 		return launched, err
 	}
+	// A refusal of one market's call says nothing of the other's.
+	var refusals []*providers.Error
 	for _, o := range orders {
 		in, err := fleetInput(l, s, o, own)
 		if err != nil {
@@ -52,29 +54,26 @@ func (p *provider) runFleet(ctx context.Context, l providers.Launch, s *Spec) (p
 			launched.Instances = append(launched.Instances, o.instances(l, out.Instances)...)
 			for _, e := range out.Errors {
 				cause := refusal(sdk.ToString(e.ErrorCode), sdk.ToString(e.ErrorMessage), http.StatusOK)
-				launched.Errors = s.appendPoolErrors(launched.Errors, cause, l.Template, o.pools(e.LaunchTemplateAndOverrides))
+				launched.Errors = s.appendScoped(launched.Errors, cause, o.pools(e.LaunchTemplateAndOverrides))
 			}
 			continue
 		}
 		cause := p.checkTemplate(own, failed(err))
-		if cause.Class != providers.Capacity && cause.Class != providers.OverQuota {
-			return launched, cause
-		}
-		launched.Errors = s.appendPoolErrors(launched.Errors, cause, l.Template, o.pools(nil))
-	}
-	return launched, nil
-}
-
-// appendPoolErrors adds an error for each of the pools, unless errs has one with
-// the same code and scope. A fleet repeats one cause for every override that it tried.
-func (s *Spec) appendPoolErrors(errs []*providers.Error, cause *providers.Error, t *templates.Template, pools []templates.Pool) []*providers.Error {
-	for _, pool := range pools {
-		e := s.withScope(failed(cause), t, pool)
-		if !slices.ContainsFunc(errs, func(old *providers.Error) bool { return old.Code == e.Code && old.Pool == e.Pool }) {
-			errs = append(errs, e)
+		switch {
+		case cause.Class == providers.Transient || cause.Class == providers.Throttle:
+			launched.Errors = append(launched.Errors, refusals...)
+			return launched, s.scoped(cause, commonScope(o.pools(nil)))
+		case cause.Class.IsShortage():
+			launched.Errors = s.appendScoped(launched.Errors, cause, o.pools(nil))
+		default:
+			refusals = s.appendScoped(refusals, cause, o.pools(nil))
 		}
 	}
-	return errs
+	if len(refusals) == 0 {
+		return launched, nil
+	}
+	launched.Errors = append(launched.Errors, refusals[1:]...)
+	return launched, refusals[0]
 }
 
 // orders divides a launch between the markets whose pools it may use.

@@ -49,6 +49,10 @@ func instanceOf(raw types.Instance) providers.Instance {
 	if raw.StateReason != nil && !alive(i) {
 		i.Fault = fault(i, *raw.StateReason)
 	}
+	if i.Fault != nil {
+		i.Fault.Own = isOwn(i.Fault, i.Pool, isConstrained(raw))
+	}
+	scopeFault(&i)
 	return i
 }
 
@@ -87,7 +91,6 @@ func fault(i providers.Instance, reason types.StateReason) *providers.Error {
 	if strings.HasPrefix(code, "Client.Invalid") {
 		e.Class = providers.BadTemplate
 	}
-	e.Pool = scope(e, i.Pool)
 	return e
 }
 
@@ -100,7 +103,5 @@ func fillFromRecord(i *providers.Instance, known providers.Instance) {
 	i.Pool.Location = cmp.Or(i.Pool.Location, known.Pool.Location)
 	i.Pool.Weight = cmp.Or(i.Pool.Weight, known.Pool.Weight)
 	i.Shape = cmp.Or(known.Shape, i.Shape)
-	if i.Fault != nil {
-		i.Fault.Pool = scope(i.Fault, i.Pool)
-	}
+	scopeFault(i)
 }

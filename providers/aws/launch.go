@@ -46,10 +46,10 @@ func (p *provider) run(ctx context.Context, l providers.Launch, s *Spec) (provid
 		if failed(err).Code == codeLaunchEnded {
 			return p.findLaunched(ctx, l)
 		}
-		return providers.Launched{}, s.withScope(failed(err), l.Template, l.Pools[0])
+		return providers.Launched{}, s.scoped(failed(err), l.Pools[0])
 	}
 	if len(out.Instances) == 0 {
-		return providers.Launched{}, unreadable("RunInstances")
+		return providers.Launched{}, s.scoped(unreadable("RunInstances"), l.Pools[0])
 	}
 	var launched providers.Launched
 	for _, raw := range out.Instances {

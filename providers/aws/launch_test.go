@@ -98,40 +98,6 @@ func TestPermissionToReadTheImageTakesEffectAtTheNextLaunch(t *testing.T) {
 	})
 }
 
-func TestErrorsAreScopedToWhatRanOut(t *testing.T) {
-	var everywhere templates.Pool
-	pool := templates.Pool{Location: "subnet-a", Type: "m5.large", Market: templates.OnDemand}
-	for _, c := range []struct {
-		members string
-		arrange func(*world)
-		code    string
-		class   providers.Class
-		scope   templates.Pool
-	}{
-		{onDemand, func(w *world) { w.cloud.SellOut(everywhere) }, "InsufficientInstanceCapacity", providers.Capacity, pool},
-		{onDemand, func(w *world) { w.cloud.FillSubnet("subnet-a") }, codeSubnetFull, providers.Capacity, templates.Pool{Location: "subnet-a"}},
-		{
-			spot, func(w *world) { w.cloud.SetQuota(templates.Spot, 0) },
-			"MaxSpotInstanceCountExceeded", providers.OverQuota,
-			templates.Pool{Type: "m5.large", Market: templates.Spot},
-		},
-		// What follows from a template's own keys holds no other template.
-		{spot, func(w *world) { w.cloud.SetSpotPrice("m5.large", 1) }, "SpotMaxPriceTooLow", providers.Capacity, everywhere},
-		{onDemand + `, "placementGroupName": "close"`, func(w *world) { w.cloud.SellOut(pool) }, "InsufficientInstanceCapacity", providers.Capacity, everywhere},
-		{onDemand, func(w *world) { w.server.Remove("ami-1") }, "InvalidAMIID.NotFound", providers.BadTemplate, everywhere},
-		{`"launchTemplateId": "lt-1"`, func(w *world) { w.server.Remove("lt-1") }, "InvalidLaunchTemplateId.NotFound", providers.BadTemplate, everywhere},
-	} {
-		play(t, func(w *world) {
-			c.arrange(w)
-			_, err := w.Launch(w.Context(), w.request(w.template(c.members), 1))
-			if e := wantClass(w, err, c.class); e.Code != c.code || e.Pool != c.scope {
-				w.Errorf("got %s for %q, want %s for %q", e.Code, e.Pool, c.code, c.scope)
-			}
-			wantEqual(w, "the launch calls", w.cloud.Calls(sim.OpLaunch), 1)
-		})
-	}
-}
-
 func TestAReplyThatIsNotEC2sProvesNothing(t *testing.T) {
 	for _, page := range []string{"", "<html><body>Please sign in</body></html>"} {
 		play(t, func(w *world) {

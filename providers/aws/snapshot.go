@@ -149,7 +149,7 @@ func (p *provider) lookUp(ctx context.Context, wanted map[string]providers.Insta
 	ctx, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	for batch := range slices.Chunk(sortedIDs(wanted), lookupBatch) {
-		refused := callSkippingBadIDs(batch, func(ids []string) error {
+		refused := callSkippingBadIDs(batch, 0, func(ids []string) error {
 			page, next, err := p.describe(ctx, &ec2.DescribeInstancesInput{InstanceIds: ids})
 			found = append(found, page...)
 			if err != nil || next != "" {

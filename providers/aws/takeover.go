@@ -52,13 +52,16 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	return tagged
 }
 
+// maxTagDenials is low, because a policy often allows no tagging at all.
+const maxTagDenials = 8
+
 func (p *provider) createTags(ctx context.Context, ids []string, owner providers.Ownership) (errs []*providers.Error) {
 	var tags []types.Tag
 	for _, tag := range ownTags(providers.Launch{Ownership: owner, Template: &templates.Template{}}) {
 		tags = append(tags, types.Tag{Key: &tag.Key, Value: &tag.Value})
 	}
 	for batch := range slices.Chunk(ids, lookupBatch) {
-		errs = append(errs, callSkippingBadIDs(batch, func(ids []string) error {
+		errs = append(errs, callSkippingBadIDs(batch, maxTagDenials, func(ids []string) error {
 			_, err := p.ec2.CreateTags(ctx, &ec2.CreateTagsInput{Resources: ids, Tags: tags})
 			return err
 		})...)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 
@@ -15,9 +13,8 @@ import (
 const (
 	// terminateBatch is half of what EC2 takes, as AWS advises.
 	terminateBatch = 500
-	// maxDenials limits the repeats of a batch. IAM denies one instance at a time,
-	// such as one that lost its tag. After this many, the denial is taken to be for all.
-	maxDenials = 8
+	// maxTerminateDenials is well within EC2's burst of calls.
+	maxTerminateDenials = 64
 )
 
 // Terminate implements [providers.Provider].
@@ -28,7 +25,7 @@ func (p *provider) Terminate(ctx context.Context, instances []providers.Instance
 	}
 	var errs []*providers.Error
 	for batch := range slices.Chunk(sortedIDs(byID), terminateBatch) {
-		errs = append(errs, callSkippingBadIDs(batch, func(ids []string) error {
+		errs = append(errs, callSkippingBadIDs(batch, maxTerminateDenials, func(ids []string) error {
 			out, err := p.ec2.TerminateInstances(ctx, &ec2.TerminateInstancesInput{InstanceIds: ids})
 			if err == nil && out.TerminatingInstances == nil {
 				return unreadable("TerminateInstances")
@@ -49,30 +46,41 @@ func unknownID(e *providers.Error) bool { return e.Code == codeUnknownID || e.Co
 // callSkippingBadIDs makes a call that EC2 refuses whole if one ID is bad. It
 // repeats the call without the bad IDs, and returns an error for each of them.
 // They are those that the refusal names; if it names none, it bisects the list.
-func callSkippingBadIDs(ids []string, call func(ids []string) error) []*providers.Error {
+//
+// IAM denies one instance at a time, such as one that lost its tag. After
+// maxDenials repeats for that cause, a denial is taken to be for all.
+func callSkippingBadIDs(ids []string, maxDenials int, call func(ids []string) error) []*providers.Error {
 	var errs []*providers.Error
-	for denials := 0; len(ids) > 0; {
-		err := call(ids)
+	batches := [][]string{ids}
+	for denials := 0; len(batches) > 0; {
+		batch := batches[0]
+		batches = batches[1:]
+		if len(batch) == 0 {
+			continue
+		}
+		err := call(batch)
 		if err == nil {
-			break
+			continue
 		}
 		cause := failed(err)
-		bad, rest := ids, []string(nil)
-		switch in, others := named(ids, cause.Message); {
-		case len(in) > 0 && concernsInstance(cause):
-			bad, rest = in, others
-		case len(in) > 0 && denied(cause) && denials < maxDenials:
-			bad, rest, denials = in, others, denials+1
-		case len(ids) > 1 && concernsInstance(cause):
-			half := len(ids) / 2
-			return slices.Concat(errs, callSkippingBadIDs(ids[:half], call), callSkippingBadIDs(ids[half:], call))
+		mayConcernSome := concernsInstance(cause)
+		if denied(cause) && denials < maxDenials {
+			mayConcernSome = true
+			denials++
+		}
+		bad := batch
+		switch in, rest := named(batch, cause.Message); {
+		case mayConcernSome && len(in) > 0:
+			bad, batches = in, append(batches, rest)
+		case mayConcernSome && len(batch) > 1:
+			half := len(batch) / 2
+			bad, batches = nil, append(batches, batch[:half], batch[half:])
 		}
 		for _, id := range bad {
 			e := *cause
 			e.InstanceID = id
 			errs = append(errs, &e)
 		}
-		ids = rest
 	}
 	return errs
 }
@@ -83,7 +91,7 @@ func concernsInstance(e *providers.Error) bool {
 
 // named divides ids into those that a message names, and the rest.
 func named(ids []string, message string) (in, rest []string) {
-	words := strings.FieldsFunc(message, func(r rune) bool { return r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r) })
+	words := wordsOf(message)
 	for _, id := range ids {
 		if slices.Contains(words, id) {
 			in = append(in, id)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/sim"
@@ -24,11 +25,29 @@ func TestAProtectedInstanceSparesNoOther(t *testing.T) {
 	})
 }
 
+func TestManyDeniedInstancesSpareNoOther(t *testing.T) {
+	play(t, func(w *world) {
+		running := w.start(onDemand, 40)
+		for _, i := range running[:20] {
+			w.cloud.Inject(sim.Fault{Instance: i.ID, Class: providers.Auth})
+		}
+		errs := w.Terminate(w.Context(), running)
+		wantEqual(w, "the failures", len(errs), 20)
+		for _, e := range errs {
+			if e.Class != providers.Auth || !strings.Contains(e.Message, e.InstanceID) {
+				w.Errorf("the error of %s is %q, of class %s; want a denial that names it", e.InstanceID, e, e.Class)
+			}
+		}
+		wantEqual(w, "the instances left", len(w.cloud.Live()), 20)
+	})
+}
+
 func TestSift(t *testing.T) {
 	var ids []string
 	for n := range 64 {
 		ids = append(ids, fmt.Sprintf("i-%d", n))
 	}
+	const maxDenials = 8
 	const byARN = "not authorized on resource arn:aws:ec2:eu-west-1:1:instance/"
 	for name, c := range map[string]struct {
 		bad   []string
@@ -39,12 +58,13 @@ func TestSift(t *testing.T) {
 		"named":           {[]string{"i-1", "i-40"}, codeUnknownID, func(id string) string { return "'" + id + "' does not exist" }, 3},
 		"unnamed":         {[]string{"i-40"}, codeUnknownID, func(string) string { return "not found" }, 13},
 		"denied for one":  {[]string{"i-40"}, "UnauthorizedOperation", func(id string) string { return byARN + id }, 2},
+		"denied unnamed":  {[]string{"i-40"}, "UnauthorizedOperation", func(string) string { return "not authorized" }, 13},
 		"denied for each": {ids, "UnauthorizedOperation", func(id string) string { return byARN + id }, maxDenials + 1},
 		"failed whole":    {ids, "InternalError", func(string) string { return "" }, 1},
 	} {
 		var calls, done int
 		var refused []string
-		for _, e := range callSkippingBadIDs(ids, func(batch []string) error {
+		for _, e := range callSkippingBadIDs(ids, maxDenials, func(batch []string) error {
 			calls++
 			if n := slices.IndexFunc(batch, func(id string) bool { return slices.Contains(c.bad, id) }); n >= 0 {
 				return refusal(c.code, c.text(batch[n]), http.StatusBadRequest)

@@ -1,6 +1,7 @@
 package ec2
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -23,6 +24,8 @@ type instance struct {
 	Address    string    `xml:"privateIpAddress,omitempty"`
 	Subnet     string    `xml:"subnetId,omitempty"`
 	Zone       string    `xml:"placement>availabilityZone"`
+	Group      string    `xml:"placement>groupName"`
+	Tenancy    string    `xml:"placement>tenancy"`
 	Lifecycle  string    `xml:"instanceLifecycle,omitempty"`
 	LaunchTime time.Time `xml:"launchTime"`
 	Token      string    `xml:"clientToken"`
@@ -76,6 +79,7 @@ func (s *Server) reservationOf(machines []sim.Machine) reservation {
 func instanceOf(m sim.Machine) instance {
 	i := instance{
 		ID: m.ID, Type: m.Pool.Type, State: states[m.State], Zone: m.Zone,
+		Group: Sent(m).PlacementGroup, Tenancy: cmp.Or(Sent(m).Tenancy, "default"),
 		LaunchTime: m.LaunchedAt.UTC().Truncate(time.Second), Token: m.Token, Cores: m.VCPUs, Threads: 1,
 	}
 	if m.VCPUs%2 == 0 {
