@@ -16,7 +16,6 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
 	"github.com/ebroker-project/ebroker/providers"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // isBusy tells a lock on one resource, which can come with status 429, from a
@@ -30,23 +29,35 @@ type rule struct {
 	class providers.Class
 	// shared says that other templates with the same pool would fail alike.
 	shared bool
+	// regional says that every zone would.
+	regional bool
 }
+
+var (
+	soldOut       = rule{class: providers.Capacity, shared: true}
+	tooParticular = rule{class: providers.Capacity}
+	lowBid        = rule{class: providers.Capacity, regional: true}
+	subnetFull    = rule{class: providers.Capacity, regional: true}
+	// Not even the region's total is held against other sizes, since a smaller one may still fit.
+	vCPUQuota  = rule{class: providers.OverQuota, shared: true, regional: true}
+	otherQuota = rule{class: providers.OverQuota, regional: true}
+)
 
 // rules hold whether a code comes in a reply or in a failed VM's status.
 var rules = map[string]rule{
-	"AllocationFailed":                      {providers.Capacity, true},
-	"ZonalAllocationFailed":                 {providers.Capacity, true},
-	"OverconstrainedAllocationRequest":      {providers.Capacity, true},
-	"OverconstrainedZonalAllocationRequest": {providers.Capacity, true},
-	"SkuNotAvailable":                       {providers.Capacity, true},
-	"SpotPriceGreaterThanProvidedMaxPrice":  {providers.Capacity, false},
-	// A subnet spans every zone, so no pool can name it.
-	"SubnetIsFull":           {providers.Capacity, false},
-	"InsufficientSubnetSize": {providers.Capacity, false},
+	"AllocationFailed":      soldOut,
+	"ZonalAllocationFailed": soldOut,
+	"SkuNotAvailable":       soldOut,
+	// The size is not to be had together with the template's networking, disks or placement.
+	"OverconstrainedAllocationRequest":      tooParticular,
+	"OverconstrainedZonalAllocationRequest": tooParticular,
+	"SpotPriceGreaterThanProvidedMaxPrice":  lowBid,
+	"SubnetIsFull":                          subnetFull,
+	"InsufficientSubnetSize":                subnetFull,
 
-	"QuotaExceeded":             {providers.OverQuota, true},
-	"ResourceQuotaExceeded":     {providers.OverQuota, false},
-	"PublicIPCountLimitReached": {providers.OverQuota, false},
+	"QuotaExceeded":             vCPUQuota,
+	"ResourceQuotaExceeded":     otherQuota,
+	"PublicIPCountLimitReached": otherQuota,
 
 	"SubscriptionNotFound":            {class: providers.Auth},
 	"InvalidSubscriptionId":           {class: providers.Auth},
@@ -77,7 +88,9 @@ func ruleFor(status int, code, message string) rule {
 	case status == http.StatusTooManyRequests, status != 0 && isBusy(code):
 		return rule{class: providers.Throttle}
 	case code == "OperationNotAllowed" && quotaPattern.MatchString(message):
-		return rule{providers.OverQuota, true}
+		return vCPUQuota
+	case code == "OperationNotAllowed" && strings.Contains(message, "lower than the current spot price"):
+		return lowBid
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusProxyAuthRequired:
 		return rule{class: providers.Auth}
 	case status/100 == 4 && status != http.StatusRequestTimeout:
@@ -86,26 +99,9 @@ func ruleFor(status int, code, message string) rule {
 	return rule{class: providers.Transient}
 }
 
-// origin is where a VM was asked for, which gives its errors their scope.
-type origin struct {
-	pool templates.Pool
-	// constrained says that a placement group or reservation narrowed the choice,
-	// so that a lack of capacity says nothing about the rest of the pool.
-	constrained bool
-}
-
-func (o origin) fault(status int, code, message string) *providers.Error {
-	r := ruleFor(status, code, message)
-	e := &providers.Error{Class: r.class, Code: code, Message: message}
-	switch {
-	case r.shared && r.class == providers.OverQuota:
-		// Quotas are regional. Not even the total is held against other sizes,
-		// since a smaller one may still fit.
-		e.Pool = templates.Pool{Type: o.pool.Type, Market: o.pool.Market}
-	case r.shared && !o.constrained:
-		e.Pool = o.pool
-	}
-	return e
+// fault is an error that Azure named.
+func fault(status int, code, message string) *providers.Error {
+	return &providers.Error{Class: ruleFor(status, code, message).class, Code: code, Message: message}
 }
 
 func failure(class providers.Class, format string, args ...any) *providers.Error {
@@ -113,15 +109,13 @@ func failure(class providers.Class, format string, args ...any) *providers.Error
 }
 
 // classify turns any error of a call into the provider's.
-func classify(err error) *providers.Error { return origin{}.classify(err) }
-
-func (o origin) classify(err error) *providers.Error {
+func classify(err error) *providers.Error {
 	if e, ok := errors.AsType[*providers.Error](err); ok {
 		return e
 	}
 	if refused, ok := errors.AsType[*azcore.ResponseError](err); ok {
 		body := readError(refused)
-		e := o.fault(refused.StatusCode, body.Code, body.Message)
+		e := fault(refused.StatusCode, body.Code, body.Message)
 		e.RetryAfter, e.Err = retryAfter(refused.RawResponse), err
 		return e
 	}

@@ -110,10 +110,7 @@ func describe(vm *armcompute.VirtualMachine, c condition) providers.Instance {
 	switch hasFailed := provisioning(vm) == failed; {
 	case hasFailed && instance.State == providers.Stopped:
 		from := origin{instance.Pool, props.ProximityPlacementGroup != nil || value(props.CapacityReservation).CapacityReservationGroup != nil}
-		if tagValue(vm.Tags, tagAnyZone) != "" {
-			from.pool.Location = ""
-		}
-		instance.Fault = from.fault(0, c.code, cmp.Or(c.message, "Azure could not provision the VM"))
+		instance.Fault = from.scoped(fault(0, c.code, cmp.Or(c.message, "Azure could not provision the VM")))
 		instance.Fault.InstanceID = instance.ID
 	case hasFailed && instance.State == providers.Running:
 		instance.Ailing = strings.TrimSpace("Azure reports a failed operation: " + c.code)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"hash/crc32"
 	"net/http"
 	"slices"
 	"strings"
@@ -43,7 +42,7 @@ func (h handle) String() string {
 // VMs; whether they can be allocated shows in later snapshots.
 func (p *provider) Launch(ctx context.Context, l providers.Launch) (providers.Launched, error) {
 	deadline := time.Now().Add(maxWait)
-	a := &attempt{launch: l, pacer: p.creates, handle: readHandle(l.Handle), made: map[string]providers.Instance{}}
+	a := &attempt{launch: l, pacer: p.creates, zones: &p.zones, handle: readHandle(l.Handle), made: map[string]providers.Instance{}}
 	for _, instance := range l.Made {
 		a.made[instance.Name] = instance
 	}
@@ -63,6 +62,7 @@ type attempt struct {
 	launch   providers.Launch
 	session  *session
 	pacer    *pacer
+	zones    *zoneChoices
 	vmConfig *vmConfig
 	handle   handle
 
@@ -116,6 +116,11 @@ func (a *attempt) run(ctx context.Context, deadline time.Time) error {
 		if err := a.send(ctx, deadline, todo[:1]); err != nil || len(a.errs) > 0 {
 			return err
 		}
+		if a.handle.Zone != "" {
+			// A call whose handle was lost may have made that VM, in another zone.
+			a.handle.Zone = a.made[a.name(todo[0])].Zone
+			a.vmConfig.pool.Location = a.handle.Zone
+		}
 		todo = todo[1:]
 	}
 	return a.send(ctx, deadline, todo)
@@ -154,8 +159,7 @@ func (a *attempt) prepare(ctx context.Context, spec *Spec) error {
 	return nil
 }
 
-// chooseZone picks a zone by a hash of the token, so that a repeat picks the same
-// one and launches are spread. It gives "" in a region without zones.
+// chooseZone keeps to the zone of an earlier call. It gives "" in a region without zones.
 func (a *attempt) chooseZone(ctx context.Context, vmType string) (string, error) {
 	for _, instance := range a.made {
 		return instance.Zone, nil
@@ -168,18 +172,21 @@ func (a *attempt) chooseZone(ctx context.Context, vmType string) (string, error)
 	if len(zones) == 0 {
 		return "", err
 	}
-	return zones[int(crc32.ChecksumIEEE([]byte(a.launch.Ownership.Launch))>>1)%len(zones)], nil
+	return a.zones.choose(a.launch.Ownership, zones), nil
 }
 
 // send creates VMs until one is refused, since the rest would be refused too.
 // Refusals go to a.errs. It returns an error only if it stopped for another reason.
 func (a *attempt) send(ctx context.Context, deadline time.Time, indexes []int) error {
 	spec := a.vmConfig.spec
-	from := origin{a.launch.Pools[0], spec.ProximityPlacementGroup != "" || spec.CapacityReservationGroup != ""}
+	from := origin{a.vmConfig.pool, spec.ProximityPlacementGroup != "" || spec.CapacityReservationGroup != ""}
 	sent, err := a.pacer.send(ctx, deadline, len(indexes), func(n int) error {
 		err := a.create(ctx, a.name(indexes[n]))
 		if err != nil {
-			e := from.classify(err)
+			e := from.scoped(classify(err))
+			if a.handle.Zone != "" {
+				a.zones.recordFailure(a.launch.Ownership.Template, e)
+			}
 			a.pacer.backOff(e)
 			a.mu.Lock()
 			defer a.mu.Unlock()

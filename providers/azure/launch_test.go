@@ -128,31 +128,6 @@ func TestAQuotaMetMidwayKeepsWhatWasMade(t *testing.T) {
 	})
 }
 
-func TestScopeOfALateShortage(t *testing.T) {
-	everyZone := templates.Pool{Type: smallSize, Market: templates.OnDemand}
-	for _, c := range []struct {
-		name, keys string
-		oneZone    bool
-		want       templates.Pool
-	}{
-		{"a zone", `{"zones": [2, 3]}`, false, templates.Pool{Location: "2", Type: smallSize, Market: templates.OnDemand}},
-		{"the region", "", false, everyZone},
-		{"a zone that the launch did not name", "", true, everyZone},
-		{"a placement group", `{"proximityPlacementGroup": "near"}`, false, templates.Pool{}},
-		{"a reservation", `{"capacityReservationGroup": "kept"}`, true, templates.Pool{}},
-	} {
-		simulate(t, func(r *rig) {
-			r.cloud.SellOut(templates.Pool{})
-			l := r.request(c.keys, 1)
-			l.OneZone = c.oneZone
-			r.start(l)
-			if e := wantClass(r, r.ask(providers.Query{}).Instances[0].Fault, providers.Capacity); e.Pool != c.want {
-				r.Errorf("%s: the scope is %q, want %q", c.name, e.Pool, c.want)
-			}
-		})
-	}
-}
-
 func TestOneZoneIsOneThatIsOpenAndSurvivesARestart(t *testing.T) {
 	simulate(t, func(r *rig) {
 		r.cloud.Withdraw(templates.Pool{Location: "1"})
@@ -260,4 +235,25 @@ func TestTerminateByVMIDAlone(t *testing.T) {
 			r.Errorf("%d VMs are left, want the second alone", len(left))
 		}
 	})
+}
+
+func TestAVMThatCannotBeLookedForSparesNoOther(t *testing.T) {
+	simulate(t, func(r *rig) {
+		instances := r.start(r.request("", 2))
+		r.cloud.Inject(sim.Fault{Op: sim.OpList, Class: providers.Transient})
+		errs := r.Terminate(r.Context(), []providers.Instance{{ID: instances[0].ID}, instances[1]})
+		if len(errs) != 1 || errs[0].InstanceID != instances[0].ID {
+			r.Errorf("the errors are %v, want one for the VM known by its ID alone", errs)
+		}
+	})
+}
+
+func TestEveryDenialOfADeleteIsOfClassAuth(t *testing.T) {
+	for _, code := range []string{"AuthorizationFailed", "LinkedAuthorizationFailed", "RequestDisallowedByPolicy"} {
+		simulate(t, func(r *rig) {
+			instances := r.start(r.request("", 1))
+			r.cloud.Inject(sim.Fault{Op: sim.OpTerminate, Class: providers.Auth, Code: code})
+			wantClass(r, r.Terminate(r.Context(), instances)[0], providers.Auth)
+		})
+	}
 }

@@ -21,6 +21,7 @@ type provider struct {
 	session  atomic.Pointer[session]
 
 	creates, deletes, reads, lists *pacer
+	zones                          zoneChoices
 
 	mu sync.Mutex
 	// failedViews are the instance views of failed VMs, by vmId, so that each is

@@ -65,6 +65,9 @@ func (p *provider) snapshot(ctx context.Context, q providers.Query) (providers.S
 		if instance.State == providers.Ending && instance.Pool.Market == templates.Spot && isExpected {
 			instance.Fault = evicted(instance)
 		}
+		if instance.Fault != nil && tagValue(vm.Tags, tagAnyZone) != "" {
+			p.zones.recordFailure(instance.Ownership.Template, instance.Fault)
+		}
 		out.Instances = append(out.Instances, instance)
 	}
 	out.CloudAccount, out.Missing = s.account(), missing

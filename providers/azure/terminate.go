@@ -3,10 +3,12 @@ package azure
 import (
 	"context"
 	"errors"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/resourcemanager/compute/armcompute/v9"
 
 	"github.com/ebroker-project/ebroker/providers"
@@ -41,12 +43,13 @@ func (p *provider) terminate(ctx context.Context, instances []providers.Instance
 	if err != nil {
 		return 0, err
 	}
-	instances, err = s.withRefs(ctx, p.cluster, instances)
-	if err != nil {
-		return 0, err
-	}
+	instances, unfound := s.withRefs(ctx, p.cluster, instances)
 	return p.deletes.send(ctx, time.Now().Add(maxWait), len(instances), func(i int) error {
-		e := classify(s.delete(ctx, instances[i]))
+		if unfound != nil && lacksRef(instances[i]) {
+			errs[i] = classify(unfound)
+			return nil
+		}
+		e := classifyDelete(s.delete(ctx, instances[i]))
 		errs[i] = e
 		if e == nil {
 			return nil
@@ -59,15 +62,29 @@ func (p *provider) terminate(ctx context.Context, instances []providers.Instance
 	})
 }
 
-// withRefs finds the resource IDs of instances known by their vmId alone.
+// classifyDelete takes every 403 for a denial. Of a launch, some concern the template.
+func classifyDelete(err error) *providers.Error {
+	e := classify(err)
+	if refused, ok := errors.AsType[*azcore.ResponseError](err); ok && refused.StatusCode == http.StatusForbidden {
+		e.Class = providers.Auth
+	}
+	return e
+}
+
+func lacksRef(i providers.Instance) bool {
+	_, ok := parseID(i.Ref, typeVM)
+	return !ok
+}
+
+// withRefs finds the resource IDs of instances known by their vmId alone. Beside
+// an error, it gives the instances as they were.
 func (s *session) withRefs(ctx context.Context, cluster string, instances []providers.Instance) ([]providers.Instance, error) {
-	lacksRef := func(i providers.Instance) bool { _, ok := parseID(i.Ref, typeVM); return !ok }
 	if !slices.ContainsFunc(instances, lacksRef) {
 		return instances, nil
 	}
 	vms, err := s.listVMs(ctx, cluster)
 	if err != nil {
-		return nil, err
+		return instances, err
 	}
 	refs := map[string]string{}
 	for _, vm := range vms {
