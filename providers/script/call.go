@@ -91,8 +91,16 @@ func (c *caller) refusal(op scriptproto.Operation, message string) *providers.Er
 	if op == scriptproto.RequestMachines {
 		otherwise = providers.BadTemplate
 	}
-	e := scriptproto.Classify(c.Redact(message), otherwise)
+	e := c.classify(message, otherwise)
 	e.Message = op.Script() + ": " + strings.Join(strings.Fields(e.Message), " ")
+	return e
+}
+
+// classify reads a script's own words. Nothing is known of what its templates
+// have in common, so a shortage is the launch's template's own.
+func (c *caller) classify(message string, otherwise providers.Class) *providers.Error {
+	e := scriptproto.Classify(c.Redact(message), otherwise)
+	e.Own = e.Class.IsShortage()
 	return e
 }
 
@@ -109,6 +117,9 @@ func excerpt(output string) string {
 	return output
 }
 
+// maxOutput leaves 640 bytes for each of 100,000 machines in one reply.
+const maxOutput = 64 << 20
+
 var errNotRun = errors.New("the script cannot be run")
 
 func (c *caller) run(ctx context.Context, op scriptproto.Operation, input []byte) ([]byte, error) {
@@ -124,7 +135,7 @@ func (c *caller) run(ctx context.Context, op scriptproto.Operation, input []byte
 	if err := os.WriteFile(file, input, 0o600); err != nil {
 		return nil, fmt.Errorf("%w: %w", errNotRun, err)
 	}
-	return command.Command{Path: script, Args: []string{"-f", file}, Dir: c.DataDir, Env: c.Environment(), Timeout: c.Timeout}.Output(ctx)
+	return command.Command{Path: script, Args: []string{"-f", file}, Dir: c.DataDir, Env: c.Environment(), Timeout: c.Timeout, MaxOutput: maxOutput}.Output(ctx)
 }
 
 func writable(dir string) bool {

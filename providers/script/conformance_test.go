@@ -21,6 +21,7 @@ func TestConformance(t *testing.T) {
 			"below the minimum":          "a request has no minimum",
 			"deleted instance":           "a deleted instance is not told from a stopped one, and so shows as gone only once it is returned",
 			"refusal of one market":      noMarket,
+			"one market sold out":        noMarket,
 			"spot notice":                noMarket,
 			"pre-emption without notice": noMarket,
 			"failed status check":        noHealth,

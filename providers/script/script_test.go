@@ -292,3 +292,12 @@ func TestARequestThatThePluginHasLostCanBeForgotten(t *testing.T) {
 	r.obey(r.snapshot(providers.Query{}).Warnings[0])
 	equal(r, "the warnings", codes(r.snapshot(providers.Query{}).Warnings), nil)
 }
+
+func TestOutputThatNeverEndsIsRefusedAtItsLimit(t *testing.T) {
+	r := newRig(t)
+	r.does(scriptproto.RequestMachines, `exec yes '{"requestId": '`)
+	_, err := r.Launch(r.Context(), r.launch)
+	if e := providers.AsError(err); e == nil || e.Class != providers.Transient || !strings.Contains(e.Message, "limit of 64 MiB") {
+		t.Errorf("the error is %v, want a transient one that names the limit", err)
+	}
+}

@@ -245,7 +245,7 @@ func (p *provider) describe(b *book, launches []providers.Launch) (s providers.S
 		in := m.Instance
 		switch {
 		case m.Failure != "":
-			in.Fault = scriptproto.Classify(p.Redact(m.Failure), providers.Transient)
+			in.Fault = p.classify(m.Failure, providers.Transient)
 		case m.Reclaimed:
 			in.Fault = &providers.Error{Class: providers.Reclaimed, Code: "HostReclaimed", Message: "getReturnRequests.sh has reported it"}
 		}
@@ -260,7 +260,7 @@ func (p *provider) describe(b *book, launches []providers.Launch) (s providers.S
 			end := providers.Finished{Token: l.Ownership.Launch, Made: made[l.Ownership.Launch]}
 			if r.Failure != "" {
 				// With no code, and some machines, nothing speaks against the template.
-				e := scriptproto.Classify(p.Redact(r.Failure), providers.BadTemplate)
+				e := p.classify(r.Failure, providers.BadTemplate)
 				if e.Code == "" && end.Made > 0 {
 					e.Class = providers.Transient
 				}

@@ -48,6 +48,7 @@ func (w *world) wantReason(l *launch, want providers.Class) {
 		if !slices.ContainsFunc(l.Pools, e.Pool.Covers) {
 			w.Errorf("error %q is scoped to %q, which covers none of the launch's pools %q", e, e.Pool, l.Pools)
 		}
+		w.wantNarrow(l, e)
 	}
 }
 

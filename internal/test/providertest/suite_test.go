@@ -168,6 +168,8 @@ func TestSuiteFindsFlaws(t *testing.T) {
 		{"repeat from another process", freshToken, "instances run"},
 		{"lost reply, found by its tag", failures(func(e *providers.Error) { e.Class = providers.Capacity }), "class transient"},
 		{"full subnet", failures(func(e *providers.Error) { e.Pool.Location = "elsewhere" }), "covers none"},
+		{"auth error of a launch", failures(func(e *providers.Error) { e.Pool = templates.Pool{} }), "names no pool"},
+		{"one market sold out", failures(func(e *providers.Error) { e.Pool.Market = "" }), "covers on-demand"},
 		{"quota used up", failures(func(e *providers.Error) { e.Code = "" }), "lacks the cloud's code"},
 		{"transient error of a launch", flaw{launch: func(call func() error) error { _ = call(); return call() }}, "sent 2 times"},
 		{"cloud that hangs", flaw{launch: func(call func() error) error { defer time.Sleep(time.Second); return call() }}, "Launch took 8s"},
