@@ -18,6 +18,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler/script"
 	"github.com/ebroker-project/ebroker/internal/scheduler/slurm"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
+	"github.com/ebroker-project/ebroker/internal/sys/bounded"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/providers/aws"
 	"github.com/ebroker-project/ebroker/providers/azure"
@@ -121,6 +122,7 @@ func (s *Site) Provider(cluster string, p *config.Provider) (providers.Provider,
 	if s.Simulation != nil && s.Simulation.Transport != nil {
 		o.Transport = s.Simulation.Transport
 	}
+	o.Transport = bounded.Replies(o.Transport, maxReply)
 	return p.Settings.Open(o)
 }
 

@@ -21,7 +21,13 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/sys/bounded"
 )
+
+// maxReply limits what one provider reads from its cloud at a time. The largest
+// page is EC2's of 1,000 instances: about 70 MiB if each had 32 network cards
+// and 50 tags of the greatest length.
+const maxReply = 128 * bounded.MiB
 
 // transport is one provider's way to its cloud. Its certificates are read at
 // the first call, and again until they can be.

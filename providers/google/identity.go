@@ -98,12 +98,15 @@ func (id *identity) forget(token string) {
 
 // load never lets a named file reach the SDK's search for default credentials,
 // which takes an empty file for none and goes on to another identity.
-func (id *identity) load() (*auth.Credentials, error) {
+func (id *identity) load() (auth.TokenProvider, error) {
 	options := &credentials.DetectOptions{Scopes: []string{computeScope}, Client: id.client, Logger: discard}
 	if id.file == "" {
 		creds, err := credentials.DetectDefault(options)
 		if err != nil {
 			return nil, fmt.Errorf("GCLOUD_CREDENTIAL_FILE is not set, and default credentials failed: %w", err)
+		}
+		if len(creds.JSON()) == 0 { // only the machine's own come from no file
+			return machineIdentity{}, nil
 		}
 		return creds, nil
 	}

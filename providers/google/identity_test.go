@@ -120,6 +120,17 @@ func TestDefaultCredentialsOnAnInstance(t *testing.T) {
 	}
 }
 
+func TestAMetadataServiceWhoseReplyNeverEnds(t *testing.T) {
+	metadata := httptest.NewServer(sim.Endless(false))
+	defer metadata.Close()
+	t.Setenv("GCE_METADATA_HOST", metadata.Listener.Addr().String())
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", "")
+	t.Setenv("HOME", t.TempDir())
+	if _, err := newIdentity("", sim.LoopbackTransport(), time.Minute).token(t.Context()); err == nil || !strings.Contains(err.Message, "limit of 1 MiB") {
+		t.Errorf("the error is %v, want one that names the limit", err)
+	}
+}
+
 func TestTokensAreKeptAndRenewed(t *testing.T) {
 	simulate(t, "", func(w *world) {
 		for range 18 {

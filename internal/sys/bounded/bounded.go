@@ -1,4 +1,4 @@
-// Package bounded reads whole files, up to a limit.
+// Package bounded reads whole files and HTTP replies, up to a limit.
 package bounded
 
 import (
