@@ -6,6 +6,9 @@ package providers
 
 import (
 	"context"
+	"errors"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/templates"
@@ -19,7 +22,7 @@ type Provider interface {
 	Traits() Traits
 
 	// Snapshot lists the cluster's instances, whoever owns them. The listing
-	// is whole or the call fails: half a listing is never returned.
+	// is whole, but for the zones that it names as Unreached, or the call fails.
 	Snapshot(ctx context.Context, q Query) (Snapshot, error)
 
 	// Launch asks for instances and tags them in the same call. The result is
@@ -73,6 +76,9 @@ type Snapshot struct {
 	CloudAccount string
 
 	Instances []Instance
+	// Unreached are the zones, or whole regions, that the cloud said it could not
+	// list. That an instance of theirs is not in Instances proves nothing.
+	Unreached []string
 	// Missing are the IDs of Expected instances that the cloud, asked for them
 	// directly, said it does not know. Mere absence from the listing, or a
 	// look-up that failed, does not put an ID here.
@@ -87,6 +93,22 @@ type Snapshot struct {
 	OffersErr *Error
 	// Warnings are faults that did not fail the snapshot. They are published, and change nothing.
 	Warnings []*Error
+}
+
+// Reached reports whether the listing would show an instance of a zone. The
+// empty zone stands for one that is not known.
+func (s *Snapshot) Reached(zone string) bool {
+	return !slices.ContainsFunc(s.Unreached, func(place string) bool {
+		return zone == "" || zone == place || strings.HasPrefix(zone, place+"-")
+	})
+}
+
+// Incomplete says why the listing may lack instances, and is nil if it is whole.
+func (s *Snapshot) Incomplete() error {
+	if len(s.Unreached) == 0 {
+		return nil
+	}
+	return errors.New("the cloud cannot reach " + strings.Join(s.Unreached, ", "))
 }
 
 // Finished is the end of a launch that was Pending.

@@ -30,6 +30,8 @@ type looker struct {
 	// looked says that a snapshot has been tried, and blind why the last one failed.
 	looked bool
 	blind  error
+	// incomplete says why the last snapshot may lack instances, though it did not fail.
+	incomplete error
 }
 
 // look brings the fleet up to date with the cloud. The fleet believes a loss
@@ -58,6 +60,7 @@ func (s *session) snapshot(ctx context.Context) (doubt bool) {
 			s.weighDenials(ctx, q, &snapshot)
 		}
 		s.due, s.looked, s.blind = nil, true, err
+		s.incomplete = snapshot.Incomplete()
 		s.step(ctx, core.Snapshotted{Provider: s.env.Name, Snapshot: snapshot, Err: err})
 		if err == nil {
 			s.survey = false

@@ -46,7 +46,7 @@ func (s *session) returnHosts(ctx context.Context, input scriptproto.Hosts) (rec
 			r.Unknown = append(r.Unknown, named)
 		}
 	}
-	switch doubt := cmp.Or(s.blind, s.unread); {
+	switch doubt := cmp.Or(s.blind, s.incomplete, s.unread); {
 	case r.Hosts == nil && doubt != nil:
 		return receipt, errors.New(unknown(r.Unknown) + ", and could not be looked for: " + doubt.Error())
 	case r.Hosts == nil:

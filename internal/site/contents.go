@@ -127,7 +127,7 @@ func (c contents) notShownGone(listings []listing) map[liveHost]bool {
 	c.failOtherAccounts(listings)
 	listed, seen := map[string]bool{}, map[liveHost]bool{}
 	for _, l := range listings {
-		listed[l.name] = l.err == nil
+		listed[l.name] = l.err == nil && l.Incomplete() == nil
 		for _, in := range l.Instances {
 			seen[liveHost{l.name, in.ID}] = isLive(in)
 		}

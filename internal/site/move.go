@@ -1,6 +1,7 @@
 package site
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -135,8 +136,8 @@ func (s *Site) checkRename(ctx context.Context, cfg *config.Config, former store
 	listings := s.list(ctx, &before, false)
 	left := old.notShownGone(listings)
 	for _, l := range listings {
-		if l.err != nil && old.owner == "" {
-			return refuse(fmt.Sprintf("its store cannot be read, and %s cannot be asked for its hosts: %v", l.name, l.err))
+		if doubt := cmp.Or(l.err, l.Incomplete()); doubt != nil && old.owner == "" {
+			return refuse(fmt.Sprintf("its store cannot be read, and %s cannot be asked for its hosts: %v", l.name, doubt))
 		}
 		for _, in := range l.Instances {
 			ours := in.Ownership.Owner != "" && (in.Ownership.Owner == owner || in.Ownership.Owner == old.owner)

@@ -74,8 +74,8 @@ func (s *Site) Teardown(ctx context.Context, cfg *config.Config, o TeardownOptio
 		}
 	}
 	for _, l := range listings {
-		if l.err != nil {
-			err = errors.Join(err, fmt.Errorf("provider %s may have instances left: %w", l.name, l.err))
+		if doubt := cmp.Or(l.err, l.Incomplete()); doubt != nil {
+			err = errors.Join(err, fmt.Errorf("provider %s may have instances left: %w", l.name, doubt))
 		}
 	}
 	return report, err
@@ -237,7 +237,7 @@ func (l *listing) remaining(list []Found, accepted map[string]bool) (left []prov
 	}
 	for i := range list {
 		if f := &list[i]; f.Provider == l.name {
-			f.Ended = accepted[f.InstanceID] && !alive[f.InstanceID]
+			f.Ended = accepted[f.InstanceID] && !alive[f.InstanceID] && l.Reached(f.instance.Zone)
 			if !f.Ended {
 				left = append(left, f.instance)
 			}

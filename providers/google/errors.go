@@ -77,11 +77,14 @@ var templatePermission = regexp.MustCompile(`'compute\.(images|instanceTemplates
 // unoffered matches the refusal of a type that a zone does not sell, which has no code of its own.
 var unoffered = regexp.MustCompile(`type with name '[^']*' does not exist in zone`)
 
+// reservationFull matches the refusal by a reservation with no room, which has none either.
+var reservationFull = regexp.MustCompile(`Specified reservations? .* not have available resources`)
+
 func classify(code string, status int, message string) *providers.Error {
 	class := cmp.Or(classOfCode[code], classOfStatus(status))
 	if class == providers.Auth && templatePermission.MatchString(message) {
 		class = providers.BadTemplate
-	} else if class == providers.BadTemplate && unoffered.MatchString(message) {
+	} else if class == providers.BadTemplate && (unoffered.MatchString(message) || reservationFull.MatchString(message)) {
 		class = providers.Capacity
 	}
 	return &providers.Error{Class: class, Code: code, Message: message}
@@ -148,25 +151,6 @@ func operationErrors(operations ...*computepb.Operation) []*providers.Error {
 		causes = slices.DeleteFunc(causes, func(e *providers.Error) bool { return e.Code == codeTooFew })
 	}
 	return causes
-}
-
-// scope sets the pool that should be avoided after each of a launch's errors.
-//
-// A pool is a zone, a machine type and a market, and holding one holds every
-// template that uses it. So the error stays with this template whenever the
-// cause may be something else: a region, which a pool cannot name, a subnet, a
-// GPU, a CPU platform, a placement policy, a reservation, or whatever an
-// instance template asks for.
-func (l launch) scope(errs ...*providers.Error) {
-	s := l.spec
-	if l.pool.Location == "" || cmp.Or(s.GPUType, s.MinCPUPlatform, s.PlacementPolicy, s.InstanceTemplate) != "" || s.namesReservation() {
-		return
-	}
-	for _, e := range errs {
-		if (e.Class == providers.Capacity || e.Class == providers.OverQuota) && e.Code != codeSubnetFull && e.Code != codeSubnetFullToo {
-			e.Pool = l.pool
-		}
-	}
 }
 
 // withTask returns a copy of e whose message starts with the task that failed.

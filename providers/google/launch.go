@@ -81,15 +81,13 @@ func (p *provider) Launch(ctx context.Context, request providers.Launch) (provid
 	if err != nil {
 		return providers.Launched{}, err
 	}
-	p.usedRegions.add(l.spec.Region)
 	send := p.launchInBulk
 	if l.spec.OneByOne {
 		send = p.launchOneByOne
 	}
 	launched, err := send(ctx, l)
 	if err != nil {
-		l.scope(err)
-		return launched, err
+		return launched, l.scoped(err)
 	}
 	return launched, nil
 }
@@ -238,8 +236,7 @@ func (p *provider) launchOneByOne(ctx context.Context, l launch) (providers.Laun
 			return providers.Launched{Handle: l.handle.String()}, err
 		}
 		launched := l.pending()
-		launched.Errors = errs[failed : failed+1]
-		l.scope(launched.Errors...)
+		launched.Errors = l.allScoped(errs[failed : failed+1])
 		return launched, nil
 	}
 	return l.pending(), nil

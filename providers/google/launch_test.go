@@ -61,28 +61,60 @@ func TestRollbackLeavesNothingAndGivesTheCause(t *testing.T) {
 }
 
 // A shortage holds other templates only if they would surely meet it too.
-func TestScopeOfAShortage(t *testing.T) {
-	for keys, want := range map[string]templates.Pool{
-		zonal:                    {Location: "us-central1-a", Type: "n2-standard-4", Market: templates.OnDemand},
-		zonal + `, "spot": true`: {Location: "us-central1-a", Type: "n2-standard-4", Market: templates.Spot},
-		regional:                 {},
-		fromBase:                 {},
-		zonal + `, "gpuType": "nvidia-l4", "gpuNumber": 1`: {},
-	} {
-		simulate(t, "", func(w *world) {
-			w.cloud.SellOut(templates.Pool{})
-			if got := w.wantError(w.launchError(w.request(keys, 1)), providers.Capacity, "insufficientCapacity").Pool; got != want {
-				w.Errorf("%s is sold out in %q, want %q", keys, got, want)
-			}
-		})
+func TestScopeOfAnError(t *testing.T) {
+	n2 := func(zone string, market templates.Market) templates.Pool {
+		return templates.Pool{Location: zone, Type: "n2-standard-4", Market: market}
 	}
-	simulate(t, "", func(w *world) {
-		w.cloud.FillSubnet("")
-		_, end := w.finish(w.request(zonal, 1))
-		if got := w.wantError(end.Errors[0], providers.Capacity, codeSubnetFull).Pool; got != (templates.Pool{}) {
-			w.Errorf("a full subnet holds %q, want this template alone", got)
+	plain := n2("us-central1-a", templates.OnDemand)
+	sellOut := func(c *sim.Cloud) { c.SellOut(templates.Pool{}) }
+	fail := func(class providers.Class) func(*sim.Cloud) {
+		return func(c *sim.Cloud) { c.Inject(sim.Fault{Pool: plain, Class: class}) }
+	}
+	for name, c := range map[string]struct {
+		keys    string
+		arrange func(*sim.Cloud)
+		class   providers.Class
+		pool    templates.Pool
+		own     bool
+	}{
+		"sold out":         {zonal, sellOut, providers.Capacity, plain, false},
+		"spot":             {zonal + `, "spot": true`, sellOut, providers.Capacity, n2("us-central1-a", templates.Spot), false},
+		"quota":            {zonal, fail(providers.OverQuota), providers.OverQuota, plain, false},
+		"a region":         {regional, sellOut, providers.Capacity, n2("", templates.OnDemand), true},
+		"a GPU":            {zonal + `, "gpuType": "nvidia-l4", "gpuNumber": 1`, sellOut, providers.Capacity, plain, true},
+		"a placement":      {zonal + `, "placementPolicy": "close"`, sellOut, providers.Capacity, plain, true},
+		"full subnet":      {zonal, func(c *sim.Cloud) { c.FillSubnet("") }, providers.Capacity, plain, true},
+		"full reservation": {zonal + `, "reservation": "kept"`, func(c *sim.Cloud) { c.SetReservation("kept", 0) }, providers.Capacity, n2("us-central1-a", reserved), true},
+		"5xx":              {zonal, fail(providers.Transient), providers.Transient, plain, false},
+		"permission":       {zonal, fail(providers.Auth), providers.Auth, plain, false},
+	} {
+		for _, config := range []string{"", oneByOne} {
+			if config == oneByOne && c.keys == regional {
+				continue
+			}
+			simulate(t, config, func(w *world) {
+				c.arrange(w.cloud)
+				l := w.request(c.keys, 1)
+				launched, err := w.p.Launch(w.Context(), l)
+				e := providers.AsError(err)
+				if e == nil {
+					l.Handle = launched.Handle
+					time.Sleep(startDelay)
+					e = w.snapshot(providers.Query{Launches: []providers.Launch{l}}).Finished[0].Errors[0]
+				}
+				if e.Class != c.class || e.Pool != c.pool || e.Own != c.own {
+					w.Errorf("%s %s: got %+v, want class %s in %q, and own %t", name, config, *e, c.class, c.pool, c.own)
+				}
+			})
 		}
-	})
+	}
+}
+
+func TestAQuotaOfDisksIsTheTemplatesOwn(t *testing.T) {
+	l := launch{spec: &spec{}, pool: templates.Pool{Location: "us-central1-a", Type: "n2-standard-4", Market: templates.OnDemand}}
+	if e := l.scoped(classify("QUOTA_EXCEEDED", 403, "Quota 'SSD_TOTAL_GB' exceeded.")); !e.Own {
+		t.Errorf("%q holds every template of the pool", e)
+	}
 }
 
 func TestFaultsOfOneTemplateDoNotHoldTheProvider(t *testing.T) {

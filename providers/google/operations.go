@@ -19,7 +19,6 @@ const madeUnknown = -1
 func (p *provider) finish(ctx context.Context, request providers.Launch) (end providers.Finished, finished bool) {
 	l, err := decodeLaunch(request)
 	if err == nil {
-		p.usedRegions.add(l.spec.Region)
 		read := p.finishBulk
 		if l.spec.OneByOne {
 			read = p.finishOneByOne
@@ -103,12 +102,12 @@ func (p *provider) endOfBulk(ctx context.Context, l launch, op *computepb.Operat
 		}
 		end.Errors = operationErrors(append(members, op)...)
 	}
-	l.scope(end.Errors...)
 	if len(end.Errors) == 0 {
 		end.Errors = []*providers.Error{{
 			Class: providers.Capacity, Message: fmt.Sprintf("%d of %d instances were made, and %s", end.Made, l.bulkCount(), why),
 		}}
 	}
+	end.Errors = l.allScoped(end.Errors)
 	return end
 }
 
@@ -132,8 +131,7 @@ func (p *provider) finishOneByOne(ctx context.Context, l launch) (providers.Fini
 		}
 	}
 
-	end := providers.Finished{Token: l.token(), Errors: slices.DeleteFunc(operationErrors(ops...), isDuplicate)}
-	l.scope(end.Errors...)
+	end := providers.Finished{Token: l.token(), Errors: l.allScoped(slices.DeleteFunc(operationErrors(ops...), isDuplicate))}
 	for _, made := range settled {
 		if made {
 			end.Made++

@@ -20,9 +20,8 @@ type provider struct {
 	oneByOne               bool
 	log                    *slog.Logger
 
-	api         *api
-	bulk        bulkLimiter
-	usedRegions usedRegions
+	api  *api
+	bulk bulkLimiter
 
 	instanceTemplates cache.Cache[resource, *computepb.InstanceProperties]
 	machineTypes      cache.Cache[resource, *computepb.MachineType]

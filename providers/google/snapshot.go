@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	compute "cloud.google.com/go/compute/apiv1"
@@ -19,27 +18,28 @@ func (p *provider) Snapshot(ctx context.Context, q providers.Query) (providers.S
 	if _, err := p.api.identity.token(ctx); err != nil {
 		return providers.Snapshot{}, err
 	}
-	for _, instance := range q.Expected {
-		p.usedRegions.add(regionOf(instance.Zone))
-	}
-	snap := providers.Snapshot{CloudAccount: p.account()}
-	snap.Finished = p.finished(ctx, q.Launches)
-
-	var err *providers.Error
-	snap.Instances, err = p.listCluster(ctx)
+	ends := p.finished(ctx, q.Launches)
+	snap, err := p.listCluster(ctx)
 	if err != nil {
 		return providers.Snapshot{}, withTask("listing instances", err)
 	}
-	for i, end := range snap.Finished {
-		if end.Made == madeUnknown {
-			snap.Finished[i].Made = countLaunched(snap.Instances, end.Token)
+	snap.CloudAccount, snap.Warnings = p.account(), unreachedWarnings(&snap, q)
+	for _, end := range ends {
+		listed := countLaunched(snap.Instances, end.Token)
+		l := q.Launches[slices.IndexFunc(q.Launches, func(l providers.Launch) bool { return l.Ownership.Launch == end.Token })]
+		if mayHideInstances(&snap, l, end.Made, listed) {
+			continue
 		}
+		if end.Made == madeUnknown {
+			end.Made = listed
+		}
+		snap.Finished = append(snap.Finished, end)
 	}
 
-	found, missing := p.lookUpAbsent(ctx, q.Expected, snap.Instances)
+	found, missing := p.lookUpAbsent(ctx, q.Expected, &snap)
 	snap.Instances = append(snap.Instances, found...)
 	p.explainLosses(ctx, &snap, q.Expected, missing)
-	snap.Offers, snap.OffersErr = p.offers(ctx, q.Templates)
+	snap.Offers, snap.OffersErr = p.offers(ctx, reachedTemplates(&snap, q.Templates))
 	return snap, nil
 }
 
@@ -62,21 +62,17 @@ func countLaunched(instances []providers.Instance, token string) (n int) {
 	return n
 }
 
-func (p *provider) listCluster(ctx context.Context) ([]providers.Instance, *providers.Error) {
-	instances, err := p.list(ctx, fmt.Sprintf("labels.%s = %q", providers.TagCluster, labelValue(p.cluster)), p.usedRegions.excludes)
-	if err == nil {
-		p.usedRegions.addListing(instances)
-	}
-	return instances, err
+func (p *provider) listCluster(ctx context.Context) (providers.Snapshot, *providers.Error) {
+	return p.list(ctx, fmt.Sprintf("labels.%s = %q", providers.TagCluster, labelValue(p.cluster)))
 }
 
-// list gives the instances that match a filter in every zone. It fails if a zone
-// cannot be reached, unless isEmpty says that the zone holds none of them.
-func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope string) bool) ([]providers.Instance, *providers.Error) {
+// list gives the instances that match a filter, and the zones that could not be reached.
+func (p *provider) list(ctx context.Context, filter string) (providers.Snapshot, *providers.Error) {
 	via := route{
 		bucket: bucket{group: listings},
 		fields: "items/*/instances(" + instanceFields + "),items/*/warning,nextPageToken,unreachables",
 	}
+	var listing providers.Snapshot
 	instances, err := call(ctx, p.api, via, compute.NewInstancesRESTClient, func(c *compute.InstancesClient) ([]providers.Instance, error) {
 		var instances []providers.Instance
 		seen := map[uint64]bool{}
@@ -87,9 +83,11 @@ func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope s
 			if err != nil {
 				return nil, err
 			}
-			if unreached := slices.DeleteFunc(unreachable(pages.Response.(*computepb.InstanceAggregatedList)), isEmpty); len(unreached) > 0 {
-				return nil, &providers.Error{Class: providers.Transient, Code: "UNREACHABLE", Message: "Google could not reach " + strings.Join(unreached, ", ")}
+			unreached, err := unreachedPlaces(pages.Response.(*computepb.InstanceAggregatedList))
+			if err != nil {
+				return nil, err
 			}
+			listing.Unreached = append(listing.Unreached, unreached...)
 			for _, scope := range scopes {
 				for _, vm := range scope.Value.GetInstances() {
 					if !seen[vm.GetId()] {
@@ -105,28 +103,22 @@ func (p *provider) list(ctx context.Context, filter string, isEmpty func(scope s
 	if isNotFound(err) {
 		err.Class = providers.Auth // It is the project that Google does not know, or will not show.
 	}
-	return instances, err
-}
-
-func unreachable(page *computepb.InstanceAggregatedList) []string {
-	unreached := slices.Clone(page.GetUnreachables())
-	for scope, list := range page.GetItems() {
-		if list.GetWarning().GetCode() == "UNREACHABLE" {
-			unreached = append(unreached, scope)
-		}
-	}
-	slices.Sort(unreached)
-	return slices.Compact(unreached)
+	slices.Sort(listing.Unreached)
+	listing.Instances, listing.Unreached = instances, slices.Compact(listing.Unreached)
+	return listing, err
 }
 
 // lookUpAbsent asks directly for the expected instances that the listing lacks.
-// One whose look-up fails is in neither result.
-func (p *provider) lookUpAbsent(ctx context.Context, expected []*providers.Instance, listed []providers.Instance) (found, missing []providers.Instance) {
+// One whose look-up fails, or whose zone is unreached, is in neither result.
+func (p *provider) lookUpAbsent(ctx context.Context, expected []*providers.Instance, snap *providers.Snapshot) (found, missing []providers.Instance) {
+	listed := snap.Instances
 	isListed := make(map[string]bool, len(listed))
 	for i := range listed {
 		isListed[listed[i].ID] = true
 	}
-	absent := slices.DeleteFunc(slices.Clone(expected), func(i *providers.Instance) bool { return isListed[i.ID] })
+	absent := slices.DeleteFunc(slices.Clone(expected), func(i *providers.Instance) bool {
+		return isListed[i.ID] || (i.Zone != "" && !snap.Reached(i.Zone))
+	})
 
 	current := make([]*providers.Instance, len(absent))
 	errs := make([]*providers.Error, len(absent))
@@ -181,11 +173,17 @@ func (p *provider) searchByID(ctx context.Context, id string) (*providers.Instan
 	if !numericID.MatchString(id) {
 		return nil, nil
 	}
-	instances, err := p.list(ctx, "id = "+id, func(string) bool { return false })
-	if i := slices.IndexFunc(instances, func(i providers.Instance) bool { return i.ID == id }); i >= 0 {
-		return &instances[i], nil
+	listing, err := p.list(ctx, "id = "+id)
+	if err != nil {
+		return nil, err
 	}
-	return nil, err
+	if i := slices.IndexFunc(listing.Instances, func(i providers.Instance) bool { return i.ID == id }); i >= 0 {
+		return &listing.Instances[i], nil
+	}
+	if len(listing.Unreached) > 0 {
+		return nil, unreachedError(listing.Unreached...)
+	}
+	return nil, nil
 }
 
 // explainLosses tells pre-emption from deletion. Only the project's operations

@@ -27,25 +27,6 @@ func TestSteadySnapshotCostsPagesOnly(t *testing.T) {
 	})
 }
 
-func TestUnreachableZone(t *testing.T) {
-	simulate(t, "", func(w *world) {
-		running := w.start(zonal, 1)
-		w.server.SetUnreachable("us-central1-a")
-		w.wantError(w.snapshotError(), providers.Transient, "UNREACHABLE")
-
-		w.server.SetUnreachable("asia-east1-a")
-		if s := w.snapshot(providers.Query{Expected: providertest.Expect(running)}); len(s.Instances) != 1 {
-			w.Errorf("with an outage elsewhere, the listing has %d instances, want 1", len(s.Instances))
-		}
-		w.wantError(w.launchError(w.request(`"launchTemplateId": "base", "zone": "asia-east1-a"`, 1)), providers.Transient, "backendError")
-		w.wantError(w.snapshotError(), providers.Transient, "UNREACHABLE") // That launch may have taken effect.
-
-		w.server.SetUnreachable("europe-west4-a")
-		w.open()
-		w.wantError(w.snapshotError(), providers.Transient, "UNREACHABLE") // A new process cannot know what is there.
-	})
-}
-
 func TestUnknownProjectProvesNoInstanceGone(t *testing.T) {
 	simulate(t, "", func(w *world) {
 		running := w.start(zonal, 1)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"cloud.google.com/go/compute/apiv1/computepb"
@@ -221,7 +222,8 @@ func (s *Server) listOperations(r request) (proto.Message, *failure) {
 		return nil, f
 	}
 	found := slices.DeleteFunc(slices.Concat(s.operations, s.preemptions(r)), func(op *operation) bool {
-		return op.project != r.project || (filter.field != "" && !filter.matches(operationFields[filter.field](op.Operation)))
+		dark := slices.Contains(s.dark, strings.TrimPrefix(op.scope, "zones/"))
+		return dark || op.project != r.project || (filter.field != "" && !filter.matches(operationFields[filter.field](op.Operation)))
 	})
 	skip, err := strconv.ParseUint(cmp.Or(r.query.Get("pageToken"), "0"), 10, 31)
 	if err != nil {
