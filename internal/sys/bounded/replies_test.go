@@ -22,7 +22,7 @@ func TestReplies(t *testing.T) {
 	const limit = 4 * MiB
 	through := Replies(sized{}, limit)
 	open := func(size int) io.ReadCloser {
-		reply, err := through.RoundTrip(httptest.NewRequest(http.MethodGet, "http://cloud.test/"+strconv.Itoa(size), nil)) //nolint:bodyclose // The caller does.
+		reply, err := through.RoundTrip(httptest.NewRequest(http.MethodGet, "http://cloud.test/"+strconv.Itoa(size), nil))
 		if err != nil {
 			t.Fatal(err)
 		}
