@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strconv"
 	"syscall"
 
@@ -13,6 +12,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/node/elim"
 	"github.com/ebroker-project/ebroker/internal/node/pci"
+	"github.com/ebroker-project/ebroker/internal/sys/pipe"
 	"github.com/ebroker-project/ebroker/internal/sys/table"
 )
 
@@ -61,7 +61,7 @@ func reportLoad(ctx context.Context, cmd *cli.Command) error {
 		asked = elim.Resources
 	}
 
-	signal.Ignore(syscall.SIGPIPE)
+	pipe.SurviveReaders()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	go func() {

@@ -58,4 +58,4 @@ func refuseArguments(ctx context.Context, cmd *cli.Command) (context.Context, er
 	return ctx, nil
 }
 
-func warn(err error) { fmt.Fprintln(os.Stderr, "ebnode: warning:", table.Text(err.Error())) }
+func warn(err error) { fmt.Fprintln(cmdline.Stderr(), "ebnode: warning:", table.Text(err.Error())) }

@@ -37,7 +37,9 @@ func watchCommand() *cli.Command {
 }
 
 func watchHost(ctx context.Context, cmd *cli.Command) error {
-	log := slog.New(slog.NewTextHandler(os.Stderr, nil))
+	cmdline.BecomeService()
+	log := slog.New(slog.NewTextHandler(cmdline.Stderr(), nil))
+	slog.SetDefault(log)
 	orphan, orphanErr := orphanWatch(cmd, log)
 	client, urlErr := metadata.NewClient(cmd.String("metadata-url"))
 	onNotice := shell(cmd, "on-notice")

@@ -45,7 +45,7 @@ func onSite(do func(context.Context, *cli.Command, *site.Site) error) cli.Action
 		if name := cmd.String("log-level"); level.UnmarshalText([]byte(name)) != nil {
 			return cmdline.Misuse(cmd, fmt.Errorf("--log-level is %q; choose from debug, info, warn, error", name))
 		}
-		return do(ctx, cmd, &site.Site{Dir: cmd.String("conf"), Getenv: os.Getenv, Log: systemd.Logger(level, cmd.Bool("json"))})
+		return do(ctx, cmd, &site.Site{Dir: cmd.String("conf"), Getenv: os.Getenv, Log: systemd.Logger(cmdline.Stderr(), level, cmd.Bool("json"))})
 	}
 }
 

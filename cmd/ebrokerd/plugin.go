@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"time"
 
 	"github.com/urfave/cli/v3"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/plugin"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
+	"github.com/ebroker-project/ebroker/internal/sys/pipe"
 )
 
 func pluginCommand() *cli.Command {
@@ -52,6 +54,9 @@ func onScripts(do func(ctx context.Context, cmd *cli.Command, dir string) (*plug
 	}
 }
 
+// replyWait is how long LSF has to read a reply. Other calls wait for the store meanwhile.
+const replyWait = 20 * time.Second
+
 func operationCommand(op scriptproto.Operation) *cli.Command {
 	return &cli.Command{
 		Name: string(op), Usage: "answer " + op.Script(),
@@ -60,7 +65,9 @@ func operationCommand(op scriptproto.Operation) *cli.Command {
 			&cli.StringFlag{Name: "scripts", Usage: "the `DIR` that holds the scripts and user_data.sh"},
 		},
 		Action: func(ctx context.Context, cmd *cli.Command) error {
-			call := plugin.Call{Operation: op, Input: cmd.String("f"), ScriptDir: cmd.String("scripts"), Getenv: os.Getenv, Stdout: os.Stdout}
+			pipe.SurviveReaders()
+			stdout := pipe.Timed{To: os.Stdout, Limit: replyWait}
+			call := plugin.Call{Operation: op, Input: cmd.String("f"), ScriptDir: cmd.String("scripts"), Getenv: os.Getenv, Stdout: stdout}
 			if call.Serve(ctx) != nil {
 				os.Exit(1) // The reason is on stdout, and LSF may read stderr with it.
 			}

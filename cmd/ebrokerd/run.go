@@ -17,13 +17,18 @@ import (
 	"github.com/ebroker-project/ebroker/internal/daemon/systemd"
 	"github.com/ebroker-project/ebroker/internal/sandbox"
 	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/sys/cmdline"
 )
 
 func runCommand() *cli.Command {
 	return &cli.Command{
-		Name:   "run",
-		Usage:  "run the daemon; SIGHUP reloads, and SIGTERM stops it and leaves hosts running",
-		Flags:  []cli.Flag{confFlag(), &cli.BoolFlag{Name: "dry-run", Usage: "say what it would do, and change nothing"}},
+		Name:  "run",
+		Usage: "run the daemon; SIGHUP reloads, and SIGTERM stops it and leaves hosts running",
+		Flags: []cli.Flag{confFlag(), &cli.BoolFlag{Name: "dry-run", Usage: "say what it would do, and change nothing"}},
+		Before: func(ctx context.Context, _ *cli.Command) (context.Context, error) {
+			cmdline.BecomeService()
+			return ctx, nil
+		},
 		Action: onSite(runDaemon),
 	}
 }
@@ -38,7 +43,7 @@ func runDaemon(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 	cfg, problems := s.Load()
 	for _, p := range problems {
 		if p.IsError() {
-			fmt.Fprintln(os.Stderr, p) // as plainly as any other cause of a failure to start
+			fmt.Fprintln(cmdline.Stderr(), p) // as plainly as any other cause of a failure to start
 		} else {
 			s.Log.Warn(p.String())
 		}

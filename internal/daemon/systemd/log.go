@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"sync"
 	"time"
 
@@ -15,9 +14,9 @@ import (
 // Logger writes one line for each record to stderr, as key=value pairs or as
 // JSON. Where stderr is the journal, a line begins with its priority and
 // leaves the time to the journal.
-func Logger(least slog.Level, asJSON bool) *slog.Logger {
+func Logger(stderr io.Writer, least slog.Level, asJSON bool) *slog.Logger {
 	toJournal, _ := journal.StderrIsJournalStream() // a garbled JOURNAL_STREAM is not ours
-	return newLogger(os.Stderr, least, asJSON, toJournal)
+	return newLogger(stderr, least, asJSON, toJournal)
 }
 
 func newLogger(w io.Writer, least slog.Level, asJSON, toJournal bool) *slog.Logger {

@@ -54,17 +54,17 @@ func Run(root *cli.Command, args []string) error {
 // Exit ends the process as an error, or nil, demands.
 func Exit(program string, err error) {
 	if err == nil {
-		os.Exit(0)
+		exit(0)
 	}
 	for line := range strings.SplitSeq(err.Error(), "\n") {
-		fmt.Fprintln(os.Stderr, program+":", table.Text(line))
+		fmt.Fprintln(Stderr(), program+":", table.Text(line))
 	}
 	// The library's own exit codes are all for wrong usage, as ours is. That of
 	// a child process is not.
 	if coder, ok := errors.AsType[cli.ExitCoder](err); ok && coder == err { //nolint:errorlint // a wrapped one is a child's
-		os.Exit(misused)
+		exit(misused)
 	}
-	os.Exit(failed)
+	exit(failed)
 }
 
 // chooseCommand is the action of a command that only holds others.
