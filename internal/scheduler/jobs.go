@@ -70,6 +70,9 @@ func (l *Jobs) SetCount(i, count int) { l.rows[i].count = narrow(count) }
 // Block sets Blocked for the job in a place.
 func (l *Jobs) Block(i int, reason string) { l.rows[i].blocked = l.texts.place(reason) }
 
+// SetReason changes the Reason of the job in a place.
+func (l *Jobs) SetReason(i int, reason string) { l.rows[i].reason = l.reasons.place(reason) }
+
 // Len counts the jobs, and not the elements of their arrays.
 func (l *Jobs) Len() int { return len(l.rows) }
 

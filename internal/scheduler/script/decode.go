@@ -20,7 +20,7 @@ func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, fals
 // decode reads an observation. If it is live, it must have every field that decides
 // whether a host is idle.
 func decode(r io.Reader, live bool, expected sizes) (*scheduler.Observation, error) {
-	d := &decoder{source: newSource(r), live: live, expected: expected, texts: map[string]string{}, hostNames: map[string]bool{}}
+	d := &decoder{source: newSource(r), live: live, expected: expected, texts: memo{}, reasons: memo{}, hostNames: map[string]bool{}}
 	o, err := d.observation()
 	if err != nil {
 		return nil, d.locate(err)
@@ -37,9 +37,9 @@ type decoder struct {
 	// leaves four times its size as garbage.
 	expected  sizes
 	hostNames map[string]bool
-	// texts are the strings met lately, so that jobs share them.
-	texts   map[string]string
-	scratch []byte
+	// texts and reasons are the strings met lately, so that jobs share them.
+	texts, reasons memo
+	scratch        []byte
 }
 
 func (d *decoder) locate(err error) error {

@@ -26,12 +26,12 @@ import (
 const whole = `{"jobs": [
   {"id": "17", "count": 100, "queue": "normal", "account": "vérif", "slots": 8, "slotsPerHost": 4,
    "memMB": 2000, "hostMemMB": 500, "gpus": 1, "exclusive": true, "select": "aws \u0026& mem>30000",
-   "same": "zone", "pendingSince": "2026-01-05T11:00:00+01:00", "blocked": "held"},
+   "same": "zone", "pendingSince": "2026-01-05T11:00:00+01:00", "blocked": "held", "user": "ann", "reason": "no\nlicence"},
   {"id": "18"}],
  "hosts": [
   {"name": "ip-10-0-0-4", "address": "10.0.0.4", "instanceId": "i-0abc", "status": "ok", "detail": "mixed",
    "slots": 4, "usedSlots": 3, "jobs": 2, "exclusive": true, "memMB": 16000, "usedMemMB": 0, "gpus": 2, "usedGpus": 1},
-  {"name": "head", "status": "closed", "jobs": 0}]}
+  {"name": "head", "status": "closed", "reason": "bad\tdisk", "jobs": 0}]}
 `
 
 var wholeWant = &scheduler.Observation{
@@ -40,6 +40,7 @@ var wholeWant = &scheduler.Observation{
 			ID: "17", Count: 100, Queue: "normal", Account: "vérif", Slots: 8, SlotsPerHost: 4,
 			MemMB: 2000, HostMemMB: 500, GPUs: 1, Exclusive: true, Select: "aws && mem>30000",
 			Same: "zone", PendingSince: time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC), Blocked: "held",
+			User: "ann", Reason: "no licence",
 		},
 		{ID: "18", Count: 1, Slots: 1},
 	}...),
@@ -48,7 +49,7 @@ var wholeWant = &scheduler.Observation{
 			Name: "ip-10-0-0-4", Address: "10.0.0.4", InstanceID: "i-0abc", Status: scheduler.OK, Detail: "mixed",
 			Slots: 4, UsedSlots: 3, Jobs: 2, Exclusive: true, MemMB: new(16000), UsedMemMB: new(0), GPUs: new(2), UsedGPUs: new(1),
 		},
-		{Name: "head", Status: scheduler.Closed},
+		{Name: "head", Status: scheduler.Closed, Reason: "bad disk"},
 	},
 }
 
@@ -77,7 +78,7 @@ func TestEveryKeyIsRead(t *testing.T) {
 		"nulls, blanks":  strings.Replace(whole, `"18"`, `"18", "count": null, "slots": 0, "gpus": "", "pendingSince": ""`, 1),
 		"strftime":       strings.Replace(whole, "+01:00", "+0100", 1),
 		"date":           strings.Replace(whole, "T11", " 11", 1),
-		"unknown keys":   strings.ReplaceAll(whole, "{", `{"user": {"jobs": [-1]}, `),
+		"unknown keys":   strings.ReplaceAll(whole, "{", `{"owner": {"jobs": [-1]}, `),
 	} {
 		t.Run(name, func(t *testing.T) {
 			if diff := cmp.Diff(wholeWant, mustDecode(t, text)); diff != "" {
@@ -286,5 +287,12 @@ func BenchmarkDecode(b *testing.B) {
 	runtime.KeepAlive(small)
 	if ours > theirs || ours > 12*tenth {
 		b.Errorf("a million jobs take %s, a tenth of them %s, and encoding/json %s", ours, tenth, theirs)
+	}
+}
+
+func TestAUserOrReasonThatCannotBeReadStopsNothing(t *testing.T) {
+	o := mustDecode(t, `{"jobs": [{"id": "1", "user": {}, "reason": ["a"]}], "hosts": [{"name": "a", "status": "ok", "jobs": 0, "reason": {}}]}`)
+	if j := o.Jobs.At(0); j != (job{ID: "1", Count: 1, Slots: 1, PendingSince: j.PendingSince}) || len(o.Hosts) != 1 {
+		t.Errorf("the job is %+v, and the hosts are %+v", j, o.Hosts)
 	}
 }

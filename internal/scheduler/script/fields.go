@@ -24,6 +24,7 @@ var jobKeys = newSchema([]field[job]{
 	{"id", func(_ *decoder, j *job, v []byte) error { j.ID = string(v); return nil }},
 	{"count", number(func(j *job, n int) { j.Count = n })},
 	{"queue", text(func(j *job) *string { return &j.Queue })},
+	{"user", text(func(j *job) *string { return &j.User })},
 	{"account", text(func(j *job) *string { return &j.Account })},
 	{"slots", number(func(j *job, n int) { j.Slots = n })},
 	{"slotsPerHost", number(func(j *job, n int) { j.SlotsPerHost = n })},
@@ -35,6 +36,7 @@ var jobKeys = newSchema([]field[job]{
 	{"same", text(func(j *job) *string { return &j.Same })},
 	{"pendingSince", readPendingSince},
 	{"blocked", text(func(j *job) *string { return &j.Blocked })},
+	{"reason", reason(func(j *job) *string { return &j.Reason })},
 })
 
 var hostKeys = newSchema([]field[host]{
@@ -43,6 +45,7 @@ var hostKeys = newSchema([]field[host]{
 	{"instanceId", func(_ *decoder, h *host, v []byte) error { h.InstanceID = string(v); return nil }},
 	{"status", readStatus},
 	{"detail", text(func(h *host) *string { return &h.Detail })},
+	{"reason", reason(func(h *host) *string { return &h.Reason })},
 	{"slots", number(func(h *host, n int) { h.Slots = n })},
 	{"usedSlots", number(func(h *host, n int) { h.UsedSlots = n })},
 	{"jobs", number(func(h *host, n int) { h.Jobs = n })},
@@ -52,6 +55,10 @@ var hostKeys = newSchema([]field[host]{
 	{"gpus", number(func(h *host, n int) { h.GPUs = &n })},
 	{"usedGpus", number(func(h *host, n int) { h.UsedGPUs = &n })},
 })
+
+// descriptive are the keys that do not say what a job needs or whether a host is
+// idle. A value of theirs that cannot be read is passed over.
+var descriptive = map[string]bool{"user": true, "reason": true}
 
 // A setter is given a value's text, which is never blank. It must copy the text to
 // keep it.
@@ -125,7 +132,7 @@ func (s schema[T]) read(d *decoder, what string, into *T, judge func(problem err
 			problem = s.fields[i].read(d, into, value)
 		}
 		seen |= 1 << i
-		if problem != nil {
+		if problem != nil && !descriptive[s.fields[i].name] {
 			err = judge(fmt.Errorf("%q: %w", s.fields[i].name, problem))
 		}
 	}
@@ -168,24 +175,40 @@ func (d *decoder) unquote(quoted jsontext.Value) []byte {
 	return bytes.TrimSpace(inner)
 }
 
-// intern shares equal strings. The table starts afresh when it is large, so
-// that strings which are all different cost no more than themselves.
-func (d *decoder) intern(value []byte) string {
+// memo keeps what is made of a value, so that equal values share it. It starts
+// afresh when it is large, so that values which all differ cost no more than themselves.
+type memo map[string]string
+
+func (m memo) get(value []byte, convert func(string) string) string {
 	const most = 1 << 14
-	s, ok := d.texts[string(value)]
+	s, ok := m[string(value)]
 	if !ok {
-		if len(d.texts) == most {
-			clear(d.texts)
+		if len(m) == most {
+			clear(m)
 		}
-		s = string(value)
-		d.texts[s] = s
+		key := string(value)
+		s = convert(key)
+		m[key] = s
 	}
 	return s
+}
+
+// intern shares equal strings.
+func (d *decoder) intern(value []byte) string {
+	return d.texts.get(value, func(s string) string { return s })
 }
 
 func text[T any](of func(*T) *string) setter[T] {
 	return func(d *decoder, into *T, value []byte) error {
 		*of(into) = d.intern(value)
+		return nil
+	}
+}
+
+// reason is text that is made one short line.
+func reason[T any](of func(*T) *string) setter[T] {
+	return func(d *decoder, into *T, value []byte) error {
+		*of(into) = d.reasons.get(value, scheduler.OneLine)
 		return nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -52,5 +53,22 @@ func (s script) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.
 	}
 	input = append(input, '\n') // The shell's read fails on a line that does not end.
 	s.program.Args, s.program.Stdin = []string{string(verb)}, input
-	return s.program.Run(ctx)
+	s.program.MaxOutput = maxReply
+	stdout, stderr, cause := s.program.Capture(ctx)
+	if ended, ok := errors.AsType[*command.Error](cause); ok && ended.ExitCode < 0 {
+		return cause // it did not end by itself, so its reply may not be whole
+	}
+	failure := func(err error) error {
+		return &command.Error{Command: s.program.Path + " " + string(verb), ExitCode: -1, Stderr: stderr, Err: err}
+	}
+	failed, err := failedHosts(stdout, hosts)
+	switch {
+	case err != nil:
+		return failure(err)
+	case len(failed) == 0:
+		return cause
+	case cause == nil:
+		cause = failure(errors.New(`its reply has them as "failed"`))
+	}
+	return &scheduler.PartialError{InstanceIDs: failed, Err: cause}
 }

@@ -56,10 +56,24 @@ func (c Command) Output(ctx context.Context) (stdout []byte, err error) {
 	return stdout, err
 }
 
+// Capture is Run, and returns stdout and the end of stderr. Unlike Output, it does
+// not wait for what the program leaves running in the background.
+func (c Command) Capture(ctx context.Context) (stdout []byte, stderr string, err error) {
+	var kept bytes.Buffer
+	stderr, err = c.run(ctx, nil, &kept)
+	return kept.Bytes(), stderr, err
+}
+
 // Stream passes stdout to read as it is printed, and discards what read leaves. What
 // was read may be trusted only if Stream returns nil. If both the program and read
 // fail, the error is the program's, which is the likelier cause.
 func (c Command) Stream(ctx context.Context, read func(stdout io.Reader) error) error {
+	_, err := c.run(ctx, read, nil)
+	return err
+}
+
+// run gives stdout to read or to keep, if either is set, and returns the end of stderr.
+func (c Command) run(ctx context.Context, read func(io.Reader) error, keep io.Writer) (string, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	if c.Timeout > 0 {
@@ -69,16 +83,20 @@ func (c Command) Stream(ctx context.Context, read func(stdout io.Reader) error) 
 	var stderr tail
 	cmd := c.prepare(ctx)
 	cmd.Stderr = &stderr
+	allowed := &allowance{limit: cmp.Or(c.MaxOutput, DefaultMaxOutput), stop: stop}
+	if keep != nil {
+		cmd.Stdout = io.MultiWriter(allowed, keep)
+	}
 	stdout, err := start(cmd, read != nil)
 	if err != nil {
-		return c.failure(cmp.Or(context.Cause(ctx), explainStart(cmd.Path, err)), "")
+		return "", c.failure(cmp.Or(context.Cause(ctx), explainStart(cmd.Path, err)), "")
 	}
 
 	var rejected error
 	if stdout != nil {
 		// A child that has left the group may hold the pipe open for ever.
 		defer context.AfterFunc(ctx, func() { _ = stdout.Close() })()
-		limited := &limitedReader{r: stdout, limit: cmp.Or(c.MaxOutput, DefaultMaxOutput), stop: stop}
+		limited := io.TeeReader(stdout, allowed)
 		rejected = read(limited)
 		if rejected != nil {
 			defer time.AfterFunc(grace, func() { stop(rejected) }).Stop()
@@ -90,9 +108,9 @@ func (c Command) Stream(ctx context.Context, read func(stdout io.Reader) error) 
 		err = nil
 	}
 	if err = cmp.Or(context.Cause(ctx), err, rejected); err != nil {
-		return c.failure(err, stderr.String())
+		return stderr.String(), c.failure(err, stderr.String())
 	}
-	return nil
+	return stderr.String(), nil
 }
 
 func (c Command) prepare(ctx context.Context) *exec.Cmd {
@@ -123,22 +141,20 @@ func start(cmd *exec.Cmd, piped bool) (stdout io.ReadCloser, err error) {
 	return stdout, cmd.Start()
 }
 
-// limitedReader stops the run when its limit is passed.
-type limitedReader struct {
-	r           io.Reader
-	read, limit int64
+// allowance counts what is written to it, and stops the run when its limit is passed.
+type allowance struct {
+	used, limit int64
 	stop        func(cause error)
 }
 
-func (l *limitedReader) Read(p []byte) (int, error) {
-	n, err := l.r.Read(p)
-	l.read += int64(n)
-	if l.read > l.limit {
-		err = fmt.Errorf("printed more than the limit of %s", size(l.limit))
-		l.stop(err)
+func (a *allowance) Write(p []byte) (int, error) {
+	a.used += int64(len(p))
+	if a.used > a.limit {
+		err := fmt.Errorf("printed more than the limit of %s", size(a.limit))
+		a.stop(err)
 		return 0, err
 	}
-	return n, err
+	return len(p), nil
 }
 
 func size(n int64) string {
