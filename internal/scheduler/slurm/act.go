@@ -1,10 +1,10 @@
 package slurm
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -31,20 +31,20 @@ type borrowed struct {
 // action is a verb in Slurm's terms. due picks the nodes that still need it.
 type action struct {
 	due func(borrowed) bool
-	do  func(*cluster, context.Context, []borrowed) error
+	do  func(*attempt, context.Context, []borrowed)
 }
 
 var actions = map[scheduler.Verb]action{
-	scheduler.Admit:   {misweighted, (*cluster).setWeights},
-	scheduler.Close:   {func(b borrowed) bool { return !b.closed() }, (*cluster).close},
-	scheduler.Open:    {func(b borrowed) bool { return b.closedByUs() }, (*cluster).open},
-	scheduler.Requeue: {func(b borrowed) bool { return !b.is("DOWN") }, (*cluster).requeue},
-	scheduler.Remove:  {func(borrowed) bool { return true }, (*cluster).remove},
+	scheduler.Admit:   {misweighted, (*attempt).admit},
+	scheduler.Close:   {func(b borrowed) bool { return !b.closed() }, (*attempt).close},
+	scheduler.Open:    {borrowed.closedByUs, (*attempt).open},
+	scheduler.Requeue: {func(b borrowed) bool { return !b.down() }, (*attempt).requeue},
+	scheduler.Remove:  {func(borrowed) bool { return true }, (*attempt).remove},
 }
 
 // Act reads the nodes first, so that it leaves alone any that an administrator has drained.
 func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []scheduler.Target) error {
-	a, ok := actions[verb]
+	action, ok := actions[verb]
 	if !ok {
 		return fmt.Errorf("%q is not something that can be done to a host", verb)
 	}
@@ -53,33 +53,12 @@ func (c *cluster) Act(ctx context.Context, verb scheduler.Verb, targets []schedu
 	if err != nil {
 		return err
 	}
-	found := identify(nodes, targets)
-	due, inUse := a.among(found), []borrowed(nil)
-	if verb == scheduler.Remove {
-		due, inUse = removable(due)
-	}
-	failure := &scheduler.PartialError{Err: a.do(c, ctx, slices.Clone(due))}
-	if failure.Err != nil {
-		// scontrol does not say which nodes it failed for.
-		if nodes, again := c.readNodes(ctx); again == nil {
-			due = a.among(identify(nodes, targetsOf(due)))
-		}
-		for _, b := range due {
-			failure.InstanceIDs = append(failure.InstanceIDs, b.InstanceID)
-		}
-	}
-	for _, b := range inUse {
-		failure.InstanceIDs = append(failure.InstanceIDs, b.InstanceID)
-		failure.Err = cmp.Or(failure.Err, fmt.Errorf("node %s is in use and lacks the feature %s%s, so it is left until it stops answering", b.name, idFeature, b.InstanceID))
-	}
-	if failure.InstanceIDs == nil {
+	a := &attempt{cluster: c, dropped: map[string]bool{}}
+	action.do(a, ctx, those(identify(nodes, targets), action.due))
+	if a.failure.InstanceIDs == nil {
 		return nil
 	}
-	return failure
-}
-
-func (a action) among(all []borrowed) []borrowed {
-	return slices.DeleteFunc(slices.Clone(all), func(b borrowed) bool { return !a.due(b) })
+	return &a.failure
 }
 
 // identify finds the targets' nodes.
@@ -126,39 +105,34 @@ func removable(hosts []borrowed) (gone, inUse []borrowed) {
 	return gone, inUse
 }
 
-func targetsOf(hosts []borrowed) (targets []scheduler.Target) {
-	for _, b := range hosts {
-		targets = append(targets, b.Target)
-	}
-	return targets
-}
-
-func (c *cluster) close(ctx context.Context, hosts []borrowed) error {
-	return c.forNodes(ctx, names(hosts), "update", "State=DRAIN", closedReason)
+func (a *attempt) close(ctx context.Context, hosts []borrowed) {
+	a.step(ctx, hosts, borrowed.closed, "update", "State=DRAIN", closedReason)
 }
 
 // open uses UNDRAIN, because RESUME would also bring back a node that is down.
-func (c *cluster) open(ctx context.Context, hosts []borrowed) error {
-	c.mu.Lock()
+func (a *attempt) open(ctx context.Context, hosts []borrowed) {
+	a.mu.Lock()
 	for _, b := range hosts {
 		if !b.is("NOT_RESPONDING") {
-			c.reopened[b.name] = time.Now()
+			a.reopened[b.name] = time.Now()
 		}
 	}
-	c.mu.Unlock()
-	return c.forNodes(ctx, names(hosts), "update", "State=UNDRAIN")
+	a.mu.Unlock()
+	a.step(ctx, hosts, func(b borrowed) bool { return !b.closedByUs() }, "update", "State=UNDRAIN")
 }
 
-func (c *cluster) setDown(ctx context.Context, hosts []borrowed) error {
-	return c.forNodes(ctx, names(hosts), "update", "State=DOWN", lostReason)
+func (a *attempt) setDown(ctx context.Context, hosts []borrowed) {
+	a.step(ctx, hosts, borrowed.down, "update", "State=DOWN", lostReason)
 }
 
 // remove first sets the nodes down, since Slurm deletes none that it thinks busy.
-func (c *cluster) remove(ctx context.Context, hosts []borrowed) error {
-	if err := c.setDown(ctx, hosts); err != nil {
-		return err
+func (a *attempt) remove(ctx context.Context, hosts []borrowed) {
+	gone, inUse := removable(hosts)
+	a.setDown(ctx, gone)
+	a.step(ctx, those(a.remaining(gone), borrowed.dynamic), func(borrowed) bool { return false }, "delete")
+	for _, b := range inUse {
+		a.fail(fmt.Errorf("node %s is in use and lacks the feature %s%s, so it is left until it stops answering", b.name, idFeature, b.InstanceID), b)
 	}
-	return c.forNodes(ctx, names(slices.DeleteFunc(hosts, func(b borrowed) bool { return !b.dynamic() })), "delete")
 }
 
 // joined is false for a node of the site's own, and for what an earlier host of the name has left.
@@ -166,15 +140,25 @@ func (b borrowed) joined() bool { return b.proven() || (b.dynamic() && b.reachab
 
 func misweighted(b borrowed) bool { return b.joined() && b.weight != baseWeight+b.Rank }
 
-func (c *cluster) setWeights(ctx context.Context, hosts []borrowed) (err error) {
+func (a *attempt) admit(ctx context.Context, hosts []borrowed) {
+	for weight, alike := range byWeight(hosts) {
+		a.step(ctx, alike, func(b borrowed) bool { return !misweighted(b) }, "update", weight)
+	}
+}
+
+// byWeight yields each setting of Weight, with the hosts that should have it.
+func byWeight(hosts []borrowed) iter.Seq2[string, []borrowed] {
 	byRank := map[int][]borrowed{}
 	for _, b := range hosts {
 		byRank[b.Rank] = append(byRank[b.Rank], b)
 	}
-	for _, rank := range slices.Sorted(maps.Keys(byRank)) {
-		err = errors.Join(err, c.forNodes(ctx, names(byRank[rank]), "update", fmt.Sprint("Weight=", baseWeight+rank)))
+	return func(yield func(string, []borrowed) bool) {
+		for _, rank := range slices.Sorted(maps.Keys(byRank)) {
+			if !yield(fmt.Sprint("Weight=", baseWeight+rank), byRank[rank]) {
+				return
+			}
+		}
 	}
-	return err
 }
 
 // trackUnweighted keeps the list of hosts that will need their weight when they join.
@@ -202,7 +186,9 @@ func (c *cluster) setWeightsOfJoined(ctx context.Context, nodes []*node) {
 		}
 	}
 	c.mu.Unlock()
-	_ = c.setWeights(ctx, action{due: misweighted}.among(joined)) // the next observation tries again
+	for weight, alike := range byWeight(those(joined, misweighted)) {
+		_ = c.forNodes(ctx, names(alike), "update", weight) // the next observation tries again
+	}
 }
 
 // batchSize keeps a list of the longest names within Linux's limit on one argument.

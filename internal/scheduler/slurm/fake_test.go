@@ -61,7 +61,7 @@ type job map[string]string
 
 var plainJob = job{
 	"JobID": "1", "State": "PENDING", "NodeList": "", "OverSubscribe": "OK", "PriorityLong": "4294901759",
-	"SubmitTime": "1700000000", "EligibleTime": "1700000000", "Dependency": "(null)", "Reason": "Resources",
+	"SubmitTime": "1700000000", "EligibleTime": "1700000000", "Dependency": "(null)", "Reason": "Resources", "UserName": "ann",
 	"Partition": "cloud", "tres-alloc": "cpu=1,mem=100M,node=1,billing=1", "NumNodes": "1", "NumTasks": "1",
 	"cpus-per-task": "1", "NTPerNode": "0", "MinCpus": "1", "Sockets": "*", "MinMemory": "100M", "MinTmpDisk": "0",
 	"ReqNodes": "", "Reservation": "(null)", "Licenses": "(null)", "Feature": "(null)",

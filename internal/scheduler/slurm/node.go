@@ -106,6 +106,8 @@ func (n *node) dynamic() bool { return n.is("DYNAMIC_NORM") }
 // on it.
 func (n *node) closed() bool { return n.is("DRAIN", "FAIL") }
 
+func (n *node) down() bool { return n.is("DOWN") }
+
 func (n *node) closedByUs() bool { return n.is("DRAIN") && strings.HasPrefix(n.reason, mark) }
 
 // listed is false for placeholders and other FUTURE nodes.
@@ -144,7 +146,8 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 		h := scheduler.Host{
 			Name: n.name, Address: n.address, InstanceID: n.instanceID,
 			Status: n.status(justOpened), Detail: strings.ToLower(strings.Replace(strings.Join(n.state, "+"), "+DYNAMIC_NORM", "", 1)),
-			Slots: n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
+			Reason: n.shownReason(),
+			Slots:  n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
 			MemMB: &n.memMB, UsedMemMB: &n.usedMemMB, GPUs: &n.gpus, UsedGPUs: &n.usedGPUs,
 		}
 		if n.busy() {

@@ -33,13 +33,14 @@ const (
 	fieldSubmitted
 	fieldEligible
 	fieldDependency
+	fieldUser
 	fieldReason
 	jobFields
 )
 
 var jobFieldNames = [jobFields]string{
 	"JobID", "State", "NodeList", "OverSubscribe", "ArrayJobID", "ArrayTaskID",
-	"PriorityLong", "SubmitTime", "EligibleTime", "Dependency", "Reason",
+	"PriorityLong", "SubmitTime", "EligibleTime", "Dependency", "UserName", "Reason",
 }
 
 func squeueArgs(s settings) []string {
@@ -61,6 +62,7 @@ type queue struct {
 	now           time.Time
 
 	pending []pending
+	labels  labels
 	// started counts the elements of each array that have started, and so count against
 	// its throttle.
 	started map[string]int
@@ -80,12 +82,15 @@ type pending struct {
 	count           int
 	since           int64
 	exclusive       bool
-	blocked         string
+	// label is an index into the queue's labels.
+	label   int32
+	blocked string
 }
 
 func newQueue(m *requestReader, nodes []*node) *queue {
 	q := &queue{
 		requestReader: m, nodes: make(map[string]*node, len(nodes)), now: time.Now(),
+		labels:  labels{places: map[label]int32{}},
 		started: map[string]int{}, throttles: map[string]int{}, oneNode: map[string]bool{},
 	}
 	for _, n := range nodes {
@@ -147,6 +152,7 @@ func (q *queue) add(record string) error {
 func (q *queue) addPending(f *[jobFields]string, requestText string) {
 	id := strings.Clone(f[fieldID])
 	p := pending{request: q.requestReader.request(requestText), id: id, name: id, count: 1, exclusive: f[fieldSharing] == q.requestReader.exclusiveWord}
+	p.label = q.labels.place(f[fieldUser], f[fieldReason])
 	submitted, timeErr := strconv.ParseInt(f[fieldSubmitted], 10, 64)
 	eligible, _ := strconv.ParseInt(f[fieldEligible], 10, 64) // a held job has none
 	p.since = max(submitted, eligible)
@@ -258,6 +264,7 @@ func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 			job = *p.spread
 		}
 		job.ID, job.Count, job.Blocked = p.name, p.count, p.blocked
+		job.User, job.Reason = q.labels.all[p.label].user, q.labels.all[p.label].reason
 		job.Exclusive = job.Exclusive || p.exclusive
 		if p.since > 0 {
 			job.PendingSince = time.Unix(p.since, 0)
