@@ -1,7 +1,6 @@
 package lsf
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -124,7 +123,9 @@ func sameInstance(reported, id string) bool {
 	return strings.EqualFold(reported, id) || strings.Contains(reported, "/")
 }
 
-func (s listedHost) closed() bool      { return strings.EqualFold(s.entry.Detail, "closed_Adm") }
+func closedByBadmin(h scheduler.Host) bool { return strings.EqualFold(h.Detail, "closed_Adm") }
+
+func (s listedHost) closed() bool      { return closedByBadmin(s.entry) }
 func (s listedHost) unavailable() bool { return s.entry.Status == scheduler.Unavailable }
 
 // close skips the hosts that are already closed, so that an administrator's comment
@@ -151,47 +152,6 @@ func (a *action) forgetClosures(hosts []listedHost) {
 	}
 }
 
-// control runs badmin, and then checks that each host is closed or open, as asked.
-func (a *action) control(ctx context.Context, operation, comment string, hosts []listedHost, closed bool) error {
-	if len(hosts) == 0 {
-		return nil // with no name, badmin would act on this host
-	}
-	var failure error
-	for chunk := range slices.Chunk(namesOf(hosts), perCommand) {
-		failure = cmp.Or(failure, a.command("badmin", append([]string{operation, "-C", comment}, chunk...)...).Run(ctx))
-	}
-	now, err := a.batchHosts(ctx)
-	if err != nil {
-		return cmp.Or(failure, err)
-	}
-	after := map[string]scheduler.Host{}
-	for _, h := range now {
-		after[h.Name] = h
-	}
-	var unconfirmed []listedHost
-	for _, s := range hosts {
-		var listed bool
-		s.entry, listed = after[s.entry.Name]
-		switch {
-		case !listed:
-		case s.unavailable() && !s.closed():
-			unconfirmed = append(unconfirmed, s) // bhosts shows "unavail" whether or not it is closed
-		case s.closed() != closed:
-			a.fail(s.Target, cmp.Or(failure, fmt.Errorf("it is %s after badmin %s", s.entry.Detail, operation)))
-		}
-	}
-	if failure == nil {
-		return nil
-	}
-	marked, err := a.marked(ctx, unconfirmed)
-	for _, s := range unconfirmed {
-		if slices.ContainsFunc(marked, func(m listedHost) bool { return m.InstanceID == s.InstanceID }) != closed {
-			a.fail(s.Target, failure)
-		}
-	}
-	return err
-}
-
 func namesOf(hosts []listedHost) []string {
 	names := make([]string, len(hosts))
 	for i, s := range hosts {
@@ -203,34 +163,9 @@ func namesOf(hosts []listedHost) []string {
 // marked gives the hosts that we closed, going by the comment in bhosts -l.
 func (a *action) marked(ctx context.Context, hosts []listedHost) ([]listedHost, error) {
 	hosts = slices.DeleteFunc(slices.Clone(hosts), func(s listedHost) bool { return !s.closed() && !s.unavailable() })
-	marks := map[string]bool{}
-	for chunk := range slices.Chunk(namesOf(hosts), perCommand) {
-		read := func(r *bufio.Reader) error { return readMarks(r, marks) }
-		if err := a.list(ctx, nil, read, "bhosts", append([]string{"-l"}, chunk...)...); err != nil {
-			return nil, err
-		}
-		for _, name := range chunk {
-			if _, shown := marks[key(name)]; !shown {
-				return nil, fmt.Errorf("bhosts -l does not show %s: %w", name, errCut)
-			}
-		}
+	comments, err := a.comments(ctx, namesOf(hosts))
+	if err != nil {
+		return nil, err
 	}
-	return slices.DeleteFunc(hosts, func(s listedHost) bool { return !marks[key(s.entry.Name)] }), nil
-}
-
-// readMarks notes, for each host that bhosts -l shows, whether it has our mark.
-func readMarks(r *bufio.Reader, marks map[string]bool) error {
-	var host string
-	return eachLine(r, func(line string) error {
-		switch fields := strings.Fields(line); {
-		case strings.HasPrefix(line, "HOST ") && len(fields) == 2:
-			host = key(fields[1])
-			marks[host] = false
-		case host == "":
-			return unexpectedError{line}
-		case slices.ContainsFunc(fields, func(f string) bool { return strings.Trim(f, `"`) == closeMark }):
-			marks[host] = true
-		}
-		return nil
-	})
+	return slices.DeleteFunc(hosts, func(s listedHost) bool { return !comments[key(s.entry.Name)].ours }), nil
 }

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
 // incurableReason matches the pending reasons that no new host would clear. Any
@@ -23,6 +25,18 @@ var incurableReason = regexp.MustCompile(`(?i)` + strings.Join([]string{
 }, "|"))
 
 var hostCount = regexp.MustCompile(`: \d+ hosts?$`)
+
+// pendingReason is LSF's reasons, without the number of hosts that each applies to.
+func pendingReason(reasons string) string {
+	var kept []string
+	for reason := range strings.SplitSeq(reasons, ";") {
+		reason = hostCount.ReplaceAllString(strings.TrimSpace(reason), "")
+		if reason != "" {
+			kept = append(kept, reason)
+		}
+	}
+	return scheduler.OneLine(strings.Join(kept, "; "))
+}
 
 // blocked says why a new host would not start such a job, going by LSF's word.
 // hosts has the keys of the cluster's hosts.

@@ -111,13 +111,13 @@ func TestCapturesOfShortAnswers(t *testing.T) {
 		check(t, err)
 		equal(t, name, want)
 	}
-	marks := map[string]bool{}
-	check(t, readMarks(reader(capture(t, volclava+"bhosts-l.txt")), marks))
+	comments := map[string]comment{}
+	check(t, readComments(reader(capture(t, volclava+"bhosts-l.txt")), comments))
 	closed := capture(t, volclava+"bhosts-l-closed.txt")
-	check(t, readMarks(reader(closed), marks))
-	equal(t, marks, map[string]bool{"head": false, "c1": false})
-	check(t, readMarks(reader(strings.Replace(closed, "idle, returning", closeMark, 1)), marks))
-	equal(t, marks["c1"], true)
+	check(t, readComments(reader(closed), comments))
+	equal(t, fmt.Sprint(comments), "map[c1:{false idle, returning} head:{false }]")
+	check(t, readComments(reader(strings.Replace(closed, "idle, returning", closeMark, 1)), comments))
+	equal(t, comments["c1"].ours, true)
 
 	equal(t, badField.FindStringSubmatch(capture(t, volclava+"bjobs-o-unsupported.txt"))[1], "JOBINDEX")
 	for _, answer := range strings.Split(capture(t, volclava+"unsupported-options.txt"), "$ ")[1:] {

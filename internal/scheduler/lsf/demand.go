@@ -86,6 +86,7 @@ func (r *rationing) grant(w *run) (granted int, why string) {
 func (r *rationing) resolveClass(k *class) {
 	j := &k.like
 	k.resolved = true
+	j.User, j.Reason = k.user, pendingReason(k.reasons)
 	j.Blocked = cmp.Or(r.blocked(&k.request, r.hosts), j.Blocked)
 	if r.limits.queues[k.queue].inactive {
 		j.Blocked = cmp.Or(j.Blocked, "its queue is inactive")

@@ -25,7 +25,7 @@ func checkShapes(t *testing.T, f *fake, cfg *config.Config, cases []shaped) {
 	for i, c := range cases {
 		f.submit(&c.job)
 		c.want.ID, c.want.Count, c.want.Queue, c.want.PendingSince = fmt.Sprint(i+1), 1, c.job.queue, submitTime
-		c.want.Slots = c.job.slots
+		c.want.Slots, c.want.User, c.want.Reason = c.job.slots, c.job.user, "Job slot limit reached"
 		want = append(want, c.want)
 	}
 	equal(t, observe(t, cfg).Jobs.Unpack(), want)
@@ -199,7 +199,8 @@ func TestTenLicencesAreDemandForTen(t *testing.T) {
 		equal(t, verdicts(o)[3:5], []string{"4 x1 it waits for silent, of which 0 are free for it and the jobs ahead of it", "5 x1"})
 		demand := slices.DeleteFunc(o.Jobs.Unpack()[5:], func(j scheduler.Job) bool { return strings.Contains(j.Blocked, "waits for vcs") })
 		equal(t, len(demand), 10)
-		equal(t, demand[9], scheduler.Job{ID: "15", Count: 1, Queue: "normal", Slots: 1, Select: "10>0"}, cmpopts.IgnoreTypes(time.Time{}))
+		want := scheduler.Job{ID: "15", Count: 1, Queue: "normal", User: "alice", Slots: 1, Select: "10>0", Reason: "Job slot limit reached"}
+		equal(t, demand[9], want, cmpopts.IgnoreTypes(time.Time{}))
 	})
 }
 

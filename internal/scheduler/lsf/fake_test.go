@@ -85,6 +85,8 @@ type fakeHost struct {
 	comment string
 	// dead is a host that has gone, whether or not its status shows it yet.
 	dead bool
+	// badmin fails and gives up at a host that stops it, and one that expires goes just as it is run.
+	stopsBadmin, expires bool
 }
 
 type fakeJob struct {

@@ -180,13 +180,18 @@ func (f *fake) longJobs(ids []string) (r reply) {
 }
 
 func (f *fake) badmin(operation, comment string, names []string) (r reply) {
+	f.hosts = slices.DeleteFunc(f.hosts, func(h *fakeHost) bool { return h.expires })
 	if slices.ContainsFunc(names, func(name string) bool { return f.host(name) == nil }) {
 		return badHost
 	}
 	for _, name := range names {
-		if h := f.host(name); operation == "hopen" && h.status == "unavail" {
+		switch h := f.host(name); {
+		case h.stopsBadmin:
+			return refusal(r.Stderr + "Close <" + name + "> ...... Host control failed.: Internal library error")
+		case operation == "hopen" && h.status == "unavail":
 			r = refusal("Open <" + name + "> ...... Host control failed.: Slave batch daemon internal error")
-		} else {
+		default:
+			r.Stderr += "Close <" + name + "> ...... done\n"
 			h.closed, h.comment = operation == "hclose", comment
 		}
 	}

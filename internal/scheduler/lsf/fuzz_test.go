@@ -99,6 +99,6 @@ func FuzzTables(f *testing.F) {
 		_, _ = readUsers(reader(text))
 		_, _ = readThrottles(reader(text))
 		_, _ = readClusterName(reader(text))
-		_ = readMarks(reader(text), map[string]bool{})
+		_ = readComments(reader(text), map[string]comment{})
 	})
 }

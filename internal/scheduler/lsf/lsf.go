@@ -79,13 +79,14 @@ func (p *policy) application(name string) config.Application {
 	return config.Application{}
 }
 
-// Observe runs eight commands at most. Running jobs are read too, since they
-// say what is left of each host and of each limit.
+// Observe runs eight commands at most, and one for each thousand closed hosts. Running
+// jobs are read too, since they say what is left of each host and of each limit.
 func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	hosts, err := c.hosts(ctx)
 	if err != nil {
 		return nil, err
 	}
+	c.explainClosures(ctx, hosts)
 	machines, err := c.machines(ctx)
 	if err != nil {
 		return nil, err

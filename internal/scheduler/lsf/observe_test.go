@@ -42,7 +42,7 @@ func TestHosts(t *testing.T) {
 		equal(t, o.Hosts[1:], []scheduler.Host{
 			{Name: "Full", InstanceID: "i-1", Status: "ok", Detail: "closed_Full", Slots: 4, UsedSlots: 4, Jobs: 2, MemMB: mem, UsedMemMB: new(350), UsedGPUs: new(2)},
 			{Name: "alone", InstanceID: "i-2", Status: "ok", Detail: "closed_Excl", Slots: 4, UsedSlots: 1, Jobs: 1, Exclusive: true, MemMB: mem},
-			{Name: "shut", Status: "closed", Detail: "closed_Adm", Slots: 4, MemMB: mem, UsedMemMB: new(0), UsedGPUs: new(0)},
+			{Name: "shut", Status: "closed", Detail: "closed_Adm", Reason: "closed_Adm", Slots: 4, MemMB: mem, UsedMemMB: new(0), UsedGPUs: new(0)},
 		})
 		equal(t, o.Jobs.Len(), 0)
 	})
@@ -177,7 +177,7 @@ func TestTheLongFormIsUnwrapped(t *testing.T) {
 	f.can("bjobs -u all -UF", refusal("bjobs: invalid option -- 'U'"))
 	f.can("bjobs -u all -l", reply{Stdout: wrapped.String()})
 	equal(t, observe(t, testConfig()).Jobs.Unpack(), []scheduler.Job{{
-		ID: "1", Count: 1, Queue: "normal", Slots: 4, SlotsPerHost: 4, HostMemMB: 256, PendingSince: submitTime,
+		ID: "1", Count: 1, Queue: "normal", User: "alice", Reason: "Job slot limit reached", Slots: 4, SlotsPerHost: 4, HostMemMB: 256, PendingSince: submitTime,
 		Select: "awshost && mem > 100 && ncpus > 2 && tmp > 30",
 	}})
 }

@@ -143,8 +143,11 @@ func (a *action) trackJobs(ctx context.Context, hosts map[string]listedHost, lea
 		unread = slices.DeleteFunc(slices.Sorted(maps.Keys(found)), func(id string) bool { return leaving[id] != nil || found[id].terminate })
 	}
 	rerunnable, err := a.rerunnable(ctx, unread)
-	if err != nil {
-		return nil, err
+	for _, id := range unread {
+		if _, shown := rerunnable[id]; !shown {
+			a.fail(found[id].from.Target, cmp.Or(err, fmt.Errorf("bjobs %s does not show job %s: %w", unformatted, id, errCut)))
+			delete(found, id) // it is not touched while it may be rerunnable
+		}
 	}
 	statuses := map[string]string{}
 	for id, j := range found {

@@ -2,8 +2,8 @@ package lsf
 
 import (
 	"bufio"
+	"cmp"
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -20,10 +20,10 @@ func isRerunnable(line string) bool { return rerunnableMark.MatchString(line) }
 // isInteractive reads a job's first line. Such a job cannot be requeued.
 func isInteractive(header string) bool { return interactiveMark.MatchString(header) }
 
-// rerunnable says which of some jobs LSF would rerun, from their long form. It
-// fails unless it has learned that of each.
-func (c *cluster) rerunnable(ctx context.Context, ids []string) (map[string]bool, error) {
-	verdicts := map[string]bool{}
+// rerunnable says which of some jobs LSF would rerun, from their long form. Beside
+// an error, it has those of which that was learned.
+func (c *cluster) rerunnable(ctx context.Context, ids []string) (verdicts map[string]bool, err error) {
+	verdicts = map[string]bool{}
 	read := func(r *bufio.Reader) error {
 		var header string
 		return eachLine(r, func(line string) error {
@@ -36,14 +36,7 @@ func (c *cluster) rerunnable(ctx context.Context, ids []string) (map[string]bool
 		})
 	}
 	for chunk := range slices.Chunk(ids, perCommand) {
-		if err := c.list(ctx, nil, read, "bjobs", append([]string{unformatted}, chunk...)...); err != nil {
-			return nil, err
-		}
+		err = cmp.Or(err, c.list(ctx, nil, read, "bjobs", append([]string{unformatted}, chunk...)...))
 	}
-	for _, id := range ids {
-		if _, shown := verdicts[id]; !shown {
-			return nil, fmt.Errorf("bjobs %s does not show job %s: %w", unformatted, id, errCut)
-		}
-	}
-	return verdicts, nil
+	return verdicts, err
 }
