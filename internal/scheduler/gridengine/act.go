@@ -131,49 +131,75 @@ func (h *host) closedByUs() []string {
 // close records on each host which queues it is about to disable, so that open does
 // not enable those that an administrator disabled.
 func (c *cluster) close(ctx context.Context, hosts []*host) error {
-	marks := map[string][]string{}
+	hosts = slices.DeleteFunc(slices.Clone(hosts), (*host).closed)
+	cause := c.editMarks(ctx, "-mattr", hosts, (*host).closingMark)
+	if cause != nil {
+		hosts = c.whereDone(ctx, hosts, func(h *host) bool { return h.values[closedResource] == h.closingMark() })
+	}
 	var instances []string
 	for _, h := range hosts {
-		enabled := h.enabled()
-		for _, q := range enabled {
+		for _, q := range h.enabled() {
 			instances = append(instances, q+"@"+h.name)
 		}
-		if len(enabled) > 0 {
-			queues := slices.Compact(slices.Sorted(slices.Values(append(enabled, h.closedByUs()...))))
-			mark := strings.Join(queues, ":")
-			marks[mark] = append(marks[mark], h.name)
-		}
 	}
-	if err := c.change(ctx, "qconf", markOptions("-mattr", marks)...); err != nil {
-		return err
-	}
-	return c.change(ctx, "qmod", with(instances, "-d")...)
+	return cmp.Or(cause, c.change(ctx, "qmod", with(instances, "-d")...))
+}
+
+// closingMark names the queues that we have disabled, or are about to.
+func (h *host) closingMark() string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(append(h.enabled(), h.closedByUs()...)))), ":")
 }
 
 func (c *cluster) open(ctx context.Context, hosts []*host) error {
-	marks := map[string][]string{}
 	var instances []string
 	for _, h := range hosts {
-		for _, in := range h.instances {
-			if in.is("d") && slices.Contains(h.closedByUs(), in.queue) {
-				instances = append(instances, in.queue+"@"+h.name)
-			}
-		}
-		if mark := h.values[closedResource]; mark != "" {
-			marks[mark] = append(marks[mark], h.name)
-		}
+		instances = append(instances, h.disabledByUs()...)
 	}
-	if err := c.change(ctx, "qmod", with(instances, "-e")...); err != nil {
-		return err
+	cause := c.change(ctx, "qmod", with(instances, "-e")...)
+	if cause != nil {
+		hosts = c.whereDone(ctx, hosts, func(h *host) bool { return len(h.disabledByUs()) == 0 })
 	}
-	return c.change(ctx, "qconf", markOptions("-dattr", marks)...)
+	return cmp.Or(cause, c.editMarks(ctx, "-dattr", hosts, func(h *host) string { return h.values[closedResource] }))
 }
 
-func markOptions(option string, marks map[string][]string) (options []string) {
-	for _, mark := range slices.Sorted(maps.Keys(marks)) {
-		options = append(options, with(marks[mark], option, "exechost", "complex_values", closedResource+"="+mark)...)
+// disabledByUs lists queue instances, as "queue@host".
+func (h *host) disabledByUs() (instances []string) {
+	for _, in := range h.instances {
+		if in.is("d") && slices.Contains(h.closedByUs(), in.queue) {
+			instances = append(instances, in.queue+"@"+h.name)
+		}
 	}
-	return options
+	return instances
+}
+
+// whereDone follows a step that has failed. It reads the hosts again, and gives those
+// that the step worked for all the same. If they cannot be read, that is none.
+func (c *cluster) whereDone(ctx context.Context, hosts []*host, done func(*host) bool) (passed []*host) {
+	after, err := c.readHosts(ctx)
+	if err != nil {
+		return nil
+	}
+	for _, h := range hosts {
+		if now := after.sameAs(h); now != nil && now.hasID(h.id()) && done(now) {
+			passed = append(passed, now)
+		}
+	}
+	return passed
+}
+
+// editMarks runs qconf once for each mark. It goes on after a host that it fails
+// for, but not to its next option.
+func (c *cluster) editMarks(ctx context.Context, option string, hosts []*host, markOf func(*host) string) (cause error) {
+	byMark := map[string][]string{}
+	for _, h := range hosts {
+		if mark := markOf(h); mark != "" {
+			byMark[mark] = append(byMark[mark], h.name)
+		}
+	}
+	for _, mark := range slices.Sorted(maps.Keys(byMark)) {
+		cause = cmp.Or(cause, c.change(ctx, "qconf", with(byMark[mark], option, "exechost", "complex_values", closedResource+"="+mark)...))
+	}
+	return cause
 }
 
 // with puts options before their operands. With no operand, there is nothing to do.

@@ -67,6 +67,22 @@ func TestRequeueDeletesNothingInDoubt(t *testing.T) {
 	expect(t, "the changes when the host is opened", reopened.changes(), "qmod -rj 7")
 }
 
+func TestAHostThatCannotBeClosedKeepsNoOtherFromBeingRequeued(t *testing.T) {
+	bad := hostWith("bad", left(idResource, "i-2"), queueWith("cloud.q", "", "8"))
+	f := fake{hosts: bad + ours(queueWith("cloud.q", "d", "7"))}
+	f.tamper = func(line string, output io.Reader) (io.Reader, error) {
+		switch {
+		case strings.HasPrefix(line, "qconf -mattr"):
+			return output, errors.New("denied")
+		case line == "qmod -rj 7":
+			f.hosts = bad + ours(queueWith("cloud.q", "d"))
+		}
+		return output, nil
+	}
+	both := []scheduler.Target{{Name: "bad", InstanceID: "i-2"}, hostOne[0]}
+	expectFailed(t, f.cluster(site()).Act(t.Context(), scheduler.Requeue, both), "denied", "i-2")
+}
+
 func TestAChangeThatDoesNotTakeIsAFailure(t *testing.T) {
 	for _, verb := range []scheduler.Verb{scheduler.Close, scheduler.Open, scheduler.Remove} {
 		f := fake{hosts: ours(left(closedResource, "alone.q"), queueWith("cloud.q", ""), queueWith("alone.q", "d"))}

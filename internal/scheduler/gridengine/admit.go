@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sys/command"
@@ -71,11 +73,35 @@ func (c *cluster) admit(ctx context.Context, targets []scheduler.Target, failed 
 	if err := c.change(ctx, "qconf", l.placeOptions(created)...); err != nil {
 		return err
 	}
+	return c.addSubmitHosts(ctx, created, failed)
+}
+
+// addSubmitHosts judges a failure by the list of submit hosts, since qconf goes on
+// after a host that it fails for.
+func (c *cluster) addSubmitHosts(ctx context.Context, targets []scheduler.Target, failed *outcome) error {
 	var names []string
-	for _, t := range created {
+	for _, t := range targets {
 		names = append(names, t.Name)
 	}
-	return c.change(ctx, "qconf", forEach("-as", names)...)
+	cause := c.change(ctx, "qconf", forEach("-as", names)...)
+	if cause == nil {
+		return nil
+	}
+	var listed []byte
+	read := func(out io.Reader) (err error) {
+		listed, err = io.ReadAll(out)
+		return err
+	}
+	if c.run(ctx, read, "qconf", "-ss") != nil {
+		return cause
+	}
+	added := newNameSet(strings.Fields(string(listed)))
+	for _, t := range targets {
+		if !added.has(t.Name) {
+			failed.fail(t, cause)
+		}
+	}
+	return nil
 }
 
 // admitted is the entry that has a target's ID and its name. A name may resolve to

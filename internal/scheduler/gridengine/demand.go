@@ -21,6 +21,8 @@ type need struct {
 	// routes are the ways in which it could run. They are nil if no template is large
 	// enough, so that the job does not use up limits that other jobs could use.
 	routes []*route
+	// example is the number of the job whose pending reason stands for them all, if any.
+	example string
 }
 
 // route is a queue, and the templates on whose hosts a job could run in it.
@@ -46,7 +48,7 @@ type placement struct {
 }
 
 func (l *layout) need(r *request, placeholder *host) *need {
-	n := &need{job: scheduler.Job{Slots: 1}, owner: r.owner, project: r.project}
+	n := &need{job: scheduler.Job{Slots: 1, User: r.owner}, owner: r.owner, project: r.project}
 	f := &placement{layout: l, request: r, asked: map[string]string{}, placeholder: placeholder}
 	if len(r.hardQueues) > 0 {
 		n.job.Queue, _, _ = strings.Cut(r.hardQueues[0], "@")

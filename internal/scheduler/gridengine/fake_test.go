@@ -102,6 +102,7 @@ type fake struct {
 	global, hosts            string
 	jobs, future, details    string
 	quotas, reservations     string
+	queues                   string
 
 	// tamper may replace a command's output, or fail it.
 	tamper func(line string, output io.Reader) (io.Reader, error)
@@ -135,6 +136,8 @@ func (f *fake) output(line string) string {
 		return document("qquota_result", f.quotas)
 	case program == "qrstat":
 		return document("qrstat", f.reservations)
+	case strings.Contains(line, " -explain "):
+		return document("job_info", f.queues)
 	case strings.Contains(line, " -j "):
 		return document("detailed_job_info", f.details)
 	case strings.HasSuffix(line, "-s ha"):

@@ -162,35 +162,6 @@ func (j *entry) obstacle() string {
 	return ""
 }
 
-// detail is what only qstat -j shows of a job.
-type detail struct {
-	// throttle is its -tc, and reservation its -ar. Each is 0 where there is none.
-	throttle, reservation int
-}
-
-// readDetails leaves out the jobs that have gone meanwhile.
-func (c *cluster) readDetails(ctx context.Context, numbers []string) (map[string]*detail, error) {
-	details := map[string]*detail{}
-	if len(numbers) == 0 {
-		return details, nil
-	}
-	d := &detail{}
-	return details, c.run(ctx, func(out io.Reader) error {
-		return scan(out, func(e *element) error {
-			switch string(e.name) {
-			case "JB_job_number":
-				d = &detail{}
-				details[e.text()] = d
-			case "JB_ja_task_concurrency":
-				d.throttle = count(e.text())
-			case "JB_ar":
-				d.reservation = count(e.text())
-			}
-			return nil
-		}, "detailed_job_info", "unknown_jobs")
-	}, "qstat", "-xml", "-j", strings.Join(numbers, ","))
-}
-
 // anyReservation reports whether the cluster has an advance reservation.
 func (c *cluster) anyReservation(ctx context.Context) (found bool, err error) {
 	err = c.run(ctx, func(out io.Reader) error {

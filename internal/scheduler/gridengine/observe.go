@@ -3,6 +3,7 @@ package gridengine
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -12,6 +13,9 @@ import (
 // maxDetails is how many jobs qstat -j is asked about. It prints all that is
 // known of each, their environment included.
 const maxDetails = 1000
+
+// maxExamples is how many kinds of job are given a pending reason, besides arrays.
+const maxExamples = 100
 
 // backlog is the pending jobs, with what is needed to apply limits to them.
 type backlog struct {
@@ -24,7 +28,7 @@ type backlog struct {
 	isArray         map[string]bool
 }
 
-// Observe takes nine commands at most, whatever the number of jobs and hosts.
+// Observe takes ten commands at most, whatever the number of jobs and hosts.
 func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	l, hosts, err := c.readLayout(ctx)
 	if err != nil {
@@ -32,9 +36,12 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	}
 	placeholder := hosts.withID(placeholderID)
 	o := &scheduler.Observation{Hosts: make([]scheduler.Host, 0, len(hosts.hosts))}
+	explanations := c.readExplanations(ctx, hosts.hosts)
 	for _, h := range hosts.hosts {
 		if h != placeholder {
-			o.Hosts = append(o.Hosts, l.observed(h))
+			seen := l.observed(h)
+			seen.Reason = h.reason(seen.Status, explanations)
+			o.Hosts = append(o.Hosts, seen)
 		}
 	}
 	b, err := c.readBacklog(ctx, l, placeholder)
@@ -105,17 +112,33 @@ func (b *backlog) add(j *entry, n *need) {
 	b.needs = append(b.needs, n)
 }
 
+// chooseExamples gives the first job of each need that is no array and may start now.
+func (b *backlog) chooseExamples(future map[string]bool) (numbers []string) {
+	for i, n := range b.needs {
+		if n == nil || n.example != "" {
+			continue
+		}
+		if number, _, _ := strings.Cut(b.jobs.ID(i), "."); !future[number] && !b.isArray[number] {
+			n.example, numbers = number, append(numbers, number)
+		}
+		if len(numbers) == maxExamples {
+			break
+		}
+	}
+	return numbers
+}
+
 // limit blocks, or cuts down, the jobs that something other than hosts holds back.
 func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 	future := map[string]bool{}
 	if err := c.readJobs(ctx, func(j *entry) { future[j.number] = true }, "-s", "ha"); err != nil {
 		return err
 	}
-	numbers := b.arrays
+	numbers := slices.Concat(b.arrays, b.chooseExamples(future))
 	if reserved, err := c.anyReservation(ctx); err != nil {
 		return err
 	} else if reserved {
-		numbers = append(numbers, b.singles...)
+		numbers = slices.Compact(slices.Sorted(slices.Values(append(numbers, b.singles...))))
 	}
 	details, err := c.readDetails(ctx, numbers)
 	if err != nil {
@@ -131,9 +154,15 @@ func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 			continue
 		}
 		number, _, _ := strings.Cut(b.jobs.ID(i), ".")
+		d := details[number]
+		if d != nil {
+			b.jobs.SetReason(i, d.reason)
+		} else if example := details[n.example]; example != nil && !future[number] {
+			b.jobs.SetReason(i, example.reason)
+		}
 		var granted int
 		var reason string
-		switch d := details[number]; {
+		switch {
 		case future[number]:
 			reason = "its start time has not come"
 		case d != nil && d.reservation != 0:

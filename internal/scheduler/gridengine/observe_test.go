@@ -57,6 +57,7 @@ func TestARequestBecomesDemand(t *testing.T) {
 			if want.Queue == "" {
 				want.Queue = "cloud.q"
 			}
+			want.User = "ann"
 			if diff := cmp.Diff([]job{want}, observe(t, f.cluster(site())).Jobs.Unpack()); diff != "" {
 				t.Error(diff)
 			}
@@ -205,11 +206,11 @@ func TestHostsAreRead(t *testing.T) {
 	want := []scheduler.Host{
 		{
 			Name: "busy", InstanceID: "i-1", Status: scheduler.OK, Detail: "cloud.q:a alone.q:S", Slots: 8, UsedSlots: 2, Jobs: 2,
-			MemMB: new(4000), UsedMemMB: new(1001), GPUs: new(2), UsedGPUs: new(1),
+			Reason: "cloud.q is in alarm (a)", MemMB: new(4000), UsedMemMB: new(1001), GPUs: new(2), UsedGPUs: new(1),
 		},
 		{Name: "taken", Status: scheduler.OK, Slots: 4, UsedSlots: 1, Jobs: 1, Exclusive: true},
 		{Name: "alone", Status: scheduler.OK, Detail: "cloud.q:S", Slots: 4, UsedSlots: 2, Jobs: 1, Exclusive: true},
-		{Name: "closed", Status: scheduler.Closed, Detail: "cloud.q:d alone.q:E", Slots: 4},
+		{Name: "closed", Status: scheduler.Closed, Detail: "cloud.q:d alone.q:E", Reason: "alone.q is in error (E); cloud.q is disabled (d)", Slots: 4},
 		{Name: "at-night", Status: scheduler.OK, Detail: "cloud.q:d alone.q:D", Slots: 4},
 		{Name: "lost", Status: scheduler.Unavailable, Detail: "cloud.q:du", Slots: 4, UsedSlots: 1, Jobs: 1},
 		{Name: "new", Status: scheduler.Unavailable},
@@ -219,7 +220,7 @@ func TestHostsAreRead(t *testing.T) {
 	}
 }
 
-// busyFake makes an observation run every command that it has.
+// busyFake makes an observation run every command that it cannot do without.
 func busyFake(jobs int) *fake {
 	f := &fake{more: "{\nname set\nenabled TRUE\nlimit users @staff to slots=9\n}\n", hosts: hostWith("h", queueWith("cloud.q", "", "1"))}
 	f.jobs = pending(1, tag("tasks", "1-9:1"))
@@ -229,15 +230,16 @@ func busyFake(jobs int) *fake {
 	return f
 }
 
-func TestAnObservationTakesNineCommandsAndReadsHostsFirst(t *testing.T) {
+func TestAnObservationTakesTenCommandsAndReadsHostsFirst(t *testing.T) {
 	for _, jobs := range []int{1, 500} {
 		f := busyFake(jobs)
+		f.hosts += hostWith("sick", left(idResource, "i-1"), queueWith("cloud.q", "E"))
 		observe(t, f.cluster(site()))
 		var programs []string
 		for _, line := range f.ran {
 			programs = append(programs, strings.Fields(line)[0])
 		}
-		expect(t, "the commands", strings.Join(programs, " "), "qconf qconf qconf qhost qstat qstat qrstat qstat qquota")
+		expect(t, "the commands", strings.Join(programs, " "), "qconf qconf qconf qhost qstat qstat qstat qrstat qstat qquota")
 	}
 }
 

@@ -1,6 +1,7 @@
 package gridengine
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -32,8 +33,10 @@ func (c *cluster) isRequeued(before, after *host) bool {
 // It names jobs and not queue instances, since qmod -rq skips a parallel job whose
 // first task is on another host.
 func (c *cluster) vacate(ctx context.Context, hosts []*host, mustLeave func(h *host, job string) bool) error {
-	if err := c.close(ctx, hosts); err != nil {
-		return err // on an open host a requeued job could start again, and then be deleted below
+	cause := c.close(ctx, hosts)
+	if cause != nil {
+		// On an open host a requeued job could start again, and then be deleted below.
+		hosts = c.whereDone(ctx, hosts, (*host).closed)
 	}
 	again := map[string]bool{}
 	for _, h := range hosts {
@@ -43,12 +46,10 @@ func (c *cluster) vacate(ctx context.Context, hosts []*host, mustLeave func(h *h
 			}
 		}
 	}
-	if err := c.change(ctx, "qmod", with(slices.Sorted(maps.Keys(again)), "-rj")...); err != nil {
-		return err
-	}
+	requeueErr := c.change(ctx, "qmod", with(slices.Sorted(maps.Keys(again)), "-rj")...)
 	after, err := c.readHosts(ctx)
 	if err != nil {
-		return err
+		return cmp.Or(cause, requeueErr, err)
 	}
 	doomed := map[string]bool{}
 	for _, h := range hosts {
@@ -57,12 +58,13 @@ func (c *cluster) vacate(ctx context.Context, hosts []*host, mustLeave func(h *h
 			continue
 		}
 		for _, id := range remainingJobs(h, now) {
-			if mustLeave(now, id) {
+			// After a failure, a job that has stayed may yet be rerunnable.
+			if mustLeave(now, id) && (requeueErr == nil || !again[id]) {
 				doomed[id] = true
 			}
 		}
 	}
-	return c.change(ctx, "qdel", with(slices.Sorted(maps.Keys(doomed)), "-f")...)
+	return cmp.Or(cause, requeueErr, c.change(ctx, "qdel", with(slices.Sorted(maps.Keys(doomed)), "-f")...))
 }
 
 // remainingJobs lists the jobs that two readings of a host both have.
