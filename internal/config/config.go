@@ -173,6 +173,8 @@ type Timing struct {
 	TTL    time.Duration // LSB_RC_EXTERNAL_HOST_MAX_TTL; 0 means never
 	// AbnormalSoft and AbnormalHard are LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME; 0 means never.
 	AbnormalSoft, AbnormalHard time.Duration
+	// IdleSet says that the site has chosen the idle time itself.
+	IdleSet bool
 	// AbnormalHardSet says that the site has chosen the hard limit itself.
 	AbnormalHardSet bool
 	RequeueBuffer   time.Duration // LSB_RC_REQUEUE_BUFFER

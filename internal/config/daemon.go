@@ -41,6 +41,8 @@ func (l *loader) setsHardLimit() bool {
 	return hard.set()
 }
 
+func (l *loader) setsIdleTime() bool { return l.settings.get("LSB_RC_EXTERNAL_HOST_IDLE_TIME").set() }
+
 func sizeUnit(s setting) string {
 	unit := s.keyword("kb", "mb", "gb", "tb", "pb", "eb", "k", "m", "g", "t", "p", "e")
 	// LSF applies KB only to limits, and then reads a requirement in MB, the default.

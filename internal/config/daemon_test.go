@@ -48,6 +48,7 @@ func TestEverySetting(t *testing.T) {
 	cfg := files{"ebrokerd.conf": everySetting}.load(t)
 	equal(t, cfg.Timing, config.Timing{
 		Query: 15 * time.Second, Update: 500 * time.Millisecond, TTL: 2 * time.Hour, AbnormalSoft: 30 * time.Second, AbnormalHard: 5 * time.Minute, AbnormalHardSet: true,
+		IdleSet:       true,
 		RequeueBuffer: 45 * time.Second, RequestDelay: 3 * time.Minute, CleanDelay: 4 * time.Minute, Dispatch: 6 * time.Minute,
 		Ledger: 48 * time.Hour,
 	})

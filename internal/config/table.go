@@ -42,6 +42,7 @@ func (c *Config) table() []tableRow {
 		keyRow("LSB_RC_QUERY_INTERVAL", &t.Query, periodOr(30*second, second), forPlugin),
 		keyRow("LSB_RC_UPDATE_INTERVAL", &t.Update, periodOr(0, second), forPlugin|zeroIsUnset),
 		keyRow("LSB_RC_EXTERNAL_HOST_IDLE_TIME", &t.Idle, durationOr(hour, minute), forPlugin),
+		derivedRow("whether the site sets LSB_RC_EXTERNAL_HOST_IDLE_TIME", &t.IdleSet, (*loader).setsIdleTime, forPlugin),
 		keyRow("LSB_RC_EXTERNAL_HOST_MAX_TTL", &t.TTL, durationOr(0, minute), forPlugin),
 		pairRow("LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME", &t.AbnormalSoft, &t.AbnormalHard, abnormalTimes, forPlugin),
 		derivedRow("whether the site sets a hard limit in LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME", &t.AbnormalHardSet, (*loader).setsHardLimit, forPlugin),

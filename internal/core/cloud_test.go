@@ -47,9 +47,9 @@ type machine struct {
 	providers.Instance
 	template *templates.Template
 	// joinsAt is zero for one that never boots.
-	visibleAt, joinsAt time.Time
-	admitted, joined   bool
-	account            string
+	visibleAt, joinsAt, endedAt time.Time
+	admitted, joined, worked    bool
+	account                     string
 	// cut says that the scheduler cannot reach it, and cutAt when it first could not.
 	cut   bool
 	cutAt time.Time
@@ -97,6 +97,9 @@ func (c *cloud) launch(l providers.Launch) (result providers.Launched, err error
 		fault = none // a cloud knows its token before it looks at the request
 	}
 	if !repeat && fault.takesEffect() {
+		if e := c.broken.refusal(l); e != nil {
+			return result, e
+		}
 		pools, made := c.fill(l)
 		if made < l.Min {
 			return result, &providers.Error{Class: providers.Capacity, Code: "SoldOut", Pool: l.Pools[0]}
@@ -157,6 +160,7 @@ func (c *cloud) add(l providers.Launch, pool templates.Pool) *machine {
 		m.joinsAt = c.now.Add(c.boot)
 	}
 	c.machines = append(c.machines, m)
+	c.broken.afflict(m, c.now)
 	return m
 }
 
@@ -198,6 +202,11 @@ func (c *cloud) snapshot(q providers.Query) (s providers.Snapshot, err error) {
 
 func (c *cloud) terminate(instances []providers.Instance, allowed []string) (failures []*providers.Error) {
 	for _, m := range c.machines {
+		if c.broken.is(cannotEnd, m) && slices.ContainsFunc(instances, func(in providers.Instance) bool { return in.ID == m.ID }) {
+			return []*providers.Error{{Class: providers.Auth, Code: "Denied"}}
+		}
+	}
+	for _, m := range c.machines {
 		if c.terminateFault.takesEffect() && m.account == c.account && slices.ContainsFunc(instances, func(in providers.Instance) bool { return in.ID == m.ID }) {
 			m.fair = m.fair || slices.Contains(allowed, m.ID)
 			c.end(m, providers.Gone)
@@ -214,6 +223,6 @@ func (c *cloud) end(m *machine, state providers.State) {
 		c.queue.Vanish(c.now, m.ID)
 	}
 	if m.State != providers.Gone {
-		m.State = state
+		m.State, m.endedAt = state, c.now
 	}
 }

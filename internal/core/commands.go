@@ -100,11 +100,11 @@ func (c Hold) apply(s *step) {
 	s.reply(Reply{Err: err, Template: name})
 }
 
-// Release lifts the holds on a template.
-type Release struct{ Template string }
+// Release lifts the holds on a template, a provider or the class of a pending job.
+type Release struct{ Name string }
 
 func (c Release) apply(s *step) {
-	name, n, err := s.Release(c.Template)
+	name, n, err := s.Release(c.Name)
 	s.reply(Reply{Err: err, Template: name, Count: n})
 }
 

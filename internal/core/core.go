@@ -69,11 +69,11 @@ func (c *Core) Step(now time.Time, events ...Event) Result {
 func (c *Core) replan(now time.Time) {
 	for c.fleet.NeedsPlan() {
 		c.plan = c.planner.Plan(c.fleet.Stock(), now)
-		orders := c.plan.Orders
+		decision := c.plan.Decision
 		if c.DryRun {
-			orders = nil
+			decision.Orders = nil
 		}
-		c.fleet.Apply(c.plan.Claims, orders)
+		c.fleet.Apply(decision)
 	}
 }
 

@@ -88,7 +88,7 @@ func TestNoSingleRecordKeepsTheCoreFromRunning(t *testing.T) {
 			w.overwrite(store.Entry{Kind: kind, Key: key, Value: value})
 			w.now = epoch.Add(24 * time.Minute)
 			w.start()
-			w.step(core.Resume{}, core.Release{Template: "one"})
+			w.step(core.Resume{}, core.Release{Name: "one"})
 			w.submit(scheduler.Job{}, time.Minute)
 			w.run(30 * time.Second)
 		})
@@ -138,7 +138,7 @@ func TestTemplatesThatCannotBeListedAreNotRemoved(t *testing.T) {
 	w.configure(cfg)
 	w.run(time.Minute)
 	w.wantStates("")
-	w.step(core.Release{Template: "one"})
+	w.step(core.Release{Name: "one"})
 	w.run(2 * time.Minute)
 	w.wantStates("allocated allocated")
 }

@@ -75,7 +75,7 @@ func TestALinkThatIsDownForHoursCostsNoJob(t *testing.T) {
 	w.run(3 * time.Hour)
 	w.start()
 	w.run(3 * time.Hour)
-	w.wantWhy("2", "a/one is held (the link to its hosts seems to be down)")
+	w.wantWhy("2", "a/one is held until 06:02:10 (the link to its hosts seems to be down)")
 	if trials := w.cloud("a").made - 8; trials < 30 || trials > 36 {
 		t.Errorf("%d hosts were tried in 36 request delays", trials)
 	}
@@ -194,8 +194,10 @@ func TestALaunchWithNoOutcomeCoversItsDemandForAWhileOnly(t *testing.T) {
 	w.wantFinished(1)
 }
 
-func TestThreeLaunchesThatNeverJoinHoldTheirTemplateForLongerEachTime(t *testing.T) {
-	w := started(t, site(template("a", "one", 0, 5, 1)))
+func TestLaunchesThatNeverJoinHoldTheirTemplateForLongerEachTime(t *testing.T) {
+	one := template("a", "one", 0, 5, 1)
+	one.Pools = one.Pools[:1]
+	w := started(t, site(one))
 	w.boot = queue.Never
 	w.submit(scheduler.Job{}, time.Minute)
 	w.run(2 * time.Hour)

@@ -288,7 +288,7 @@ func (m *model) recover() {
 	m.Heal(nil)
 	m.cut(false, m.machines()...)
 	m.run(5 * time.Minute) // a twin's last launch comes to light
-	m.step(core.Resume{}, core.Release{Template: "large"})
+	m.step(core.Resume{}, core.Release{Name: "large"})
 	if m.layout.budget.PerDay != nil {
 		m.layout.budget.PerDay = new(1e6) // or the jobs could take months
 		m.configure(m.layout.site([3]int{2, 1, 0}, 0, true))

@@ -97,6 +97,9 @@ func values(v any) (n int) {
 		if v["admitted"] == true && v["removed"] == true {
 			n-- // these two flags of format 1 are one stage
 		}
+		if v["because"] == "its launches have failed" {
+			n -= 5 // format 1's count of strikes has gained the fields that make it a hold
+		}
 		for _, part := range v {
 			n += values(part)
 		}

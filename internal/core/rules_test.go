@@ -42,6 +42,7 @@ func (w *world) hardLimitAllows(m *machine) bool {
 
 // checkJob lets a job end early only for the cloud, --force, or the rules above.
 func (w *world) checkJob(e queue.Event) {
+	w.noteWork(e)
 	if e.Kind != queue.Lost && e.Kind != queue.Requeued {
 		return
 	}

@@ -79,6 +79,8 @@ type world struct {
 	piecemeal bool
 	// distort, if set, may change each observation.
 	distort func(*scheduler.Observation)
+	// broken is what is wrong for good, if anything.
+	broken breakage
 	// trace, if set, is told what happens.
 	trace func(format string, args ...any)
 }
@@ -152,7 +154,7 @@ func site(ts ...*templates.Template) *config.Config {
 // newWorld returns one whose daemon has not been started.
 func newWorld(t reporter, cfg *config.Config, hideIDs bool) *world {
 	w := &world{t: t, now: epoch, cfg: cfg, disk: &disk{}, boot: time.Minute, ceilings: map[string]int{}, asked: map[string]bool{}, trace: func(string, ...any) {}}
-	w.queue = queue.NewCore(queue.Options{HideIDs: hideIDs, Watch: w.checkJob})
+	w.queue = queue.NewCore(queue.Options{HideIDs: hideIDs, Watch: w.checkJob, Unfit: w.closes(joinsClosed), Prolog: w.closes(prologFails)})
 	for _, p := range cfg.Providers {
 		w.clouds = append(w.clouds, &cloud{world: w, name: p.Name, account: "ours", room: -1, soldOut: map[string]bool{}, accepted: map[string][]*machine{}})
 	}
@@ -317,6 +319,9 @@ func (w *world) unknown(m *machine) bool {
 }
 
 func (w *world) act(c fleet.ActCall) error {
+	if c.Verb == scheduler.Close && slices.ContainsFunc(c.Hosts, func(h scheduler.Target) bool { return w.broken.is(cannotClose, w.machine(h.InstanceID)) }) {
+		return errors.New("one of them cannot be closed")
+	}
 	if w.actFault.takesEffect() {
 		for _, h := range c.Hosts {
 			if m := w.machine(h.InstanceID); m != nil && c.Verb == scheduler.Admit {
@@ -409,7 +414,7 @@ func (w *world) catchUp() {
 				m.joined = true
 				w.trace("%s joins", m.ID)
 				w.queue.Join(w.now, scheduler.Target{
-					Name: w.disguise.name(m), Address: m.Address, InstanceID: m.ID, Account: m.Ownership.Account, Shape: m.shape(), Template: m.template,
+					Name: w.disguise.name(m), Address: m.Address, InstanceID: m.ID, Account: w.accountOnJoining(m), Shape: m.shape(), Template: m.template,
 				})
 			}
 		}
@@ -443,7 +448,7 @@ func (w *world) machine(id string) *machine {
 func (w *world) submit(job scheduler.Job, runTime time.Duration) {
 	w.jobs++
 	job.ID = strconv.Itoa(w.jobs)
-	if err := w.queue.Submit(w.now, queue.Job{Job: job, RunTime: runTime}); err != nil {
+	if err := w.queue.Submit(w.now, queue.Job{Job: job, RunTime: runTime, NeverStarts: w.broken.user != "" && job.User == w.broken.user}); err != nil {
 		w.t.Fatalf("submitting: %v", err)
 	}
 }

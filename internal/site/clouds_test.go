@@ -3,6 +3,7 @@ package site_test
 import (
 	"maps"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
+	"github.com/ebroker-project/ebroker/mqtt"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -109,14 +111,15 @@ mount.nfs: Connection timed out
 		w.windsDown(2 * time.Minute)
 
 		var consoles []string
-		for _, e := range w.errors(providers.Timeout) {
+		timeouts := slices.DeleteFunc(w.errors(providers.Timeout), func(e mqtt.Error) bool { return e.Code != "HostTimeout" })
+		for _, e := range timeouts {
 			if e.Console != "" {
 				w.mentions("a console", e.Console, "mount.nfs: Connection timed out")
 				between(w, "its length", len(e.Console), 1, 4096)
 				consoles = append(consoles, e.Console)
 			}
 		}
-		equal(w, "time-outs, and those with a console", [2]int{len(w.errors(providers.Timeout)), len(consoles)}, [2]int{8, 3})
+		equal(w, "time-outs, and those with a console", [2]int{len(timeouts), len(consoles)}, [2]int{8, 3})
 		for _, secret := range secrets {
 			if strings.Contains(strings.Join(consoles, "")+w.log.String(), secret) {
 				w.Errorf("%q is in an error or in the log", secret)

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
@@ -48,12 +49,12 @@ func TestFailureBootLoop(t *testing.T) {
 		}
 		w.start()
 		w.submit(2, time.Minute)
-		w.within(3*hostTimeout+3*time.Minute, "the jobs run", w.running(2))
+		w.within(hostTimeout+3*time.Minute, "the jobs run", w.running(2))
 
-		w.mentions("the hold", w.template("small").HeldBecause, "3 launches in a row", "never joined")
+		w.mentions("the hold", w.template("small").HeldBecause, "did not join")
 		equal(w, "the hosts", w.byTemplate(), counts{"fallback": 2})
 		w.windsDown(10 * time.Minute)
-		equal(w, "instances made", w.cloud.Created(), 3*2+2)
+		equal(w, "instances made", w.cloud.Created(), 2+2)
 	})
 }
 
@@ -69,9 +70,9 @@ func TestFailureUselessHost(t *testing.T) {
 				w.small.Slots, w.batch.disguise = 16, disguise
 				w.start()
 				job := w.submitJob(scheduler.Job{MemMB: 64_000}, time.Minute)
-				w.within(time.Hour, "buying stops", func() bool { return w.template("small").HeldBecause != "" })
-				between(w, "instances made", w.cloud.Created(), 1, 3)
-				w.mentions("why it pends", w.why(job), "small is held", "started no job")
+				w.within(time.Hour, "buying stops", func() bool { return len(w.errors(faults.ClassJob)) > 0 })
+				equal(w, "instances made", w.cloud.Created(), 2)
+				w.mentions("why it pends", w.why(job), "are set aside until", "stood unused")
 
 				w.pass(12 * time.Hour)
 				between(w, "instances made in half a day", w.cloud.Created(), 1, 10)

@@ -91,6 +91,6 @@ func TestAWeightedHostWithLessMemoryThanPromisedIsNotBoughtInEachPlan(t *testing
 		equal(w, "instances made", w.cloud.Created(), 1)
 		w.mentions("why the job pends", w.why(large), "small gave a host that is too small for it")
 
-		w.within(2*time.Hour, "the template is held", func() bool { return strings.Contains(w.why(large), "launches in a row failed") })
+		w.within(2*time.Hour, "the job is set aside", func() bool { return strings.Contains(w.why(large), "are set aside until 0") })
 	})
 }

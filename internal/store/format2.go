@@ -7,6 +7,15 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 )
 
+func toFormat2(ctx context.Context, b Backend) error {
+	for _, step := range []migration{hostsToFormat2, holdsToFormat2, launchesToFormat2} {
+		if err := step(ctx, b); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // hostsToFormat2 turns the flags of format 1's hosts into the states that replaced them.
 func hostsToFormat2(ctx context.Context, b Backend) error {
 	var converted []Entry
@@ -70,7 +79,7 @@ func hostToFormat2(value []byte) ([]byte, error) {
 func (o object) flagToState(flag string, to object, key, state string) {
 	if string(o[flag]) == "true" {
 		delete(o, flag)
-		to[key] = json.RawMessage(`"` + state + `"`)
+		to[key] = quote(state)
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 type migration func(ctx context.Context, b Backend) error
 
 // migrations has one for each format before the current, oldest first.
-var migrations = [Format - 1]migration{hostsToFormat2}
+var migrations = [Format - 1]migration{toFormat2}
 
 // Upgrade brings a back end of an earlier format to the current one. keep is
 // told first, to make a copy. Any other back end is left for [Open] to judge.

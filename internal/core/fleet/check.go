@@ -17,12 +17,12 @@ const largestCount = 10_000_000
 // Check refuses a provider with no name.
 func (p *Provider) Check() error { return require(p.Name != "", "it has no name") }
 
-// Check refuses a hold on nothing.
-func (h *Hold) Check() error { return require(h.Provider != "", "it names no provider") }
-
-// Check refuses a count that could never have been reached.
-func (s *Strikes) Check() error {
-	return require(s.Failures >= 0 && s.Holds >= 0 && s.Holds <= largestCount, "its counts are out of range")
+// Check refuses a hold on nothing, or with a count that could never have been reached.
+func (h *Hold) Check() error {
+	return errors.Join(
+		require(h.Provider != "" || h.OnJobs(), "it names no provider"),
+		require(min(h.Failures, h.Together) >= 0 && h.Failures <= largestCount, "its counts are out of range"),
+	)
 }
 
 // Check refuses a host that could not be looked after. Its instance is then found again by its tags.

@@ -159,18 +159,15 @@ func (t *cloudTable) configure(cfg *config.Config, opened []Opened) (changed map
 	return changed
 }
 
-// remove drops those that match, and returns them.
-func (t *cloudTable) remove(match func(*cloud) bool) (removed []*cloud) {
-	for _, c := range t.all {
-		if match(c) {
-			removed = append(removed, c)
+// remove drops those that match.
+func (t *cloudTable) remove(match func(*cloud) bool) {
+	t.all = slices.DeleteFunc(t.all, func(c *cloud) bool {
+		if !match(c) {
+			return false
 		}
-	}
-	if removed != nil {
-		t.all = slices.DeleteFunc(t.all, match)
-		t.dropped = append(t.dropped, removed...)
-	}
-	return removed
+		t.dropped = append(t.dropped, c)
+		return true
+	})
 }
 
 func (t *cloudTable) flush(c *Changes) {

@@ -107,10 +107,9 @@ func (f *Fleet) releaseMoved(provider string) {
 	f.holds.release(func(h *Hold) bool { return h.Provider == provider && h.Class != ClassAdmin })
 }
 
-// releaseCured lifts the holds, and clears the strikes, that a new
-// configuration has cured or left with nothing to hold. retry says whether a
-// provider deserves another try: at a reload each does, and at a start only
-// one whose settings have changed.
+// releaseCured lifts the holds that a new configuration has cured or left with
+// nothing to hold. retry says whether a provider deserves another try: at a
+// reload each does, and at a start only one whose settings have changed.
 func (f *Fleet) releaseCured(retry func(provider string) bool) {
 	replaced := func(provider, templateID, versionID string) bool {
 		v := f.templates.current(provider, templateID)
@@ -118,11 +117,13 @@ func (f *Fleet) releaseCured(retry func(provider string) bool) {
 	}
 	f.holds.release(func(h *Hold) bool {
 		switch {
+		case h.Provider == "":
+			return false
 		case f.clouds.find(h.Provider) == nil:
 			return true
 		case h.TemplateID != "" && f.templateRemoved(h.Provider, h.TemplateID):
 			return true
-		case h.Class == ClassAdmin || h.Class == faults.ClassLink:
+		case h.Class == ClassAdmin || h.Class == faults.ClassLink || h.Class == faults.ClassReturn:
 			return false
 		case h.Class == providers.Auth:
 			return true // credentials are no part of the configuration, so they may always have been mended
@@ -133,9 +134,7 @@ func (f *Fleet) releaseCured(retry func(provider string) bool) {
 		}
 		return replaced(h.Provider, h.TemplateID, h.Version)
 	})
-	for _, s := range inOrder(f.holds.strikes) {
-		if replaced(s.Provider, s.TemplateID, s.Version) || (s.TemplateID == "" && (retry(s.Provider) || f.clouds.find(s.Provider) == nil)) {
-			f.holds.clearStrikes(s.Provider, s.TemplateID)
-		}
-	}
+	// A wide hold may stand for templates that have changed, and a class of job may have a new one.
+	f.holds.makeDue(func(h *Hold) bool { return h.TemplateID == "" && h.rule().proof != noProof && retry(h.Provider) })
+	f.holds.makeDue(func(h *Hold) bool { return h.Class == faults.ClassJob && retry(h.Provider) })
 }

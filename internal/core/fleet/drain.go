@@ -15,6 +15,7 @@ const triesBeforeEviction = 3
 // drain starts a host's return. A booting host has nothing to drain, and goes
 // once an observation shows that it has not joined meanwhile.
 func (f *Fleet) drain(h *host, cause Cause, reason string) {
+	f.blameCause(h, cause, reason)
 	switch h.State {
 	case Booting:
 		h.setCause(cause, reason)

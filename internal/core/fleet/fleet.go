@@ -55,14 +55,18 @@ type Fleet struct {
 	twins     twinWatch
 	// shortestTimer is the least limit that the review under way has held a stored time against.
 	shortestTimer time.Duration
-	// onTrial are the providers whose link the last plan took to be up, and
-	// trialPlannedIn is the last observation for which there was such a plan.
-	onTrial        []string
-	trialPlannedIn int
+	// failures are still to be judged, and evidence says that this step has news of hosts.
+	failures []*failure
+	evidence bool
+	// unused are the hosts that the review under way has found the scheduler to leave unused.
+	unused []*host
+	// jobTrials are the hosts on which the last plan tries a class of job.
+	jobTrials map[*host]scheduler.Class
 	// damaged are the stored records that the first step is to set aside.
 	damaged []Damaged
-	// claims are the last plan's.
-	claims []Claim
+	// claims and offered are the last plan's.
+	claims  []Claim
+	offered []Offered
 }
 
 // New rebuilds a fleet from its records. [Fleet.Start] must be the first input
@@ -77,7 +81,7 @@ func New(id Identity, r Records) *Fleet {
 		book:      money.NewBook(r.Spending),
 		damaged:   r.Damaged,
 	}
-	f.holds = newHoldTable(&f.agenda, r.Holds, r.Strikes)
+	f.holds = newHoldTable(&f.agenda, r.Holds)
 	f.permits = newPermitTable(&f.agenda)
 	f.launches.agenda = &f.agenda
 	if r.Control != nil {
@@ -109,8 +113,8 @@ func (f *Fleet) Begin(now time.Time) {
 	f.errors.SetTime(now)
 }
 
-// Expire ends the holds, and the waits for launches, whose time has come. It
-// follows a step's inputs, and precedes its plan.
+// Expire ends the holds, and the waits for launches, whose time has come, and
+// judges what the step's inputs have shown. It follows them, and precedes the plan.
 func (f *Fleet) Expire() {
 	f.expireStartup()
 	f.holds.expire()
@@ -121,6 +125,7 @@ func (f *Fleet) Expire() {
 	for _, l := range f.launches.all {
 		f.expireLaunch(l)
 	}
+	f.judge()
 }
 
 // Finish ends a step. The changes must be committed before any call is made,

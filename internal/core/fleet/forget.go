@@ -9,7 +9,7 @@ import (
 
 // forget drops what nothing needs any more, and names the records to delete.
 func (f *Fleet) forget() (dropped []Ref) {
-	dropped = append(f.forgetHosts(), f.launches.forgetFinished()...)
+	dropped = append(f.forgetHosts(), f.launches.forgetFinished(f.holds.onTrial)...)
 	if len(dropped) > 0 {
 		f.templates.forgetUnused(f.hosts.all, f.launches.all)
 	}
@@ -45,14 +45,12 @@ func (f *Fleet) forgetHosts() (dropped []Ref) {
 // forgetClouds drops each removed provider that has nothing left to look after.
 // Its holds go sooner, with its last live host.
 func (f *Fleet) forgetClouds() {
-	f.holds.release(func(h *Hold) bool { return f.dispensable(f.clouds.get(h.Provider)) })
+	f.holds.release(func(h *Hold) bool { return h.Provider != "" && f.dispensable(f.clouds.get(h.Provider)) })
 	unneeded := func(c *cloud) bool {
 		return c.retired && len(c.hosts) == 0 && !c.inFlight &&
 			!slices.ContainsFunc(f.launches.all, func(l *launch) bool { return l.cloud == c })
 	}
-	for _, c := range f.clouds.remove(unneeded) {
-		f.holds.clearStrikes(c.Name, "")
-	}
+	f.clouds.remove(unneeded)
 }
 
 // longestStep is how far back any policy's StepValue looks.

@@ -1,9 +1,13 @@
 package fleet
 
 import (
+	"crypto/sha256"
+	"fmt"
 	"strings"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -14,190 +18,155 @@ const (
 	ClassOffers providers.Class = "offers" // the availability query's; it holds no launch
 )
 
-// longestHold caps a hold that grows each time.
-const longestHold = 6 * time.Hour
-
-// Hold keeps launches from a provider, a template or a pool.
+// Hold keeps launches from a provider, a template or a pool, or from a class of job.
 type Hold struct {
+	// Provider is empty where a class of job is held everywhere.
 	Provider string `json:"provider"`
 	// TemplateID and Version are empty where every template is held.
 	TemplateID string `json:"templateId,omitempty"`
 	Version    string `json:"version,omitempty"`
 	// Pool is the scope, where only some pools are held.
 	Pool templates.Pool `json:"pool,omitzero"`
+	// Together, if set, limits it to jobs that need at least so many new hosts at once.
+	Together int `json:"together,omitempty"`
+	// Jobs, if set, limits it to one class of job.
+	Jobs scheduler.Class `json:"jobs,omitzero"`
 
 	Class providers.Class `json:"class"`
 	// Because is the cloud's code, or a few words.
 	Because string `json:"because"`
+	// Since is the time of the failure, and Failures counts those in a row.
+	Since    time.Time `json:"since,omitzero"`
+	Failures int       `json:"failures,omitempty"`
 	// Until is zero for a hold that no timer ends.
 	Until time.Time `json:"until,omitzero"`
+	// Suspect says that the evidence is too thin to stop a launch.
+	Suspect bool `json:"suspect,omitempty"`
+	// Trial is the token of the launch that is to show whether the fault is over.
+	Trial string `json:"trial,omitempty"`
 
-	// A hold on the link says Since when it is down, how many hosts became
-	// unreachable then, and when a trial host may next be launched.
-	Since     time.Time `json:"since,omitzero"`
-	Witnesses int       `json:"witnesses,omitempty"`
-	TrialAt   time.Time `json:"trialAt,omitzero"`
+	// Age is how long the hosts that failed had been in the cluster.
+	Age time.Duration `json:"age,omitempty"`
+	// Witnesses is how many hosts became unreachable, for a hold on the link.
+	Witnesses int `json:"witnesses,omitempty"`
+}
+
+// HoldStage is a stage of a hold's life.
+type HoldStage string
+
+// The stages.
+const (
+	// Suspected is the last choice, and is still bought where nothing like it is for sale.
+	Suspected HoldStage = "suspect"
+	// InForce is not bought.
+	InForce HoldStage = "held"
+	// Due is tried with one host, as soon as a job would use one.
+	Due HoldStage = "due"
+	// OnTrial waits to see how that host does.
+	OnTrial HoldStage = "trial"
+	// Lapsed stops nothing. It is remembered, so that the next failure counts as a repeat.
+	Lapsed HoldStage = "lapsed"
+)
+
+// Stage is the hold's at a time.
+func (h *Hold) Stage(now time.Time) HoldStage {
+	ended := !h.Until.IsZero() && !now.Before(h.Until)
+	switch {
+	case h.Trial != "":
+		return OnTrial
+	case ended && (h.Suspect || !h.rule().tried):
+		return Lapsed
+	case ended:
+		return Due
+	case h.Suspect:
+		return Suspected
+	}
+	return InForce
 }
 
 // Key is unique among holds.
 func (h *Hold) Key() string {
-	return strings.Join([]string{h.Provider, h.TemplateID, h.Pool.Location, h.Pool.Type, string(h.Pool.Market), string(h.Class)}, "\x1f")
+	key := strings.Join([]string{h.Provider, h.TemplateID, h.Pool.Location, h.Pool.Type, string(h.Pool.Market), string(h.Class)}, "\x1f")
+	if h.Together > 0 {
+		key += fmt.Sprint("\x1f", h.Together)
+	}
+	if h.OnJobs() {
+		key += fmt.Sprintf("\x1f%x", sha256.Sum256(fmt.Appendf(nil, "%#v", h.Jobs))) // a select[] can be longer than a store's keys
+	}
+	return key
 }
 
-// Covers reports whether the hold keeps a template from one of its pools.
+// OnJobs reports whether it is limited to one class of job.
+func (h *Hold) OnJobs() bool { return h.Jobs != scheduler.Class{} }
+
+// Covers reports whether one of a template's pools is in the hold's scope.
 func (h *Hold) Covers(t *templates.Template, pool templates.Pool) bool {
-	return h.Class != ClassOffers && h.Provider == t.Provider &&
-		(h.TemplateID == "" || h.TemplateID == t.ID) && h.Pool.Covers(pool)
+	return h.Class != ClassOffers && h.covers(t.Provider, t.ID, pool)
 }
 
-// Strikes counts the failures in a row of a template's launches or, with no
-// TemplateID, of a provider's permission to launch.
-type Strikes struct {
-	Provider   string `json:"provider"`
-	TemplateID string `json:"templateId,omitempty"`
-	Version    string `json:"version,omitempty"`
-	Failures   int    `json:"failures"`
-	// Holds is how many the failures have led to, and HeldAt the last one's start.
-	Holds  int       `json:"holds,omitempty"`
-	HeldAt time.Time `json:"heldAt,omitzero"`
+func (h *Hold) covers(provider, templateID string, pool templates.Pool) bool {
+	return h.Provider == provider && (h.TemplateID == "" || h.TemplateID == templateID) && h.Pool.Covers(pool)
 }
 
-// Key is unique among counts of strikes.
-func (s *Strikes) Key() string { return s.Provider + "\x1f" + s.TemplateID }
-
-// holdTable holds the holds, and the strikes that lead to them.
-type holdTable struct {
-	*agenda
-	// delay is the request delay.
-	delay   time.Duration
-	all     map[string]*Hold
-	strikes map[string]*Strikes
-	// These have the keys that this step has written or deleted.
-	editedHolds, editedStrikes map[string]bool
-}
-
-func newHoldTable(a *agenda, holds []Hold, strikes []Strikes) holdTable {
-	t := holdTable{
-		agenda: a, all: map[string]*Hold{}, strikes: map[string]*Strikes{},
-		editedHolds: map[string]bool{}, editedStrikes: map[string]bool{},
+// Subject says what is held, as in "aws/small, pool m5.large in subnet-1, for 32 or more hosts at once".
+func (h *Hold) Subject() string {
+	var parts []string
+	switch {
+	case h.TemplateID != "":
+		parts = append(parts, h.Provider+"/"+h.TemplateID)
+	case h.Provider != "":
+		parts = append(parts, "provider "+h.Provider)
+	default:
+		return h.Jobs.String()
 	}
-	for _, h := range holds {
-		t.all[h.Key()] = &h
+	if h.Pool != (templates.Pool{}) {
+		parts = append(parts, "pool "+h.Pool.String())
 	}
-	for _, s := range strikes {
-		t.strikes[s.Key()] = &s
+	if h.Together > 0 {
+		parts = append(parts, fmt.Sprintf("for %d or more hosts at once", h.Together))
 	}
-	return t
-}
-
-func (t *holdTable) put(h Hold) {
-	t.all[h.Key()] = &h
-	t.editedHolds[h.Key()] = true
-	t.replan = true
-}
-
-func (t *holdTable) release(match func(*Hold) bool) (released int) {
-	for key, h := range t.all {
-		if match(h) {
-			delete(t.all, key)
-			t.editedHolds[key] = true
-			t.replan = true
-			released++
-		}
+	if h.OnJobs() {
+		parts = append(parts, "for "+h.Jobs.String())
 	}
-	return released
+	return strings.Join(parts, ", ")
 }
 
-func (t *holdTable) expire() {
-	t.release(func(h *Hold) bool { return !h.Until.IsZero() && t.passed(h.Until) })
+// proof is what a host must do to clear a hold.
+type proof uint8
+
+const (
+	noProof     proof = iota
+	runs              // its instance runs
+	joins             // it joins the cluster
+	lasts             // it stays open for twice as long as those that failed
+	works             // it gets a job
+	worksInGang       // it was bought for a job of several hosts, and gets a job
+)
+
+// holdRule is all that the fleet needs to know about a class of hold.
+type holdRule struct {
+	// tried says that one host is tried when the hold ends. Otherwise it just lapses.
+	tried bool
+	proof proof
+	// widensAt is how many pools, or templates, must fail before the others are
+	// doubted too. It is 0 where a failure costs nothing, so that all are asked.
+	widensAt int
 }
 
-func (t *holdTable) wakeAtEnds() {
-	for _, h := range t.all {
-		t.wakeAt(h.Until)
-	}
+// holdRules has no row for a hold that only time, or an administrator, ends.
+// Those with no proof have a file that clears them: link.go, jobhold.go and unreturnable.go.
+var holdRules = map[providers.Class]holdRule{
+	providers.Auth:         {true, runs, 0},
+	providers.BadTemplate:  {true, runs, 0},
+	providers.Transient:    {true, runs, 3},
+	providers.Timeout:      {true, joins, 3},
+	providers.Reclaimed:    {true, lasts, 0},
+	faults.ClassUnfit:      {true, lasts, 3},
+	faults.ClassUnused:     {true, works, 0},
+	faults.ClassIncomplete: {false, worksInGang, 0},
+	faults.ClassLink:       {true, noProof, 0},
+	faults.ClassJob:        {true, noProof, 0},
+	faults.ClassReturn:     {true, noProof, 0},
 }
 
-func (t *holdTable) list() (holds []Hold) {
-	for _, h := range inOrder(t.all) {
-		holds = append(holds, *h)
-	}
-	return holds
-}
-
-// onProvider finds the hold of a class that covers all of a provider, or gives nil.
-func (t *holdTable) onProvider(provider string, class providers.Class) *Hold {
-	if len(t.all) == 0 {
-		return nil
-	}
-	return t.all[(&Hold{Provider: provider, Class: class}).Key()]
-}
-
-// signedOut reports whether a provider's snapshots have failed for their
-// credentials since the last that worked. The hold is the only record of that.
-func (t *holdTable) signedOut(provider string) bool {
-	h := t.onProvider(provider, providers.Auth)
-	return h != nil && h.Until.IsZero()
-}
-
-// cover reports whether any hold keeps a template from one of its pools.
-func (t *holdTable) cover(template *templates.Template, pool templates.Pool) bool {
-	for _, h := range t.all {
-		if h.Covers(template, pool) {
-			return true
-		}
-	}
-	return false
-}
-
-// strike counts a failure of a template or, with nil, of its provider. The
-// count may be changed until the step ends.
-func (t *holdTable) strike(provider string, v *version) *Strikes {
-	s := &Strikes{Provider: provider}
-	if v != nil {
-		s.TemplateID, s.Version = v.ID, v.id
-	}
-	if known := t.strikes[s.Key()]; known != nil {
-		s = known
-	}
-	s.Failures++
-	t.strikes[s.Key()] = s
-	t.editedStrikes[s.Key()] = true
-	return s
-}
-
-func (t *holdTable) clearStrikes(provider, templateID string) {
-	key := (&Strikes{Provider: provider, TemplateID: templateID}).Key()
-	if t.strikes[key] != nil {
-		delete(t.strikes, key)
-		t.editedStrikes[key] = true
-	}
-}
-
-// lengthen gives the end of a hold that doubles each time. Launches that were
-// under way together make one hold, not one each.
-func (t *holdTable) lengthen(s *Strikes, asked time.Time) time.Time {
-	if s.Holds == 0 || asked.After(s.HeldAt) {
-		s.Holds++
-		s.HeldAt = t.now
-	}
-	return s.HeldAt.Add(backoff(s.Holds, t.delay, max(t.delay, longestHold)))
-}
-
-func (t *holdTable) flush(c *Changes) {
-	c.Put.Holds = flushEdited(c, HoldKind, t.editedHolds, t.all)
-	c.Put.Strikes = flushEdited(c, StrikesKind, t.editedStrikes, t.strikes)
-}
-
-// flushEdited gives the edited records that still exist, and has the others dropped.
-func flushEdited[T any](c *Changes, kind Kind, edited map[string]bool, records map[string]*T) (put []T) {
-	for key := range inOrder(edited) {
-		if record := records[key]; record != nil {
-			put = append(put, *record)
-		} else {
-			c.Drop = append(c.Drop, Ref{kind, key})
-		}
-	}
-	clear(edited)
-	return put
-}
+func (h *Hold) rule() holdRule { return holdRules[h.Class] }

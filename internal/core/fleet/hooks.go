@@ -85,7 +85,7 @@ func (f *Fleet) Hooked(call HookCall, failures []HookFailure) {
 		h.Hooks.ReturnAt = f.now.Add(failure.Delay)
 		if h.live() && h.State != Returning {
 			f.replan = true
-			f.recordLaunchFailure(h, Unprepared)
+			f.blameCause(h, Unprepared, "failed its pre-provisioning script: "+failure.Message)
 		}
 	}
 }

@@ -30,6 +30,8 @@ type inCloud struct {
 	// acceptedIn is the snapshot that was under way when the cloud accepted a terminate.
 	acceptedIn     int
 	terminateRetry retry
+	// refused says that the cloud has refused to terminate it, and not for a passing fault.
+	refused bool
 }
 
 // inCluster is what observations and the scheduler's actions have shown of a host.
@@ -60,8 +62,8 @@ type inReview struct {
 	// abnormalSince: the scheduler cannot reach it. unlistedSince: the scheduler
 	// does not list it. offeredSince: a pending job could start on it.
 	// oversizedSince: far smaller hosts could do its work. steadySince: no job has
-	// started or ended on it.
-	abnormalSince, unlistedSince, offeredSince, oversizedSince, steadySince time.Time
+	// started or ended on it. unclaimedSince: no plan has had work for it.
+	abnormalSince, unlistedSince, offeredSince, oversizedSince, steadySince, unclaimedSince time.Time
 	// reports and readmissions are those of its present silence.
 	reports, readmissions reminders
 

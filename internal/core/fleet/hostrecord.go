@@ -22,6 +22,8 @@ type Host struct {
 	Price   *float64        `json:"price,omitempty"`
 	// Request is the ID of the request that it was bought for, if any.
 	Request string `json:"request,omitempty"`
+	// InsteadOf is the far cheaper template that was not for sale when it was bought, if any.
+	InsteadOf TemplateName `json:"insteadOf,omitzero"`
 	// Name is the scheduler's for the host once it has joined, and ours before.
 	Name string `json:"name,omitempty"`
 
@@ -42,6 +44,8 @@ type Host struct {
 	BootingAt time.Time `json:"bootingAt"`
 	// IdleSince is zero while the host was last seen with a job.
 	IdleSince time.Time `json:"idleSince,omitzero"`
+	// ClosedAt is when it was found closed by someone else, while it still is.
+	ClosedAt time.Time `json:"closedAt,omitzero"`
 	// UpdatedAt is the last change of State, or of the instance before it was Done.
 	UpdatedAt time.Time `json:"updatedAt"`
 	// KeepUntil spares it from every timer.
@@ -54,6 +58,8 @@ type Host struct {
 	Gang bool `json:"gang,omitempty"`
 	// Worked says that it has been seen with a job.
 	Worked bool `json:"worked,omitempty"`
+	// Failed says that it has counted against its pool.
+	Failed bool `json:"failed,omitempty"`
 	// Unwatched says that it may have joined, and got jobs, without our seeing it:
 	// it was adopted, or the daemon was away.
 	Unwatched bool `json:"unwatched,omitempty"`
@@ -103,6 +109,8 @@ func (h *Host) afterRestart() *Host {
 }
 
 func (h *Host) live() bool { return h.State != Done }
+
+func (h *Host) running() bool { return h.Instance.State == providers.Running }
 
 // dead says that no job can be running on it, whatever the scheduler believes.
 func (h *Host) dead() bool { return h.State == Done || h.Cause == Lost }

@@ -23,7 +23,7 @@ const (
 )
 
 // Launch is the record of one call for instances, with its exact parameters.
-// It is kept until it is settled and its hosts have shown what it was worth.
+// It is kept until it is settled and its hosts have booted.
 type Launch struct {
 	Token      string `json:"token"`
 	Cluster    string `json:"cluster"`
@@ -40,8 +40,10 @@ type Launch struct {
 	OneZone bool             `json:"oneZone,omitempty"`
 	Price   *float64         `json:"price,omitempty"`
 	// Request is the ID of the request that it serves, if any.
-	Request   string    `json:"request,omitempty"`
-	CreatedAt time.Time `json:"createdAt"`
+	Request string `json:"request,omitempty"`
+	// InsteadOf is as in [Host].
+	InsteadOf TemplateName `json:"insteadOf,omitzero"`
+	CreatedAt time.Time    `json:"createdAt"`
 
 	Phase  Phase  `json:"phase"`
 	Handle string `json:"handle,omitempty"`
@@ -50,10 +52,6 @@ type Launch struct {
 	// Abandoned says that it no longer covers demand and is not repeated. It
 	// counts against every limit until it is settled.
 	Abandoned bool `json:"abandoned,omitempty"`
-	// CutShort is the class and code of the refusal, if any, that left it with too few.
-	CutShort string `json:"cutShort,omitempty"`
-	// Judged says that it has counted as a success or a failure.
-	Judged bool `json:"judged,omitempty"`
 }
 
 // launch is a record with what is known of it in this run.
@@ -70,6 +68,8 @@ type launch struct {
 	failures int
 	// doubt says that some call's outcome is unknown.
 	doubt bool
+	// doubtPool is where the last such call failed, if the provider said.
+	doubtPool templates.Pool
 	// calledAt and calledIn are the time, and the snapshot under way, when it
 	// was last heard of.
 	calledAt time.Time
@@ -96,6 +96,11 @@ type Order struct {
 	Price   *float64
 	// Request is the ID of the request that it serves, if any.
 	Request string
+	// InsteadOf is as in [Host].
+	InsteadOf TemplateName
+
+	// trialOf are the holds that it is to try.
+	trialOf []*Hold
 }
 
 // buy turns an order into launches, each as large as the provider allows.
@@ -113,7 +118,7 @@ func (f *Fleet) buy(o Order) {
 			Token: f.launches.newToken(f.id), Cluster: f.cfg.Cluster, Owner: f.id.Owner,
 			Provider: v.Provider, TemplateID: v.ID, Version: v.id, Account: o.Account,
 			Count: n * v.unit(), Min: 1, Expect: n * v.unit(),
-			Pools: o.Pools, OneZone: o.OneZone, Price: o.Price, Request: o.Request,
+			Pools: o.Pools, OneZone: o.OneZone, Price: o.Price, Request: o.Request, InsteadOf: o.InsteadOf,
 			CreatedAt: f.now, Phase: Asked,
 		}}
 		if o.OneZone {
@@ -121,6 +126,9 @@ func (f *Fleet) buy(o Order) {
 		}
 		f.addLaunch(l)
 		f.launches.edit(l)
+		for _, h := range o.trialOf {
+			f.beginTrial(h, l)
+		}
 	}
 	f.control.adjustRequest(o.Request, -o.Hosts)
 }

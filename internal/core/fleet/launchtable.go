@@ -46,11 +46,12 @@ func (t *launchTable) flush(c *Changes) {
 	t.edited = nil
 }
 
-// forgetFinished drops the launches that are settled, and have been judged or
-// have no host left to be judged by.
-func (t *launchTable) forgetFinished() (dropped []Ref) {
+// forgetFinished drops the launches that are settled, unless they are on trial or
+// their hosts may yet fail as a whole.
+func (t *launchTable) forgetFinished(onTrial func(token string) bool) (dropped []Ref) {
+	unproven := func(h *host) bool { return h.State == Booting || (h.Gang && !h.Worked && h.live()) }
 	t.all = slices.DeleteFunc(t.all, func(l *launch) bool {
-		if l.Phase != Settled || l.calling || (!l.Judged && slices.ContainsFunc(l.hosts, (*host).live)) {
+		if l.Phase != Settled || l.calling || slices.ContainsFunc(l.hosts, unproven) || onTrial(l.Token) {
 			return false
 		}
 		for _, h := range l.hosts {
@@ -61,6 +62,16 @@ func (t *launchTable) forgetFinished() (dropped []Ref) {
 		return true
 	})
 	return dropped
+}
+
+// largestGang is the most hosts that a launch of a template has asked for at once.
+func (t *launchTable) largestGang(v *version) (hosts int) {
+	for _, l := range t.all {
+		if l.template == v {
+			hosts = max(hosts, l.asking().least)
+		}
+	}
+	return hosts
 }
 
 // pending are a provider's launches that a snapshot is to ask about.

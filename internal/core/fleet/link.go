@@ -103,7 +103,7 @@ func (f *Fleet) watchSoundLink(c *cloud) {
 	if l.down > 0 && ((silent >= 3 && silent >= l.up) || (silent >= 2 && l.up == 0)) {
 		f.holds.put(Hold{
 			Provider: c.Name, Class: faults.ClassLink, Because: "the link to its hosts seems to be down",
-			Since: f.now, Witnesses: silent, TrialAt: f.now.Add(f.holds.delay),
+			Since: f.now, Witnesses: silent, Until: f.now.Add(f.holds.delay),
 		})
 		f.cutOff(c)
 		f.reportLink(c)
@@ -130,7 +130,6 @@ func (f *Fleet) watchBrokenLink(c *cloud, held *Hold) {
 		if f.passed(c.linkReportedAt.Add(linkReminder)) {
 			f.reportLink(c)
 		}
-		f.remindAt(held.TrialAt)
 		return
 	}
 	f.holds.release(func(h *Hold) bool { return h == held })

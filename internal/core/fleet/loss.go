@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // followInstance moves a host on as its instance's state demands.
@@ -67,6 +66,10 @@ func (f *Fleet) markLost(h *host, fault *providers.Error, what string) {
 	if fault != nil {
 		what = fmt.Sprintf("%s (%s)", what, fault)
 	}
+	refusal := fault != nil && !hadNotice && !h.joined() && h.template != nil && isRefusal(fault.Class)
+	if !refusal {
+		f.blameCause(h, Lost, what)
+	}
 	h.setCause(Lost, what)
 	f.stopWork(h)
 	h.evict(f.now)
@@ -75,21 +78,18 @@ func (f *Fleet) markLost(h *host, fault *providers.Error, what string) {
 
 	switch {
 	case hadNotice:
-	case fault != nil && !h.joined() && h.template != nil && isRefusal(fault.Class):
+	case refusal:
 		// The launch has failed late, and for a reason that would stop the next.
 		late := *fault
 		late.InstanceID = ""
-		f.recordRefusal(h.template, []templates.Pool{h.Instance.Pool}, h.LaunchedAt, &late)
-		return
+		h.Failed = true
+		f.recordRefusal(h.asking(), &late, f.holds.delay)
 	case fault != nil && h.joined():
 		f.reportHost(h, providers.Reclaimed, cmp.Or(fault.Code, "HostLost"), what)
 	case fault != nil:
 		f.reportHost(h, fault.Class, fault.Code, what)
 	default:
 		f.reportHost(h, providers.Reclaimed, "HostLost", what)
-	}
-	if !h.joined() {
-		f.recordLaunchFailure(h, Lost)
 	}
 }
 

@@ -40,7 +40,8 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 		})
 		return
 	}
-	c.observation = o
+	before := c.observation
+	c.observation, f.evidence = o, true
 	f.reminder = time.Time{}
 
 	matches, strangers := f.hosts.index.Match(f.hosts.all, o.Hosts, c.strangers, f.now)
@@ -55,6 +56,7 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 	}
 	track(&c.listsOursSince, listsOurs, f.now)
 	f.watchLinks()
+	f.judgeJobTrials(before, o)
 }
 
 // track keeps since when something has been so without a break.
@@ -111,6 +113,7 @@ func (f *Fleet) see(h *host, match identity.Match) {
 	}
 	f.seeLoad(h, before)
 	f.seeSealed(h)
+	f.seeClosedByAnother(h, before)
 	if !h.shortfallReported && h.reachable() {
 		f.reportShortfall(h)
 	}
@@ -196,7 +199,6 @@ func (f *Fleet) startWork(h *host) {
 	h.Worked = true
 	h.Usage.BusySince = f.now
 	h.IdleSince, h.offeredSince = time.Time{}, time.Time{}
-	f.recordLaunchSuccess(h)
 }
 
 // reportShortfall reports a host that has less than its template promised.

@@ -58,7 +58,7 @@ func (f *Fleet) takeOffers(c *cloud, s providers.Snapshot, counted map[string]in
 		o.failure = ""
 		return
 	}
-	hold := Hold{Provider: c.Name, Class: ClassOffers, Because: because(e), Until: f.now.Add(f.holds.delay)}
+	hold := Hold{Provider: c.Name, Class: ClassOffers, Because: because(e), Since: f.now, Until: f.now.Add(f.holds.delay)}
 	f.holds.put(hold)
 	if o.failure != hold.Because {
 		o.failure = hold.Because

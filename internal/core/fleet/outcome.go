@@ -2,10 +2,12 @@ package fleet
 
 import (
 	"fmt"
-	"strings"
+	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // longestPending is how long a cloud may say that a launch is still under way.
@@ -27,7 +29,7 @@ func (f *Fleet) callLaunches(calls *Calls) {
 			calls.Launch = append(calls.Launch, l.request())
 		}
 		if l.Phase != Settled && !l.Abandoned && !l.waitingSince.IsZero() {
-			f.wakeAt(l.waitingSince.Add(l.cloud.launchTimeout()))
+			f.wakeAt(l.waitingSince.Add(f.patience(l)))
 		}
 	}
 }
@@ -44,7 +46,16 @@ func (f *Fleet) mayRepeat(l *launch) bool {
 	}
 	// Look for its tag first: that settles it without trusting the token.
 	c := l.cloud
-	return c.traits.Repeatable && c.read > 0 && (c.read > l.calledIn || !c.healthy()) && f.holds.onProvider(c.Name, providers.Auth) == nil
+	return c.traits.Repeatable && c.read > 0 && (c.read > l.calledIn || !c.healthy()) && !f.holds.signedOut(c.Name)
+}
+
+// patience is how long a launch with no outcome covers its demand. That is less
+// where its own pool fails while the cloud can be read, since another may work.
+func (f *Fleet) patience(l *launch) time.Duration {
+	if l.Phase == Asked && l.doubtPool != (templates.Pool{}) && l.cloud.healthy() {
+		return min(f.cfg.Timing.Dispatch, l.cloud.launchTimeout())
+	}
+	return l.cloud.launchTimeout()
 }
 
 // Launched takes the answer to a launch call.
@@ -55,7 +66,7 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 	}
 	before := len(l.hosts)
 	l.calling, l.calledAt, l.calledIn = false, f.now, l.cloud.begun
-	l.cloud.changedAt = f.now
+	l.cloud.changedAt, f.evidence = f.now, true
 	if result.Handle != "" && result.Handle != l.Handle {
 		f.launches.edit(l).Handle = result.Handle
 	}
@@ -67,9 +78,6 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 		l.failures = 0
 	}
 	e := providers.AsError(err)
-	if e == nil && (result.Pending || len(result.Instances) > 0) {
-		f.holds.clearStrikes(l.Provider, "")
-	}
 	if e == nil || e.Class != providers.Transient {
 		l.cloud.answeredAt = f.now
 	}
@@ -97,34 +105,28 @@ func (f *Fleet) Launched(token string, result providers.Launched, err error) {
 // it made none, and no reason stops it from being made again, its template is
 // held, unless more is yet to be heard.
 func (f *Fleet) recordShortfall(l *launch, reasons []*providers.Error, more bool) {
-	refused := false
+	passing := func(e *providers.Error) bool { return e.Class == providers.Throttle || e.Class == providers.Transient }
+	fruitless := !more && len(l.hosts) == 0 && !slices.ContainsFunc(reasons, func(e *providers.Error) bool { return !passing(e) })
 	for _, e := range reasons {
-		if e.Class == providers.Throttle || e.Class == providers.Transient {
+		switch {
+		case !passing(e):
+			f.refuseLaunch(l, e)
+		case fruitless:
+			// At first, pause only long enough not to spin.
+			f.recordRefusal(l.asking(), e, min(f.holds.delay, max(e.RetryAfter, 10*time.Second)))
+		default:
 			f.errors.Report(l.Provider, l.TemplateID, e, time.Time{})
-			continue
 		}
-		refused = true
-		f.refuseLaunch(l, e)
 	}
-	if more || refused || len(l.hosts) > 0 {
-		return
+	if fruitless && len(reasons) == 0 {
+		f.recordRefusal(l.asking(), &providers.Error{
+			Class: providers.Capacity, Code: "NothingLaunched", Message: "the cloud accepted the launch, made no instance and gave no reason",
+		}, f.holds.delay)
 	}
-	if len(reasons) > 0 {
-		// A passing fault: pause only long enough not to spin.
-		f.holds.put(Hold{
-			Provider: l.Provider, TemplateID: l.TemplateID, Version: l.Version, Class: providers.Transient,
-			Because: because(reasons[0]), Until: f.now.Add(min(f.holds.delay, max(reasons[0].RetryAfter, 10*time.Second))),
-		})
-		return
-	}
-	f.recordRefusal(l.template, l.Pools, l.CreatedAt, &providers.Error{
-		Class: providers.Capacity, Code: "NothingLaunched", Message: "the cloud accepted the launch, made no instance and gave no reason",
-	})
 }
 
 func (f *Fleet) refuseLaunch(l *launch, e *providers.Error) {
-	f.launches.edit(l).CutShort = strings.TrimSuffix(string(e.Class)+": "+e.Code, ": ")
-	f.recordRefusal(l.template, l.Pools, l.CreatedAt, e)
+	f.recordRefusal(l.asking(), e, f.holds.delay)
 }
 
 // postpone arranges for the same call to be made again.
@@ -135,7 +137,7 @@ func (f *Fleet) postpone(l *launch, e *providers.Error) {
 	}
 	l.retryAt = f.now.Add(wait)
 	if e.Class == providers.Transient {
-		l.doubt, l.cloud.soon = true, true
+		l.doubt, l.doubtPool, l.cloud.soon = true, e.Pool, true
 	} else if !l.doubt {
 		l.waitingSince = time.Time{}
 	}
@@ -147,24 +149,39 @@ func (f *Fleet) postpone(l *launch, e *providers.Error) {
 func (f *Fleet) expireLaunch(l *launch) {
 	switch {
 	case l.throttled():
-		if l.Abandoned || f.holds.cover(l.template.Template, l.Pools[0]) || !f.templates.isCurrent(l.template) {
+		if l.Abandoned || f.overtaken(l) || !f.templates.isCurrent(l.template) {
 			f.settle(l)
 		}
 	case l.Phase == Settled || l.Abandoned:
-	case !l.waitingSince.IsZero() && f.now.Sub(l.waitingSince) >= l.cloud.launchTimeout():
+	case !l.waitingSince.IsZero() && f.now.Sub(l.waitingSince) >= f.patience(l):
 		f.launches.edit(l).Abandoned = true
 		if l.wanted > 0 || l.calling {
-			if l.Phase == Asked && l.cloud.answeredAt.Before(l.CreatedAt) {
-				// Its other templates would each keep the jobs waiting as long again.
-				f.holds.put(Hold{Provider: l.Provider, Class: providers.Transient, Because: "LaunchUnanswered", Until: f.now.Add(f.holds.delay)})
-			}
-			f.recordRefusal(l.template, nil, l.CreatedAt, &providers.Error{
-				Class: providers.Transient, Code: "LaunchUnanswered",
+			f.recordRefusal(l.asking(), &providers.Error{
+				Class: providers.Transient, Code: "LaunchUnanswered", Pool: l.doubtPool,
 				Message: fmt.Sprintf("launch %s has had no outcome for %s; its jobs are served elsewhere, and it counts against limits until it is settled",
-					l.Token, l.cloud.launchTimeout()),
-			})
+					l.Token, f.patience(l)),
+			}, f.holds.delay)
+			f.suspectProvider(l)
 		}
 	}
+}
+
+// suspectProvider follows a launch that was never answered, if nothing says that the
+// fault is its own. The provider's other templates could each keep the jobs waiting as long again.
+func (f *Fleet) suspectProvider(l *launch) {
+	unexplained := l.Phase == Asked && l.doubtPool == (templates.Pool{}) && l.cloud.answeredAt.Before(l.CreatedAt)
+	if old := f.holds.onProvider(l.Provider, providers.Transient); unexplained && (old == nil || old.Suspect) {
+		f.holds.put(Hold{
+			Provider: l.Provider, Class: providers.Transient, Because: "LaunchUnanswered", Suspect: true, Since: f.now, Until: f.now.Add(f.holds.delay),
+		})
+	}
+}
+
+// overtaken reports whether the first pool of a launch has been held since it was planned.
+func (f *Fleet) overtaken(l *launch) bool {
+	return slices.ContainsFunc(f.holds.inForceOn(l.template.Template, l.Pools[0]), func(h *Hold) bool {
+		return h.Together <= l.asking().least && (h.Class != faults.ClassLink || h.Since.After(l.CreatedAt))
+	})
 }
 
 // throttled says that the rest of the launch is known not to have been made,

@@ -41,8 +41,6 @@ type permitTable struct {
 	all map[Consumer]*permit
 	// wanted are the hosts of the last plan that wait for the script.
 	wanted map[Consumer]int
-	// trials are likewise the trial hosts of the plan before it.
-	trials map[Consumer]int
 }
 
 func newPermitTable(a *agenda) permitTable {
@@ -52,20 +50,6 @@ func newPermitTable(a *agenda) permitTable {
 // spend cuts a plan's orders down to what the script has allowed, and notes the rest as wanted.
 func (t *permitTable) spend(orders []Order, all []*templates.Template) (allowed []Order) {
 	clear(t.wanted)
-	maps.Copy(t.wanted, t.trials)
-	allowed = t.cut(orders, all, t.wanted)
-	// An answer that sets no limit was for this plan alone.
-	maps.DeleteFunc(t.all, func(_ Consumer, p *permit) bool { return p.answered && p.until.IsZero() })
-	return allowed
-}
-
-// spendOnTrials is spend, for the trial hosts that precede a plan's orders.
-func (t *permitTable) spendOnTrials(orders []Order, all []*templates.Template) []Order {
-	t.trials = map[Consumer]int{}
-	return t.cut(orders, all, t.trials)
-}
-
-func (t *permitTable) cut(orders []Order, all []*templates.Template, wanted map[Consumer]int) (allowed []Order) {
 	for _, o := range orders {
 		if o.Request == "" {
 			c := Consumer{Provider: all[o.Template].Provider, TemplateID: all[o.Template].ID, Account: o.Account}
@@ -75,7 +59,7 @@ func (t *permitTable) cut(orders []Order, all []*templates.Template, wanted map[
 				p.hosts -= n
 			}
 			if n < o.Hosts {
-				wanted[c] += o.Hosts - n
+				t.wanted[c] += o.Hosts - n
 			}
 			o.Hosts = n
 		}
@@ -83,6 +67,8 @@ func (t *permitTable) cut(orders []Order, all []*templates.Template, wanted map[
 			allowed = append(allowed, o)
 		}
 	}
+	// An answer that sets no limit was for this plan alone.
+	maps.DeleteFunc(t.all, func(_ Consumer, p *permit) bool { return p.answered && p.until.IsZero() })
 	return allowed
 }
 
@@ -126,7 +112,6 @@ func (f *Fleet) callPermits(calls *Calls) {
 		}
 	}
 	clear(t.wanted)
-	t.trials = nil
 }
 
 func (f *Fleet) asksPolicyScript() bool { return f.cfg.PolicyScript != "" && !f.id.Unscheduled }
@@ -163,7 +148,6 @@ func (f *Fleet) Permitted(call PermitCall, hosts int, err error) {
 		p.until = f.now.Add(f.cfg.Timing.Query)
 	}
 	f.permits.all[call.Consumer] = p
-	f.trialPlannedIn = 0 // it may be for a trial host
 	f.replan = true
 	if err != nil {
 		f.errors.Report(call.Provider, call.TemplateID, &providers.Error{

@@ -3,8 +3,6 @@ package fleet
 import (
 	"fmt"
 	"time"
-
-	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
 // Review acts on the latest observation and the plan made from it. It runs the
@@ -26,6 +24,9 @@ func (f *Fleet) Review() {
 			f.review(h)
 		}
 	}
+	f.blameUnused(f.unused)
+	f.unused = nil
+	f.judge()
 	f.storeWatch()
 }
 
@@ -82,10 +83,7 @@ func (f *Fleet) trackClaim(h *host) {
 	track(&h.offeredSince, claim.Ready && h.State == Allocated && !h.Closure.ours(), f.now)
 	track(&h.oversizedSince, claim.Oversized, f.now)
 	h.keptAlive = claim.Oversized && (h.keptAlive || claim.Fed)
-	unneeded := (claim.Hosts == 0 || claim.Warm) && !claim.Surplus
-	if unneeded && h.State == Allocated && !h.unprepared() && h.status() == scheduler.OK {
-		f.recordLaunchSuccess(h) // it joined, and whatever it was bought for no longer waits
-	}
+	track(&h.unclaimedSince, claim.Hosts == 0 && h.State == Allocated, f.now)
 }
 
 func (f *Fleet) reviewDrain(h *host) {
@@ -120,7 +118,6 @@ func (f *Fleet) reviewBooting(h *host) {
 		f.drain(h, TimedOut, fmt.Sprintf("did not join the cluster within provHostTimeOut (%s)", h.cloud.HostTimeout))
 		h.changedIn = 0 // the observation in hand is proof enough
 		f.readConsole(h)
-		f.recordLaunchFailure(h, TimedOut)
 	case h.entry == nil && (h.rival != nil || f.cluster.reached(h.writtenOffAt())):
 		f.keepUnlisted(h)
 	}
@@ -152,5 +149,5 @@ func (f *Fleet) joinDeadline(h *host) time.Time {
 
 func (f *Fleet) giveUpGang(h *host) {
 	f.drain(h, Incomplete, "was bought for a job whose other hosts cannot be had")
-	f.recordLaunchFailure(h, Incomplete)
+	f.blameGang(h)
 }

@@ -36,7 +36,7 @@ func (f *Fleet) offersRoom(h *host) (offers bool, until time.Time) {
 	case !h.reachable():
 		// A new host can seem lost for a moment, while its daemons settle.
 		until = f.cluster.expiry(h.Membership.JoinedAt, f.dispatchTime(h)/2)
-	case h.Closure == ClosedByAnother && h.Worked:
+	case h.Closure == ClosedByAnother && (h.Worked || h.leftClosed()):
 		return false, until
 	case h.Closure == ClosedByAnother:
 		// It can also join closed, and open by itself.
@@ -49,6 +49,9 @@ func (h *host) room() Room {
 	r := Room{
 		Template: h.template.rank, Account: h.Account, Location: h.Instance.Pool.Location,
 		Stage: Coming, Bought: h.LaunchedAt, Hosts: 1, Shape: h.Shape, Gang: h.Gang && !h.Worked,
+	}
+	if h.Worked {
+		r.InsteadOf = h.InsteadOf
 	}
 	e := h.entry
 	switch {

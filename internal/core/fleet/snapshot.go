@@ -104,10 +104,9 @@ func (f *Fleet) Snapshotted(provider string, s providers.Snapshot, err error) {
 }
 
 func (f *Fleet) takeSnapshot(c *cloud, s providers.Snapshot) {
-	c.retryAt, c.account.suspect = time.Time{}, false
+	c.retryAt, c.account.suspect, f.evidence = time.Time{}, false, true
 	if f.holds.signedOut(c.Name) {
 		f.holds.release(func(h *Hold) bool { return h.Provider == c.Name && h.Class == providers.Auth })
-		f.holds.clearStrikes(c.Name, "")
 	}
 	known := make([]*host, len(s.Instances))
 	for i := range s.Instances {
@@ -162,7 +161,7 @@ func (f *Fleet) snapshotFailed(c *cloud, e *providers.Error) {
 	if e.Class == providers.Auth {
 		wait = backoff(c.failures, min(interval, 5*time.Second), max(interval, min(f.holds.delay, 5*time.Minute)))
 		if !f.holds.signedOut(c.Name) || f.holds.onProvider(c.Name, providers.Auth).Because != because(e) {
-			f.holds.put(Hold{Provider: c.Name, Class: providers.Auth, Because: because(e)})
+			f.holds.put(Hold{Provider: c.Name, Class: providers.Auth, Because: because(e), Since: f.now})
 		}
 	}
 	c.throttled = e.Class == providers.Throttle

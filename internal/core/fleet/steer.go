@@ -81,23 +81,41 @@ func (f *Fleet) Hold(template string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	f.holds.put(Hold{Provider: v.Provider, TemplateID: v.ID, Class: ClassAdmin, Because: "by an administrator"})
+	f.holds.put(Hold{Provider: v.Provider, TemplateID: v.ID, Class: ClassAdmin, Because: "by an administrator", Since: f.now})
 	return v.Name(), nil
 }
 
-// Release lifts the holds that keep launches from a template, and forgets its
-// failures. It returns the template's full name and how many were lifted. A
-// hold on the link stays, as it also protects running jobs.
-func (f *Fleet) Release(template string) (string, int, error) {
-	v, err := f.templates.find(template)
+// Release lifts the holds on a template, on a provider and all its templates, or
+// on the class of a pending job, and forgets their failures. It says what the name
+// stood for, and how many were lifted. A hold on the link stays, as it also
+// protects running jobs.
+func (f *Fleet) Release(name string) (subject string, lifted int, err error) {
+	subject, match, err := f.holdsNamed(name)
 	if err != nil {
 		return "", 0, err
 	}
-	f.holds.clearStrikes(v.Provider, v.ID)
-	released := f.holds.release(func(h *Hold) bool {
-		return h.Class != faults.ClassLink && slices.ContainsFunc(v.Pools, func(p templates.Pool) bool { return h.Covers(v.Template, p) })
-	})
-	return v.Name(), released, nil
+	f.holds.release(func(h *Hold) bool { return h.Stage(f.now) == Lapsed && match(h) })
+	return subject, f.holds.release(func(h *Hold) bool { return h.Class != faults.ClassLink && match(h) }), nil
+}
+
+func (f *Fleet) holdsNamed(name string) (subject string, match func(*Hold) bool, err error) {
+	v, err := f.templates.find(name)
+	if err == nil {
+		return v.Name(), func(h *Hold) bool {
+			return slices.ContainsFunc(v.Pools, func(p templates.Pool) bool { return h.Covers(v.Template, p) }) ||
+				(h.Provider == v.Provider && h.TemplateID == v.ID)
+		}, nil
+	}
+	if f.clouds.find(name) != nil {
+		return "provider " + name, func(h *Hold) bool { return h.Provider == name }, nil
+	}
+	if o := f.cluster.observation; o != nil {
+		if at := o.Jobs.Find(name); at >= 0 {
+			job := o.Jobs.At(at)
+			return job.Class().String(), func(h *Hold) bool { return h.Jobs == job.Class() }, nil
+		}
+	}
+	return "", nil, err
 }
 
 // Pause stops launches, returns or both, until Resume.

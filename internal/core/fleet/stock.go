@@ -7,7 +7,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet/money"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -25,7 +24,10 @@ type Stock struct {
 	// Outlays is nil unless a policy has a budget.
 	Outlays money.Outlays
 	Caps    map[Consumer]Cap
-	Holds   []Hold
+	// Holds are those that the plan must heed, and Lifted those that it is to try.
+	Holds, Lifted []Hold
+	// Replacing has, for each template, the slots of the hosts that drain to make way for it.
+	Replacing map[TemplateName]int
 	// Offers is parallel to Templates; an entry is nil where nothing is known.
 	Offers []*Offer
 	// Barred says, by provider, why nothing may be launched there.
@@ -68,24 +70,10 @@ type Room struct {
 	// Gang says that it was bought for a job that needs several hosts, and has
 	// not worked yet.
 	Gang bool
-}
-
-// Claim is what a plan says about a room.
-type Claim struct {
-	// Hosts is how many of the room's have pending work placed on them.
-	Hosts int
-	// Ready says that some of that work waits for no other host, so that the
-	// scheduler could start it now. Job and Since are the first such job's.
-	Ready bool
-	Job   string
-	Since time.Time
-	// Warm says that it is kept idle for its template's minimum.
-	Warm bool
-	// Surplus says that it is a Gang host whose job cannot get the rest.
-	Surplus bool
-	// Oversized says that far smaller hosts could be bought for its work, and
-	// Fed that more such work is pending.
-	Oversized, Fed bool
+	// Spare says that it is idle, and may be returned at once to make way for another.
+	Spare bool
+	// InsteadOf is as in [Host], once the host has worked.
+	InsteadOf TemplateName
 }
 
 // Consumer is who holds hosts.
@@ -98,6 +86,8 @@ type Holding struct {
 	// Coming is how many of Hosts have not joined yet, and Leaving how many are
 	// draining or returning.
 	Coming, Leaving int
+	// Going is how many of Leaving have no job, and will soon be gone.
+	Going int
 	// Recent are the launches that a limit over time may count, in no order.
 	Recent []Purchase
 }
@@ -115,11 +105,18 @@ func (f *Fleet) Stock() *Stock {
 		Config:    f.cfg,
 		Outlays:   f.outlays(),
 		Caps:      f.permits.caps(),
-		Holds:     f.holdsForPlan(),
+		Replacing: map[TemplateName]int{},
 		Templates: f.templates.all,
 		Holdings:  map[Consumer]*Holding{},
 		Offers:    make([]*Offer, len(f.templates.all)),
 		Barred:    map[string]string{},
+	}
+	for _, h := range f.holds.list() {
+		if f.lifted(&h) {
+			s.Lifted = append(s.Lifted, h)
+		} else {
+			s.Holds = append(s.Holds, h)
+		}
 	}
 	if f.cluster.healthy() {
 		s.Observation, s.ObservedAt = f.cluster.observation, f.cluster.endedAt
@@ -147,8 +144,15 @@ func (f *Fleet) Stock() *Stock {
 		if offers, until := f.offersRoom(h); offers {
 			f.remindAt(until)
 			h.roomNumber = s.add(h.room())
+			s.Rooms[h.roomNumber-1].Spare = h.State == Allocated && !h.busy() && f.spare(h)
 		}
-		s.count(h.Consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
+		holding := s.count(h.Consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
+		if h.going() {
+			holding.Going++
+		}
+		if h.drainEndsBy(byShortage) {
+			s.Replacing[h.InsteadOf] += h.Shape.Slots
+		}
 	}
 	for _, l := range f.launches.all {
 		n := l.coming()
@@ -175,7 +179,7 @@ func (f *Fleet) barred(c *cloud) string {
 		return "waits for the next observation"
 	case f.starting():
 		return "waits for the first snapshot of every provider"
-	case c.unreadable() && f.holds.onProvider(c.Name, providers.Auth) == nil:
+	case c.unreadable() && !f.holds.signedOut(c.Name):
 		return "waits until its provider can be read (" + cmp.Or(c.failure, "no snapshot yet") + ")"
 	case c.unreadable():
 		return "waits until its provider's credentials work (" + cmp.Or(c.failure, "no snapshot yet") + ")"
@@ -188,7 +192,7 @@ func (s *Stock) add(r Room) roomNumber {
 	return roomNumber(len(s.Rooms))
 }
 
-func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent time.Time) {
+func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent time.Time) *Holding {
 	h := s.Holdings[c]
 	if h == nil {
 		h = &Holding{}
@@ -203,7 +207,7 @@ func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent 
 	}
 	switch state {
 	case Done:
-		return
+		return h
 	case Launching, Booting:
 		h.Coming += hosts
 	case Draining, Returning:
@@ -212,29 +216,10 @@ func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent 
 	}
 	h.Hosts += hosts
 	h.Slots += slots
+	return h
 }
 
-// Apply carries out the plan made from the last Stock. Claims is parallel to its Rooms.
-// If another plan is needed afterwards, it must be made at once.
-func (f *Fleet) Apply(claims []Claim, orders []Order) {
-	if f.onTrial != nil {
-		f.buyTrials(orders)
-		return
-	}
-	f.claims = claims
-	for _, h := range f.hosts.active {
-		if h.State == Draining && h.roomNumber.claim(claims).Hosts > 0 {
-			f.reopen(h)
-		}
-	}
-	for _, l := range f.launches.all {
-		l.wanted = l.roomNumber.claim(claims).Hosts
-	}
-	if f.asksPolicyScript() {
-		orders = f.permits.spend(orders, f.templates.all)
-	}
-	for _, o := range orders {
-		f.buy(o)
-	}
-	f.replan = false // what the plan itself changed, it has allowed for
+// going says that the host has no job, and that nothing has yet failed in its return.
+func (h *host) going() bool {
+	return h.State.leaving() && h.live() && !h.busy() && !h.refused && !h.actsKeepFailing() && h.terminateRetry.failures < triesBeforeEviction
 }

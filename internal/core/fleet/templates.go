@@ -11,7 +11,7 @@ import (
 type templateTable struct {
 	versions map[string]*version
 	// configured are the current versions, by name.
-	configured map[templateKey]*version
+	configured map[TemplateName]*version
 	// all are the configured ones in the order tried, then the others. ranked is parallel to it.
 	all    []*templates.Template
 	ranked []*version
@@ -20,7 +20,13 @@ type templateTable struct {
 	dropped []string
 }
 
-type templateKey struct{ provider, id string }
+// TemplateName names a template, whatever its version.
+type TemplateName struct {
+	Provider string `json:"provider"`
+	ID       string `json:"id"`
+}
+
+func (n TemplateName) String() string { return n.Provider + "/" + n.ID }
 
 type version struct {
 	*templates.Template
@@ -50,7 +56,7 @@ func newTemplateTable(stored []*templates.Template) templateTable {
 
 // configure makes some templates the current ones.
 func (t *templateTable) configure(current []*templates.Template) {
-	t.configured = make(map[templateKey]*version, len(current))
+	t.configured = make(map[TemplateName]*version, len(current))
 	t.all, t.ranked = nil, nil
 	for _, template := range current {
 		id := template.Version()
@@ -60,7 +66,7 @@ func (t *templateTable) configure(current []*templates.Template) {
 			t.versions[id] = v
 		}
 		v.Template = template
-		t.configured[templateKey{template.Provider, template.ID}] = v
+		t.configured[TemplateName{template.Provider, template.ID}] = v
 		t.rankLast(v)
 	}
 	for _, v := range inOrder(t.versions) {
@@ -78,7 +84,7 @@ func (t *templateTable) rankLast(v *version) {
 
 // current is nil for a template that is not configured.
 func (t *templateTable) current(provider, id string) *version {
-	return t.configured[templateKey{provider, id}]
+	return t.configured[TemplateName{provider, id}]
 }
 
 func (t *templateTable) isCurrent(v *version) bool { return t.current(v.Provider, v.ID) == v }

@@ -151,7 +151,7 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 		host  *host
 		err   *providers.Error
 	}
-	refusals := map[string]refusal{}
+	refusals, answers := map[string]refusal{}, map[*host]*providers.Error{}
 	for _, in := range call.Instances {
 		h := c.hosts[in.ID]
 		if h == nil {
@@ -167,10 +167,12 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 			h.terminateRetry.at = f.now.Add(e.RetryAfter)
 			h.setTermination(h.Termination.afterRefusal())
 		}
+		answers[h] = e
 		if e != nil {
 			refusals[because(e)] = refusal{refusals[because(e)].hosts + 1, h, e}
 		}
 	}
+	f.recordTerminates(c, answers)
 	for _, r := range inOrder(refusals) {
 		e := *r.err
 		e.Message = fmt.Sprintf("cannot terminate %d instances, %s among them, and will try again: %s", r.hosts, r.host.Instance.ID, e.Message)

@@ -2,12 +2,14 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
-// reviewReachable returns a sound host that is too old, idle, unused or too large.
+// reviewReachable returns a sound host that is too old, idle, unused, too large or too dear.
 func (f *Fleet) reviewReachable(h *host) {
 	tooOld := f.cluster.expiry(h.Membership.JoinedAt, f.cfg.Timing.TTL)
 	f.remindAt(tooOld)
@@ -15,8 +17,12 @@ func (f *Fleet) reviewReachable(h *host) {
 	case f.cluster.reached(tooOld):
 		f.drain(h, TooOld, fmt.Sprintf("has been in the cluster for %s", f.cfg.Timing.TTL))
 	case h.State == Draining:
+	case h.roomNumber.claim(f.claims).Overpriced:
+		f.drain(h, Overpriced, fmt.Sprintf("was bought in place of %s, which costs half as much or less and is for sale again", h.InsteadOf))
 	case h.busy():
 		f.reviewBusy(h)
+	case h.leftClosed():
+		f.reviewClosed(h)
 	default:
 		f.reviewIdle(h)
 	}
@@ -42,28 +48,44 @@ func (f *Fleet) reviewIdle(h *host) {
 	switch {
 	case f.cluster.reached(unused):
 		reason := fmt.Sprintf("stood idle for %s while job %s, which seems to fit it, pended", f.dispatchTime(h), claim.Job)
+		f.unused = append(f.unused, h)
+		if _, tried := f.jobTrials[h]; tried && h.Worked {
+			return // the job has failed before, and the host has not
+		}
 		f.drain(h, Useless, reason)
 		if !h.Worked {
 			f.reportHost(h, providers.Timeout, "HostUnused", reason+"; compare what the template says with what the scheduler sees")
-			f.recordLaunchFailure(h, Useless)
 		}
 	case claim.Hosts > 0:
 	case claim.Surplus:
 		f.giveUpGang(h)
+	case claim.InTheWayOf != "":
+		f.drain(h, InTheWay, fmt.Sprintf("is idle, and its share of a limit keeps job %s from a host", claim.InTheWayOf))
 	default:
-		deadline := f.idleDeadline(h)
-		f.remindAt(deadline)
-		if f.cluster.reached(deadline) {
-			f.drain(h, Idle, fmt.Sprintf("has been idle for %s", f.idleTime(h)))
+		f.returnAfter(h, h.IdleSince, f.idleTime(h), Idle, "has been idle for %s")
+		if !h.Worked && !h.Unwatched && f.spare(h) {
+			f.returnAfter(h, h.unclaimedSince, f.cfg.Timing.Dispatch, Unneeded, "has never had a job, and none has waited for it for %s")
 		}
 	}
 }
 
-// idleDeadline is when an idle host goes, or zero for never. Where a provider
-// bills by the period, that is not before the end of what is paid for.
-func (f *Fleet) idleDeadline(h *host) time.Time {
-	c := &f.cluster
-	deadline, period := c.expiry(h.IdleSince, f.idleTime(h)), h.cloud.BillingPeriod
+// spare reports whether an idle host may go before its idle time is up.
+func (f *Fleet) spare(h *host) bool {
+	return (h.Worked || h.Request == "") && f.idleTime(h) != 0 && !f.spared(h) && (h.launch == nil || !f.holds.onTrial(h.launch.Token))
+}
+
+// returnAfter drains an idle host once something has been so for a limit, which the reason is given.
+func (f *Fleet) returnAfter(h *host, since time.Time, limit time.Duration, cause Cause, reason string) {
+	deadline := f.paidUntil(h, f.cluster.expiry(since, limit))
+	f.remindAt(deadline)
+	if f.cluster.reached(deadline) {
+		f.drain(h, cause, fmt.Sprintf(reason, limit))
+	}
+}
+
+// paidUntil puts a deadline off to the end of what is paid for, where a provider bills by the period.
+func (f *Fleet) paidUntil(h *host, deadline time.Time) time.Time {
+	c, period := &f.cluster, h.cloud.BillingPeriod
 	if period == 0 || !c.reached(deadline) {
 		return deadline
 	}
@@ -107,4 +129,21 @@ func (f *Fleet) decline(h *host, wait time.Duration) {
 		}
 	}
 	f.replan = true
+}
+
+// keepFallbacks calls off the drains of overpriced hosts if the cheaper template is held again.
+func (f *Fleet) keepFallbacks() {
+	held := map[TemplateName]bool{}
+	for _, h := range f.hosts.active {
+		if !h.drainEndsBy(byShortage) {
+			continue
+		}
+		if _, known := held[h.InsteadOf]; !known {
+			v := f.templates.current(h.InsteadOf.Provider, h.InsteadOf.ID)
+			held[h.InsteadOf] = v != nil && !slices.ContainsFunc(v.Pools, func(p templates.Pool) bool { return f.holds.inForceOn(v.Template, p) == nil })
+		}
+		if held[h.InsteadOf] {
+			f.reopen(h)
+		}
+	}
 }

@@ -35,6 +35,16 @@ func (r *round) attempt(c candidate, mayBuy bool) bool {
 	}
 	wasBuyable.CopyFrom(r.account.buyable)
 	steps, complete := r.reserve(r.spare.steps[:0], c.location, members, toBuy)
+	for complete {
+		refused := r.refusedTemplate(steps, c.location)
+		if refused < 0 {
+			break
+		}
+		r.rollBack(steps)
+		r.account.buyable.CopyFrom(wasBuyable)
+		toBuy.Remove(refused)
+		steps, complete = r.reserve(steps[:0], c.location, members, toBuy)
+	}
 	r.spare.steps = steps
 	if complete {
 		r.commit(steps)

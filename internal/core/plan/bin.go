@@ -38,6 +38,8 @@ type bin struct {
 	lastNeed *need
 	// weights, of a bought bin, are those that suit every copy placed on it.
 	weights weightRange
+	// holds, of a bought bin, are those on the class that it was bought for, or nil.
+	holds *jobHolds
 	// gang numbers the first copy that uses it together with other hosts, or is 0.
 	gang int
 }
@@ -63,6 +65,15 @@ func (r *round) bin(id binpack.ID) *bin {
 		return &r.existing[id]
 	}
 	return r.purchases[int(id)-len(r.existing)]
+}
+
+// binsByRoom is parallel to the stock's Rooms, and has nil for one with no bin.
+func (r *round) binsByRoom() []*bin {
+	binOf := make([]*bin, len(r.stock.Rooms))
+	for i := range r.existing {
+		binOf[r.existing[i].room] = &r.existing[i]
+	}
+	return binOf
 }
 
 func (r *round) nextBinID() binpack.ID { return binpack.ID(len(r.existing) + len(r.purchases)) }

@@ -24,7 +24,7 @@ func (r *round) buy(among resreq.Set, want *hostSearch) *bin {
 	defer r.sets.put(options)
 	r.forSale(options, among, want.space)
 	for !options.Empty() {
-		t := r.choose(options, want.missing, nil)
+		t := r.chooseToBuy(options, want.missing)
 		if b := r.buyTemplate(t, want); b != nil {
 			return b
 		}
@@ -63,6 +63,7 @@ func (r *round) buyTemplate(t int, want *hostSearch) *bin {
 		location: where,
 		free:     binpack.Capacity(template.Shape),
 		weights:  weights,
+		holds:    r.holds,
 	}
 	if template.Weighted {
 		b.instance = new(largestInstance(template, pools))

@@ -139,7 +139,7 @@ func (r *round) slotsFilled(t, missing int, ahead []need, shares *[lookAhead]boo
 	free = n.pack(free, n.Slots, r.left-1)
 	for i := 0; i < len(ahead) && free.Slots > 0; i++ {
 		other := &ahead[i]
-		if other.account != n.account || other.Exclusive || !other.eligible.Has(t) {
+		if other.account != n.account || other.Exclusive || !other.eligible.Has(t) || r.setAside(other) {
 			continue
 		}
 		before := free.Slots

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
@@ -33,6 +34,31 @@ func (s *supply) hold(t int, weights weightRange) (soonest *fleet.Hold) {
 	return soonest
 }
 
+// onTrial gives a lifted hold if each pool that a template sells is under one.
+func (s *supply) onTrial(t int) (h *fleet.Hold) {
+	for _, p := range s.pools[t] {
+		i := slices.IndexFunc(s.stock.Lifted, func(h fleet.Hold) bool { return h.Covers(s.tables.templates[t], p) })
+		if i < 0 {
+			return nil
+		}
+		h = &s.stock.Lifted[i]
+	}
+	return h
+}
+
+// heldText reads as in "held until 09:30:00 (InvalidAMIID.NotFound)".
+func (s *supply) heldText(h *fleet.Hold) (text string, until time.Time) {
+	switch {
+	case h.Trial != "":
+		return "held until its trial host has been judged (" + h.Because + ")", until
+	case h.Until.IsZero():
+		return "held (" + h.Because + ")", until
+	}
+	return "held until " + s.clock(h.Until) + " (" + h.Because + ")", h.Until
+}
+
+func (s *supply) clock(t time.Time) string { return t.In(s.now.Location()).Format(time.TimeOnly) }
+
 // whyClosed says why a template is not for sale, and until when. It is empty if it is.
 func (s *supply) whyClosed(t int) (string, time.Time) {
 	template := s.tables.templates[t]
@@ -42,10 +68,9 @@ func (s *supply) whyClosed(t int) (string, time.Time) {
 		return "cannot be used: " + template.Unusable, time.Time{}
 	case s.stock.Barred[template.Provider] != "":
 		return s.stock.Barred[template.Provider], time.Time{}
-	case h != nil && h.Until.IsZero():
-		return "is held (" + h.Because + ")", time.Time{}
 	case h != nil:
-		return "is held until " + h.Until.In(s.now.Location()).Format(time.TimeOnly) + " (" + h.Because + ")", h.Until
+		text, until := s.heldText(h)
+		return "is " + text, until
 	case s.offeredNowhere(t):
 		return "is not offered: the cloud does not sell " + template.Pools[0].String(), time.Time{}
 	}

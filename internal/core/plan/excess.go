@@ -23,11 +23,7 @@ func (r *round) markSurplus() {
 }
 
 // markOversized marks the busy hosts that are far larger than their work.
-func (r *round) markOversized() {
-	binOf := make([]*bin, len(r.stock.Rooms))
-	for i := range r.existing {
-		binOf[r.existing[i].room] = &r.existing[i]
-	}
+func (r *round) markOversized(binOf []*bin) {
 	cache := map[workload]bool{}
 	for i := range r.stock.Rooms {
 		room, claim := &r.stock.Rooms[i], &r.Claims[i]

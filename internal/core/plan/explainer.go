@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -48,6 +49,9 @@ func (e *explainer) generalReason(n *need) (Reason, bool) {
 	if metAt, below := e.demand.belowThreshold[q]; below {
 		return Reason{Text: thresholdText(n.Queue, q), RetryAt: metAt}, true
 	}
+	if r, found := e.whySetAside(n); found {
+		return r, true
+	}
 	if len(e.tables.configured()) == 0 {
 		return Reason{Text: "no template is configured"}, true
 	}
@@ -55,6 +59,19 @@ func (e *explainer) generalReason(n *need) (Reason, bool) {
 		return Reason{Text: fmt.Sprintf("it needs at least %d hosts, and one job may have at most %d", hosts, mostHosts)}, true
 	}
 	return Reason{}, false
+}
+
+// whySetAside gives the hold that keeps a need's class from more hosts, if there is one.
+func (e *explainer) whySetAside(n *need) (Reason, bool) {
+	if !e.setAside(n) {
+		return Reason{}, false
+	}
+	held := e.jobHolds[n]
+	h := held.everywhere
+	if h.Stage(e.supply.now) == fleet.Due {
+		return Reason{Text: fmt.Sprintf("%s are set aside until one starts on a trial host (%s)", h.Jobs, h.Because)}, held.waits
+	}
+	return Reason{Text: fmt.Sprintf("%s are set aside until %s (%s)", h.Jobs, e.supply.clock(h.Until), h.Because), RetryAt: h.Until}, true
 }
 
 // passedOver gives the reasons of the templates that come before the chosen one,
@@ -128,6 +145,11 @@ func (e *explainer) whyNotBought(n *need, t int) (string, time.Time) {
 			return fmt.Sprintf("has no type of %s that is not held (%s)", e.describeType(n), h.Because), h.Until
 		}
 		return fmt.Sprintf("has no type of %s that the cloud sells", e.describeType(n)), time.Time{}
+	}
+	hosts, _ := n.unitOn(e.tables.instanceSize(t))
+	if h := e.supply.holdOnGang(t, e.supply.poolsFor(t, nil, weights), hosts); h != nil {
+		text, until := e.supply.heldText(h)
+		return fmt.Sprintf("is, for %d or more hosts at once, %s", h.Together, text), until
 	}
 	tightest := slices.MinFunc(e.charges[n.account][t], func(a, b charge) int { return cmp.Compare(a.hosts(), b.hosts()) })
 	left := int(tightest.hosts())

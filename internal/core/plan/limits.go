@@ -83,7 +83,7 @@ func newLimits(tab *tables, stock *fleet.Stock, now time.Time) limits {
 	}
 	sinceObserved := 0
 	for consumer, h := range stock.Holdings {
-		if t, ok := tab.byName[templateName{consumer.Provider, consumer.TemplateID}]; ok {
+		if t, ok := tab.byName[fleet.TemplateName{Provider: consumer.Provider, ID: consumer.TemplateID}]; ok {
 			sum := &l.held[t]
 			sum.Hosts += h.Hosts
 			sum.Slots += h.Slots
@@ -154,9 +154,20 @@ func (l *limits) chargeQuotas(t int, quotas map[quotaKey]*limit) {
 
 // charges are all that one host of a template takes, for an account.
 func (s *supply) charges(t int, account string) []charge {
-	template, price := s.tables.templates[t], s.prices[t]
-	buyer := fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account}
-	charges := slices.Clip(s.common[t])
+	template := s.tables.templates[t]
+	return s.withPolicies(s.common[t], s.prices[t], fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account})
+}
+
+// chargesOf is charges, for a consumer whose template may no longer be configured.
+func (s *supply) chargesOf(c fleet.Consumer) []charge {
+	if t, configured := s.tables.byName[fleet.TemplateName{Provider: c.Provider, ID: c.TemplateID}]; configured {
+		return s.charges(t, c.Account)
+	}
+	return s.withPolicies(nil, nil, c)
+}
+
+func (s *supply) withPolicies(own []charge, price *float64, buyer fleet.Consumer) []charge {
+	charges := slices.Clip(own)
 	for i := range s.tables.cfg.Policies {
 		share, covered := s.tables.cfg.Policies[i].Share(buyer)
 		if !covered {
@@ -172,7 +183,7 @@ func (s *supply) charges(t int, account string) []charge {
 	}
 	if allowed, ok := s.stock.Caps[buyer]; ok {
 		if s.caps[buyer] == nil {
-			s.caps[buyer] = &limit{left: float64(allowed.Hosts), eases: allowed.Until, reached: func() string {
+			s.caps[buyer] = &limit{isRate: true, left: float64(allowed.Hosts), eases: allowed.Until, reached: func() string {
 				return "has had all that the policy's UserDefinedScriptPath allows"
 			}}
 		}

@@ -116,7 +116,7 @@ func (r *round) placeByBuying(candidates []candidate) (_ []candidate, placed boo
 	}
 	r.forSale(options, n.eligible, n.space(n.perHost()))
 	for !options.Empty() {
-		best := r.choose(options, n.Slots, nil)
+		best := r.chooseToBuy(options, n.Slots)
 		options.Remove(best)
 		candidates = r.appendCandidates(candidates, best)
 		for i := range candidates {
@@ -136,7 +136,11 @@ func (r *round) placeByBuying(candidates []candidate) (_ []candidate, placed boo
 // appendCandidates adds one for each location where a template is sold, unless
 // the template is already a member of a candidate there.
 func (r *round) appendCandidates(candidates []candidate, template int) []candidate {
-	for _, pool := range r.supply.pools[template] {
+	pools := r.supply.pools[template]
+	if trusted := r.supply.trusted(template, pools, r.holds); len(trusted) < len(pools) {
+		pools = append(trusted, pools...)
+	}
+	for _, pool := range pools {
 		l := r.account.locate(r.tables, template, pool.Location)
 		covered := slices.ContainsFunc(candidates, func(c candidate) bool { return c.location == l && r.isMember(c, template) })
 		if !covered {

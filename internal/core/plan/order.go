@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // orderKey is what the hosts of one order have in common.
@@ -17,6 +18,9 @@ type orderKey struct {
 	// weights are those of the pools that suit the hosts' jobs. They vary only
 	// for a weighted template.
 	weights weightRange
+	// holds are those on the class that the hosts are for, and insteadOf is what they stand in for, or -1.
+	holds     *jobHolds
+	insteadOf int
 }
 
 // orderPurchases gathers the bins that were bought into as few orders as it can.
@@ -24,7 +28,10 @@ func (r *round) orderPurchases() {
 	type batch struct{ order, firstGang int }
 	batches := map[orderKey]batch{}
 	for _, b := range r.purchases {
-		key := orderKey{template: b.template, account: b.lastNeed.account, location: r.requiredLocation(b), gang: b.gang != 0}
+		key := orderKey{
+			template: b.template, account: b.lastNeed.account, location: r.requiredLocation(b), gang: b.gang != 0,
+			holds: b.holds, insteadOf: r.standsInFor(b),
+		}
 		pools := r.supply.poolsFor(b.template, key.location, b.weights)
 		if b.instance != nil {
 			key.weights = weightsOf(pools)
@@ -33,10 +40,7 @@ func (r *round) orderPurchases() {
 		if !ok {
 			known = batch{order: len(r.Orders), firstGang: b.gang}
 			batches[key] = known
-			r.Orders = append(r.Orders, fleet.Order{
-				Template: b.template, Account: r.demand.accounts[key.account],
-				Pools: pools, OneZone: key.gang, Price: r.supply.prices[b.template],
-			})
+			r.Orders = append(r.Orders, r.newOrder(key, pools))
 		}
 		o := &r.Orders[known.order]
 		o.Hosts++
@@ -45,9 +49,28 @@ func (r *round) orderPurchases() {
 			o.Min++
 		}
 	}
+	for key, known := range batches {
+		o := &r.Orders[known.order]
+		if allowed := r.supply.forGang(o.Template, o.Pools, o.Min); len(allowed) > 0 {
+			o.Pools = allowed
+		}
+		o.Pools = r.supply.trusted(o.Template, o.Pools, key.holds)
+	}
 	// The next plan gives a job of one host the first empty host. That must not be
 	// one that was bought for a job of several, so those are ordered last.
 	slices.SortStableFunc(r.Orders, func(a, b fleet.Order) int { return cmp.Compare(oneIf(a.OneZone), oneIf(b.OneZone)) })
+}
+
+func (r *round) newOrder(key orderKey, pools []templates.Pool) fleet.Order {
+	o := fleet.Order{
+		Template: key.template, Account: r.demand.accounts[key.account],
+		Pools: pools, OneZone: key.gang, Price: r.supply.prices[key.template],
+	}
+	if key.insteadOf >= 0 {
+		cheap := r.tables.templates[key.insteadOf]
+		o.InsteadOf = fleet.TemplateName{Provider: cheap.Provider, ID: cheap.ID}
+	}
+	return o
 }
 
 // requiredLocation is where a bought bin's order must ask for it, or nil if it need not say.
@@ -80,7 +103,7 @@ func (r *round) orderRequests() {
 
 // orderIdleHosts buys what the limits allow of some hosts that no job is placed on.
 func (r *round) orderIdleHosts(c fleet.Consumer, hosts int, request string) {
-	t, ok := r.tables.byName[templateName{c.Provider, c.TemplateID}]
+	t, ok := r.tables.byName[fleet.TemplateName{Provider: c.Provider, ID: c.TemplateID}]
 	if !ok || hosts == 0 || !r.supply.sells(t) {
 		return
 	}
@@ -88,7 +111,8 @@ func (r *round) orderIdleHosts(c fleet.Consumer, hosts int, request string) {
 	if n := min(hosts, afford(charges)); n > 0 {
 		pay(charges, n)
 		r.Orders = append(r.Orders, fleet.Order{
-			Template: t, Account: c.Account, Hosts: n, Min: 1, Pools: r.supply.pools[t], Price: r.supply.prices[t], Request: request,
+			Template: t, Account: c.Account, Hosts: n, Min: 1, Pools: r.supply.trusted(t, r.supply.pools[t], nil),
+			Price: r.supply.prices[t], Request: request,
 		})
 	}
 }

@@ -35,9 +35,7 @@ type Planner struct {
 // Plan is what to do about one stock. It is never changed, so any goroutine
 // may read it.
 type Plan struct {
-	// Claims is parallel to the stock's Rooms.
-	Claims []fleet.Claim
-	Orders []fleet.Order
+	fleet.Decision
 	// Recheck is when the same stock may next give another plan, or zero for never.
 	Recheck time.Time
 
@@ -52,6 +50,8 @@ type Plan struct {
 	placed []int
 	// placements say where those copies are, in order.
 	placements []placement
+	// jobHolds has the needs whose classes have holds.
+	jobHolds map[*need]*jobHolds
 }
 
 // placement says that consecutive copies of a need are on hosts of one template and stage.
@@ -75,13 +75,14 @@ func (p *Planner) Plan(stock *fleet.Stock, now time.Time) *Plan {
 		p.demand = newDemand(p.tables, stock.Observation, stock.ObservedAt)
 	}
 	r := newRound(&Plan{
-		Claims: make([]fleet.Claim, len(stock.Rooms)),
-		stock:  stock,
-		tables: p.tables,
-		demand: p.demand,
-		supply: newSupply(p.tables, stock, now),
-		placed: make([]int, len(p.demand.needs)),
+		Decision: fleet.Decision{Claims: make([]fleet.Claim, len(stock.Rooms))},
+		stock:    stock,
+		tables:   p.tables,
+		demand:   p.demand,
+		supply:   newSupply(p.tables, stock, now),
+		placed:   make([]int, len(p.demand.needs)),
 	})
+	r.findJobHolds()
 	for i := range p.demand.needs {
 		r.place(i)
 	}
@@ -89,7 +90,10 @@ func (p *Planner) Plan(stock *fleet.Stock, now time.Time) *Plan {
 	r.orderRequests()
 	r.keepWarm()
 	r.markSurplus()
-	r.markOversized()
+	r.markInTheWay()
+	binOf := r.binsByRoom()
+	r.markOversized(binOf)
+	r.markOverpriced(binOf)
 	r.scheduleRecheck()
 	return r.Plan
 }

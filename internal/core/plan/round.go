@@ -3,6 +3,7 @@ package plan
 import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
@@ -21,6 +22,11 @@ type round struct {
 	gangs int
 	// largestBin has, for each template, the most free slots of an existing bin. It is nil until needed.
 	largestBin []int
+	// tried has the owners of the classes that have been placed for a trial.
+	tried map[scheduler.Owner]bool
+	// lastStoodInFor is the last result of standsInFor, which was for lastPurchase.
+	lastPurchase   purchase
+	lastStoodInFor int
 
 	sets setPool
 	// spare keeps the memory of slices between calls. Their contents mean nothing.
@@ -41,6 +47,9 @@ type cursor struct {
 	left int
 	// job is the one that the next copy belongs to, and jobLeft counts its copies to come.
 	job, jobLeft int
+	// holds are those on its class, or nil. trial says that one copy is placed in spite of them.
+	holds *jobHolds
+	trial bool
 }
 
 // account is what one account has and may buy.
@@ -58,7 +67,7 @@ type account struct {
 }
 
 func newRound(p *Plan) *round {
-	r := &round{Plan: p, accountByName: map[string]*account{}, sets: setPool{index: p.tables.index}}
+	r := &round{Plan: p, accountByName: map[string]*account{}, tried: map[scheduler.Owner]bool{}, sets: setPool{index: p.tables.index}}
 	for _, name := range p.demand.accounts {
 		a := newAccount(name, p.tables, p.supply)
 		r.accounts = append(r.accounts, a)
@@ -96,14 +105,23 @@ func (r *round) place(i int) {
 		left:      n.copies,
 		job:       int(n.from),
 		jobLeft:   r.jobs().Count(int(n.from)),
+		holds:     r.jobHolds[n],
+	}
+	if r.setAside(n) {
+		r.placeTrial()
+		return
 	}
 	for placed := true; placed && r.left > 0; {
-		if n.multiHost() {
-			placed = r.placeMultiHost()
-		} else {
-			placed = r.placeSingleHost()
-		}
+		placed = r.placeNext()
 	}
+}
+
+// placeNext places at least one more copy, if it can.
+func (r *round) placeNext() bool {
+	if r.need.multiHost() {
+		return r.placeMultiHost()
+	}
+	return r.placeSingleHost()
 }
 
 // placeSingleHost fills one host with copies that each run on one host. It
@@ -146,7 +164,7 @@ func (r *round) take(b *bin, each binpack.Space, copies int) {
 
 // claim records that a bin has work. ready says that the work waits for no other host.
 func (r *round) claim(b *bin, copies int, ready bool) {
-	firstClaim := b.copies == 0
+	firstClaim, firstOfNeed := b.copies == 0, b.lastNeed != r.need
 	b.lastNeed = r.need
 	b.copies += copies
 	if b.bought() {
@@ -155,6 +173,12 @@ func (r *round) claim(b *bin, copies int, ready bool) {
 	c := &r.Claims[b.room]
 	if firstClaim {
 		c.Hosts++
+	}
+	if r.trial {
+		r.JobTrials[b.room] = r.holds.everywhere.Jobs
+	}
+	if ready && firstOfNeed && r.stock.Rooms[b.room].Used.Slots == 0 {
+		r.Offered = append(r.Offered, fleet.Offered{Room: b.room, Job: r.job})
 	}
 	if ready && !c.Ready {
 		c.Ready = true

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -36,6 +37,9 @@ func (p *Plan) Standings() []Standing {
 			Allocated: held.Hosts - held.Coming - held.Leaving,
 			Leaving:   held.Leaving,
 			Hold:      p.supply.hold(t, anyWeight),
+		}
+		if h := p.supply.onTrial(t); h != nil && h.Class == faults.ClassLink {
+			s.Hold = h // a trial is due, and the link is still down
 		}
 		s.Closed, _ = p.supply.whyClosed(t)
 		s.Available, s.Bound = p.supply.available(t)

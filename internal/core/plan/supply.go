@@ -16,6 +16,8 @@ type supply struct {
 	pools [][]templates.Pool
 	// prices are per host-hour, and nil where unknown.
 	prices []*float64
+	// bars, suspects and together are the stock's holds on launches, by their effect.
+	bars, suspects, together []*fleet.Hold
 	// sorted caches the results of byPrice.
 	sorted map[tier][]int
 
@@ -28,6 +30,17 @@ func newSupply(tab *tables, stock *fleet.Stock, now time.Time) *supply {
 		prices: make([]*float64, len(tab.templates)),
 		sorted: map[tier][]int{},
 		limits: newLimits(tab, stock, now),
+	}
+	for i := range stock.Holds {
+		switch h := &stock.Holds[i]; {
+		case h.OnJobs():
+		case h.Suspect:
+			s.suspects = append(s.suspects, h)
+		case h.Together > 0:
+			s.together = append(s.together, h)
+		default:
+			s.bars = append(s.bars, h)
+		}
 	}
 	for i, t := range tab.templates {
 		s.prices[i] = t.Price
@@ -54,8 +67,7 @@ func (s *supply) unoffered(t int, p templates.Pool) bool {
 
 // holdOn gives the hold on a template's pool that will end last, or nil.
 func (s *supply) holdOn(t int, p templates.Pool) (last *fleet.Hold) {
-	for i := range s.stock.Holds {
-		h := &s.stock.Holds[i]
+	for _, h := range s.bars {
 		if h.Covers(s.tables.templates[t], p) && (last == nil || outlasts(h, last)) {
 			last = h
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
@@ -27,7 +28,7 @@ type tables struct {
 	// slot and of more. They are nil unless best fit is on.
 	serialFit, parallelFit []int
 
-	byName     map[templateName]int // the configured ones
+	byName     map[fleet.TemplateName]int // the configured ones
 	byProvider map[string]resreq.Set
 	queues     map[string]*queue
 	others     *queue // nil where unlisted queues do not borrow
@@ -35,8 +36,6 @@ type tables struct {
 
 // tier is a range of templates that have one priority.
 type tier struct{ from, to int }
-
-type templateName struct{ provider, id string }
 
 // queue is one that borrows.
 type queue struct {
@@ -53,13 +52,13 @@ func newTables(cfg *config.Config, ts []*templates.Template) *tables {
 		templates:  ts,
 		index:      resreq.NewIndex(ts),
 		tiers:      findTiers(ts, len(cfg.Templates)),
-		byName:     map[templateName]int{},
+		byName:     map[fleet.TemplateName]int{},
 		byProvider: map[string]resreq.Set{},
 		queues:     map[string]*queue{},
 	}
 	for i, t := range ts {
 		if i < len(cfg.Templates) {
-			tab.byName[templateName{t.Provider, t.ID}] = i
+			tab.byName[fleet.TemplateName{Provider: t.Provider, ID: t.ID}] = i
 		}
 		if tab.byProvider[t.Provider] == nil {
 			tab.byProvider[t.Provider] = tab.index.NewSet()

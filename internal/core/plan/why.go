@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
@@ -36,19 +35,25 @@ func (p *Plan) Why(id string) ([]Reason, bool) {
 	if p.demand.observation == nil {
 		return nil, false
 	}
-	jobs := p.jobs()
-	at := jobs.Index(func(other string) bool { return other == id })
-	if at < 0 {
-		at = jobs.Index(func(other string) bool { return arrayOf(other) == arrayOf(id) })
-	}
+	at := p.jobs().Find(id)
 	if at < 0 {
 		return nil, false
 	}
+	reasons := p.reasons(at)
+	if own := p.jobs().At(at).Reason; own != "" {
+		reasons = append(reasons, Reason{Text: "the scheduler says: " + own})
+	}
+	return reasons, true
+}
+
+// reasons are ours for the job in a place.
+func (p *Plan) reasons(at int) []Reason {
+	jobs := p.jobs()
 	i, found := slices.BinarySearchFunc(p.demand.needs, at, func(n need, at int) int {
 		return oneIf(int(n.from) > at) - oneIf(int(n.to) <= at)
 	})
 	if !found {
-		return []Reason{whyNoDemand(jobs.At(at))}, true
+		return []Reason{whyNoDemand(jobs.At(at))}
 	}
 	n := &p.demand.needs[i]
 	before := 0 // the need's copies that are ahead of this job
@@ -58,23 +63,18 @@ func (p *Plan) Why(id string) ([]Reason, bool) {
 	reasons := p.placementReasons(i, before, jobs.Count(at))
 	e := p.newExplainer()
 	if p.placed[i] >= before+jobs.Count(at) {
-		return append(e.passedOver(n, reasons[0].Template), reasons...), true
+		if r, found := e.whySetAside(n); found {
+			reasons = append(reasons, r)
+		}
+		return append(e.passedOver(n, reasons[0].Template), reasons...)
 	}
 	if r, found := e.generalReason(n); found {
-		return append(reasons, r), true
+		return append(reasons, r)
 	}
 	for t := range p.tables.configured() {
 		reasons = append(reasons, e.reason(n, t))
 	}
-	return reasons, true
-}
-
-// arrayOf strips an index, in any scheduler's form, from a job's ID.
-func arrayOf(id string) string {
-	if i := strings.IndexAny(id, "[_."); i > 0 {
-		return id[:i]
-	}
-	return id
+	return reasons
 }
 
 // Unplaced is a job, or so many elements of an array, for which no host is to be had.
@@ -153,6 +153,9 @@ func (p *Plan) placementReasons(need, before, copies int) (reasons []Reason) {
 			break
 		}
 		r := Reason{Template: p.tables.templates[at.template], Text: placedText[at.stage]}
+		if h := p.supply.onTrial(int(at.template)); h != nil && at.stage == fleet.Coming {
+			r.Text = "is being tried with one host, since it was held (" + h.Because + "); more follow if that works"
+		}
 		if at.undersized {
 			r.Text = "gave a host that is too small for it; compare the template's mem and ngpus with its types and their weights"
 		}

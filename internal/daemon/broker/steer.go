@@ -45,7 +45,7 @@ func commandFor(s api.Steering) core.Command {
 	case api.Hold:
 		return core.Hold{Template: s.Template}
 	case api.Release:
-		return core.Release{Template: s.Template}
+		return core.Release{Name: s.Template}
 	case api.Pause:
 		return core.Pause{Launches: s.Pause.Launches, Returns: s.Pause.Returns}
 	case api.Resume:

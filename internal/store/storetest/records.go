@@ -27,8 +27,7 @@ func Records(hosts int) fleet.Records {
 	r := fleet.Records{
 		Providers: []fleet.Provider{{Name: "aws", Type: "awsProv", Settings: json.RawMessage(`{}`), HostTimeout: time.Minute}},
 		Templates: []*templates.Template{template},
-		Holds:     []fleet.Hold{{Provider: "aws", Pool: pool, Class: providers.Capacity, Because: "sold out", Until: at}},
-		Strikes:   []fleet.Strikes{{Provider: "aws", TemplateID: "small", Failures: 2}},
+		Holds:     []fleet.Hold{{Provider: "aws", Pool: pool, Class: providers.Capacity, Because: "sold out", Since: at, Until: at}},
 		Errors: []faults.Entry{
 			{Seq: 9, LastTime: at, Notice: faults.Notice{ID: "1-9", Time: at, Message: "first", RetryAt: &at}},
 			{Seq: 10, LastTime: at, Notice: faults.Notice{ID: "1-10", Time: at, Message: "second"}},

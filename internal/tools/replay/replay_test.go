@@ -90,7 +90,7 @@ func TestTheSitesRulesApply(t *testing.T) {
 	}{
 		"an idle host is used again": {func(*Setup) {}, []submit{one[0], {15 * minute, 10 * minute, slots(4)}}, "s4 0s-30m", minute},
 		"no boot time":               {func(s *Setup) { s.Boot = 0 }, one, "s4 0s-15m", 0},
-		"a job that takes no time":   {func(*Setup) {}, []submit{{0, 0, slots(1)}}, "s4 0s-7m", 2 * minute},
+		"a job that takes no time":   {func(*Setup) {}, []submit{{0, 0, slots(1)}}, "s4 0s-4m", 2 * minute},
 		"a slower observation": {
 			func(s *Setup) { s.Config.Timing.Update = 90 * second }, one, "s4 0s-18m", 2 * minute,
 		},
@@ -234,7 +234,7 @@ func TestHostsThatNeverJoinArePaidForUntilTheirTemplateIsHeld(t *testing.T) {
 	s.Config.Templates[0].Provider, s.Config.Templates[0].Priority = "hasty", 1
 	s.Config.Templates[0].Idling = templates.Idling{Min: 1, Account: "spare"} // it is tried for ever
 	r := mustRun(t, historyOf(submit{0, minute, slots(4)}), s)
-	if r.JobsLeft != 0 || r.Templates[0].HostsLaunched < 3 || r.Templates[0].BusySlotHours != 0 || r.Templates[1].HostsLaunched != 1 {
+	if r.JobsLeft != 0 || r.Templates[0].HostsLaunched < 2 || r.Templates[0].BusySlotHours != 0 || r.Templates[1].HostsLaunched != 1 {
 		t.Errorf("%d jobs are left, after %s", r.JobsLeft, lives(r))
 	}
 	if len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "hasty") {

@@ -1,0 +1,70 @@
+package fleet
+
+import (
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+)
+
+// Decision is what a plan has made of a stock.
+type Decision struct {
+	// Claims is parallel to the stock's Rooms.
+	Claims []Claim
+	Orders []Order
+	// Offered are the jobs that the scheduler could start now on empty hosts.
+	Offered []Offered
+	// SetAside has the classes of job that are held and have jobs pending.
+	SetAside map[scheduler.Class]bool
+	// JobTrials has, by their place in Rooms, the rooms on which such a class is tried.
+	JobTrials map[int]scheduler.Class
+}
+
+// Offered is a place in the stock's Rooms, and one in its observation's jobs.
+type Offered struct{ Room, Job int }
+
+// Claim is what a plan says about a room.
+type Claim struct {
+	// Hosts is how many of the room's have pending work placed on them.
+	Hosts int
+	// Ready says that some of that work waits for no other host, so that the
+	// scheduler could start it now. Job and Since are the first such job's.
+	Ready bool
+	Job   string
+	Since time.Time
+	// InTheWayOf is a job that could have a host, were this idle one gone.
+	InTheWayOf string
+	// Warm says that it is kept idle for its template's minimum.
+	Warm bool
+	// Surplus says that it is a Gang host whose job cannot get the rest.
+	Surplus bool
+	// Oversized says that far smaller hosts could be bought for its work, and
+	// Fed that more such work is pending.
+	Oversized, Fed bool
+	// Overpriced says that the template which it stands in for can replace it.
+	Overpriced bool
+}
+
+// Apply carries out the plan made from the last Stock. If another plan is needed
+// afterwards, it must be made at once.
+func (f *Fleet) Apply(d Decision) {
+	f.claims, f.offered = d.Claims, d.Offered
+	for _, h := range f.hosts.active {
+		if h.State == Draining && h.roomNumber.claim(d.Claims).Hosts > 0 {
+			f.reopen(h)
+		}
+	}
+	for _, l := range f.launches.all {
+		l.wanted = l.roomNumber.claim(d.Claims).Hosts
+	}
+	f.followJobHolds(&d)
+	orders := f.cutToTrials(d.Orders)
+	if f.asksPolicyScript() {
+		orders = f.permits.spend(orders, f.templates.all)
+	}
+	tried := false
+	for _, o := range orders {
+		f.buy(o)
+		tried = tried || o.trialOf != nil
+	}
+	f.replan = tried // what else the plan itself changed, it has allowed for
+}

@@ -1,0 +1,205 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// A sound host that stands unused while its jobs pend counts against their
+// class. The class is given one host at once, and then less and less often. That
+// host is from another pool, if no job has ever run in this one. Should the job
+// start there, the pool was to blame after all.
+
+const becauseUnused = "the scheduler starts no job on its hosts, and does on others"
+
+// blameUnused blames the classes of job that were placed on some unused hosts.
+// A class is spared where one of its hosts is from a pool that has failed so before.
+func (f *Fleet) blameUnused(unused []*host) {
+	if len(unused) == 0 {
+		return
+	}
+	waiting := f.jobsLeftWaiting(unused)
+	spared := map[scheduler.Class]bool{}
+	for _, u := range waiting {
+		pool := u.host.template.hold(u.pool, faults.ClassUnused, becauseUnused)
+		if old := f.holds.all[pool.Key()]; old != nil {
+			spared[u.job.Class()] = true
+			if held := f.blame(pool, u.host.LaunchedAt, f.holds.delay); held != old {
+				f.reportHold(held, "LaunchesFail")
+			}
+		}
+	}
+	worked := f.workedPools()
+	for _, u := range waiting {
+		class, v := u.job.Class(), u.host.template
+		if spared[class] {
+			continue
+		}
+		f.setAside(&u.job)
+		if u.host.tooSmallFor(&u.job) {
+			f.steerAway(class, v.hold(u.pool, providers.BadTemplate, "its host had less than the template says"))
+		} else if !worked[templatePool{v, u.pool}] {
+			f.steerAway(class, v.hold(u.pool, faults.ClassJob, "its host stood unused"))
+		}
+	}
+}
+
+// unusedFor is a job that has had the dispatch time to start on a host of a pool.
+type unusedFor struct {
+	job  scheduler.Job
+	host *host
+	pool templates.Pool
+}
+
+// jobsLeftWaiting gives one of those for each class and pool.
+func (f *Fleet) jobsLeftWaiting(unused []*host) (list []unusedFor) {
+	byRoom := map[roomNumber]*host{}
+	for _, h := range unused {
+		byRoom[h.roomNumber] = h
+	}
+	type key struct {
+		scheduler.Class
+		templatePool
+	}
+	listed := map[key]bool{}
+	for _, offered := range f.offered {
+		h := byRoom[roomNumber(offered.Room+1)]
+		if h == nil {
+			continue
+		}
+		job := f.cluster.observation.Jobs.At(offered.Job)
+		k := key{job.Class(), templatePool{h.template, h.template.scopeOf(h.Instance.Pool)}}
+		if !listed[k] && f.cluster.readAt.Sub(job.PendingSince) >= f.dispatchTime(h) {
+			listed[k] = true
+			list = append(list, unusedFor{job, h, k.pool})
+		}
+	}
+	return list
+}
+
+type templatePool struct {
+	template *version
+	pool     templates.Pool
+}
+
+// workedPools are those in which some host is known to have had a job.
+func (f *Fleet) workedPools() map[templatePool]bool {
+	worked := map[templatePool]bool{}
+	for _, h := range f.hosts.all {
+		if h.Worked && h.template != nil {
+			worked[templatePool{h.template, h.template.scopeOf(h.Instance.Pool)}] = true
+		}
+	}
+	return worked
+}
+
+func (h *host) tooSmallFor(job *scheduler.Job) bool {
+	e, slots := h.entry, max(min(job.SlotsPerHost, job.Slots), 1)
+	return (e.Slots > 0 && e.Slots < slots) ||
+		(e.MemMB != nil && *e.MemMB < slots*job.MemMB+job.HostMemMB) ||
+		(e.GPUs != nil && *e.GPUs < job.GPUs)
+}
+
+func (f *Fleet) setAside(job *scheduler.Job) {
+	h := Hold{Jobs: job.Class(), Class: faults.ClassJob, Since: f.now, Until: f.now}
+	h.Because = fmt.Sprintf("a host stood unused while job %s, which seems to fit it, pended", job.ID)
+	if job.Reason != "" {
+		h.Because += "; the scheduler says: " + job.Reason
+	}
+	old := f.holds.all[h.Key()]
+	if old == nil {
+		f.holds.put(h)
+		return
+	}
+	if !old.Since.Equal(f.now) {
+		h.Failures = old.Failures + 1
+		h.Until = f.now.Add(backoff(h.Failures, f.holds.delay, max(f.holds.delay, longestHold)))
+		f.reportHold(f.holds.put(h), "JobsSetAside")
+	}
+}
+
+// steerAway makes a pool the last choice of a class of job.
+func (f *Fleet) steerAway(class scheduler.Class, h Hold) {
+	h.Jobs, h.Suspect, h.Since, h.Until, h.Failures = class, true, f.now, f.now.Add(holdMemory), 1
+	if old := f.holds.all[h.Key()]; old != nil {
+		h.Failures += old.Failures
+	}
+	f.holds.put(h)
+}
+
+// followJobHolds notes which hosts a plan has for the trials of classes. A class
+// with no pending job is due, since its next job may have been mended.
+func (f *Fleet) followJobHolds(d *Decision) {
+	if len(f.jobTrials)+len(d.JobTrials) > 0 {
+		f.jobTrials = map[*host]scheduler.Class{}
+		for _, h := range f.hosts.all {
+			if class, tried := d.JobTrials[int(h.roomNumber)-1]; tried {
+				f.jobTrials[h] = class
+			}
+		}
+	}
+	if f.cluster.healthy() {
+		f.holds.makeDue(func(h *Hold) bool { return h.Class == faults.ClassJob && !d.SetAside[h.Jobs] })
+	}
+}
+
+// judgeJobTrials clears the hold of each class whose trial host has got work,
+// if some job of the class has stopped pending since the observation before.
+func (f *Fleet) judgeJobTrials(before, now *scheduler.Observation) {
+	if len(f.jobTrials) == 0 {
+		return
+	}
+	for _, h := range f.hosts.all {
+		class, tried := f.jobTrials[h]
+		if tried && h.busy() && anyLeft(class, &before.Jobs, &now.Jobs) {
+			f.clearJobs(class, h)
+		}
+	}
+}
+
+func anyLeft(class scheduler.Class, before, now *scheduler.Jobs) bool {
+	pending := map[string]int{}
+	for job := range now.All() {
+		if job.Class() == class {
+			pending[job.ID] += job.Count
+		}
+	}
+	for job := range before.All() {
+		if job.Class() == class && pending[job.ID] < job.Count {
+			return true
+		}
+	}
+	return false
+}
+
+// clearJobs follows the start of a class's job on a host. Its failures are
+// remembered, unless they were in other pools, which then take the blame.
+func (f *Fleet) clearJobs(class scheduler.Class, ran *host) {
+	holds := f.holds.matching(func(h *Hold) bool { return h.Jobs == class })
+	elsewhere := func(h *Hold) bool {
+		return h.Provider != "" && !h.covers(ran.Provider, ran.TemplateID, ran.Instance.Pool)
+	}
+	poolsToBlame := slices.ContainsFunc(holds, elsewhere)
+	worked := f.workedPools()
+	for _, h := range holds {
+		switch {
+		case h.Provider == "" && !poolsToBlame:
+			f.holds.edit(h)
+			h.Suspect, h.Until = true, f.now
+		case !elsewhere(h):
+			f.holds.drop(h.Key())
+		case h.Class == faults.ClassJob && !worked[templatePool{f.templates.versions[h.Version], h.Pool}]:
+			f.holds.drop(h.Key())
+			pool := Hold{
+				Provider: h.Provider, TemplateID: h.TemplateID, Version: h.Version, Pool: h.Pool,
+				Class: faults.ClassUnused, Because: becauseUnused,
+			}
+			f.reportHold(f.blame(pool, f.now, f.holds.delay), "LaunchesFail")
+		}
+	}
+}

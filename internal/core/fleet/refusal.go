@@ -1,0 +1,122 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// asking is what a cloud was asked for.
+type asking struct {
+	template *version
+	pools    []templates.Pool
+	// least is the fewest hosts that would have done.
+	least int
+	at    time.Time
+}
+
+func (l *launch) asking() asking {
+	return asking{l.template, l.Pools, l.Min / l.template.unit(), l.CreatedAt}
+}
+
+// asking is narrowed to the pool that the host came from.
+func (h *host) asking() asking {
+	a := asking{template: h.template, pools: h.template.Pools, at: h.LaunchedAt}
+	if h.launch != nil {
+		a = h.launch.asking()
+	}
+	scope := h.template.scopeOf(h.Instance.Pool)
+	if pools := slices.DeleteFunc(slices.Clone(a.pools), func(p templates.Pool) bool { return !scope.Covers(p) }); len(pools) > 0 {
+		a.pools = pools
+	}
+	return a
+}
+
+// recordRefusal holds no more than a cloud's refusal speaks of, and reports it.
+// The hold lasts so long the first time.
+func (f *Fleet) recordRefusal(a asking, e *providers.Error, first time.Duration) {
+	v := a.template
+	scope := templates.Pool{Location: e.Pool.Location, Type: e.Pool.Type, Market: e.Pool.Market}
+	// A scope that covers nothing asked for would be asked for again.
+	named := scope != (templates.Pool{}) && slices.ContainsFunc(a.pools, scope.Covers)
+	scopes := []templates.Pool{v.simplest(scope)}
+	if !named {
+		scopes = v.scopesOf(a.pools)
+	}
+	if e.Class == providers.Auth {
+		f.clouds.get(v.Provider).soon = true // a snapshot tells bad credentials from one missing permission
+	}
+
+	var until time.Time
+	for _, pool := range scopes {
+		h := v.hold(pool, e.Class, because(e))
+		scarce := e.Class == providers.Capacity || e.Class == providers.OverQuota
+		switch {
+		case e.Class == providers.Auth && f.holds.signedOut(v.Provider):
+			continue
+		case h.rule().tried:
+			until = f.blame(h, a.at, first).Until
+			continue
+		case scarce && a.least > 1:
+			h.Together = a.least
+		case scarce && named && !e.Own:
+			h.TemplateID, h.Version, h.Pool = "", "", scope
+		}
+		h.Since, h.Until = f.now, f.now.Add(first)
+		until = f.holds.put(h).Until
+	}
+	f.errors.Report(v.Provider, v.ID, e, until)
+}
+
+func because(e *providers.Error) string {
+	if e.Code != "" {
+		return e.Code
+	}
+	return string(e.Class) + " error"
+}
+
+func (v *version) hold(pool templates.Pool, class providers.Class, because string) Hold {
+	return Hold{Provider: v.Provider, TemplateID: v.ID, Version: v.id, Pool: pool, Class: class, Because: because}
+}
+
+// simplest gives the zero scope for one that covers all of the template's pools.
+func (v *version) simplest(scope templates.Pool) templates.Pool {
+	if slices.ContainsFunc(v.Pools, func(p templates.Pool) bool { return !scope.Covers(p) }) {
+		return scope
+	}
+	return templates.Pool{}
+}
+
+// scopesOf gives scopes that cover some of the template's pools, and no others.
+func (v *version) scopesOf(pools []templates.Pool) (scopes []templates.Pool) {
+	if slices.Equal(pools, v.Pools) {
+		return []templates.Pool{{}}
+	}
+	for _, p := range pools {
+		p.Weight = 0
+		scopes = append(scopes, v.simplest(p))
+	}
+	return scopes
+}
+
+// scopeOf gives an instance's pool as the template would ask for it. What the
+// template leaves to the cloud cannot be avoided, so it is no part of the scope.
+func (v *version) scopeOf(got templates.Pool) (scope templates.Pool) {
+	for _, p := range v.Pools {
+		if p.Location == got.Location {
+			scope.Location = p.Location
+		}
+		if p.Type == got.Type {
+			scope.Type = p.Type
+		}
+		if p.Market == got.Market {
+			scope.Market = p.Market
+		}
+	}
+	if !slices.ContainsFunc(v.Pools, scope.Covers) {
+		return templates.Pool{}
+	}
+	return v.simplest(scope)
+}

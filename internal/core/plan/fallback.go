@@ -1,0 +1,105 @@
+package plan
+
+import (
+	"math"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// farDearer reports whether one host of a template costs twice as much as so many of another, or more.
+func (s *supply) farDearer(dear, cheap, hosts int) bool {
+	d, c := s.prices[dear], s.prices[cheap]
+	return d != nil && c != nil && *d > 0 && comparePrices(2*float64(hosts)*(*c), *d) <= 0
+}
+
+// purchase is all that decides what a bought bin stands in for.
+type purchase struct {
+	template int
+	need     *need
+	free     binpack.Space
+}
+
+// standsInFor gives the far cheaper template that a bin would have been bought
+// of, had it been for sale, or -1.
+func (r *round) standsInFor(b *bin) int {
+	p := purchase{b.template, b.lastNeed, b.free}
+	if r.supply.prices[b.template] == nil {
+		return -1
+	}
+	if p != r.lastPurchase {
+		r.lastPurchase, r.lastStoodInFor = p, r.passedOverFor(b)
+	}
+	return r.lastStoodInFor
+}
+
+func (r *round) passedOverFor(b *bin) int {
+	n := b.lastNeed
+	options := r.sets.get()
+	defer r.sets.put(options)
+	options.CopyFrom(n.eligible)
+	options.AndNot(r.accounts[n.account].buyable)
+	for t := range options.All() {
+		if t >= r.tables.tiers[b.template].to {
+			break
+		}
+		template := r.tables.templates[t]
+		each := n.usableSlots(binpack.Capacity(template.Shape))
+		if template.Unusable != "" || template.MaxNumber == 0 || each < n.perHost() {
+			continue
+		}
+		if r.supply.farDearer(b.template, t, ceilDiv(r.tables.templates[b.template].Shape.Slots-b.free.Slots, each)) {
+			return t
+		}
+	}
+	return -1
+}
+
+// markOverpriced marks the hosts that stand in for a template which is for sale
+// again, as far as that template's own limits could replace them.
+func (r *round) markOverpriced(binOf []*bin) {
+	slotsLeft := map[int]int{}
+	for i := range r.stock.Rooms {
+		room := &r.stock.Rooms[i]
+		if room.InsteadOf == (fleet.TemplateName{}) || room.Stage != fleet.Open {
+			continue
+		}
+		t, known := r.tables.byName[room.InsteadOf]
+		if !known || r.Claims[i].Warm {
+			continue
+		}
+		if _, counted := slotsLeft[t]; !counted {
+			slotsLeft[t] = r.supply.slotsForSale(t) - r.stock.Replacing[room.InsteadOf]
+		}
+		if b := binOf[i]; b != nil && b.copies > 0 && !r.couldRunOn(b.lastNeed, t) {
+			continue // it has found work that needs it
+		}
+		if slotsLeft[t] >= room.Shape.Slots {
+			slotsLeft[t] -= room.Shape.Slots
+			r.Claims[i].Overpriced = true
+		}
+	}
+}
+
+func (r *round) couldRunOn(n *need, t int) bool {
+	return n.eligible.Has(t) && r.tables.instanceSize(t).Holds(n.space(n.perHost()))
+}
+
+// slotsForSale is what a template's own limits leave. It has none while its only pools are in doubt.
+func (s *supply) slotsForSale(t int) int {
+	sound := func(p templates.Pool) bool {
+		return s.holdTogether(t, p, math.MaxInt) == nil && s.suspicion(t, p, nil) == nil
+	}
+	if !slices.ContainsFunc(s.pools[t], sound) || s.onTrial(t) != nil {
+		return 0
+	}
+	var lasting []charge
+	for _, c := range s.common[t] {
+		if !c.isRate {
+			lasting = append(lasting, c)
+		}
+	}
+	return afford(lasting) * s.tables.templates[t].Shape.Slots
+}
