@@ -9,6 +9,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/sim/ec2"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
 	"github.com/ebroker-project/ebroker/providers"
@@ -125,7 +126,7 @@ func TestABadSubnetIsLeftForTheNext(t *testing.T) {
 			w.start()
 			w.submit(3, time.Hour)
 			w.within(limit, "the jobs run", w.running(3))
-			equal(w, "the hosts", w.byTemplate(), counts{"small": 3})
+			equal(w, "the template's hosts", w.template("small").Allocated, 3)
 			equal(w, "the template's hold", w.template("small").HeldBecause, "")
 			w.mentions("the hold", strings.Join(w.held(), ";"), "P/small, pool ", " in subnet-1")
 		}
@@ -305,6 +306,64 @@ func TestWhatCannotBeReturnedIsNotBought(t *testing.T) {
 				mend()
 				w.windsDown(20 * time.Minute)
 				equal(w, "the holds", w.held(), nil)
+			})
+		})
+	}
+}
+
+func TestAShortageThatFollowsFromATemplatesOwnKeysHoldsNoOther(t *testing.T) {
+	story := func(spoil func(w *world, second *trial.Template)) func(*world) {
+		return func(w *world) {
+			second := w.addFallback()
+			second.HighMem = false // it is of the same type
+			spoil(w, second)
+			w.start()
+			w.submit(2, time.Hour)
+			w.within(2*hostTime, "the jobs run", w.running(2))
+			w.pass(time.Minute)
+			equal(w, "the hosts", w.byTemplate(), counts{"fallback": 2})
+		}
+	}
+	t.Parallel()
+	t.Run("a spot launch template", func(t *testing.T) {
+		on(t, trial.AWS, story(func(w *world, second *trial.Template) {
+			w.cloud.Front.(*ec2.Server).AddLaunchTemplate("lt-1", ec2.Launch{Spot: true})
+			w.small.Keys = trial.Keys{"launchTemplateId": "lt-1", "subnetId": "subnet-1,subnet-2"}
+			second.Keys = trial.Keys{"subnetId": "subnet-1,subnet-2"}
+			w.cloud.SellOut(templates.Pool{Market: templates.Spot})
+		}))
+	})
+	t.Run("a low bid", func(t *testing.T) {
+		onEach(t, []*trial.Kind{trial.AWS, trial.Azure}, story(func(w *world, second *trial.Template) {
+			w.small.Spot, w.small.Keys = true, trial.Keys{"spotPrice": 0.01}
+			second.Spot, second.Keys = true, trial.Keys{"spotPrice": 1}
+			w.cloud.SetSpotPrice(w.cloud.Pool(w.small).Type, 0.5)
+		}))
+	})
+	t.Run("a full reservation", func(t *testing.T) {
+		onEveryCloud(t, story(func(w *world, _ *trial.Template) {
+			key := map[string]string{"aws": "capacityReservationId", "google": "reservation", "azure": "capacityReservationGroup"}[w.cloud.Name]
+			w.small.Keys = trial.Keys{key: "cr-1"}
+			w.cloud.SetReservation("cr-1", 0)
+		}))
+	})
+}
+
+func TestAZoneThatIsSoldOutLeavesAJobOfSeveralHostsTheOthers(t *testing.T) {
+	t.Parallel()
+	for name, keys := range map[string]trial.Keys{"named by the template": {"zones": []string{"1", "2", "3"}}, "chosen by the provider": nil} {
+		t.Run(name, func(t *testing.T) {
+			on(t, trial.Azure, func(w *world) {
+				w.small.Keys = keys
+				w.cloud.SellOut(templates.Pool{Location: "1"})
+				w.cloud.SellOut(templates.Pool{Location: "2"})
+				w.start()
+				w.submitJob(scheduler.Job{Slots: 12, SlotsPerHost: 4}, time.Hour)
+				w.within(2*hostTime, "the job runs", w.running(1))
+				equal(w, "the template's hold", w.template("small").HeldBecause, "")
+				for _, subject := range w.held() {
+					w.mentions("a hold", subject, "pool ", " in ")
+				}
 			})
 		})
 	}

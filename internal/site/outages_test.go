@@ -72,3 +72,17 @@ func TestAReplyThatNeverEndsIsRefusedAtItsLimit(t *testing.T) {
 		}
 	}
 }
+
+func TestATerminatedHostOfAnUnreachableZoneIsNotTakenForGone(t *testing.T) {
+	on(t, trial.Google, func(w *world) {
+		w.cloud.Tune(func(k *sim.Knobs) { k.EndDelay = 10 * time.Minute })
+		w.work(1, time.Minute)
+		w.within(10*time.Minute, "it is terminated", func() bool { return w.cloud.Calls(sim.OpTerminate) > 0 })
+		google := w.cloud.Front.(*gce.Server)
+		google.SetUnreachable("us-central1-a")
+		w.pass(5 * time.Minute)
+		equal(w, "the hosts", w.states(), counts{"returning": 1})
+		google.SetUnreachable()
+		w.windsDown(time.Hour)
+	})
+}

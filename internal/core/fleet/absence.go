@@ -34,7 +34,7 @@ func (f *Fleet) countAbsences(c *cloud, s providers.Snapshot) {
 		return
 	}
 	for _, h := range f.hosts.all {
-		if h.cloud != c || h.listedIn == c.read || !h.live() || h.maybeInvisible(f.now) {
+		if h.cloud != c || h.listedIn == c.read || !h.live() || h.maybeInvisible(f.now) || !s.Reached(h.Instance.Zone) {
 			continue
 		}
 		ended := h.terminated() && c.read > h.acceptedIn

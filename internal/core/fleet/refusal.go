@@ -39,8 +39,7 @@ func (h *host) asking() asking {
 func (f *Fleet) recordRefusal(a asking, e *providers.Error, first time.Duration) {
 	v := a.template
 	scope := templates.Pool{Location: e.Pool.Location, Type: e.Pool.Type, Market: e.Pool.Market}
-	// A scope that covers nothing asked for would be asked for again.
-	named := scope != (templates.Pool{}) && slices.ContainsFunc(a.pools, scope.Covers)
+	named := f.avoidable(a, scope)
 	scopes := []templates.Pool{v.simplest(scope)}
 	if !named {
 		scopes = v.scopesOf(a.pools)
@@ -52,7 +51,7 @@ func (f *Fleet) recordRefusal(a asking, e *providers.Error, first time.Duration)
 	var until time.Time
 	for _, pool := range scopes {
 		h := v.hold(pool, e.Class, because(e))
-		scarce := e.Class == providers.Capacity || e.Class == providers.OverQuota
+		scarce := e.Class.IsShortage()
 		switch {
 		case e.Class == providers.Auth && f.holds.signedOut(v.Provider):
 			continue
@@ -68,6 +67,23 @@ func (f *Fleet) recordRefusal(a asking, e *providers.Error, first time.Duration)
 		until = f.holds.put(h).Until
 	}
 	f.errors.Report(v.Provider, v.ID, e, until)
+}
+
+// avoidable reports whether a hold on a scope would keep the same thing from being asked for again.
+func (f *Fleet) avoidable(a asking, scope templates.Pool) bool {
+	if scope == (templates.Pool{}) {
+		return false
+	}
+	// Where the location was left to the provider, it is trusted once to choose another.
+	isNew := f.holds.matching(func(h *Hold) bool {
+		return h.Provider == a.template.Provider && h.Pool == scope && h.Stage(f.now) == InForce && !h.Since.After(a.at)
+	}) == nil
+	return slices.ContainsFunc(a.pools, func(p templates.Pool) bool {
+		if p.Location == "" && isNew {
+			p.Location = scope.Location
+		}
+		return scope.Covers(p)
+	})
 }
 
 func because(e *providers.Error) string {

@@ -186,7 +186,8 @@ func TestOnlySoManyHostsAreOnTheirWay(t *testing.T) {
 	for _, h := range s.Holdings {
 		h.Coming = h.Hosts
 	}
-	if p = s.plan(); len(p.Orders) > 0 {
+	p = s.plan()
+	if len(p.Orders) > 0 {
 		t.Errorf("the next plan is %q", s.outcome(p))
 	}
 	wantWhy(t, s, "2", "aws/a waits for hosts to join, as at most 100000 may be on their way")
