@@ -126,6 +126,7 @@ func TestABadSubnetIsLeftForTheNext(t *testing.T) {
 			w.start()
 			w.submit(3, time.Hour)
 			w.within(limit, "the jobs run", w.running(3))
+			w.pass(10 * time.Second)
 			equal(w, "the template's hosts", w.template("small").Allocated, 3)
 			equal(w, "the template's hold", w.template("small").HeldBecause, "")
 			w.mentions("the hold", strings.Join(w.held(), ";"), "P/small, pool ", " in subnet-1")

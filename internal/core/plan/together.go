@@ -22,7 +22,8 @@ func (s *supply) holdTogether(t int, p templates.Pool, hosts int) *fleet.Hold {
 // holdOnGang gives a hold if none of some pools may be asked for so many hosts at once.
 func (s *supply) holdOnGang(t int, pools []templates.Pool, hosts int) (h *fleet.Hold) {
 	for _, p := range pools {
-		if h = s.holdTogether(t, p, hosts); h == nil {
+		h = s.holdTogether(t, p, hosts)
+		if h == nil {
 			break
 		}
 	}
