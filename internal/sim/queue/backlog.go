@@ -17,12 +17,16 @@ type entry struct {
 	serial  int
 	pending int
 	since   time.Time
+	// line is where it pends, while it does.
+	line *line
 }
 
 // need is all that decides where a job can run, and how it is listed.
 type need struct {
 	queue, account, selection, same string
-	user, reason                    string
+	// label is the user and the reason. As two fields they would make this too large
+	// for a map to hold in place.
+	label                           string
 	slots, slotsPerHost             int
 	memMB, hostMemMB, gpus          int
 	exclusive, blocked, neverStarts bool
@@ -31,7 +35,7 @@ type need struct {
 func (j *Job) need() need {
 	return need{
 		queue: j.Queue, account: cmp.Or(j.Account, defaultAccount), selection: j.Select, same: j.Same,
-		user: j.User, reason: j.Reason,
+		label: j.User + "\n" + j.Reason,
 		slots: j.Slots, slotsPerHost: min(j.SlotsPerHost, j.Slots),
 		memMB: j.MemMB, hostMemMB: j.HostMemMB, gpus: j.GPUs,
 		exclusive: j.Exclusive, blocked: j.Blocked != "", neverStarts: j.NeverStarts,
@@ -72,6 +76,7 @@ func (b *backlog) add(e *entry, n int, since time.Time) {
 		l = &line{need: e.need(), untried: true}
 		b.byNeed[l.need], b.untried = l, append(b.untried, l)
 	}
+	e.line = l
 	l.pending += n
 	e.pending += n
 	if e.pending > n {
@@ -82,7 +87,7 @@ func (b *backlog) add(e *entry, n int, since time.Time) {
 }
 
 func (b *backlog) take(e *entry, n int) {
-	l := b.byNeed[e.need()]
+	l := e.line
 	l.pending -= n
 	e.pending -= n
 	if e.pending == 0 {
