@@ -369,3 +369,19 @@ func TestAZoneThatIsSoldOutLeavesAJobOfSeveralHostsTheOthers(t *testing.T) {
 		})
 	}
 }
+
+func TestAnOpenHostThatTheSchedulerHasAWordAgainstTakesTheBlameForItsJob(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.batch.disguise = func(h *scheduler.Target) { h.Account = "somebody else's" }
+		w.batch.distortWith(func(o *scheduler.Observation) {
+			for i := range o.Hosts {
+				o.Hosts[i].Reason = "cloud.q is in error (E)"
+			}
+		})
+		w.start()
+		job := w.submit(2, time.Minute)
+		w.pass(hostTime + dispatchTime)
+		w.mentions("why it pends", w.why(job), "small is held", "cloud.q is in error")
+		equal(w, "the holds", w.held(), []string{"P/small"})
+	})
+}

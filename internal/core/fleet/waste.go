@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -46,6 +47,12 @@ func (f *Fleet) reviewIdle(h *host) {
 	unused := f.cluster.expiry(h.offeredSince, f.dispatchTime(h))
 	f.remindAt(unused)
 	switch {
+	case f.cluster.reached(unused) && h.entry.Reason != "":
+		// It is not closed, and yet the scheduler has a word against it, as for one queue in error.
+		reason := fmt.Sprintf("got no job for %s (%s)", f.dispatchTime(h), h.entry.Reason)
+		f.blameHost(h, faults.ClassUnfit, reason)
+		f.drain(h, Useless, reason)
+		f.reportHost(h, faults.ClassUnfit, "HostUnused", reason)
 	case f.cluster.reached(unused):
 		reason := fmt.Sprintf("stood idle for %s while job %s, which seems to fit it, pended", f.dispatchTime(h), claim.Job)
 		f.unused = append(f.unused, h)

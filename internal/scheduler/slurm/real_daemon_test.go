@@ -252,3 +252,20 @@ func TestRealSlurmIsOnlyWatchedByChecksAndPlans(t *testing.T) {
 		t.Errorf("%d instances were made, and these nodes:\n%s", s.Cloud.Created(), nodes)
 	}
 }
+
+func TestRealSlurmStopsBuyingHostsWhosePrologFails(t *testing.T) {
+	t.Parallel()
+	s := startSite(t, "", failingProlog, noHold)
+	job := s.submit("--constraint=small", gated)
+	s.Wait("a second host is bought", func() bool { return s.Cloud.Created() > 1 })
+	s.Wait("the template is held", func() bool {
+		why := s.Head.Run("ebadmin", "rc", "why", job)
+		return strings.Contains(why, "small is held") && strings.Contains(why, "Prolog error")
+	})
+	if got := s.Cloud.Created(); got != 2 {
+		t.Errorf("%d instances were bought, want 2", got)
+	}
+	if met := s.Head.Run("ebadmin", "rc", "error"); !strings.Contains(met, "HostClosed") || !strings.Contains(met, "Prolog error") {
+		t.Errorf("the errors are %s", met)
+	}
+}
