@@ -55,11 +55,15 @@ func (l *Jobs) Add(j Job) {
 		idEnd: uint32(l.ids.Len()), since: j.PendingSince.UnixMicro(),
 		count: narrow(j.Count), memMB: narrow(j.MemMB), hostMemMB: narrow(j.HostMemMB),
 		selection: l.texts.place(j.Select), blocked: l.texts.place(j.Blocked), reason: l.reasons.place(j.Reason),
-		kind: l.kinds.place(Job{
-			Queue: j.Queue, User: j.User, Account: j.Account,
-			Slots: j.Slots, SlotsPerHost: j.SlotsPerHost, GPUs: j.GPUs, Exclusive: j.Exclusive, Same: j.Same,
-		}),
+		kind: l.kinds.place(kindOf(j)),
 	})
+}
+
+// kindOf blanks the fields that a row has.
+func kindOf(j Job) Job {
+	j.ID, j.Count, j.PendingSince, j.MemMB, j.HostMemMB = "", 0, time.Time{}, 0, 0
+	j.Select, j.Blocked, j.Reason = "", "", ""
+	return j
 }
 
 func narrow(n int) int32 { return int32(max(min(n, math.MaxInt32), math.MinInt32)) }

@@ -28,6 +28,10 @@ func anyJob(t *rapid.T) (job scheduler.Job) {
 			if n > 0 {
 				*p = time.UnixMicro(int64(n) << 48).UTC()
 			}
+		case **scheduler.Ways:
+			if n > 3 {
+				*p = &scheduler.Ways{{{Slots: n}}}
+			}
 		default:
 			t.Fatalf("%s is of a new type", field.Name)
 		}
@@ -46,7 +50,7 @@ func TestAListGivesBackItsJobs(t *testing.T) {
 			t.Fatal(diff)
 		}
 		for i, job := range want {
-			job.ID, job.Count, job.PendingSince = twin.ID, twin.Count, twin.PendingSince
+			job.ID, job.Count, job.PendingSince, job.Reason = twin.ID, twin.Count, twin.PendingSince, twin.Reason
 			if got := list.Alike(i, len(want)-1); got != (job == twin) {
 				t.Fatalf("Alike says %v of %+v and %+v", got, want[i], twin)
 			}

@@ -1,6 +1,10 @@
 package scheduler
 
-import "time"
+import (
+	"time"
+
+	"github.com/ebroker-project/ebroker/templates"
+)
 
 // Observation is one reading of a cluster. It is not changed once returned.
 type Observation struct {
@@ -10,7 +14,19 @@ type Observation struct {
 	Hosts []Host `json:"hosts"`
 	// Resolved says that each job's Select already includes its queue's RES_REQ.
 	Resolved bool `json:"-"`
+	// Barred, if set, says why no host may be bought. It goes on from a template's
+	// name, as in "waits until queue secret is kept off borrowed hosts".
+	Barred string `json:"-"`
+	// Notices are what is wrong, and does not stop the observation.
+	Notices []Notice `json:"-"`
 }
+
+// Notice is an error that is reported once, however many observations in a row
+// have it. Its text must therefore stay the same while its cause does.
+type Notice struct{ Code, Message string }
+
+// CodeDemandUnrefined is the code of the notice that a command which only refines demand has failed.
+const CodeDemandUnrefined = "DemandUnrefined"
 
 // Job is a pending job, or several alike. Count and Slots are at least 1.
 type Job struct {
@@ -37,13 +53,39 @@ type Job struct {
 	Select string `json:"select,omitempty"`
 	// Same names the attributes, joined by ":", that all of its hosts share.
 	Same string `json:"same,omitempty"`
+	// HostLimit, if set, is the most slots that may be in use on a borrowed host once it runs there.
+	HostLimit int `json:"-"`
+	// Ways, if set, are how a job with an alternative or compound requirement can run. The fields
+	// above are then those of the first way's first part. Jobs that are alike share one value.
+	Ways *Ways `json:"-"`
 
+	// OtherQueues are further queues whose own hosts it may use, joined by ",".
+	OtherQueues string `json:"-"`
+	// OwnSelect, if set, stands in for Select on the site's own hosts. "0" is none of them.
+	OwnSelect string `json:"-"`
+	// TimeLimitSeconds is how long it may run, or 0 for no limit.
+	TimeLimitSeconds int `json:"timeLimitSeconds,omitempty"`
+
+	// PendingSince is when it could first have started, and never earlier. So it is after any
+	// hold or dependency, and a time that lacks its seconds is rounded up.
 	PendingSince time.Time `json:"pendingSince,omitzero"`
 	// Blocked says why a new host would not start the job. It is then no
 	// demand, and is listed only so that the reason can be shown.
 	Blocked string `json:"blocked,omitempty"`
-	// Reason is the scheduler's own for why it pends, on one line. It is only shown.
+	// Reason is the scheduler's own for why it pends, on one line.
 	Reason string `json:"reason,omitempty"`
+	// Unexplained says that Reason is not known either to be cured by more hosts or not to be.
+	// One host is then bought, and more once that is used.
+	Unexplained bool `json:"-"`
+}
+
+// Ways are alternatives, in the order tried. A job needs all the parts of one.
+type Ways [][]Part
+
+// Part is some of a job's slots, and what they ask of their hosts. The fields are as in [Job].
+type Part struct {
+	Slots, SlotsPerHost, MemMB, HostMemMB, GPUs int
+	Select                                      string
 }
 
 // Status says whether a host takes jobs.
@@ -80,6 +122,17 @@ type Host struct {
 	UsedMemMB *int `json:"usedMemMB,omitempty"`
 	GPUs      *int `json:"gpus,omitempty"`
 	UsedGPUs  *int `json:"usedGpus,omitempty"`
+
+	// Serves makes one of the site's own hosts room for jobs. It is ignored for a borrowed host.
+	Serves *Service `json:"-"`
+}
+
+// Service says which jobs a host takes. Hosts that are alike share one value.
+type Service struct {
+	// Queues are those whose jobs it takes now.
+	Queues []string
+	// Attributes are what a job's select[] is held against, beside the host's slots, memory and GPUs.
+	Attributes []templates.Attribute
 }
 
 // Busy reports whether anything runs on the host.

@@ -4,6 +4,7 @@ package scheduler
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -35,6 +36,15 @@ type Tender interface {
 	// Tend is called at the start, after a reload and every LSB_RLA_UPDATE, and
 	// again soon if it fails. A dry run never calls it.
 	Tend(ctx context.Context) error
+}
+
+// Prober is a Scheduler that can tell cheaply whether anything has happened. While
+// nothing has, and no host is on the move, it is observed only every 30 seconds.
+type Prober interface {
+	// Probe runs one cheap command. Its mark changes when jobs are submitted, start or end.
+	Probe(ctx context.Context) (mark string, err error)
+	// ProbeInterval is the time between probes, where the site sets no LSB_RC_UPDATE_INTERVAL.
+	ProbeInterval() time.Duration
 }
 
 // Prover is a Scheduler that can try its set-up without changing anything.
