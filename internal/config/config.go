@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -40,6 +41,9 @@ type Config struct {
 	Policies      []Policy
 	// PolicyScript is UserDefinedScriptPath, or empty.
 	PolicyScript string
+
+	// LSF is what LSF's own files say about hosts, users and limits.
+	LSF lsfmodel.Cluster
 
 	Timing       Timing
 	Limits       Limits
@@ -192,6 +196,9 @@ type Limits struct {
 	PerTemplate   int  // LSB_RC_MAX_INSTANCES_PER_TEMPLATE
 	PerEvaluation int  // RC_MAX_REQUESTS
 	BestFit       bool // LSB_SLURM_BESTFIT
+	// ByRequirementOrder is RC_TEMPLATE_BY_RESREQ_ORDER: a job's alternatives are
+	// tried as written, whatever the priorities of their templates.
+	ByRequirementOrder bool
 }
 
 // Naming says what borrowed hosts are called.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -23,6 +24,7 @@ func Diff(before, after *Config) []string {
 	diffLists(&d, "queue", before.allQueues(), after.allQueues(), func(q Queue) string { return q.Name }, queueChanges)
 	diffLists(&d, "application", before.Applications, after.Applications, func(a Application) string { return a.Name }, applicationChanges)
 	diffLists(&d, "policy", before.Policies, after.Policies, func(p Policy) string { return p.Name }, policyChanges)
+	d.model(&before.LSF, &after.LSF)
 	return d
 }
 
@@ -95,6 +97,38 @@ func diffKeys[T any](d *diff, before, after T) {
 	for _, key := range slices.Sorted(maps.Keys(both)) {
 		diffHidden(d, key, was[key], now[key])
 	}
+}
+
+// model names the parts of LSF's files that changed, other than by moving.
+func (d *diff) model(before, after *lsfmodel.Cluster) {
+	diffJSON(d, "the hosts, users or limits of lsb.queues", keptQueues(before, after), keptQueues(after, before))
+	diffJSON(d, "the hosts of lsf.cluster", before.Hosts, after.Hosts)
+	diffJSON(d, "the limits of lsb.hosts", before.HostRules, after.HostRules)
+	diffJSON(d, "the groups of lsb.hosts", before.HostGroups, after.HostGroups)
+	diffJSON(d, "the limits of lsb.users", before.UserRules, after.UserRules)
+	diffJSON(d, "the groups of lsb.users", before.UserGroups, after.UserGroups)
+	diffJSON(d, "the limits of lsb.resources", before.Limits, after.Limits)
+	diffJSON(d, "the ReservationUsage of lsb.resources", before.Usages, after.Usages)
+	diffJSON(d, "the resources of lsf.shared or their map", before.Resources, after.Resources)
+	diffJSON(d, "the defaults of lsb.params", before.Params, after.Params)
+}
+
+// keptQueues are those of c that the other has too. They lack RES_REQ, which [queueChanges] reports.
+func keptQueues(c, other *lsfmodel.Cluster) map[string]lsfmodel.Queue {
+	kept := map[string]lsfmodel.Queue{}
+	for _, q := range c.Queues {
+		if other.Queue(q.Name) != nil {
+			q.ResReq = ""
+			kept[q.Name] = q
+		}
+	}
+	return kept
+}
+
+func diffJSON[T any](d *diff, name string, before, after T) {
+	was, _ := json.Marshal(before) // the model holds nothing that JSON cannot
+	now, _ := json.Marshal(after)
+	diffHidden(d, name, was, now)
 }
 
 func diffLists[T any](d *diff, kind string, before, after []T, name func(T) string, changes func(before, after T) diff) {

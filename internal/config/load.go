@@ -64,6 +64,7 @@ func (l *loader) readSite() {
 	slices.SortFunc(l.Templates, templates.Compare)
 	l.readQueues()
 	l.readApplications()
+	l.readModel()
 	l.readPolicies()
 	l.checkResources()
 	l.settings.params.warnOfUnknownKeys(false)

@@ -1,12 +1,18 @@
 package config
 
-import "github.com/ebroker-project/ebroker/templates"
+import (
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
+	"github.com/ebroker-project/ebroker/templates"
+)
 
 // Place is where something is written, as a problem gives it.
-type Place struct {
-	File string
-	Line int
-}
+type Place = lsfmodel.Place
 
 // Where finds one of the configuration's templates in its file.
 func (c *Config) Where(t *templates.Template) Place { return c.places[t] }
+
+func (l *loader) placeOf(p place) Place {
+	return Place{File: strings.TrimPrefix(p.file, l.Dir+"/"), Line: p.line}
+}

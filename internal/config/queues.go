@@ -96,6 +96,7 @@ func (l *loader) readQueues() {
 		q.ResReq = k.requirement(len(q.Hosts) > 0)
 		k.warnOfUnknownKeys(false)
 		l.Queues = append(l.Queues, q)
+		l.LSF.Queues = append(l.LSF.Queues, l.modelQueue(q.Name, k))
 	}
 	if !slices.ContainsFunc(l.Queues, func(q Queue) bool { return len(q.Hosts) > 0 }) {
 		l.in(path).warnf("no queue has RC_HOSTS, so no host will be borrowed")

@@ -37,6 +37,8 @@ type place struct {
 	subject string
 	// isStrict makes each warning an error, where it would mean that a limit is lost.
 	isStrict bool
+	// isAdvisory makes each error a warning, in what is LSF's business and not ours.
+	isAdvisory bool
 }
 
 func (r *report) in(file string) place { return place{report: r, file: file} }
@@ -56,6 +58,11 @@ func (p place) lenient() place {
 	return p
 }
 
+func (p place) advisory() place {
+	p.isAdvisory = true
+	return p
+}
+
 func (p place) about(kind, name string) place {
 	p.subject = fmt.Sprintf("%s %.60q: ", kind, name)
 	return p
@@ -72,6 +79,8 @@ func (p place) errorf(format string, args ...any) {
 func (p place) add(severity problem.Severity, message string) {
 	if p.isStrict {
 		severity = problem.Error
+	} else if p.isAdvisory {
+		severity = problem.Warning
 	}
 	p.report.problems = append(p.report.problems, problem.Problem{Severity: severity, File: p.file, Line: p.line, Message: p.subject + message})
 }

@@ -56,6 +56,7 @@ func (c *Config) table() []tableRow {
 		keyRow("LSB_RC_MAX_INSTANCES_PER_TEMPLATE", &c.Limits.PerTemplate, setting.limit, zeroIsUnset),
 		keyRow("RC_MAX_REQUESTS", &c.Limits.PerEvaluation, setting.limit, zeroIsUnset),
 		keyRow("LSB_SLURM_BESTFIT", &c.Limits.BestFit, setting.isOn, 0),
+		keyRow("RC_TEMPLATE_BY_RESREQ_ORDER", &c.Limits.ByRequirementOrder, setting.isOn, 0),
 		keyRow("ENABLE_RC_ACCOUNT_REQUEST_BY_USER", &c.Accounts.ByUser, setting.isOn, 0),
 		keyRow("DEFAULT_RC_ACCOUNT_PER_PROJECT", &c.Accounts.PerProject, setting.isOn, 0),
 

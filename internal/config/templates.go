@@ -56,7 +56,7 @@ func (l *loader) takeTemplates(root object, from templateSource) {
 		}
 		if t := l.readTemplate(o, from); o.identifies("templateId", t.ID, seen) {
 			l.Templates = append(l.Templates, t)
-			l.places[t] = Place{strings.TrimPrefix(root.file, l.Dir+"/"), o.key("templateId").line}
+			l.places[t] = l.placeOf(o.key("templateId"))
 		}
 	}
 }

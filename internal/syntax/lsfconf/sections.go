@@ -109,14 +109,14 @@ func (p *parser) fill(s *Section, body []line) {
 	}
 }
 
+// bareField may have spaces only in brackets, as in "[vcs, 10]".
+var bareField = regexp.MustCompile(`^(?:\[[^][()]*\]|[^\s\pZ\v\x{85}\x{feff}\x{200b}(])+`)
+
 func (p *parser) fields(l line) []string {
 	var fields []string
 	for rest := l.text; rest != ""; rest = trim(rest) {
 		if rest[0] != '(' && rest[0] != '"' {
-			end := strings.IndexFunc(rest, func(r rune) bool { return blank(r) || r == '(' })
-			if end < 0 {
-				end = len(rest)
-			}
+			end := len(bareField.FindString(rest))
 			fields, rest = append(fields, rest[:end]), rest[end:]
 			continue
 		}
