@@ -18,9 +18,9 @@ func readingCommands() []*cli.Command {
 	return []*cli.Command{
 		{
 			Name:  "view",
-			Usage: "show providers, templates, policies and instances",
+			Usage: "show providers, templates, holds, policies and instances",
 			Flags: []cli.Flag{
-				&cli.StringFlag{Name: "c", Usage: "show only these `SECTIONS`, of \"instances policies providers summary templates\""},
+				&cli.StringFlag{Name: "c", Usage: "show only these `SECTIONS`, of \"holds instances policies providers summary templates\""},
 				providerFlag(),
 			},
 			Action: action(parseView),

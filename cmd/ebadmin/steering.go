@@ -36,7 +36,10 @@ func steeringCommands() []*cli.Command {
 			Action: steer(parseKeep),
 		},
 		{Name: "hold", Usage: "launch nothing from a template until it is released", ArgsUsage: "TEMPLATE", Action: steer(parseTemplate)},
-		{Name: "release", Usage: "lift a template's holds", ArgsUsage: "TEMPLATE", Action: steer(parseTemplate)},
+		{
+			Name: "release", Usage: "lift the holds on a template, on a provider, or on jobs like a pending one", ArgsUsage: "TEMPLATE|PROVIDER|JOB",
+			Action: steer(parseTemplate),
+		},
 		{Name: "pause", Usage: "stop launches, returns or both", ArgsUsage: "[launches|returns]", Action: steer(parsePause)},
 		{Name: "resume", Usage: "undo a pause", Action: steer(parseNothing)},
 		{Name: "adopt", Usage: "take over the stray instances of another owner", ArgsUsage: "OWNER", Action: steer(parseAdopt)},

@@ -85,6 +85,7 @@ func TestOrdersAreChecked(t *testing.T) {
 		{Steering{Verb: Keep, For: time.Hour}, "name one host"},
 		{Steering{Verb: Keep, Hosts: one, For: -1}, "negative"},
 		{Steering{Verb: Hold}, "name a template"},
+		{Steering{Verb: Release}, "name a template, a provider or a pending job"},
 		{Steering{Verb: Release}, "name a template"},
 		{Steering{Verb: Pause}, "launches, returns or both"},
 		{Steering{Verb: Adopt}, "name an owner"},

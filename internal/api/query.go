@@ -17,6 +17,7 @@ type Section string
 
 // The sections.
 const (
+	Holds     Section = "holds"
 	Instances Section = "instances"
 	Policies  Section = "policies"
 	Providers Section = "providers"
@@ -30,8 +31,8 @@ func ParseSections(list string) ([]Section, error) {
 	var sections []Section
 	for word := range words(list) {
 		section := Section(strings.ToLower(word))
-		if !slices.Contains([]Section{Instances, Policies, Providers, Summary, Templates}, section) {
-			return nil, fmt.Errorf("there is no section %q; choose from instances, policies, providers, summary and templates", word)
+		if !slices.Contains([]Section{Holds, Instances, Policies, Providers, Summary, Templates}, section) {
+			return nil, fmt.Errorf("there is no section %q; choose from holds, instances, policies, providers, summary and templates", word)
 		}
 		sections = append(sections, section)
 	}

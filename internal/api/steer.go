@@ -17,7 +17,7 @@ const (
 	Return  Verb = "return"  // one of Hosts, All and Outdated; Force
 	Keep    Verb = "keep"    // one host in Hosts; For
 	Hold    Verb = "hold"    // Template
-	Release Verb = "release" // Template
+	Release Verb = "release" // Template, which may also be a provider or a pending job
 	Pause   Verb = "pause"   // Pause
 	Resume  Verb = "resume"
 	Adopt   Verb = "adopt" // Owner
@@ -28,7 +28,8 @@ const (
 // Steering is an administrator's order.
 type Steering struct {
 	Verb Verb `json:"verb"`
-	// Template is "templateId" or "provider/templateId".
+	// Template is "templateId" or "provider/templateId". For release it may
+	// also be a provider's name, or the ID of a pending job.
 	Template string `json:"template,omitempty"`
 	Count    int    `json:"count,omitempty"`
 	// Account is empty for the default one.
@@ -75,8 +76,10 @@ func (s Steering) Check() error {
 	switch {
 	case !reflect.DeepEqual(s, heeded):
 		return fmt.Errorf("the order has a field that %s does not take", s.Verb)
-	case (s.Verb == Request || s.Verb == Hold || s.Verb == Release) && s.Template == "":
+	case (s.Verb == Request || s.Verb == Hold) && s.Template == "":
 		return errors.New("name a template")
+	case s.Verb == Release && s.Template == "":
+		return errors.New("name a template, a provider or a pending job")
 	case s.Verb == Request && s.Count < 1:
 		return errors.New("ask for at least 1 host")
 	case slices.Contains(s.Hosts, ""):
@@ -107,7 +110,8 @@ const Unsettled = "the order may have taken effect, so look at `ebadmin rc view`
 // Steered is the outcome of an order.
 type Steered struct {
 	Origin
-	// Template is the full name, "provider/templateId", after request, hold and release.
+	// Template is the full name, "provider/templateId", after request and hold.
+	// After release it is what the name stood for: that, a provider or a class of job.
 	Template string `json:"template,omitempty"`
 	// Count is the hosts requested, returned or adopted, or the holds released.
 	Count int `json:"count"`

@@ -3,6 +3,7 @@ package api
 import (
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -20,9 +21,11 @@ type View struct {
 	Providers []Provider `json:"providers,omitzero"`
 	// Templates are in the order tried.
 	Templates []Template `json:"templates,omitzero"`
-	Policies  []Policy   `json:"policies,omitzero"`
-	Summary   []Census   `json:"summary,omitzero"`
-	Instances []Host     `json:"instances,omitzero"`
+	// Holds that stop launches come first.
+	Holds     []HoldStatus `json:"holds,omitzero"`
+	Policies  []Policy     `json:"policies,omitzero"`
+	Summary   []Census     `json:"summary,omitzero"`
+	Instances []Host       `json:"instances,omitzero"`
 }
 
 // Paused says what an administrator has stopped.
@@ -91,10 +94,12 @@ type Template struct {
 	// AvailableBecause names the limit that sets Available, as in "maxNumber"
 	// or "quota of on-demand standard vCPUs".
 	AvailableBecause string `json:"availableBecause"`
-	// HeldUntil is nil where the template is not held, or is held until further
-	// notice. HeldBecause is empty only where it is not held.
+	// HeldUntil is nil where the template is not held, or no timer ends its
+	// hold. HeldBecause is empty only where it is not held.
 	HeldUntil   *time.Time `json:"heldUntil"`
 	HeldBecause string     `json:"heldBecause"`
+	// HeldStage is that of the hold, where a hold is the reason.
+	HeldStage fleet.HoldStage `json:"heldStage,omitempty"`
 }
 
 // Policy is one limit of policy_config.json, and its use.

@@ -76,6 +76,9 @@ type Host struct {
 	KeptUntil *time.Time `json:"keptUntil,omitempty"`
 	// Outdated says that its template has changed, or gone, since its launch.
 	Outdated bool `json:"outdated,omitempty"`
+	// ClosedBecause is set where someone else has closed it. It is their reason,
+	// or else the scheduler's word for its status.
+	ClosedBecause string `json:"closedBecause,omitempty"`
 }
 
 // StaticHost is a host of the cluster that was not borrowed.

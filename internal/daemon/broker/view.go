@@ -17,7 +17,6 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/mqtt"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // view is all that readers see: the state after one committed step.
@@ -64,7 +63,7 @@ func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, e
 	if err != nil {
 		return api.View{}, err
 	}
-	state := v.describe(sections)
+	state := v.describe(sections).AsOf(time.Now())
 	state.DryRun = b.DryRun()
 	return state, nil
 }
@@ -80,6 +79,9 @@ func (v *view) describe(sections []api.Section) api.View {
 	}
 	if wants(api.Templates) {
 		state.Templates = v.templates()
+	}
+	if wants(api.Holds) {
+		state.Holds = DescribeHolds(v.Holds, v.At)
 	}
 	if wants(api.Policies) {
 		state.Policies = v.policies()
@@ -155,12 +157,7 @@ func (v *view) paused() api.Paused {
 
 func (v *view) providers() (list []api.Provider) {
 	for _, c := range v.Clouds {
-		p := api.Provider{Name: c.Name, Type: c.Type, Retired: c.Retired, Snapshot: reading(c.Reading)}
-		for _, h := range v.Holds {
-			if h.Provider == c.Name && h.Pool != (templates.Pool{}) {
-				p.Avoided = append(p.Avoided, api.AvoidedPool{Pool: h.Pool, Class: h.Class, Because: h.Because, Until: orNil(h.Until)})
-			}
-		}
+		p := api.Provider{Name: c.Name, Type: c.Type, Retired: c.Retired, Snapshot: reading(c.Reading), Avoided: v.avoided(c.Name)}
 		for _, in := range c.Strays {
 			p.Strays = append(p.Strays, api.Stray{
 				InstanceID: in.ID, Owner: in.Ownership.Owner, Name: in.Name, Address: in.Address,
@@ -180,7 +177,8 @@ func (v *view) templates() (list []api.Template) {
 			Available: s.Available, AvailableBecause: s.Bound, HeldBecause: s.Closed,
 		}
 		if s.Hold != nil && s.Template.Unusable == "" {
-			t.HeldUntil, t.HeldBecause = orNil(s.Hold.Until), s.Hold.Because
+			h := DescribeHold(s.Hold, v.At)
+			t.HeldUntil, t.HeldBecause, t.HeldStage = h.Until, h.Because, h.Stage
 		}
 		list = append(list, t)
 	}
@@ -252,7 +250,7 @@ func (v *view) borrowed() []api.Host {
 	now := time.Now()
 	list := make([]api.Host, 0, len(v.Hosts))
 	for _, h := range v.Hosts {
-		host := api.Host{Host: payload(h.Host), Load: load(h.Entry), Price: h.Price, Outdated: h.Outdated}
+		host := api.Host{Host: payload(h.Host), Load: load(h.Entry), Price: h.Price, Outdated: h.Outdated, ClosedBecause: ClosedBecause(h)}
 		if h.KeepUntil.After(now) {
 			host.KeptUntil = orNil(h.KeepUntil)
 		}
@@ -266,6 +264,14 @@ func (v *view) borrowed() []api.Host {
 		list = append(list, slices.Repeat([]api.Host{{Host: host}}, l.Hosts)...)
 	}
 	return list
+}
+
+// ClosedBecause gives the reason why someone else has closed a host, and is empty if nobody has.
+func ClosedBecause(h fleet.Seen) string {
+	if h.Closure != fleet.ClosedByAnother || h.Entry == nil || h.Entry.Status != scheduler.Closed {
+		return ""
+	}
+	return cmp.Or(h.Entry.Reason, h.Entry.Detail, "no reason given")
 }
 
 func (v *view) static() (list []api.StaticHost) {

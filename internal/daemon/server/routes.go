@@ -67,6 +67,10 @@ func (a answers) view(ctx context.Context, q request) (view api.View, err error)
 	if q.Wants(api.Templates) {
 		view.Templates = keep(all.Templates, func(t api.Template) bool { return q.Covers(t.Provider) })
 	}
+	if q.Wants(api.Holds) {
+		// A class of job that is held everywhere is kept from this provider too.
+		view.Holds = keep(all.Holds, func(h api.HoldStatus) bool { return h.Provider == "" || q.Covers(h.Provider) })
+	}
 	if q.Wants(api.Policies) {
 		view.Policies = keep(all.Policies, func(p api.Policy) bool {
 			return len(p.Providers.Names) == 0 || slices.ContainsFunc(p.Providers.Names, q.Covers)

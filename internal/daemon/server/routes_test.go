@@ -40,7 +40,7 @@ func TestEmptyListsAreNeverNull(t *testing.T) {
 	var b bench
 	for line, want := range map[string]string{
 		"GET /v1/info":       `{"cluster":"","providers":[],"brokers":[]}`,
-		"GET /v1/view":       `"providers":[],"templates":[],"policies":[],"summary":[],"instances":[]}`,
+		"GET /v1/view":       `"providers":[],"templates":[],"holds":[],"policies":[],"summary":[],"instances":[]}`,
 		"GET /v1/errors":     `{"errors":[]}`,
 		"GET /v1/hosts":      `{"hosts":[]}`,
 		"GET /v1/why?job=17": `{"job":"17","reasons":[]}`,
@@ -59,6 +59,7 @@ func TestAViewIsNarrowedAndSortedOnACopy(t *testing.T) {
 			Paused:    api.Paused{Returns: true},
 			Providers: []api.Provider{{Name: "google"}, {Name: "aws", Strays: []api.Stray{{Owner: "b"}, {Owner: "a"}}}},
 			Templates: []api.Template{{Provider: "aws", TemplateID: "z"}, {Provider: "google"}, {Provider: "aws", TemplateID: "a"}},
+			Holds:     []api.HoldStatus{{Provider: "aws"}, {Provider: "google"}, {Subject: "jobs of user ann"}},
 			Policies:  []api.Policy{{Name: "theirs", Providers: api.Consumers{Names: []string{"google"}}}, {Name: "everyone's"}},
 			Summary:   []api.Census{{Provider: "aws", TemplateID: "z"}, {Provider: "google"}, {Provider: "aws", TemplateID: "a"}},
 			Instances: []api.Host{host("aws", "b"), host("google", "c"), host("aws", "a")},
@@ -73,6 +74,7 @@ func TestAViewIsNarrowedAndSortedOnACopy(t *testing.T) {
 		Paused:    api.Paused{Returns: true},
 		Providers: []api.Provider{{Name: "aws", Avoided: []api.AvoidedPool{}, Strays: []api.Stray{{Owner: "a"}, {Owner: "b"}}}},
 		Templates: []api.Template{{Provider: "aws", TemplateID: "z"}, {Provider: "aws", TemplateID: "a"}},
+		Holds:     []api.HoldStatus{{Provider: "aws"}, {Subject: "jobs of user ann"}},
 		Policies:  []api.Policy{{Name: "everyone's", Accounts: all, Templates: all, Providers: all, Budget: []api.BudgetTerm{}}},
 		Summary:   []api.Census{{Provider: "aws", TemplateID: "a"}, {Provider: "aws", TemplateID: "z"}},
 		Instances: []api.Host{host("aws", "a"), host("aws", "b")},

@@ -124,6 +124,7 @@ func (s *Status) join(other *Status) {
 	s.Info.Providers, s.Errors = append(s.Info.Providers, other.Info.Providers...), append(s.Errors, other.Errors...)
 	v.Providers, v.Templates = append(v.Providers, o.Providers...), append(v.Templates, o.Templates...)
 	v.Summary, v.Instances = append(v.Summary, o.Summary...), append(v.Instances, o.Instances...)
+	v.Holds = append(v.Holds, o.Holds...)
 	slices.SortStableFunc(v.Templates, func(a, b api.Template) int { return b.Priority - a.Priority })
 }
 
@@ -136,7 +137,9 @@ var errPlugin = errors.New("ebroker is a plug-in here, and IBM's daemon decides;
 func (b Backend) Info(context.Context) (api.Info, error) { return b.Status.Info, nil }
 
 // View implements [server.Backend].
-func (b Backend) View(context.Context, ...api.Section) (api.View, error) { return b.Status.View, nil }
+func (b Backend) View(context.Context, ...api.Section) (api.View, error) {
+	return b.Status.View.AsOf(time.Now()), nil
+}
 
 // Errors implements [server.Backend].
 func (b Backend) Errors(context.Context) ([]mqtt.Error, error) { return b.Status.Errors, nil }

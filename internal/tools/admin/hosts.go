@@ -51,11 +51,11 @@ func (c Console) BorrowedHosts(ctx context.Context, names ...string) error {
 	}
 	return show(c, api.Hosts{Origin: hosts.Origin, Borrowed: hosts.Borrowed}, func(p *page, hosts api.Hosts) {
 		t := table.New("PUB_DNS_NAME", "PUB_IP_ADDRESS", "PRIV_DNS_NAME", "PRIV_IP_ADDRESS", "RC_STATUS", "PROV_STATUS",
-			"TAG", "UPDATED_AT", "INSTANCE_ID", "PROVIDER", "TEMPLATE")
+			"TAG", "UPDATED_AT", "INSTANCE_ID", "PROVIDER", "TEMPLATE", "CLOSED_BECAUSE")
 		for _, h := range hosts.Borrowed {
 			t.Add(words([]string{
 				h.PublicName, h.PublicAddress, h.Name, h.Address, cmp.Or(rcStatus[h.State], h.State), h.ProviderStatus,
-				h.Account, stamp(h.UpdatedAt), h.InstanceID, h.Provider, h.TemplateID,
+				h.Account, stamp(h.UpdatedAt), h.InstanceID, h.Provider, h.TemplateID, h.ClosedBecause,
 			})...)
 		}
 		p.table(t)

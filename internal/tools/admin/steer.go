@@ -49,7 +49,7 @@ func outcome(s api.Steering, done api.Steered) string {
 		return fmt.Sprintf("%s is held until you release it.", done.Template)
 	case api.Release:
 		if done.Count == 0 {
-			return fmt.Sprintf("%s had no hold that can be lifted.", done.Template)
+			return fmt.Sprintf("There is no hold on %s that can be lifted.", done.Template)
 		}
 		return fmt.Sprintf("Lifted %s on %s.", count(done.Count, "hold"), done.Template)
 	case api.Resume:

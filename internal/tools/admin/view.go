@@ -16,7 +16,7 @@ import (
 // instances unless they ask for the list, which may be very long.
 func (c Console) View(ctx context.Context, q api.Query) error {
 	if len(q.Sections) == 0 && !c.JSON {
-		q.Sections = []api.Section{api.Providers, api.Templates, api.Policies, api.Summary}
+		q.Sections = []api.Section{api.Providers, api.Templates, api.Holds, api.Policies, api.Summary}
 	}
 	view, err := c.Daemon.View(ctx, q)
 	if err != nil {
@@ -30,7 +30,7 @@ func describeView(p *page, v api.View) {
 	describePause(p, v.Paused)
 	p.section("Providers", providerTable(v))
 	p.section("Templates, in the order tried", templateTable(v.Templates))
-	p.section("Pools being avoided", poolTable(v.Providers))
+	p.section("Holds", holdTable(v.Holds))
 	p.section("Policies", policyTable(v.Policies))
 	p.section("Budgets", budgetTable(v.Policies))
 	p.section("Instances by state; `-c instances` lists them", summaryTable(v.Summary))
@@ -64,19 +64,8 @@ func providerTable(v api.View) *table.Table {
 func templateTable(templates []api.Template) *table.Table {
 	t := table.New("PROVIDER", "TEMPLATE", "PRIORITY", "PRICE", "MAX", "TARGET", "REQUESTED", "ALLOCATED", "AVAILABLE", "LIMITED_BY", "HELD")
 	for _, m := range templates {
-		held := when(m.HeldBecause != "", cmp.Or(stamped("until", m.HeldUntil), "until further notice")+" ("+m.HeldBecause+")")
 		t.Add(m.Provider, m.TemplateID, strconv.Itoa(m.Priority), price(m.Price), strconv.Itoa(m.MaxNumber), strconv.Itoa(m.Target),
-			strconv.Itoa(m.Requested), strconv.Itoa(m.Allocated), number(m.Available), m.AvailableBecause, held)
-	}
-	return t
-}
-
-func poolTable(providers []api.Provider) *table.Table {
-	t := table.New("PROVIDER", "POOL", "UNTIL", "CLASS", "BECAUSE")
-	for _, p := range providers {
-		for _, a := range p.Avoided {
-			t.Add(p.Name, a.Pool.String(), stamped("", a.Until), string(a.Class), a.Because)
-		}
+			strconv.Itoa(m.Requested), strconv.Itoa(m.Allocated), number(m.Available), m.AvailableBecause, heldCell(m))
 	}
 	return t
 }
@@ -120,9 +109,10 @@ func consumers(c api.Consumers) string {
 func instanceTable(hosts []api.Host) *table.Table {
 	t := table.New("HOST", "INSTANCE_ID", "PROVIDER", "TEMPLATE", "ACCOUNT", "PRICE", "STATE", "JOBS", "UPDATED_AT", "NOTE")
 	for _, h := range hosts {
+		closed := when(h.ClosedBecause != "" && !strings.Contains(h.Reason, h.ClosedBecause), "closed by someone else: "+h.ClosedBecause)
 		t.Add(h.Name, h.InstanceID, h.Provider, h.TemplateID, h.Account, when(h.InstanceID != "", price(h.Price)), h.State,
 			when(h.Status != "", strconv.Itoa(h.Jobs)), stamp(h.UpdatedAt),
-			join("; ", h.Reason, stamped("kept until", h.KeptUntil), when(h.Outdated, "its template has changed")))
+			join("; ", h.Reason, closed, stamped("kept until", h.KeptUntil), when(h.Outdated, "its template has changed")))
 	}
 	return t
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/templates"
@@ -56,6 +57,14 @@ func Template(id string, slots int, price float64) *templates.Template {
 	return &templates.Template{
 		Provider: "cloud", ID: id, MaxNumber: 10, Price: &price, Shape: templates.Shape{Slots: slots}, Pools: []templates.Pool{{Type: id}},
 	}
+}
+
+// Hold stores holds for the first broker to find.
+func (r *Rig) Hold(holds ...fleet.Hold) {
+	r.t.Helper()
+	s, err := store.Open(r.t.Context(), &r.disk, owner)
+	r.must(err)
+	r.must(s.Commit(r.t.Context(), fleet.Changes{Put: fleet.Records{Holds: holds}}))
 }
 
 // Make stops any broker, and makes another on the same store.

@@ -25,12 +25,16 @@ type World struct {
 	// Refusals are the cloud's answers to launches, by template.
 	Refusals map[string]*providers.Error
 	Strays   []providers.Instance
+	// Closed has the reason why someone else has closed a host, by its instance ID.
+	Closed map[string]string
 	// Console is every instance's boot output.
 	Console string
 	// Undying has the cloud accept a terminate, and do nothing.
 	Undying bool
 
 	SnapshotFails, ObserveFails error
+	// OffersFail is the answer to the availability query.
+	OffersFail *providers.Error
 	// Write, if set, is called before each commit, and may fail it.
 	Write func() error
 }
@@ -90,7 +94,7 @@ func (c *cloud) Launch(_ context.Context, l providers.Launch) (result providers.
 func (c *cloud) Snapshot(context.Context, providers.Query) (providers.Snapshot, error) {
 	w, unlock := c.lock()
 	defer unlock()
-	s := providers.Snapshot{Instances: slices.Grow(slices.Clone(w.Strays), len(c.machines))}
+	s := providers.Snapshot{Instances: slices.Grow(slices.Clone(w.Strays), len(c.machines)), OffersErr: w.OffersFail}
 	for _, m := range c.machines {
 		s.Instances = append(s.Instances, m.Instance)
 	}
@@ -128,6 +132,9 @@ func (c *cloud) Observe(context.Context) (*scheduler.Observation, error) {
 		h := scheduler.Host{Name: m.Name, InstanceID: m.ID, Status: scheduler.OK, Slots: m.slots}
 		if c.closed[m.ID] {
 			h.Status = scheduler.Closed
+		}
+		if reason, closed := w.Closed[m.ID]; closed {
+			h.Status, h.Reason = scheduler.Closed, reason
 		}
 		if i < w.Busy {
 			h.UsedSlots, h.Jobs = m.slots, 1
