@@ -81,13 +81,31 @@ groups:
             firewall between the cluster and the cloud.
 
       - alert: EbrokerTemplateBroken
-        expr: max_over_time(ebroker_holds{class=~"template|timeout"}[15m]) > 0
+        expr: max_over_time(ebroker_holds{class=~"template|timeout|unfit|unused"}[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: A template of provider {{ $labels.provider }} gives cluster {{ $labels.cluster }} no working host
           description: >-
             `ebadmin rc view` shows which is held, and `ebadmin rc error` has the cloud's refusal or the boot output.
             Mend the template or its image, and run `ebadmin rc reload`.
+
+      - alert: EbrokerCannotTerminate
+        expr: max_over_time(ebroker_holds{class="return"}[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: Provider {{ $labels.provider }} refuses to terminate instances of cluster {{ $labels.cluster }}
+          description: >-
+            They still cost money, and no more are bought. `ebadmin rc error -p {{ $labels.provider }}` has the
+            refusal. Grant the permission, or lift the lock.
+
+      - alert: EbrokerJobsSetAside
+        expr: max_over_time(ebroker_holds{class="job"}[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Some jobs of cluster {{ $labels.cluster }} do not start on the hosts that are bought for them
+          description: >-
+            `ebadmin rc view -c holds` names them, with the scheduler's reason. Mend or remove them, and run `ebadmin
+            rc release JOB` to try again at once.
 
       - alert: EbrokerJobsWithoutHosts
         expr: ebroker_unplaced_wait_seconds > 1800

@@ -154,6 +154,38 @@ tests:
                 `ebadmin rc view` shows which is held, and `ebadmin rc error` has the cloud's refusal or the boot
                 output. Mend the template or its image, and run `ebadmin rc reload`.
 
+  - name: EbrokerCannotTerminate
+    interval: 1m
+    input_series:
+      - {series: 'ebroker_holds{cluster="lab",provider="aws",class="return"}', values: _x25 1x300}
+    alert_rule_test:
+      - {alertname: EbrokerCannotTerminate, eval_time: 20m}
+      - alertname: EbrokerCannotTerminate
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {cluster: lab, provider: aws, class: return, severity: critical}
+            exp_annotations:
+              summary: Provider aws refuses to terminate instances of cluster lab
+              description: >-
+                They still cost money, and no more are bought. `ebadmin rc error -p aws` has the refusal. Grant the
+                permission, or lift the lock.
+
+  - name: EbrokerJobsSetAside
+    interval: 1m
+    input_series:
+      - {series: 'ebroker_holds{cluster="lab",provider="scheduler",class="job"}', values: _x25 1x300}
+    alert_rule_test:
+      - {alertname: EbrokerJobsSetAside, eval_time: 20m}
+      - alertname: EbrokerJobsSetAside
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {cluster: lab, provider: scheduler, class: job, severity: warning}
+            exp_annotations:
+              summary: Some jobs of cluster lab do not start on the hosts that are bought for them
+              description: >-
+                `ebadmin rc view -c holds` names them, with the scheduler's reason. Mend or remove them, and run
+                `ebadmin rc release JOB` to try again at once.
+
   - name: EbrokerJobsWithoutHosts
     interval: 1m
     input_series:

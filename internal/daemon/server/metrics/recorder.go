@@ -1,5 +1,6 @@
 // Package metrics gives a broker's figures to Prometheus. Labels name
-// providers, templates and policies, and never a host, a job or an account.
+// providers, templates, pools, queues and policies, and never a host, a job, a
+// user or an account.
 package metrics
 
 import (
@@ -82,12 +83,13 @@ func (r *recorder) expect(clouds []fleet.Cloud) {
 			r.Erred(source, class, 0)
 		}
 	}
-	expect(faults.SourceScheduler, faults.ClassScheduler)
+	expect(faults.SourceScheduler, faults.ClassScheduler, faults.ClassJob)
 	expect(faults.SourceDaemon, faults.ClassConfig, faults.ClassStore, faults.ClassBudget, faults.ClassHook)
 	for _, c := range clouds {
 		r.launched.WithLabelValues(label(c.Name))
 		expect(c.Name, providers.Capacity, providers.OverQuota, providers.BadTemplate, providers.Auth, providers.Throttle,
-			providers.Transient, providers.Timeout, providers.Reclaimed, faults.ClassLink, faults.ClassStray, faults.ClassHook)
+			providers.Transient, providers.Timeout, providers.Reclaimed, faults.ClassLink, faults.ClassStray, faults.ClassHook,
+			faults.ClassUnfit, faults.ClassUnused, faults.ClassIncomplete, faults.ClassReturn)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/daemon/server/digest"
 )
 
@@ -16,10 +17,11 @@ type state struct {
 	reader *digest.Reader
 	all    []*prometheus.Desc
 
-	leader, storeUp, stepAge, paused, observationAge, snapshotAge, strays, holds *prometheus.Desc
-	hosts, busy, maxHosts, held, slots, usedSlots, returnAge                     *prometheus.Desc
-	jobs, jobSlots, wait                                                         *prometheus.Desc
-	rate, spent, unpriced, limit, used                                           *prometheus.Desc
+	leader, storeUp, stepAge, paused, observationAge, snapshotAge, strays *prometheus.Desc
+	holds, held, heldUntil, heldUnnamed                                   *prometheus.Desc
+	hosts, busy, maxHosts, templateHeld, slots, usedSlots, returnAge      *prometheus.Desc
+	jobs, jobSlots, wait                                                  *prometheus.Desc
+	rate, spent, unpriced, limit, used                                    *prometheus.Desc
 }
 
 func newState(reader *digest.Reader) *state {
@@ -35,12 +37,16 @@ func newState(reader *digest.Reader) *state {
 	s.observationAge = gauge("observation_age_seconds", "Time since the scheduler was last observed.")
 	s.snapshotAge = gauge("snapshot_age_seconds", "Time since a provider's instances were last listed.", "provider")
 	s.strays = gauge("strays", "Instances with this cluster's name and another owner.", "provider")
-	s.holds = gauge("holds", "Holds on a provider, its templates or its pools.", "provider", "class")
+
+	s.holds = gauge("holds", "Holds that stop launches.", "provider", "class")
+	s.held = gauge("held", "Holds in any stage, by what is held.", heldLabelNames...)
+	s.heldUntil = gauge("held_until_timestamp_seconds", "When the stage of those holds ends, if a timer ends it.", heldLabelNames...)
+	s.heldUnnamed = gauge("held_unnamed", "Holds beyond the limit on the series that name them.")
 
 	s.hosts = gauge("hosts", "Borrowed hosts.", "provider", "template", "state")
 	s.busy = gauge("busy_hosts", "Allocated hosts that have a job.", "provider", "template")
 	s.maxHosts = gauge("template_max_hosts", "A template's maxNumber.", "provider", "template")
-	s.held = gauge("template_held", "1 while a hold covers every pool of a template.", "provider", "template")
+	s.templateHeld = gauge("template_held", "1 while a hold covers every pool of a template.", "provider", "template")
 	s.slots = gauge("slots", "Slots of the borrowed hosts that are in the cluster.", "provider")
 	s.usedSlots = gauge("used_slots", "Those of the slots that jobs use.", "provider")
 	s.returnAge = gauge("return_age_seconds", "The longest that a returning host has gone without a change.", "provider")
@@ -114,6 +120,7 @@ func (s *state) Collect(metrics chan<- prometheus.Metric) {
 	g.flag(s.paused, d.ReturnsPaused, "returns")
 	g.set(s.observationAge, d.Age(d.Observed).Seconds())
 	s.collectProviders(g, d)
+	s.collectHolds(g, broker.DescribeHolds(d.Holds, time.Now()))
 	s.collectTemplates(g, d.Census.Templates)
 	s.collectDemand(g, d.Demand)
 	for _, p := range d.Census.Policies {
@@ -128,13 +135,6 @@ func (s *state) collectProviders(g gauges, d digest.Digest) {
 	for _, c := range d.Clouds {
 		g.set(s.snapshotAge, d.Age(c.Reading).Seconds(), c.Name)
 		g.count(s.strays, len(c.Strays), c.Name)
-	}
-	holds := map[[2]string]int{}
-	for _, h := range d.Holds {
-		holds[[2]string{h.Provider, string(h.Class)}]++
-	}
-	for labels, n := range holds {
-		g.count(s.holds, n, labels[:]...)
 	}
 	for name, t := range d.Census.Providers {
 		g.count(s.slots, t.Slots, name)
@@ -158,7 +158,7 @@ func (s *state) collectTemplates(g gauges, templates []*digest.Template) {
 		g.set(s.rate, t.Rate, t.Provider, t.ID)
 		if t.Standing != nil {
 			g.count(s.maxHosts, t.Standing.Template.MaxNumber, t.Provider, t.ID)
-			g.flag(s.held, t.Standing.Hold != nil, t.Provider, t.ID)
+			g.flag(s.templateHeld, t.Standing.Hold != nil, t.Provider, t.ID)
 		}
 	}
 }

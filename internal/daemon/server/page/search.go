@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/daemon/server/digest"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/mqtt"
@@ -55,7 +56,7 @@ type host struct {
 	InstanceID string `json:"instanceId"`
 	Template   string `json:"template"`
 	Account    string `json:"account"`
-	// State has busy or idle in place of allocated, and may be stray.
+	// State has busy, idle or closed in place of allocated, and may be stray.
 	State      string    `json:"state"`
 	Reason     string    `json:"reason"`
 	Slots      int       `json:"slots"`
@@ -80,9 +81,10 @@ func (p *Page) search(ctx context.Context, r *http.Request) (findings, error) {
 		return findings{}, err
 	}
 	found := findings{Time: time.Now(), Jobs: findJobs(d, text), Hosts: q.findHosts(d), Templates: none[template](), Errors: none[mqtt.Error]()}
+	holds := placeHolds(d)
 	for _, t := range d.Census.Templates {
 		if q.matches(t.Provider + "/" + t.ID) {
-			found.Templates.add(shownTemplates, func() template { return describeTemplate(t) })
+			found.Templates.add(shownTemplates, func() template { return describeTemplate(t, holds) })
 		}
 	}
 	for _, e := range slices.Backward(d.Errors) {
@@ -150,6 +152,8 @@ func stateOf(h fleet.Seen) string {
 	switch {
 	case h.State != fleet.Allocated:
 		return string(h.State)
+	case broker.ClosedBecause(h) != "":
+		return "closed"
 	case digest.Busy(h):
 		return "busy"
 	}
@@ -160,6 +164,9 @@ func describeHost(h fleet.Seen) host {
 	described := host{
 		Name: clip(h.Name), Address: clip(h.Instance.Address), InstanceID: clip(h.Instance.ID), Template: h.Provider + "/" + h.TemplateID,
 		Account: clip(h.Account), State: stateOf(h), Reason: clip(h.Reason), Slots: h.Shape.Slots, LaunchedAt: h.LaunchedAt,
+	}
+	if because := broker.ClosedBecause(h); because != "" && h.Reason == "" {
+		described.Reason = clip("by someone else (" + because + ")")
 	}
 	if h.Entry != nil {
 		described.UsedSlots = h.Entry.UsedSlots

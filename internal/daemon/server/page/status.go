@@ -9,12 +9,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
 	"github.com/ebroker-project/ebroker/internal/daemon/server/digest"
 	"github.com/ebroker-project/ebroker/mqtt"
-	"github.com/ebroker-project/ebroker/providers"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // How many of each list are shown.
@@ -46,9 +43,11 @@ type state struct {
 	LaunchesPaused bool      `json:"launchesPaused"`
 	ReturnsPaused  bool      `json:"returnsPaused"`
 
-	Scheduler reading          `json:"scheduler"`
-	Total     digest.Tally     `json:"total"`
-	Demand    *digest.Demand   `json:"demand"`
+	Scheduler reading        `json:"scheduler"`
+	Total     digest.Tally   `json:"total"`
+	Demand    *digest.Demand `json:"demand"`
+	// SetAside are the holds on classes of job.
+	SetAside  some[hold]       `json:"setAside"`
 	History   series           `json:"history"`
 	Providers []provider       `json:"providers"`
 	Templates some[template]   `json:"templates"`
@@ -72,14 +71,6 @@ type provider struct {
 	Tally digest.Tally `json:"tally"`
 }
 
-type hold struct {
-	// Pool is empty where all are held.
-	Pool    string          `json:"pool"`
-	Class   providers.Class `json:"class"`
-	Because string          `json:"because"`
-	Until   time.Time       `json:"until,omitzero"`
-}
-
 type template struct {
 	Name  string       `json:"name"`
 	Tally digest.Tally `json:"tally"`
@@ -93,7 +84,9 @@ type template struct {
 	// Available and Bound are as in `rc view`.
 	Available *int   `json:"available"`
 	Bound     string `json:"bound"`
-	Hold      *hold  `json:"hold"`
+	// Hold decides whether it is for sale, and Holds are its others.
+	Hold  *hold      `json:"hold"`
+	Holds some[hold] `json:"holds"`
 	// Closed says why none can be bought, limits apart.
 	Closed string `json:"closed"`
 }
@@ -125,10 +118,12 @@ func (p *Page) status(ctx context.Context, r *http.Request) (status, error) {
 }
 
 func describe(d digest.Digest) *state {
+	holds := placeHolds(d)
 	s := &state{
 		DryRun: d.DryRun, SteppedAt: d.At, LaunchesPaused: d.LaunchesPaused, ReturnsPaused: d.ReturnsPaused,
 		Scheduler: reading{d.Config.Scheduler.Kind, d.Observed.At, clip(d.Observed.Failure)},
-		Total:     d.Census.Total, Providers: describeProviders(d), Templates: pickTemplates(d.Census.Templates),
+		Total:     d.Census.Total, Providers: describeProviders(d, holds), Templates: pickTemplates(d.Census.Templates, holds),
+		SetAside: describeHolds(holds.onJobs),
 		Policies: append([]digest.Policy{}, d.Census.Policies...), Accounts: dearest(d.Census.Accounts), Errors: none[mqtt.Error](),
 	}
 	if d.Outage != nil {
@@ -147,34 +142,23 @@ func describe(d digest.Digest) *state {
 	return s
 }
 
-func describeProviders(d digest.Digest) []provider {
+func describeProviders(d digest.Digest, holds holdPlaces) []provider {
 	list := []provider{}
 	for _, c := range d.Clouds {
-		p := provider{reading: reading{c.Name, c.At, clip(c.Failure)}, Retired: c.Retired, Strays: len(c.Strays), Holds: none[hold]()}
+		p := provider{reading: reading{c.Name, c.At, clip(c.Failure)}, Retired: c.Retired, Strays: len(c.Strays), Holds: describeHolds(holds.byProvider[c.Name])}
 		if tally := d.Census.Providers[c.Name]; tally != nil {
 			p.Tally = *tally
-		}
-		for _, h := range d.Holds {
-			if h.Provider == c.Name && h.TemplateID == "" && h.Class != fleet.ClassOffers {
-				p.Holds.add(shownHolds, func() hold { return describeHold(&h) })
-			}
 		}
 		list = append(list, p)
 	}
 	return list
 }
 
-func describeHold(h *fleet.Hold) hold {
-	described := hold{Class: h.Class, Because: clip(h.Because), Until: h.Until}
-	if h.Pool != (templates.Pool{}) {
-		described.Pool = h.Pool.String()
-	}
-	return described
-}
-
 // pickTemplates keeps the order. Where there are too many, it prefers those that are in use or held.
-func pickTemplates(all []*digest.Template) some[template] {
-	quiet := func(t *digest.Template) bool { return t.Standing != nil && t.Standing.Hold == nil && t.Hosts() == 0 }
+func pickTemplates(all []*digest.Template, holds holdPlaces) some[template] {
+	quiet := func(t *digest.Template) bool {
+		return t.Standing != nil && t.Standing.Hold == nil && len(holds.ofTemplate(t)) == 0 && t.Hosts() == 0
+	}
 	spare := shownTemplates
 	for _, t := range all {
 		if !quiet(t) {
@@ -189,21 +173,19 @@ func pickTemplates(all []*digest.Template) some[template] {
 				continue
 			}
 		}
-		picked.add(shownTemplates, func() template { return describeTemplate(t) })
+		picked.add(shownTemplates, func() template { return describeTemplate(t, holds) })
 	}
 	picked.Total = len(all)
 	return picked
 }
 
-func describeTemplate(t *digest.Template) template {
-	described := template{Name: t.Provider + "/" + t.ID, Tally: t.Tally, Removed: t.Standing == nil}
+func describeTemplate(t *digest.Template, holds holdPlaces) template {
+	described := template{Name: t.Provider + "/" + t.ID, Tally: t.Tally, Removed: t.Standing == nil, Holds: none[hold]()}
 	if s := t.Standing; s != nil {
 		described.Priority, described.MaxNumber, described.Price = s.Template.Priority, s.Template.MaxNumber, s.Template.Price
 		described.Slots, described.GPUs = s.Template.Shape.Slots, s.Template.Shape.GPUs
 		described.Available, described.Bound, described.Closed = s.Available, s.Bound, clip(s.Closed)
-		if s.Hold != nil && s.Template.Unusable == "" {
-			described.Hold = new(describeHold(s.Hold))
-		}
+		described.Hold, described.Holds = holds.describeForTemplate(t)
 	}
 	return described
 }

@@ -3,7 +3,9 @@ package web
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -11,9 +13,12 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/daemon/server/brokertest"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 func TestThePageInChromium(t *testing.T) {
@@ -23,7 +28,12 @@ func TestThePageInChromium(t *testing.T) {
 		name string
 		play func(*browser, *brokertest.Rig)
 	}{
-		{"a working day", aWorkingDay}, {"text stays text", textStaysText}, {"trouble", trouble}, {"a standby", aStandby}, {"a large fleet", aLargeFleet},
+		{"a working day", aWorkingDay},
+		{"text stays text", textStaysText},
+		{"trouble", trouble},
+		{"holds", holds},
+		{"a standby", aStandby},
+		{"a large fleet", aLargeFleet},
 	} {
 		t.Run(story.name, func(t *testing.T) {
 			b := &browser{t, shared.session}
@@ -131,6 +141,37 @@ func trouble(b *browser, r *brokertest.Rig) {
 	b.expectNoComplaint()
 	stop()
 	b.sees("body", "No answer", "What you see is from", "Templates")
+}
+
+func holds(b *browser, r *brokertest.Rig) {
+	past, soon := time.Now().Add(-time.Minute), time.Now().Add(time.Hour)
+	job := brokertest.Job("7", 1, 64)
+	job.User, job.Select = "<em>ann</em>", strings.Repeat("x", 150)
+	r.Hold(
+		fleet.Hold{Provider: "cloud", Class: providers.Timeout, Because: "2 templates have failed", Until: past},
+		fleet.Hold{Provider: "cloud", Pool: templates.Pool{Location: "subnet-1"}, Class: faults.ClassUnfit, Because: "a host was closed", Until: soon, Suspect: true},
+		fleet.Hold{Jobs: job.Class(), Class: faults.ClassJob, Because: "the scheduler says: no licence", Until: soon},
+	)
+	r.Change(func(w *brokertest.World) {
+		w.Jobs, w.OffersFail = []scheduler.Job{job}, &providers.Error{Class: providers.Auth, Code: "AccessDenied"}
+	})
+	b.visit(r, "")
+	b.sees("#providers", "Due 2 templates have failed; one host is tried", "Suspect any type in subnet-1: a host was closed; the last choice for ",
+		"Availability unknown AccessDenied; launches go on")
+	b.sees("#waiting", "Jobs set aside", "jobs of user <em>ann</em>, queue normal", "no licence")
+	b.sees("header", "Running")
+
+	r.Borrow("small", 1)
+	b.sees("#figures", "Borrowed hosts 1", "1 idle")
+	r.Change(func(w *brokertest.World) { w.Closed = map[string]string{"i-1": "bad DIMM"} })
+	b.search("closed")
+	b.sees("#findings", "host-1", "closed: by someone else (bad DIMM)")
+	b.sees("#templates", "Suspect", "bad DIMM")
+
+	send[any](b, http.MethodPost, "/window/rect", object{"width": 390, "height": 900})
+	defer send[any](b, http.MethodPost, "/window/rect", object{"width": 1360, "height": 1000})
+	b.expect("innerWidth < 600 && document.documentElement.scrollWidth <= innerWidth", "true")
+	b.expectNoComplaint()
 }
 
 func aStandby(b *browser, r *brokertest.Rig) {

@@ -5,7 +5,7 @@ import { count, plural, since, until } from "./format.js";
 import { errorList, heading, link, partOf, table, templateTable } from "./parts.js";
 
 /** @type {Record<string, string>} */
-const tones = { busy: "busy", idle: "idle", booting: "coming", stray: "unplaced", done: "done" };
+const tones = { busy: "busy", idle: "idle", booting: "coming", closed: "unplaced", stray: "unplaced", done: "done" };
 
 /** @param {import("./types.js").Job} job */
 function describeJob(job) {

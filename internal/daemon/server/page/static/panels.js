@@ -2,7 +2,8 @@
 
 import { el } from "./dom.js";
 import { count, money, plural, since } from "./format.js";
-import { badge, bar, errorList, heading, holdText, hostsBar, hostsOf, link, partOf, table, templateTable } from "./parts.js";
+import { holdText } from "./holds.js";
+import { bar, errorList, heading, holdList, hostsBar, hostsOf, link, partOf, table, templateTable } from "./parts.js";
 
 /** @typedef {import("./types.js").State} State */
 /** @typedef {import("./dom.js").Child} Child */
@@ -12,6 +13,15 @@ import { badge, bar, errorList, heading, holdText, hostsBar, hostsOf, link, part
 const warningShare = 0.8;
 
 const periods = { hosts: "hosts", hour: "an hour", day: "today", month: "this month" };
+
+/**
+ * @param {string} provider
+ * @param {import("./types.js").Hold} hold One that stops all of its launches.
+ */
+function stoppedTitle(provider, hold) {
+  if (hold.class === "link") return `The hosts of provider ${provider} cannot be reached`;
+  return `Provider ${provider} is ${hold.stage === "trial" ? "on trial" : "held"}`;
+}
 
 /**
  * What an administrator should know before all else, the gravest first.
@@ -27,7 +37,7 @@ export function notices(s) {
   add(s.scheduler.failure, "bad", "The scheduler cannot be observed", s.scheduler.failure);
   for (const p of s.providers) {
     add(p.failure, "bad", `Provider ${p.name} cannot be read`, p.failure);
-    for (const hold of p.holds.shown) add(!hold.pool && !p.failure, "bad", `Provider ${p.name} is held`, holdText(hold));
+    for (const hold of p.holds.shown) add(hold.stopsLaunches && !hold.part && !p.failure, "bad", stoppedTitle(p.name, hold), holdText(hold));
   }
   for (const p of s.providers) {
     add(p.strays, "warn", `Provider ${p.name} has ${plural(p.strays, "stray")}`, "They have this cluster's name and another owner, and are left running. Search for “stray”.");
@@ -62,7 +72,7 @@ function figures({ total: t, demand: d }) {
 }
 
 /** @param {State} s */
-function waiting({ demand: d }) {
+function reasons({ demand: d }) {
   const title = heading("Why jobs wait");
   if (!d) return [title, el("p.empty", "Not known until the scheduler has been observed.")];
   /** @type {(tone: string, text: string) => HTMLElement} */
@@ -74,6 +84,9 @@ function waiting({ demand: d }) {
   if (d.placed.count > 0) rows.push([count(d.placed.count), reason("coming", "a host has room for them, or is on its way"), "", ""]);
   return [title, rows.length > 0 ? table([">Jobs", "Reason", ">Longest", ">Such as"], rows) : el("p.empty", "No job is pending.")];
 }
+
+/** @param {State} s */
+const waiting = (s) => [...reasons(s), s.setAside.total > 0 && heading("Jobs set aside"), ...holdList(s.setAside)];
 
 /** @param {State} s */
 function spending({ policies, accounts }) {
@@ -105,8 +118,7 @@ function providers({ scheduler, providers }) {
   return [heading("Scheduler and providers"), el("ul.sources",
     source(scheduler, "scheduler"),
     ...providers.map((p) => source(p, `${plural(hostsOf(p.tally), "host")}${p.tally.rate > 0 ? `, ${money(p.tally.rate)} an hour` : ""}${p.retired ? ", removed" : ""}`,
-      ...p.holds.shown.map((hold) => el("p.hold", badge("warn", "Held"), el("span.faint", `${hold.pool || "every pool"}: ${holdText(hold)}`))),
-      partOf(p.holds) && el("p.hold.faint", `${partOf(p.holds)} holds`))))];
+      ...holdList(p.holds))))];
 }
 
 /** @type {Record<string, (s: State) => Child[]>} By the ID of the element that each fills. */

@@ -1,7 +1,8 @@
 // What the panels and the search results share.
 
 import { el, having, svg } from "./dom.js";
-import { count, plural, price, since, until } from "./format.js";
+import { count, plural, price, since } from "./format.js";
+import { holdText, stageName } from "./holds.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 /** @typedef {import("./types.js").Tally} Tally */
@@ -72,12 +73,18 @@ export const hostsBar = (tally, whole) => bar(hostValues(tally).map((value, i) =
 export const badge = (tone, text) => el(`span.badge.${tone}`, text);
 
 /** @param {import("./types.js").Hold} hold */
-export const holdText = (hold) => (hold.until ? `${hold.because}, for ${until(hold.until)}` : hold.because);
+const holdBadge = (hold) => badge(hold.stopsLaunches ? "warn" : "plain", stageName(hold));
+
+/** @param {import("./types.js").Some<import("./types.js").Hold>} holds */
+export const holdList = (holds) => [
+  ...holds.shown.map((hold) => el("p.hold", holdBadge(hold), el("span.faint", hold.part && `${hold.part}: `, holdText(hold)))),
+  partOf(holds) && el("p.hold.faint", `That is ${partOf(holds)} holds; “ebadmin rc view -c holds” gives all.`),
+];
 
 /** @param {import("./types.js").Template} t */
 function prospects(t) {
   if (t.removed) return [badge("plain", "Removed"), "its hosts stay until they drain"];
-  if (t.hold) return [badge("warn", "Held"), holdText(t.hold)];
+  if (t.hold) return [holdBadge(t.hold), holdText(t.hold)];
   if (t.closed) return [badge("warn", "Closed"), t.closed];
   if (t.available === 0) return [badge("plain", "Full"), t.bound];
   return [badge("good", "Open"), t.available !== null && `${count(t.available)} more, by ${t.bound}`];
@@ -93,7 +100,7 @@ export function templateTable(templates) {
       !t.removed && (t.gpus > 0 ? `${t.slots}, ${plural(t.gpus, "GPU")}` : t.slots),
       t.price === null ? "–" : price(t.price),
       el("div.gauge", hostsBar(t.tally, t.maxNumber), el("span", count(hostsOf(t.tally)), !t.removed && el("span.faint", ` / ${count(t.maxNumber)}`))),
-      el("div.prospects", state, el("span.faint", why)),
+      el("div", el("div.prospects", state, el("span.faint", why)), ...holdList(t.holds)),
     ];
   }));
 }

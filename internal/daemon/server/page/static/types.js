@@ -24,6 +24,7 @@
  * @property {Reading} scheduler
  * @property {Tally} total
  * @property {Demand | null} demand
+ * @property {Some<Hold>} setAside
  * @property {Series} history
  * @property {Provider[]} providers
  * @property {Some<Template>} templates
@@ -36,7 +37,7 @@
  * @typedef {Record<"launching" | "booting" | "busy" | "idle" | "draining" | "returning" | "slots" | "usedSlots" |
  *   "rate" | "today" | "month" | "unpriced", number>} Tally
  * @typedef {{name: string, at?: string, failure: string}} Reading
- * @typedef {{pool: string, class: string, because: string, until?: string}} Hold
+ * @typedef {{part: string, stage: "suspect" | "held" | "due" | "trial", stopsLaunches: boolean, class: string, because: string, until?: string}} Hold
  * @typedef {Reading & {retired: boolean, strays: number, holds: Some<Hold>, tally: Tally}} Provider
  * @typedef {{count: number, slots: number, since?: string}} Jobs
  * @typedef {Jobs & {text: string, example: string, ineligible: boolean}} Reason
@@ -49,7 +50,7 @@
 
 /**
  * @typedef {{name: string, tally: Tally, removed: boolean, priority: number, maxNumber: number, slots: number, gpus: number,
- *   price: number | null, available: number | null, bound: string, hold: Hold | null, closed: string}} Template
+ *   price: number | null, available: number | null, bound: string, hold: Hold | null, holds: Some<Hold>, closed: string}} Template
  * @typedef {{id: string, time: string, provider: string, templateId: string, instanceId: string, class: string,
  *   code: string, message: string, count: number}} Failure
  * @typedef {{id: string, queue: string, count: number, slots: number, select: string, since?: string,
