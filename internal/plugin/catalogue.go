@@ -41,7 +41,7 @@ func (s *session) catalogue(ctx context.Context, _ struct{}) (reply scriptproto.
 			return id != nil && strings.TrimSpace(id.Text) == t.ID
 		})
 		if i >= 0 { // the file may have changed under us
-			reply.Templates = append(reply.Templates, offer(entries[i], standing))
+			reply.Templates = append(reply.Templates, offer(entries[i], standing, allowedByHolds(t, s.view.Holds, s.view.At)))
 		}
 		if t.Unusable != "" {
 			reply.Problems = append(reply.Problems, "template "+t.ID+" cannot be used: "+t.Unusable)
@@ -54,8 +54,8 @@ func (s *session) catalogue(ctx context.Context, _ struct{}) (reply scriptproto.
 }
 
 // offer is a template as written, with the keys that LSF is known to read in
-// their strict form, and with how many more hosts it can give.
-func offer(entry *lenientjson.Value, standing plan.Standing) written {
+// their strict form, and with how many more hosts it can give, up to most.
+func offer(entry *lenientjson.Value, standing plan.Standing, most int) written {
 	t := standing.Template
 	available := max(t.MaxNumber-standing.Requested-standing.Allocated-standing.Leaving, 0)
 	if standing.Available != nil {
@@ -72,7 +72,7 @@ func offer(entry *lenientjson.Value, standing plan.Standing) written {
 	}
 	set("templateId", text(t.ID))
 	set("maxNumber", number(t.MaxNumber))
-	set("availableNumber", number(available))
+	set("availableNumber", number(min(available, most)))
 	if attributes := entry.Get("attributes"); attributes != nil {
 		set("attributes", attributes)
 		for i, m := range attributes.Members {

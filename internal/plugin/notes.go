@@ -36,9 +36,11 @@ type order struct {
 	ID string `json:"id"`
 	fleet.Consumer
 	// Count is in the template's hosts, and Placings counts the calls that have asked for them.
-	Count    int       `json:"count"`
-	Placings int       `json:"placings"`
-	At       time.Time `json:"at"`
+	Count    int `json:"count"`
+	Placings int `json:"placings"`
+	// Trial says that a hold was due when it was placed, so that it gets one host.
+	Trial bool      `json:"trial,omitempty"`
+	At    time.Time `json:"at"`
 	// Answered says that LSF may have its ID.
 	Answered bool `json:"answered,omitempty"`
 	// Closed says that LSF has been told that no more hosts will come.

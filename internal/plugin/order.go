@@ -81,6 +81,7 @@ func (s *session) place(ctx context.Context, c fleet.Consumer, count int) *order
 	o := s.notes.Orders[i]
 	o.Count, o.At, o.Shortage = count, time.Now(), nil
 	o.Placings++
+	o.Trial = allowedByHolds(s.template(c.TemplateID), s.view.Holds, s.view.At) == 1
 	f := s.fulfilment(o)
 	if lacking := count - f.alive() - f.coming; lacking > 0 {
 		s.events = append(s.events, core.RequestOnce{ID: fmt.Sprintf("%s/%d", o.ID, o.Placings), Consumer: c, Count: lacking})
@@ -160,6 +161,10 @@ func (s *session) whyShort(o *order, f fulfilment) *providers.Error {
 			e.Message = "it " + standing.Closed
 		case standing.Available != nil && *standing.Available == 0 && len(f.failed) == 0:
 			e.Message = "it is at its " + standing.Bound
+		case o.Trial && len(f.failed) == 0:
+			e.Message = "one host is tried after a hold, and more can be had once it does well"
+		case allowedByHolds(standing.Template, s.view.Holds, s.view.At) == 0:
+			e.Message = "it has been held, and one host is being tried"
 		}
 	}
 	if why := o.Shortage; why != nil && (why.Class != providers.Transient || e.Code == "") {

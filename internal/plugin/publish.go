@@ -11,6 +11,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/mqtt"
+	"github.com/ebroker-project/ebroker/providers"
 )
 
 // publishLimit is all that LSF is kept waiting for MQTT. Errors that are left
@@ -38,6 +39,11 @@ func (s *session) publish(ctx context.Context) {
 		before, _ := status.Read(dir) // with none, there is nothing to keep
 		if !s.looked {
 			now.View.Providers = before.View.Providers
+			for _, h := range before.View.Holds {
+				if h.Class == providers.Auth { // each call starts without these
+					now.View.Holds = append(now.View.Holds, h)
+				}
+			}
 		}
 		for i := range now.View.Templates {
 			s.carryOver(&now.View.Templates[i], before.View.Templates)
@@ -53,8 +59,8 @@ func (s *session) carryOver(t *api.Template, before []api.Template) {
 	if i := slices.IndexFunc(before, func(b api.Template) bool { return b.TemplateID == t.TemplateID }); i >= 0 {
 		old = before[i]
 	}
-	if !s.looked {
-		t.HeldUntil, t.HeldBecause = old.HeldUntil, old.HeldBecause
+	if !s.looked && t.HeldStage == "" {
+		t.HeldUntil, t.HeldBecause, t.HeldStage = old.HeldUntil, old.HeldBecause, old.HeldStage
 	}
 	if t.Available == nil && old.Target == t.Target && old.MaxNumber == t.MaxNumber {
 		t.Available, t.AvailableBecause = old.Available, old.AvailableBecause

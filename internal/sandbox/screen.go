@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -14,6 +15,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/sys/table"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // screen prints what happens line by line. On a terminal it also keeps a panel
@@ -65,6 +67,25 @@ var marks = map[fleet.State]string{fleet.Launching: "·", fleet.Booting: "○", 
 
 const busyMark = "■"
 
+// heldText says why a template is not for sale, or else gives the gravest hold of its own.
+func heldText(t api.Template, holds []api.HoldStatus) string {
+	text, until := t.HeldBecause, t.HeldUntil
+	i := slices.IndexFunc(holds, func(h api.HoldStatus) bool {
+		return h.Provider == t.Provider && h.TemplateID == t.TemplateID && h.Jobs == nil
+	})
+	if text == "" && i >= 0 {
+		h := holds[i]
+		text, until = fmt.Sprintf("%s: %s", h.Stage, h.Because), h.Until
+		if h.Pool != (templates.Pool{}) || h.Together > 0 {
+			text = "partly " + text
+		}
+	}
+	if until != nil {
+		text += fmt.Sprintf(", for %s", max(time.Until(*until), 0).Round(time.Second))
+	}
+	return text
+}
+
 func (s *screen) draw(jobs queue.Counts, view api.View) {
 	if s.terminal == nil {
 		return
@@ -79,11 +100,8 @@ func (s *screen) draw(jobs queue.Counts, view api.View) {
 	}
 	rows := table.New("TEMPLATE", "PRIORITY", "HOSTS", "HELD")
 	for _, t := range view.Templates {
-		name, held := t.Provider+"/"+t.TemplateID, t.HeldBecause
-		if t.HeldUntil != nil {
-			held = fmt.Sprintf("%s, for %s", held, time.Until(*t.HeldUntil).Round(time.Second))
-		}
-		rows.Add(name, strconv.Itoa(t.Priority), hosts[name], held)
+		name := t.Provider + "/" + t.TemplateID
+		rows.Add(name, strconv.Itoa(t.Priority), hosts[name], heldText(t, view.Holds))
 	}
 	var panel strings.Builder
 	fmt.Fprintf(&panel, "\nJOBS  %d pending  %d running  %d finished\n\n", jobs.Pending, jobs.Running, jobs.Finished)
