@@ -65,6 +65,11 @@ type Observed struct {
 
 func (e Observed) apply(s *step) { s.Observed(e.Observation, e.Err) }
 
+// Probed says that a cheap look at the scheduler has shown a change, has failed, or is the first since a start or a reload.
+type Probed struct{}
+
+func (Probed) apply(s *step) { s.Probed() }
+
 // Acted answers an act call.
 type Acted struct {
 	Call fleet.ActCall

@@ -77,6 +77,8 @@ type Job struct {
 	// Unexplained says that Reason is not known either to be cured by more hosts or not to be.
 	// One host is then bought, and more once that is used.
 	Unexplained bool `json:"-"`
+	// Unconsidered says that the scheduler has not looked at the job yet, however long it has pended.
+	Unconsidered bool `json:"-"`
 }
 
 // Ways are alternatives, in the order tried. A job needs all the parts of one.

@@ -34,6 +34,8 @@ type cluster struct {
 	// failingSince is when the first of the present failures began, and usualTime is how long the last success took.
 	failingSince time.Time
 	usualTime    time.Duration
+	// probed says that the scheduler is probed, and changed that a probe has shown a change since the last observation began.
+	probed, changed bool
 	// acting says which verbs have a call in flight.
 	acting map[scheduler.Verb]bool
 	// splitters make each verb's batches.

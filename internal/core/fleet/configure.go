@@ -75,7 +75,7 @@ func CheckScopes(inUse []Provider, opened []Opened) (err error) {
 func (f *Fleet) configure(cfg *config.Config, opened []Opened) {
 	reload := f.cfg != nil
 	f.cfg = cfg
-	f.replan, f.cluster.soon = true, true
+	f.replan, f.cluster.soon, f.cluster.probed = true, true, false
 	// The delay is never so short that a refusal is retried in a tight loop.
 	f.holds.delay = max(cfg.Timing.RequestDelay, 100*time.Millisecond)
 	f.errors.Configure(faults.Settings{Cluster: cfg.Cluster, Shown: cfg.MQTT.ErrorLimit, Silence: 2 * max(f.holds.delay, 5*time.Minute)})

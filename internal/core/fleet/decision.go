@@ -16,7 +16,15 @@ type Decision struct {
 	// SetAside has the classes of job that are held and have jobs pending.
 	SetAside map[scheduler.Class]bool
 	// JobTrials has, by their place in Rooms, the rooms on which such a class is tried.
-	JobTrials map[int]scheduler.Class
+	JobTrials map[int]JobTrial
+	// OnOwn has the classes that have been placed on the site's own hosts.
+	OnOwn map[scheduler.Class]FirstInLine
+}
+
+// JobTrial is a class of job that is given one host. Wording is set if it is for want of knowing its pending reason.
+type JobTrial struct {
+	Class   scheduler.Class
+	Wording string
 }
 
 // Offered is a place in the stock's Rooms, and one in its observation's jobs.
@@ -57,6 +65,7 @@ func (f *Fleet) Apply(d Decision) {
 		l.wanted = l.roomNumber.claim(d.Claims).Hosts
 	}
 	f.followJobHolds(&d)
+	f.followOwnOffers(d.OnOwn)
 	orders := f.cutToTrials(d.Orders)
 	if f.asksPolicyScript() {
 		orders = f.permits.spend(orders, f.templates.all)

@@ -61,7 +61,10 @@ type Fleet struct {
 	// unused are the hosts that the review under way has found the scheduler to leave unused.
 	unused []*host
 	// jobTrials are the hosts on which the last plan tries a class of job.
-	jobTrials map[*host]scheduler.Class
+	jobTrials map[*host]JobTrial
+	// proven has the unknown pending reasons that a host has cured, by their Wording.
+	proven map[string]bool
+	own    ownHosts
 	// damaged are the stored records that the first step is to set aside.
 	damaged []Damaged
 	// claims and offered are the last plan's.

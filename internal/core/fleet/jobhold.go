@@ -2,7 +2,11 @@ package fleet
 
 import (
 	"fmt"
+	"maps"
 	"slices"
+	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -112,15 +116,41 @@ func (f *Fleet) setAside(job *scheduler.Job) {
 		h.Because += "; the scheduler says: " + job.Reason
 	}
 	old := f.holds.all[h.Key()]
-	if old == nil {
+	switch {
+	case old == nil && !job.Unexplained:
 		f.holds.put(h)
 		return
+	case old == nil: // it has had its one host
+	case old.Since.Equal(f.now):
+		return
+	default:
+		h.Failures = old.Failures
 	}
-	if !old.Since.Equal(f.now) {
-		h.Failures = old.Failures + 1
-		h.Until = f.now.Add(backoff(h.Failures, f.holds.delay, max(f.holds.delay, longestHold)))
-		f.reportHold(f.holds.put(h), "JobsSetAside")
+	if job.Unexplained {
+		f.prove(Wording(job.Reason), false)
 	}
+	h.Failures++
+	h.Until = f.now.Add(backoff(h.Failures, f.holds.delay, max(f.holds.delay, longestHold)))
+	f.reportHold(f.holds.put(h), "JobsSetAside")
+}
+
+// Wording is a pending reason without its numbers, in quotes.
+func Wording(reason string) string {
+	return strconv.Quote(strings.Join(strings.FieldsFunc(reason, unicode.IsDigit), ""))
+}
+
+// prove notes whether more hosts cure a pending reason. The map is replaced, since plans share it.
+func (f *Fleet) prove(wording string, cured bool) {
+	const remembered = 1000
+	if wording == "" || f.proven[wording] == cured {
+		return
+	}
+	proven := map[string]bool{}
+	if len(f.proven) < remembered {
+		maps.Copy(proven, f.proven)
+	}
+	proven[wording] = cured
+	f.proven, f.replan = proven, true
 }
 
 // steerAway makes a pool the last choice of a class of job.
@@ -136,10 +166,10 @@ func (f *Fleet) steerAway(class scheduler.Class, h Hold) {
 // with no pending job is due, since its next job may have been mended.
 func (f *Fleet) followJobHolds(d *Decision) {
 	if len(f.jobTrials)+len(d.JobTrials) > 0 {
-		f.jobTrials = map[*host]scheduler.Class{}
+		f.jobTrials = map[*host]JobTrial{}
 		for _, h := range f.hosts.all {
-			if class, tried := d.JobTrials[int(h.roomNumber)-1]; tried {
-				f.jobTrials[h] = class
+			if trial, tried := d.JobTrials[int(h.roomNumber)-1]; tried {
+				f.jobTrials[h] = trial
 			}
 		}
 	}
@@ -155,9 +185,10 @@ func (f *Fleet) judgeJobTrials(before, now *scheduler.Observation) {
 		return
 	}
 	for _, h := range f.hosts.all {
-		class, tried := f.jobTrials[h]
-		if tried && h.busy() && anyLeft(class, &before.Jobs, &now.Jobs) {
-			f.clearJobs(class, h)
+		trial, tried := f.jobTrials[h]
+		if tried && h.busy() && anyLeft(trial.Class, &before.Jobs, &now.Jobs) {
+			f.clearJobs(trial.Class, h)
+			f.prove(trial.Wording, true)
 		}
 	}
 }

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -16,13 +17,14 @@ func (f *Fleet) callObserve(calls *Calls) {
 	if c.inFlight || f.id.Unscheduled {
 		return
 	}
-	next := c.beganAt.Add(c.interval(f.cfg.Timing.Update))
+	next := f.nextObservation()
 	if c.soon && c.failures == 0 {
 		next = earlier(next, c.endedAt.Add(c.took()))
 	}
 	f.wakeAt(next)
 	if f.passed(next) {
 		c.begin(f.now)
+		c.changed = false
 		calls.Observe = true
 	}
 }
@@ -55,8 +57,19 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 		listsOurs = listsOurs || (h.entry != nil && h.joined() && !h.dead())
 	}
 	track(&c.listsOursSince, listsOurs, f.now)
+	f.own.see(o.Hosts, f.borrowedEntries, f.now)
+	f.reportNotices(before, o)
 	f.watchLinks()
 	f.judgeJobTrials(before, o)
+}
+
+// reportNotices reports those that the observation before, which may be nil, did not have.
+func (f *Fleet) reportNotices(before, o *scheduler.Observation) {
+	for _, n := range o.Notices {
+		if before == nil || !slices.Contains(before.Notices, n) {
+			f.errors.Record(faults.SourceScheduler, "", &providers.Error{Class: faults.ClassScheduler, Code: n.Code, Message: n.Message})
+		}
+	}
 }
 
 // track keeps since when something has been so without a break.

@@ -19,6 +19,11 @@ type Stock struct {
 	Templates []*templates.Template
 	// Rooms are the hosts that could take jobs, in order of launch.
 	Rooms []Room
+	// Own are the site's own hosts that have room, and DeclinedOwn the classes of job that may not count on it.
+	Own         []OwnRoom
+	DeclinedOwn map[scheduler.Class]bool
+	// Proven has the unknown pending reasons that a host has cured, by their [Wording].
+	Proven map[string]bool
 	// Holdings count everything that limits apply to.
 	Holdings map[Consumer]*Holding
 	// Outlays is nil unless a policy has a budget.
@@ -120,6 +125,7 @@ func (f *Fleet) Stock() *Stock {
 	}
 	if f.cluster.healthy() {
 		s.Observation, s.ObservedAt = f.cluster.observation, f.cluster.endedAt
+		s.Own, s.DeclinedOwn, s.Proven = f.own.rooms, f.declinedOwn(), f.proven
 	}
 	for _, r := range f.control.Requests {
 		if r.Count > 0 {
@@ -173,6 +179,8 @@ func (f *Fleet) barred(c *cloud) string {
 		return "is paused by an administrator"
 	case f.control.Twin != "":
 		return "is stopped, since a twin of this daemon launched " + f.control.Twin + "; stop the twin, and run: ebadmin rc resume"
+	case f.cluster.observation != nil && f.cluster.observation.Barred != "":
+		return f.cluster.observation.Barred
 	case c.account.suspect:
 		return "waits until its provider knows our instances again; check that the credentials are for the right account"
 	case f.cluster.outdated():

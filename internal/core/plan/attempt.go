@@ -72,7 +72,7 @@ func (r *round) reserve(steps []step, l *location, usable, toBuy resreq.Set) (_ 
 		}
 		slots := required
 		if n.spreads() {
-			slots = min(n.usableSlots(b.free), missing)
+			slots = min(n.usableSlots(b.free), r.allowance(b), missing)
 		}
 		steps = append(steps, step{b, *b})
 		b.reserved = true

@@ -17,6 +17,8 @@ type bin struct {
 	// reserved hides it from searches while a copy that has taken part of it
 	// looks for its other hosts.
 	reserved bool
+	// capped hides it while the current need has reached its limit of slots there.
+	capped bool
 	// pinned says that it is bought, and must be launched at its location.
 	pinned   bool
 	position binpack.Position
@@ -28,7 +30,9 @@ type bin struct {
 	// orderedAt is set for a host of the stock that is on its way.
 	orderedAt time.Time
 	location  *location
-	free      binpack.Space
+	// slots is how many it has, free or not.
+	slots int
+	free  binpack.Space
 	// instance is the most that one copy may require of a weighted template's
 	// bin, which may arrive as several instances. It is nil for any other.
 	instance *binpack.Space
@@ -51,7 +55,7 @@ func (b *bin) bought() bool { return b.room == noRoom }
 
 // offered is the space that a search may find on the bin.
 func (b *bin) offered() binpack.Space {
-	if b.reserved {
+	if b.reserved || b.capped {
 		return binpack.Space{}
 	}
 	if b.instance == nil {
@@ -120,6 +124,7 @@ func (r *round) addRoom(i int) {
 	if t := r.tables.templates[room.Template]; t.Weighted {
 		sizeWeightedBin(&b, t, room)
 	}
+	b.slots = b.free.Slots + room.Used.Slots
 	for range room.Hosts {
 		b.id = r.nextBinID()
 		r.existing = append(r.existing, b)

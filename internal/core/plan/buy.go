@@ -9,7 +9,7 @@ import (
 // forSale sets dst to those of some templates that the current need may buy
 // and that have some space. It reports whether there are any.
 func (r *round) forSale(dst, among resreq.Set, space binpack.Space) bool {
-	if r.need.belowThreshold || !overlap(among, r.account.buyable) {
+	if r.need.belowThreshold || r.need.overHostLimit() || !overlap(among, r.account.buyable) {
 		clear(dst)
 		return false
 	}
@@ -61,6 +61,7 @@ func (r *round) buyTemplate(t int, want *hostSearch) *bin {
 		room:     noRoom,
 		stage:    fleet.Coming,
 		location: where,
+		slots:    template.Shape.Slots,
 		free:     binpack.Capacity(template.Shape),
 		weights:  weights,
 		holds:    r.holds,

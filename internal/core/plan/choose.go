@@ -132,6 +132,7 @@ func (r *round) obtainable(t int, empty *binpack.Index) (n int) {
 func (r *round) slotsFilled(t, missing int, ahead []need, shares *[lookAhead]bool) int {
 	n := r.need
 	capacity := binpack.Capacity(r.tables.templates[t].Shape)
+	capacity.Slots = n.withinLimit(capacity.Slots)
 	free := n.pack(capacity, missing, 1)
 	if n.Exclusive {
 		return capacity.Slots - free.Slots

@@ -17,13 +17,17 @@ type demand struct {
 	needs []need
 	// accounts are those that have needs.
 	accounts []string
+	// ways has those of each class whose jobs have some.
+	ways map[*class][][]*need
+	// unexplained says that some need is.
+	unexplained bool
 	// belowThreshold has the queues that may not buy yet. Each has the time when
 	// it will meet a threshold if no job comes or goes, or zero for never.
 	belowThreshold map[*queue]time.Time
 }
 
 func newDemand(tab *tables, o *scheduler.Observation, at time.Time) *demand {
-	d := &demand{observation: o, at: at}
+	d := &demand{observation: o, at: at, ways: map[*class][][]*need{}}
 	if o == nil {
 		return d
 	}
@@ -53,7 +57,8 @@ func newDemand(tab *tables, o *scheduler.Observation, at time.Time) *demand {
 		_, below := d.belowThreshold[q]
 		t := traits{
 			Queue: job.Queue, Same: job.Same,
-			Slots: job.Slots, SlotsPerHost: job.SlotsPerHost, GPUs: job.GPUs,
+			Slots: job.Slots, SlotsPerHost: job.SlotsPerHost, GPUs: job.GPUs, HostLimit: job.HostLimit,
+			unexplained: job.Unexplained, unconsidered: job.Unconsidered, ways: job.Ways,
 			Exclusive: job.Exclusive, belowThreshold: below, account: account,
 		}
 		d.needs = append(d.needs, need{
@@ -61,12 +66,17 @@ func newDemand(tab *tables, o *scheduler.Observation, at time.Time) *demand {
 			MemMB: job.MemMB, HostMemMB: job.HostMemMB,
 			from: int32(i), to: int32(i + 1), copies: job.Count,
 		})
+		d.addWays(&matcher, q, &d.needs[len(d.needs)-1])
+		d.unexplained = d.unexplained || job.Unexplained
 	}
 	return d
 }
 
 // selection is the whole select[] of a need: its jobs' own, and their queue's.
 func (d *demand) selection(q *queue, n *need) string {
+	if n.part != nil {
+		return d.withQueueSelection(q, n.part.Select)
+	}
 	return d.withQueueSelection(q, d.observation.Jobs.At(int(n.from)).Select)
 }
 

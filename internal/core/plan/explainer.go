@@ -39,6 +39,9 @@ func (p *Plan) newExplainer() *explainer {
 // generalReason gives the reason that holds for all templates, if there is one.
 func (e *explainer) generalReason(n *need) (Reason, bool) {
 	q := e.tables.queue(n.Queue)
+	if n.overHostLimit() {
+		return Reason{Text: fmt.Sprintf("it needs %d slots on one host, and may use only %d there", n.perHost(), n.HostLimit)}, true
+	}
 	if n.eligible.Empty() {
 		selected := e.sets.get()
 		defer e.sets.put(selected)
@@ -68,6 +71,9 @@ func (e *explainer) whySetAside(n *need) (Reason, bool) {
 	}
 	held := e.jobHolds[n]
 	h := held.everywhere
+	if h == nil {
+		return Reason{Text: "it is not known whether more hosts would cure its pending reason, so one is tried, and more once that is used"}, held.waits
+	}
 	if h.Stage(e.supply.now) == fleet.Due {
 		return Reason{Text: fmt.Sprintf("%s are set aside until one starts on a trial host (%s)", h.Jobs, h.Because)}, held.waits
 	}
@@ -78,7 +84,7 @@ func (e *explainer) whySetAside(n *need) (Reason, bool) {
 // and could have served a need were they not held.
 func (e *explainer) passedOver(n *need, chosen *templates.Template) (reasons []Reason) {
 	for t, template := range e.tables.configured() {
-		if template == chosen {
+		if template == chosen || chosen == nil {
 			break
 		}
 		if n.eligible.Has(t) && e.largeEnough(n, t) && e.supply.hold(t, e.weights(n, t)) != nil {
@@ -169,6 +175,13 @@ func (e *explainer) whyNotBought(n *need, t int) (string, time.Time) {
 func (e *explainer) summary(n *need) string {
 	if r, found := e.generalReason(n); found {
 		return r.Text
+	}
+	if parts := e.stuck[n]; parts != nil {
+		var texts []string
+		for _, part := range parts {
+			texts = append(texts, e.summary(part))
+		}
+		return strings.Join(slices.Compact(texts), "; or, ")
 	}
 	key := e.summaryKey(n)
 	if key.able == 0 {

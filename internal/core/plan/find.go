@@ -50,6 +50,18 @@ func (r *round) findOrBuy(usable, toBuy resreq.Set, want *hostSearch) *bin {
 
 // find gives the best bin of a group, among those of some templates, or nil.
 func (r *round) find(group *binGroup, among resreq.Set, want *hostSearch) *bin {
+	if r.need.withinLimit(want.space.Slots) < want.space.Slots {
+		return nil
+	}
+	for {
+		b := r.findWithRoom(group, among, want)
+		if b == nil || !r.hideCapped(b, want.space.Slots) {
+			return b
+		}
+	}
+}
+
+func (r *round) findWithRoom(group *binGroup, among resreq.Set, want *hostSearch) *bin {
 	if !r.need.Exclusive {
 		if id, found := group.used.First(among, r.query(want)); found {
 			return r.bin(id)

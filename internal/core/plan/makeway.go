@@ -129,6 +129,7 @@ func (w *way) makeWayFor(i int, options resreq.Set) (helped bool) {
 // unitOn is the fewest hosts of a size that are of use to a need, and how many
 // copies they run. Both are 0 if such hosts are too small.
 func (n *need) unitOn(size binpack.Space) (hosts, copies int) {
+	size.Slots = n.withinLimit(size.Slots)
 	each := n.slotsOn(size)
 	switch {
 	case each == 0:

@@ -28,7 +28,7 @@ type candidate struct {
 // The copy gets all of them in one location, or none.
 func (r *round) placeMultiHost() bool {
 	n, a := r.need, r.account
-	if n.spreads() {
+	if n.spreads() && n.HostLimit == 0 {
 		want := n.wholeCopy()
 		if b := r.find(&a.inCluster, n.eligible, &want); b != nil {
 			r.fill(b, want.space)

@@ -4,6 +4,7 @@ import (
 	"maps"
 
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
@@ -35,11 +36,16 @@ type match struct {
 
 // traits are the fields of a class that can be compared.
 type traits struct {
-	Queue, Same               string
-	Slots, SlotsPerHost, GPUs int
-	Exclusive                 bool
+	Queue, Same                          string
+	Slots, SlotsPerHost, GPUs, HostLimit int
+	Exclusive                            bool
 	// belowThreshold says that its queue may use free room, but may not buy yet.
 	belowThreshold bool
+	// unexplained and unconsidered are as in its jobs.
+	unexplained, unconsidered bool
+	// ways are its jobs', and part is set for a need that is a part of one of those.
+	ways *scheduler.Ways
+	part *scheduler.Part
 	// account is an index in demand.accounts.
 	account int32
 }
@@ -66,6 +72,7 @@ func (n *need) usableSlots(free binpack.Space) int {
 	if free.GPUs < n.GPUs || free.MemMB < n.HostMemMB {
 		return 0
 	}
+	free.Slots = n.withinLimit(free.Slots)
 	if n.MemMB > 0 {
 		return min(free.Slots, (free.MemMB-n.HostMemMB)/n.MemMB)
 	}
@@ -95,6 +102,8 @@ func (n *need) noEasierThan(other *need) bool {
 	case n.Slots < other.Slots, n.MemMB < other.MemMB, n.HostMemMB < other.HostMemMB, n.GPUs < other.GPUs:
 		return false
 	case n.SlotsPerHost != other.SlotsPerHost && (n.spreads() || !other.spreads()):
+		return false
+	case other.HostLimit > 0 && n.withinLimit(other.HostLimit+1) > other.HostLimit:
 		return false
 	case other.Exclusive && !n.Exclusive:
 		return false

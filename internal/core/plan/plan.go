@@ -1,8 +1,8 @@
 // Package plan decides which hosts to buy, and can say why a job has none. It
 // is pure: a plan follows from a stock and a time.
 //
-// Jobs are placed most urgent first: on hosts of the cluster, then on hosts
-// that are on their way, then on new ones. Hosts on their way are filled in
+// Jobs are placed most urgent first: on the site's own hosts, on borrowed ones, on
+// those that are on their way, then on new ones. Hosts on their way are filled in
 // the order in which they were bought, so that the next plan puts the same
 // jobs on them and buys nothing again.
 //
@@ -52,6 +52,8 @@ type Plan struct {
 	placements []placement
 	// jobHolds has the needs whose classes have holds.
 	jobHolds map[*need]*jobHolds
+	// stuck has, for a need with ways, the part of each that found no room.
+	stuck map[*need][]*need
 }
 
 // placement says that consecutive copies of a need are on hosts of one template and stage.
@@ -80,6 +82,7 @@ func (p *Planner) Plan(stock *fleet.Stock, now time.Time) *Plan {
 		tables:   p.tables,
 		demand:   p.demand,
 		supply:   newSupply(p.tables, stock, now),
+		stuck:    map[*need][]*need{},
 		placed:   make([]int, len(p.demand.needs)),
 	})
 	r.findJobHolds()

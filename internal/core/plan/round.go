@@ -3,7 +3,6 @@ package plan
 import (
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
-	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
@@ -22,8 +21,13 @@ type round struct {
 	gangs int
 	// largestBin has, for each template, the most free slots of an existing bin. It is nil until needed.
 	largestBin []int
-	// tried has the owners of the classes that have been placed for a trial.
-	tried map[scheduler.Owner]bool
+	// tried has the trials that have been placed.
+	tried map[trialKey]bool
+	// own is nil until a need has looked at the site's own hosts.
+	own *ownRoom
+	// capped are the bins that are hidden for needs such as cappedFor.
+	capped    []cappedBin
+	cappedFor capKey
 	// lastStoodInFor is the last result of standsInFor, which was for lastPurchase.
 	lastPurchase   purchase
 	lastStoodInFor int
@@ -47,9 +51,9 @@ type cursor struct {
 	left int
 	// job is the one that the next copy belongs to, and jobLeft counts its copies to come.
 	job, jobLeft int
-	// holds are those on its class, or nil. trial says that one copy is placed in spite of them.
+	// holds are those on its class, or nil. trial is set while one copy is placed in spite of them.
 	holds *jobHolds
-	trial bool
+	trial *fleet.JobTrial
 }
 
 // account is what one account has and may buy.
@@ -67,7 +71,7 @@ type account struct {
 }
 
 func newRound(p *Plan) *round {
-	r := &round{Plan: p, accountByName: map[string]*account{}, tried: map[scheduler.Owner]bool{}, sets: setPool{index: p.tables.index}}
+	r := &round{Plan: p, accountByName: map[string]*account{}, tried: map[trialKey]bool{}, sets: setPool{index: p.tables.index}}
 	for _, name := range p.demand.accounts {
 		a := newAccount(name, p.tables, p.supply)
 		r.accounts = append(r.accounts, a)
@@ -107,8 +111,22 @@ func (r *round) place(i int) {
 		jobLeft:   r.jobs().Count(int(n.from)),
 		holds:     r.jobHolds[n],
 	}
-	if r.setAside(n) {
+	r.placeOnOwnHosts()
+	switch {
+	case r.left == 0:
+	case r.setAside(n):
 		r.placeTrial()
+	case n.ways != nil:
+		r.placeRest(r.demand.ways[n.class])
+	default:
+		r.placeRest(nil)
+	}
+}
+
+// placeRest places the copies that are left on borrowed hosts, in some ways or, with none, as they are.
+func (r *round) placeRest(ways [][]*need) {
+	if ways != nil {
+		r.placeWays(ways)
 		return
 	}
 	for placed := true; placed && r.left > 0; {
@@ -118,6 +136,7 @@ func (r *round) place(i int) {
 
 // placeNext places at least one more copy, if it can.
 func (r *round) placeNext() bool {
+	r.uncap()
 	if r.need.multiHost() {
 		return r.placeMultiHost()
 	}
@@ -140,7 +159,7 @@ func (r *round) placeSingleHost() bool {
 func (r *round) fill(b *bin, each binpack.Space) {
 	copies := 1
 	if !r.need.Exclusive {
-		copies = min(r.left, b.free.Copies(each))
+		copies = min(r.left, b.free.Copies(each), r.allowance(b)/each.Slots)
 	}
 	r.limitTypes(b, each)
 	r.take(b, each, copies)
@@ -174,8 +193,8 @@ func (r *round) claim(b *bin, copies int, ready bool) {
 	if firstClaim {
 		c.Hosts++
 	}
-	if r.trial {
-		r.JobTrials[b.room] = r.holds.everywhere.Jobs
+	if r.trial != nil {
+		r.JobTrials[b.room] = *r.trial
 	}
 	if ready && firstOfNeed && r.stock.Rooms[b.room].Used.Slots == 0 {
 		r.Offered = append(r.Offered, fleet.Offered{Room: b.room, Job: r.job})

@@ -71,8 +71,14 @@ func (p *Plan) reasons(at int) []Reason {
 	if r, found := e.generalReason(n); found {
 		return append(reasons, r)
 	}
-	for t := range p.tables.configured() {
-		reasons = append(reasons, e.reason(n, t))
+	parts := p.stuck[n]
+	if parts == nil {
+		parts = []*need{n}
+	}
+	for _, part := range parts {
+		for t := range p.tables.configured() {
+			reasons = append(reasons, e.reason(part, t))
+		}
 	}
 	return reasons
 }
@@ -152,14 +158,7 @@ func (p *Plan) placementReasons(need, before, copies int) (reasons []Reason) {
 		if at.need != need {
 			break
 		}
-		r := Reason{Template: p.tables.templates[at.template], Text: placedText[at.stage]}
-		if h := p.supply.onTrial(int(at.template)); h != nil && at.stage == fleet.Coming {
-			r.Text = "is being tried with one host, since it was held (" + h.Because + "); more follow if that works"
-		}
-		if at.undersized {
-			r.Text = "gave a host that is too small for it; compare the template's mem and ngpus with its types and their weights"
-		}
-		if !slices.Contains(reasons, r) {
+		if r := p.placementReason(at); !slices.Contains(reasons, r) {
 			reasons = append(reasons, r)
 		}
 		if at.upTo >= before+copies {
@@ -167,4 +166,18 @@ func (p *Plan) placementReasons(need, before, copies int) (reasons []Reason) {
 		}
 	}
 	return reasons
+}
+
+func (p *Plan) placementReason(at placement) Reason {
+	if at.template == ownTemplate {
+		return Reason{Text: "it fits free room on the site's own hosts, and the scheduler has not had its turn yet"}
+	}
+	r := Reason{Template: p.tables.templates[at.template], Text: placedText[at.stage]}
+	if h := p.supply.onTrial(int(at.template)); h != nil && at.stage == fleet.Coming {
+		r.Text = "is being tried with one host, since it was held (" + h.Because + "); more follow if that works"
+	}
+	if at.undersized {
+		r.Text = "gave a host that is too small for it; compare the template's mem and ngpus with its types and their weights"
+	}
+	return r
 }

@@ -25,13 +25,19 @@ type chore struct {
 
 // startChores replaces the chores of an earlier setup.
 func (t *term) startChores(ctx context.Context) {
-	if t.choresOf == t.setup || t.options.DryRun {
+	if t.choresOf == t.setup {
 		return
 	}
 	t.endChores()
 	ctx, t.endChores = context.WithCancel(ctx)
 	t.choresOf = t.setup
 	cfg := t.setup.cfg
+	if prober, ok := t.setup.scheduler.(scheduler.Prober); ok {
+		t.workers.Go(func() { t.probe(ctx, prober, cfg) })
+	}
+	if t.options.DryRun {
+		return
+	}
 	if tender, ok := t.setup.scheduler.(scheduler.Tender); ok {
 		tend := func(ctx context.Context) error {
 			ctx, cancel := context.WithTimeout(ctx, cfg.Scheduler.Timeout)

@@ -1,0 +1,112 @@
+package fleet
+
+import (
+	"strings"
+	"time"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// Free room on the site's own hosts counts for a job until the scheduler has had
+// its turn: the dispatch time, since the job came or the room did. On a busy site
+// some room is always new, so a class whose first job does not move in that time
+// is taken to be of no use there, for one request delay.
+
+// OwnRoom is a host of the site's own that has a free slot.
+type OwnRoom struct {
+	Serves      *scheduler.Service
+	Shape, Used templates.Shape
+	// FreedAt is when its free slots last grew. It is zero if that was not seen.
+	FreedAt time.Time
+}
+
+// FirstInLine is the most urgent job of a class, and how many elements it has left.
+type FirstInLine struct {
+	ID    string
+	Count int
+}
+
+// ownHosts is what is known of the site's own hosts.
+type ownHosts struct {
+	// rooms is never changed, since plans share it. places is by name.
+	rooms  []OwnRoom
+	places map[string]int
+	// offers are the classes that plans have been placing there.
+	offers map[scheduler.Class]ownOffer
+}
+
+type ownOffer struct {
+	first FirstInLine
+	since time.Time
+}
+
+// see takes an observation's hosts. ours are its entries for borrowed ones.
+func (o *ownHosts) see(hosts []scheduler.Host, ours func() map[*scheduler.Host]bool, at time.Time) {
+	var rooms []OwnRoom
+	var borrowed map[*scheduler.Host]bool
+	places := make(map[string]int, len(o.places))
+	for i := range hosts {
+		e := &hosts[i]
+		if e.Serves == nil || e.Status != scheduler.OK || e.Exclusive || e.UsedSlots >= e.Slots {
+			continue
+		}
+		if borrowed == nil {
+			borrowed = ours()
+		}
+		if borrowed[e] {
+			continue
+		}
+		r := OwnRoom{Serves: e.Serves, Shape: templates.Shape{Slots: e.Slots, MemMB: or(e.MemMB, 0), GPUs: or(e.GPUs, 0)}}
+		r.Used = templates.Shape{Slots: max(e.UsedSlots, min(e.Jobs, 1)), MemMB: or(e.UsedMemMB, 0), GPUs: or(e.UsedGPUs, 0)}
+		if place, had := o.places[e.Name]; had && o.rooms[place].Used.Slots <= r.Used.Slots {
+			r.FreedAt = o.rooms[place].FreedAt
+		} else if o.places != nil {
+			r.FreedAt = at
+		}
+		places[e.Name] = len(rooms)
+		rooms = append(rooms, r)
+	}
+	o.rooms, o.places = rooms, places
+}
+
+// borrowedEntries are those that are, or could be, a borrowed host's.
+func (f *Fleet) borrowedEntries() map[*scheduler.Host]bool {
+	entries := make(map[*scheduler.Host]bool, len(f.hosts.all))
+	for _, h := range f.hosts.all {
+		entries[h.entry], entries[h.rival] = true, true
+	}
+	return entries
+}
+
+// declinedOwn are the classes that the scheduler has had its turn to start on own hosts.
+func (f *Fleet) declinedOwn() (declined map[scheduler.Class]bool) {
+	for class, offer := range f.own.offers {
+		turnEnds := offer.since.Add(f.cfg.Timing.Dispatch)
+		f.remindAt(turnEnds)
+		if f.cluster.reached(turnEnds) {
+			if declined == nil {
+				declined = map[scheduler.Class]bool{}
+			}
+			declined[class] = true
+		}
+	}
+	return declined
+}
+
+// followOwnOffers notes since when plans have placed the same job of each class on own hosts.
+func (f *Fleet) followOwnOffers(placed map[scheduler.Class]FirstInLine) {
+	offers := make(map[scheduler.Class]ownOffer, len(placed))
+	for class, offer := range f.own.offers {
+		turnEnds := offer.since.Add(f.cfg.Timing.Dispatch)
+		if placed[class] == offer.first || (f.cluster.reached(turnEnds) && !f.passed(turnEnds.Add(f.holds.delay))) {
+			offers[class] = offer
+		}
+	}
+	for class, first := range placed {
+		if _, goesOn := offers[class]; !goesOn {
+			offers[class] = ownOffer{FirstInLine{strings.Clone(first.ID), first.Count}, f.cluster.readAt}
+		}
+	}
+	f.own.offers = offers
+}

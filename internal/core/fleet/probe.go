@@ -1,0 +1,28 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+)
+
+// probedInterval is how often a scheduler is observed while probes say that nothing has happened.
+const probedInterval = 30 * time.Second
+
+// Probed takes the news that a cheap look at the scheduler has shown a change.
+// The first shows that there are such looks, so that a quiet cluster may be observed less often.
+func (f *Fleet) Probed() { f.cluster.probed, f.cluster.changed = true, true }
+
+// nextObservation is when one is due, unless something asks for it sooner.
+func (f *Fleet) nextObservation() time.Time {
+	c, set := &f.cluster, f.cfg.Timing.Update
+	usual := c.beganAt.Add(c.interval(set))
+	switch {
+	case !c.probed || !c.healthy():
+		return usual
+	case c.changed && set == 0:
+		return c.beganAt.Add(min(20*c.took(), probedInterval))
+	case c.changed || slices.ContainsFunc(f.hosts.active, func(h *host) bool { return !h.removed() }):
+		return usual
+	}
+	return later(usual, Sooner(c.beganAt.Add(probedInterval), f.reminder))
+}
