@@ -51,7 +51,7 @@ func TestAnUnknownReasonIsTriedWithOneHost(t *testing.T) {
 	t.Run("which is used", func(t *testing.T) {
 		w := started(t, site(template("a", "one", 0, 20, 4)))
 		w.submit(job, time.Hour)
-		w.run(time.Minute)
+		w.run(50 * time.Second)
 		w.wantMade("at first", 1)
 		w.run(30 * time.Second)
 		w.wantMade("once it is used", 10)
@@ -103,5 +103,5 @@ func TestAProbedClusterIsObservedOnAChangeAndOtherwiseSeldom(t *testing.T) {
 	w.run(70 * time.Second)
 	w.wantStates("allocated")
 	w.run(6*time.Minute + 30*time.Second)
-	w.wantStates("done")
+	w.wantStates("")
 }

@@ -42,7 +42,7 @@ type bin struct {
 	lastNeed *need
 	// weights, of a bought bin, are those that suit every copy placed on it.
 	weights weightRange
-	// holds, of a bought bin, are those on the class that it was bought for, or nil.
+	// holds, of a bought bin, are those on the class that it was bought for, if they steer it from some pool.
 	holds *jobHolds
 	// gang numbers the first copy that uses it together with other hosts, or is 0.
 	gang int

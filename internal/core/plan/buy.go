@@ -64,7 +64,9 @@ func (r *round) buyTemplate(t int, want *hostSearch) *bin {
 		slots:    template.Shape.Slots,
 		free:     binpack.Capacity(template.Shape),
 		weights:  weights,
-		holds:    r.holds,
+	}
+	if r.holds != nil && r.holds.suspects != nil {
+		b.holds = r.holds
 	}
 	if template.Weighted {
 		b.instance = new(largestInstance(template, pools))

@@ -37,7 +37,7 @@ func newDemand(tab *tables, o *scheduler.Observation, at time.Time) *demand {
 	matcher := newMatcher(d, tab)
 	accounts := map[string]int32{}
 	for i := range jobs.Len() {
-		if last := len(d.needs) - 1; last >= 0 && d.needs[last].to == int32(i) && jobs.Alike(i-1, i) {
+		if last := len(d.needs) - 1; last >= 0 && d.needs[last].goesOnWith(jobs, i) {
 			d.needs[last].to++
 			d.needs[last].copies += jobs.Count(i)
 			continue
@@ -70,6 +70,11 @@ func newDemand(tab *tables, o *scheduler.Observation, at time.Time) *demand {
 		d.unexplained = d.unexplained || job.Unexplained
 	}
 	return d
+}
+
+// goesOnWith reports whether the job in a place follows a need's last, and is like it.
+func (n *need) goesOnWith(jobs *scheduler.Jobs, i int) bool {
+	return n.to == int32(i) && jobs.Alike(i-1, i) && (!n.unexplained || jobs.At(i-1).Reason == jobs.At(i).Reason)
 }
 
 // selection is the whole select[] of a need: its jobs' own, and their queue's.
