@@ -104,3 +104,18 @@ func TestADeniedReturnIsPublishedAndHoldsUntilOneWorks(t *testing.T) {
 		w.borrow(3)
 	})
 }
+
+func TestOneInstanceThatCannotBeReturnedHoldsItsProviderOnlyOnce(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		hosts := w.borrow(1)
+		w.cloud.Inject(sim.Fault{Op: sim.OpTerminate, Class: providers.Auth})
+		ask[scriptproto.Receipt](w, scriptproto.RequestReturnMachines, listOf(hosts...))
+		equal(w, "availableNumber at first", w.available(), 0)
+		for range 6 {
+			time.Sleep(2 * time.Minute)
+			w.available()
+		}
+		w.wantHolds()
+		w.borrow(3)
+	})
+}

@@ -30,8 +30,6 @@ type inCloud struct {
 	// acceptedIn is the snapshot that was under way when the cloud accepted a terminate.
 	acceptedIn     int
 	terminateRetry retry
-	// refused says that the cloud has refused to terminate it, and not for a passing fault.
-	refused bool
 }
 
 // inCluster is what observations and the scheduler's actions have shown of a host.

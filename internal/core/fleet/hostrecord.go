@@ -60,6 +60,8 @@ type Host struct {
 	Worked bool `json:"worked,omitempty"`
 	// Failed says that it has counted against its pool.
 	Failed bool `json:"failed,omitempty"`
+	// Refused says that the cloud has refused to terminate it, and not for a passing fault.
+	Refused bool `json:"refused,omitempty"`
 	// Unwatched says that it may have joined, and got jobs, without our seeing it:
 	// it was adopted, or the daemon was away.
 	Unwatched bool `json:"unwatched,omitempty"`

@@ -51,6 +51,29 @@ func (f *Fleet) blameUnused(unused []*host) {
 			f.steerAway(class, v.hold(u.pool, faults.ClassJob, "its host stood unused"))
 		}
 	}
+	f.widenToOwners()
+}
+
+// classesToWiden is how many of a user's classes must fail before the others are doubted too.
+const classesToWiden = 3
+
+// ownerHold is on every class of an owner's jobs.
+func ownerHold(o scheduler.Owner) *Hold {
+	return &Hold{Jobs: scheduler.Class{Owner: o}, Class: faults.ClassJob}
+}
+
+// widenToOwners has the other classes of a user whose classes keep failing tried with one host first. They never wait longer.
+func (f *Fleet) widenToOwners() {
+	failed := map[scheduler.Owner]int{}
+	for _, h := range f.holds.matching(func(h *Hold) bool { return h.Provider == "" && !h.Suspect && h.Jobs.User != "" }) {
+		failed[h.Jobs.Owner]++
+	}
+	for owner, classes := range failed {
+		if wide := ownerHold(owner); classes >= classesToWiden && f.holds.all[wide.Key()] == nil {
+			wide.Because, wide.Since, wide.Until = fmt.Sprintf("hosts stood unused for %d classes of them", classes), f.now, f.now
+			f.holds.put(*wide)
+		}
+	}
 }
 
 // unusedFor is a job that has had the dispatch time to start on a host of a pool.
@@ -116,8 +139,9 @@ func (f *Fleet) setAside(job *scheduler.Job) {
 		h.Because += "; the scheduler says: " + job.Reason
 	}
 	old := f.holds.all[h.Key()]
+	owner := f.holds.all[ownerHold(h.Jobs.Owner).Key()]
 	switch {
-	case old == nil && !job.Unexplained:
+	case old == nil && !job.Unexplained && owner == nil:
 		f.holds.put(h)
 		return
 	case old == nil: // it has had its one host
@@ -211,6 +235,7 @@ func anyLeft(class scheduler.Class, before, now *scheduler.Jobs) bool {
 // clearJobs follows the start of a class's job on a host. Its failures are
 // remembered, unless they were in other pools, which then take the blame.
 func (f *Fleet) clearJobs(class scheduler.Class, ran *host) {
+	f.holds.release(func(h *Hold) bool { return h.OnJobs() && h.Jobs == ownerHold(class.Owner).Jobs })
 	holds := f.holds.matching(func(h *Hold) bool { return h.Jobs == class })
 	elsewhere := func(h *Hold) bool {
 		return h.Provider != "" && !h.covers(ran.Provider, ran.TemplateID, ran.Instance.Pool)

@@ -112,8 +112,13 @@ func (f *Fleet) holdsNamed(name string) (subject string, match func(*Hold) bool,
 	if o := f.cluster.observation; o != nil {
 		if at := o.Jobs.Find(name); at >= 0 {
 			job := o.Jobs.At(at)
-			return job.Class().String(), func(h *Hold) bool { return h.Jobs == job.Class() }, nil
+			return job.Class().String(), func(h *Hold) bool {
+				return h.OnJobs() && (h.Jobs == job.Class() || h.Jobs == ownerHold(job.Class().Owner).Jobs)
+			}, nil
 		}
+	}
+	if !slices.ContainsFunc(f.cfg.Templates, func(t *templates.Template) bool { return t.ID == name }) {
+		err = fmt.Errorf("%q is no template, provider or pending job; `rc view -c holds` lists what is held", name)
 	}
 	return "", nil, err
 }

@@ -229,5 +229,5 @@ func (s *Stock) count(c Consumer, state State, hosts, slots int, bought, recent 
 
 // going says that the host has no job, and that nothing has yet failed in its return.
 func (h *host) going() bool {
-	return h.State.leaving() && h.live() && !h.busy() && !h.refused && !h.actsKeepFailing() && h.terminateRetry.failures < triesBeforeEviction
+	return h.State.leaving() && h.live() && !h.busy() && !h.Refused && !h.actsKeepFailing() && h.terminateRetry.failures < triesBeforeEviction
 }

@@ -151,7 +151,8 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 		host  *host
 		err   *providers.Error
 	}
-	refusals, answers := map[string]refusal{}, map[*host]*providers.Error{}
+	refusals := map[string]refusal{}
+	var answers []terminateAnswer
 	for _, in := range call.Instances {
 		h := c.hosts[in.ID]
 		if h == nil {
@@ -167,7 +168,7 @@ func (f *Fleet) Terminated(call TerminateCall, failures []*providers.Error) {
 			h.terminateRetry.at = f.now.Add(e.RetryAfter)
 			h.setTermination(h.Termination.afterRefusal())
 		}
-		answers[h] = e
+		answers = append(answers, terminateAnswer{h, e})
 		if e != nil {
 			refusals[because(e)] = refusal{refusals[because(e)].hosts + 1, h, e}
 		}

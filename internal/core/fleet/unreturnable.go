@@ -14,20 +14,25 @@ import (
 // lock of its own, so the hold then ends in a trial: a host is bought and
 // returned at once.
 
-// recordTerminates takes what a cloud has answered for some hosts, which is nil
-// where it accepted. Only a host's first refusal is news.
-func (f *Fleet) recordTerminates(c *cloud, answers map[*host]*providers.Error) {
+// terminateAnswer has no refusal where the cloud has accepted.
+type terminateAnswer struct {
+	host    *host
+	refusal *providers.Error
+}
+
+// recordTerminates takes what a cloud has answered for some hosts. Only a host's first refusal is news.
+func (f *Fleet) recordTerminates(c *cloud, answers []terminateAnswer) {
 	accepted := map[string]bool{}
 	refused := map[string]*providers.Error{}
-	for h, e := range answers {
-		switch {
+	for _, a := range answers {
+		switch h, e := a.host, a.refusal; {
 		case e == nil:
 			accepted[""], accepted[h.TemplateID] = true, true
-		case !h.refused && (e.Class == providers.Auth || e.Class == providers.BadTemplate):
-			h.refused = true
-			refused[h.TemplateID] = firstByCode(refused[h.TemplateID], e)
+		case !h.Refused && (e.Class == providers.Auth || e.Class == providers.BadTemplate):
+			h.edit().Refused = true
+			refused[h.TemplateID] = e
 			if e.Class == providers.Auth {
-				refused[""] = firstByCode(refused[""], e)
+				refused[""] = e
 			}
 		}
 	}
@@ -41,18 +46,10 @@ func (f *Fleet) recordTerminates(c *cloud, answers map[*host]*providers.Error) {
 	}
 }
 
-// firstByCode picks one of two errors, whatever their order. a may be nil.
-func firstByCode(a, b *providers.Error) *providers.Error {
-	if a != nil && because(a) <= because(b) {
-		return a
-	}
-	return b
-}
-
 func (f *Fleet) holdUnreturnable(hold Hold) {
 	stuck := 0
 	for _, h := range f.hosts.active {
-		if h.refused && hold.awaits(h) {
+		if h.Refused && hold.awaits(h) {
 			stuck++
 		}
 	}
@@ -82,7 +79,10 @@ func (f *Fleet) followUnreturnable() {
 		if hold.Until.IsZero() && !slices.ContainsFunc(f.hosts.active, hold.awaits) {
 			f.holds.edit(hold).Until = f.now
 		}
-		if l := f.launches.byToken[hold.Trial]; l != nil && !f.id.Unscheduled {
+		if f.id.Unscheduled && hold.Stage(f.now) == Due {
+			f.holds.drop(hold.Key()) // the plug-in may return no host unasked, so it has no trial
+		}
+		if l := f.launches.byToken[hold.Trial]; l != nil {
 			for _, h := range l.hosts {
 				f.drain(h, Unneeded, "was bought to see whether instances can be terminated")
 			}

@@ -33,7 +33,12 @@ func (p *Plan) findJobHolds() {
 		job := p.jobs().At(int(n.from))
 		held := byClass[job.Class()]
 		if held != nil {
-			p.jobHolds[n], p.SetAside[job.Class()] = held, true
+			p.SetAside[job.Class()] = true
+		} else {
+			held = byClass[scheduler.Class{Owner: job.Class().Owner}]
+		}
+		if held != nil {
+			p.jobHolds[n] = held
 		}
 		if !n.unexplained {
 			continue

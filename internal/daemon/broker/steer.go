@@ -4,12 +4,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Steer carries out an administrator's order, and returns once that is stored.
@@ -22,9 +20,6 @@ func (b *Broker) Steer(ctx context.Context, s api.Steering) (api.Steered, error)
 		return api.Steered{}, fmt.Errorf("there is no order %q", s.Verb)
 	}
 	reply, err := b.ask(ctx, request{event: command})
-	if s.Verb == api.Release && reply.Err != nil && !b.view.Load().hasTemplate(s.Template) {
-		reply.Err = fmt.Errorf("%q is no template, provider or pending job; `rc view -c holds` lists what is held", s.Template)
-	}
 	if err := cmp.Or(err, reply.Err); err != nil {
 		return api.Steered{}, err
 	}
@@ -33,10 +28,6 @@ func (b *Broker) Steer(ctx context.Context, s api.Steering) (api.Steered, error)
 		done.KeptUntil = &reply.Until
 	}
 	return done, nil
-}
-
-func (v *view) hasTemplate(id string) bool {
-	return slices.ContainsFunc(v.Config.Templates, func(t *templates.Template) bool { return t.ID == id })
 }
 
 // commandFor is nil for an order that the core does not take.
