@@ -27,6 +27,11 @@ type Launch struct {
 	// OneZone says that all the instances must be in one zone.
 	OneZone bool
 
+	// Rank is the template's place in the order of use, from 1, or 0 where another program decides that.
+	Rank int
+	// Gated says that the hosts must take no job until their pre-provisioning hook has passed.
+	Gated bool
+
 	// CloudAccount, if set, is where the provider's hosts are, as a [Snapshot] gave
 	// it. If the credentials are another account's by now, nothing is launched,
 	// and the error is [WrongAccount].
@@ -64,7 +69,18 @@ func (l Launch) Variables() []templates.Pair {
 		{Key: "clustername", Value: l.Ownership.Cluster},
 		{Key: "providerName", Value: l.Ownership.Provider},
 	}
-	return slices.Concat(l.Template.UserData, identity, promisedResources(l.Template))
+	var rank, gated string
+	if l.Rank > 0 {
+		rank = strconv.Itoa(l.Rank)
+	}
+	if l.Gated {
+		gated = "1"
+	}
+	return slices.Concat(l.Template.UserData, identity, promisedResources(l.Template), []templates.Pair{
+		{Key: "ebroker_attributes", Value: templates.FormatAttributes(l.Template.Attributes)},
+		{Key: "ebroker_rank", Value: rank},
+		{Key: "ebroker_gated", Value: gated},
+	})
 }
 
 // promisedResources are the slots, memory, GPUs and attributes that the template

@@ -33,7 +33,8 @@ func TestAHostIsToldWhatItsTemplatePromised(t *testing.T) {
 				{Name: "spot", Kind: templates.Boolean, Number: 1, Exclusive: true},
 				{Name: "two words", Kind: templates.Boolean, Number: 1},
 			}},
-			"ebroker_slots=1;ebroker_gpus=0;ebroker_gpu_model=T4;ebroker_booleans=awshost spot",
+			"ebroker_slots=1;ebroker_gpus=0;ebroker_gpu_model=T4;ebroker_booleans=awshost spot;" +
+				"ebroker_attributes=awshost gmodel=T4 ncpus=1 !spot two+words",
 		},
 	} {
 		var told []string

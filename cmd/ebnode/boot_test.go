@@ -150,6 +150,35 @@ func TestLSFHostBootsTwiceAndNeverWritesTheClustersFile(t *testing.T) {
 	}
 }
 
+func TestAGatedLSFHostStartsOnlyLIMUntilTheBrokerHasClosedIt(t *testing.T) {
+	for name, answers := range map[string][]string{
+		"it is closed":                   {"", "unreach", "unreach ebroker:draining"},
+		"it is closed and opened unseen": {"unreach", "unreach ebroker:reopened"},
+		"its name was reopened before":   {"", "unavail ebroker:reopened", "unreach ebroker:reopened", "unreach ebroker:draining"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			i := newImage(t)
+			i.Head.Write("/opt/lsf/conf/lsf.conf", "")
+			i.Head.Write("/opt/lsf/conf/profile.lsf", "echo $UNSET; false; PATH=$PATH:/opt/lsf/bin\n")
+			i.Head.Write(lab.Shared+"/answers", strings.Join(answers, "\n")+"\n")
+			i.Program("sleep", "#!/bin/sh\nsed -i 1d answers; test -s answers\n")
+			for program, script := range map[string]string{
+				"bctrld": `echo "$@" >>log/systemctl`,
+				"bhosts": `[ "$1" = -l ] && head -n1 answers | grep .`,
+			} {
+				if err := i.Head.WriteFile("/opt/lsf/bin/"+program, "#!/bin/sh\n"+script+"\n", 0o755); err != nil {
+					t.Fatal(err)
+				}
+			}
+			l := launchOf(t, "lsf")
+			l.Gated = true
+			i.mustBoot(l)
+			i.expect("the log", i.Read(lab.Logs+"/systemctl"), "start lim\nstart lsfd")
+			i.expect("what was left to answer", i.Read(lab.Shared+"/answers"), answers[len(answers)-1])
+		})
+	}
+}
+
 func TestLSFConfLeavesOutWhatIsOmitted(t *testing.T) {
 	i := newImage(t)
 	i.Head.Write("/etc/lsf.conf", "")

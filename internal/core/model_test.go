@@ -68,6 +68,7 @@ type layout struct {
 	weightedSlots int
 	budget        config.Budget
 	hardLimitSet  bool
+	hooked        bool
 }
 
 func (l layout) site(priorities [3]int, edition int, withB bool) *config.Config {
@@ -84,6 +85,9 @@ func (l layout) site(priorities [3]int, edition int, withB bool) *config.Config 
 	cfg := site(ts...)
 	cfg.Timing.Update, cfg.Timing.Query, cfg.Timing.TTL = 30*time.Second, time.Minute, 3*time.Hour
 	cfg.Timing.AbnormalHardSet = l.hardLimitSet
+	if l.hooked {
+		cfg.Provider("a").Hooks = config.Hooks{Before: "before", Timeout: time.Minute}
+	}
 	cfg.Policies = []config.Policy{
 		{Name: "each", Accounts: config.Consumers{Each: true}, MaxNumber: new(9)},
 		{Name: "money", Budget: l.budget},
@@ -95,6 +99,7 @@ func newModel(t *rapid.T) *model {
 	l := layout{
 		twoProviders:  rapid.Bool().Draw(t, "two providers"),
 		hardLimitSet:  rapid.Bool().Draw(t, "hard limit set"),
+		hooked:        pick(t, "hooked", false, false, true),
 		weightedSlots: pick(t, "weighted slots", 0, 4, 6),
 		budget:        pick(t, "budget", config.Budget{}, config.Budget{PerHour: new(30.0)}, config.Budget{PerDay: new(40.0)}),
 	}
@@ -106,6 +111,13 @@ func newModel(t *rapid.T) *model {
 	w.disguise.domain, w.readmits = pick(t, "domain", "", "site.example"), rapid.Bool().Draw(t, "readmits")
 	w.trace = func(format string, args ...any) { t.Logf("%9s  %s", w.now.Sub(epoch), lazy{format, args}) }
 	w.piecemeal = rapid.Bool().Draw(t, "piecemeal observations")
+	w.selfJoining = l.hooked && rapid.Bool().Draw(t, "self-joining")
+	w.hook = func(c fleet.HookCall) []fleet.HookFailure {
+		if id := c.Hosts[0].Instance.ID; id == "i-a2" || id == "i-a5" {
+			return []fleet.HookFailure{{InstanceID: id, Delay: 5 * time.Minute}}
+		}
+		return nil
+	}
 	if l.twoProviders {
 		w.cloud("b").late = true
 	}

@@ -66,6 +66,8 @@ type world struct {
 	disguise disguise
 	// readmits says that an admission brings back a host that the scheduler has lost.
 	readmits bool
+	// selfJoining says that a machine needs no admission to join.
+	selfJoining bool
 	// hasLostHosts says that the scheduler has lost some host at some time.
 	hasLostHosts bool
 	// listsOurs says that the last observation had some machine.
@@ -410,7 +412,7 @@ func (w *world) catchUp() {
 			case !m.runs():
 			case !m.ReclaimAt.IsZero() && !w.now.Before(m.ReclaimAt):
 				c.end(m, providers.Gone)
-			case !m.joined && m.admitted && !c.linkCut && !m.joinsAt.IsZero() && !w.now.Before(m.joinsAt):
+			case !m.joined && (m.admitted || w.selfJoining) && !c.linkCut && !m.joinsAt.IsZero() && !w.now.Before(m.joinsAt):
 				m.joined = true
 				w.trace("%s joins", m.ID)
 				w.queue.Join(w.now, scheduler.Target{

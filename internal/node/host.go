@@ -14,6 +14,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/node/pci"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Host is a borrowed host, as it presents itself to its cluster.
@@ -33,6 +34,12 @@ type Host struct {
 	GPUModel string `json:"gpuModel"`
 	// Booleans are the template's attributes that are true.
 	Booleans []string `json:"booleans"`
+	// Attributes are all that the template gives the host.
+	Attributes []templates.Attribute `json:"attributes,omitempty"`
+	// Rank is the template's place in the order of use, from 1, or 0 if it was not told.
+	Rank int `json:"rank,omitempty"`
+	// Gated says that it must take no job until the broker has opened it.
+	Gated bool `json:"gated,omitempty"`
 }
 
 // Sources are where a host learns what its metadata service does not tell.
@@ -61,8 +68,9 @@ func Describe(instance metadata.Instance, from Sources) (*Host, error) {
 		Account:  vars("rc_account"),
 		GPUModel: vars("ebroker_gpu_model"),
 		Booleans: strings.Fields(vars("ebroker_booleans")),
+		Gated:    vars("ebroker_gated") != "",
 	}
-	if err := errors.Join(h.setName(vars), h.setSize(vars, from), h.setGPUs(vars, from)); err != nil {
+	if err := errors.Join(h.setName(vars), h.setAttributes(vars), h.setSize(vars, from), h.setGPUs(vars, from)); err != nil {
 		return nil, err
 	}
 	return h, nil
@@ -104,6 +112,14 @@ func (h *Host) setName(vars variables) error {
 	}
 	h.Name = prefix + "-" + strings.NewReplacer(".", "-", ":", "-").Replace(h.Address)
 	return nil
+}
+
+func (h *Host) setAttributes(vars variables) (err error) {
+	if h.Attributes, err = templates.ParseAttributes(vars("ebroker_attributes")); err != nil {
+		return fmt.Errorf("the user data's ebroker_attributes cannot be read: %w", err)
+	}
+	h.Rank, err = count("rank", vars("ebroker_rank"))
+	return err
 }
 
 // setSize reports the template's slots, since a site may oversubscribe on purpose.

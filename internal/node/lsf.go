@@ -6,41 +6,67 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 const localResources = "LSF_LOCAL_RESOURCES"
 
 // resource is an entry of LSF_LOCAL_RESOURCES. A Boolean has no value.
-type resource struct{ name, value string }
+type resource struct {
+	name, value string
+	exclusive   bool
+}
 
 func (r resource) String() string {
-	if r.value == "" {
-		return "[resource " + r.name + "]"
+	name := r.name
+	if r.exclusive {
+		name = "!" + name
 	}
-	return "[resourcemap " + r.value + "*" + r.name + "]"
+	if r.value == "" {
+		return "[resource " + name + "]"
+	}
+	return "[resourcemap " + r.value + "*" + name + "]"
 }
 
 func (r resource) is(name string) bool { return strings.EqualFold(r.name, name) }
 
-// lsfResources have the names that IBM's boot scripts give them.
+// lsfResources are the template's attributes, but for those that LSF measures, and
+// who the host is, under the names that IBM's boot scripts give that.
 func (h *Host) lsfResources(omit []string) []resource {
-	var all []resource
-	for _, name := range h.Booleans {
-		all = append(all, resource{name: escape(name)})
-	}
+	var identity, all []resource
 	for _, r := range []resource{
-		{"instanceID", h.ID},
-		{"clusterName", h.Cluster},
-		{"providerName", h.Provider},
-		{"templateID", h.Template},
-		{"rc_account", h.Account},
+		{name: "instanceID", value: h.ID},
+		{name: "clusterName", value: h.Cluster},
+		{name: "providerName", value: h.Provider},
+		{name: "templateID", value: h.Template},
+		{name: "rc_account", value: h.Account},
 	} {
 		if r.value != "" {
-			all = append(all, resource{r.name, escape(r.value)})
+			identity = append(identity, r)
 		}
+	}
+	if h.Rank > 0 {
+		identity = append(identity, resource{name: templates.RankResource, value: strconv.Itoa(h.Rank)})
+	}
+	add := func(r resource) {
+		same := func(other resource) bool { return other.is(r.name) }
+		if !lsfconf.Measured(r.name) && !slices.ContainsFunc(all, same) && !slices.ContainsFunc(identity, same) {
+			all = append(all, r)
+		}
+	}
+	for _, a := range h.Attributes {
+		add(resource{a.Name, a.Value(), a.Exclusive})
+	}
+	for _, name := range h.Booleans {
+		add(resource{name: name})
+	}
+	all = append(all, identity...)
+	for i, r := range all {
+		all[i].name, all[i].value = lsfconf.Plain(r.name), lsfconf.Plain(r.value)
 	}
 	return slices.DeleteFunc(all, func(r resource) bool { return slices.ContainsFunc(omit, r.is) })
 }
@@ -76,8 +102,8 @@ var (
 	// A byte order mark before it is kept.
 	definition = regexp.MustCompile(`^\x{feff}?[ \t]*(?:export[ \t]+)?(?i:` + localResources + `)[ \t]*=[ \t]*` +
 		`("(?:[^"\n]|\\\r?\n)*"|'(?:[^'\n]|\\\r?\n)*'|(?:[ \t]*(?:\\\r?\n|[^\s#"']))*)[ \t]*(?:#|/[/*]|\r?\n|$)`)
-	// The group of entry is the resource's name.
-	entry = regexp.MustCompile(`(?i)\[\s*(?:resource\s+!?|resourcemap\s[^\]]*\*\s*)([^\s\]*]+)\s*\]`)
+	// The groups of entry are any "!", and the resource's name.
+	entry = regexp.MustCompile(`(?i)\[\s*(?:resource\s+|resourcemap\s[^\]]*\*\s*)(!?)([^\s\]*]+)\s*\]`)
 )
 
 // withResources edits the definition that LSF uses, which is the last, or adds
@@ -134,15 +160,16 @@ func edit(conf string, resources []resource) (edited string, line int, err error
 }
 
 // merge updates the entries that value has, and appends the rest. A name keeps
-// the letter case that the site gave it, since lsf.shared declares it so.
+// the letter case that the site gave it, since lsf.shared declares it so. It keeps its "!" too.
 func merge(value string, resources []resource) string {
 	missing := slices.Clone(resources)
 	value = entry.ReplaceAllStringFunc(value, func(old string) string {
-		name := entry.FindStringSubmatch(old)[1]
+		m := entry.FindStringSubmatch(old)
+		exclusive, name := m[1] != "", m[2]
 		named := func(r resource) bool { return r.is(name) }
 		missing = slices.DeleteFunc(missing, named)
-		if i := slices.IndexFunc(resources, named); i >= 0 && resources[i].value != "" {
-			return resource{name, resources[i].value}.String()
+		if i := slices.IndexFunc(resources, named); i >= 0 && (resources[i].value != "" || resources[i].exclusive) {
+			return resource{name, resources[i].value, exclusive || resources[i].exclusive}.String()
 		}
 		return old
 	})

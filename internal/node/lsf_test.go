@@ -7,11 +7,14 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ebroker-project/ebroker/internal/node/metadata"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 var (
-	twoResources = []resource{{name: "awshost"}, {"instanceID", "i-1"}}
+	twoResources = []resource{{name: "awshost"}, {name: "instanceID", value: "i-1"}}
 	// In the cases below KEY is the setting, and BOTH is twoResources.
 	spell = strings.NewReplacer("KEY", localResources, "BOTH", "[resource awshost] [resourcemap i-1*instanceID]").Replace
 )
@@ -37,6 +40,33 @@ func TestEditsKeepWhatIsThere(t *testing.T) {
 		if got, err := withResources(spell(before), twoResources); got != spell(want) || err != nil {
 			t.Errorf("%q: got %q, %v; want %q", before, got, err, spell(want))
 		}
+	}
+}
+
+func TestAHostReportsEveryAttributeOfItsTemplate(t *testing.T) {
+	l := providers.Launch{Ownership: providers.Ownership{Template: "c4"}, Rank: 2, Template: &templates.Template{Attributes: []templates.Attribute{
+		{Name: "awshost", Kind: templates.Boolean, Number: 1},
+		{Name: "spot", Kind: templates.Boolean, Number: 1, Exclusive: true},
+		{Name: "bigmem", Kind: templates.Boolean, Number: 1, Exclusive: true},
+		{Name: "off", Kind: templates.Boolean, Exclusive: true},
+		{Name: "osver", Kind: templates.String, Text: "rh8"},
+		{Name: "team", Kind: templates.String, Text: `a "b"=c]`, Exclusive: true},
+		{Name: "blank", Kind: templates.String},
+		{Name: "scratch", Kind: templates.Numeric, Number: 1500000.5},
+		{Name: "tier", Kind: templates.Numeric},
+		{Name: "templateID", Kind: templates.String, Text: "other"},
+		{Name: "type", Kind: templates.String, Text: "X86_64"},
+		{Name: "ncpus", Kind: templates.Numeric, Number: 4},
+		{Name: "ngpus", Kind: templates.Numeric},
+	}}}
+	h, err := Describe(metadata.Instance{UserData: providers.Exports(l.Variables())}, Sources{Getenv: func(string) string { return "" }, Sysfs: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := spell(`KEY="[resource !bigmem] [resource awshost] [resource !spot] [resourcemap rh8*osver] [resourcemap a_20_22b_22_3Dc_5D*!team] ` +
+		`[resourcemap 1500000.5*scratch] [resourcemap 0*tier] [resourcemap c4*templateID] [resourcemap 2*ebroker_rank]"`)
+	if got, err := h.LSFConf(spell(`KEY="[resource bigmem]"`), nil); got != want || err != nil {
+		t.Errorf("got %s, %v\nwant %s", got, err, want)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/sys/table"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // WriteTable shows the host to a person.
@@ -24,5 +25,6 @@ func (h *Host) WriteTable(w io.Writer) error {
 	t.Add("memory (MB)", strconv.Itoa(h.MemMB))
 	t.Add("GPUs", strings.TrimSpace(strconv.Itoa(h.GPUs)+" "+h.GPUModel))
 	t.Add("booleans", strings.Join(h.Booleans, " "))
+	t.Add("attributes", templates.FormatAttributes(h.Attributes))
 	return t.Write(w)
 }

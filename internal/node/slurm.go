@@ -3,10 +3,13 @@ package node
 import (
 	"fmt"
 	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 // SlurmConf is the argument of slurmd -Z --conf. It takes no comment, so the
-// instance ID is a feature, which arrives with the registration.
+// instance ID is a feature, which arrives with the registration. A gated host
+// registers drained, with a feature that tells the broker to open it.
 func (h *Host) SlurmConf() string {
 	var fields []string
 	if h.Slots > 0 {
@@ -17,7 +20,11 @@ func (h *Host) SlurmConf() string {
 	}
 	var features []string
 	for _, name := range h.Booleans {
-		features = append(features, escape(name))
+		features = append(features, lsfconf.Plain(name))
+	}
+	if h.Gated {
+		fields = append(fields, "State=DRAIN", "Reason=ebroker:gated")
+		features = append(features, "ebroker_gated")
 	}
 	fields = append(fields, "Feature="+strings.Join(append(features, "iid_"+h.ID), ","))
 	if h.GPUs > 0 {
@@ -40,5 +47,5 @@ func (h *Host) gpuType(lead string) string {
 	if h.GPUModel == "" {
 		return ""
 	}
-	return lead + escape(h.GPUModel)
+	return lead + lsfconf.Plain(h.GPUModel)
 }

@@ -110,6 +110,9 @@ type Host struct {
 	Detail string `json:"detail,omitempty"`
 	// Reason is what whoever closed the host gave as the reason, on one line.
 	Reason string `json:"reason,omitempty"`
+	// Waiting says that the host may be holding itself back for its pre-provisioning hook.
+	// If it is closed, that is in our name. If it is unavailable, it answers once we have closed it.
+	Waiting bool `json:"-"`
 
 	// Slots is 0 where the scheduler does not say.
 	Slots     int `json:"slots"`

@@ -20,5 +20,22 @@ fi
 
 # LIM reads the host's resources once, so the image must not start LSF by itself.
 # lsf.conf may be the whole cluster's, so this mounts a copy over it.
-ebnode resources --lsf-conf "${LSF_ENVDIR:-/opt/lsf/conf}/lsf.conf"
+conf=${LSF_ENVDIR:-/opt/lsf/conf}
+ebnode resources --lsf-conf "$conf/lsf.conf"
+
+# Where there is a pre-provisioning hook, the host joins with LIM alone, and so
+# can take no job. ebrokerd closes it, and opens it once the hook has passed.
+if [[ -n ${ebroker_gated:-} ]]; then
+	set +eu
+	# shellcheck disable=SC1091
+	command -v bhosts >/dev/null || . "$conf/profile.lsf"
+	set -eu
+	bctrld start lim || lsadmin limstartup
+
+	# A reopening that LSF shows from the start was for an earlier host of this name.
+	until entry=$(bhosts -l "$(hostname)" 2>/dev/null) && first=${first:-$entry} &&
+		[[ $entry == *ebroker:draining* || ($entry == *ebroker:reopened* && $first != *ebroker:reopened*) ]]; do
+		sleep 2
+	done
+fi
 systemctl start lsfd

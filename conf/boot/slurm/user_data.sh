@@ -39,6 +39,8 @@ if [[ -n $gres ]]; then
 	export SLURM_CONF=$own$folder/${conf##*/}
 fi
 
+# Where there is a pre-provisioning hook, the node registers drained, and ebrokerd
+# opens it once the hook has passed.
 node=$(ebnode resources --print slurm)
 
 # An earlier instance may have had this name. To register before ebrokerd has

@@ -36,6 +36,7 @@ func (f *Fleet) callScheduler(calls *Calls) {
 				h.actRetry = tried // its failures may be why it goes with its jobs not requeued
 			}
 		}
+		f.followGate(h)
 		verb := f.verbFor(h)
 		if verb == scheduler.Remove && h.leaveEntryToNamesake() {
 			continue
@@ -99,6 +100,10 @@ func (f *Fleet) verbFor(h *host) scheduler.Verb {
 		return f.verbForLeaving(h)
 	case h.Membership.Stage == NotAdmitted && h.named() && (h.State == Booting || !h.Unwatched) && f.hookFor(h) == "" && !h.unprepared():
 		return scheduler.Admit
+	case f.heldBack(h):
+		if h.Closure == Closing && h.closable() {
+			return scheduler.Close
+		}
 	case h.State == Allocated && h.Closure == Reopening && !h.identity.IsDisplaced():
 		return scheduler.Open
 	}

@@ -39,7 +39,7 @@ func (h *Host) Check() error {
 		oneOf("membership", h.Membership.Stage, NotAdmitted, Admitted, Removed),
 		oneOf("closure", h.Closure, NotClosed, Closing, Closed, Reopening, ClosedByAnother),
 		oneOf("termination", h.Termination, NotSent, ConsoleDue, ReadingConsole, Sent, Accepted),
-		oneOf("first hook", h.Hooks.Before, HookDue, HookRunning, HookPassed, HookFailed),
+		oneOf("first hook", h.Hooks.Before, HookDue, HookRunning, HookPassed, HookFailed, HookCutOff),
 		oneOf("second hook", h.Hooks.After, HookDue, HookRunning, HookPassed, HookFailed),
 		oneOf("link", h.Link, Linked, CutOff, LeftBehind),
 		checkShape(h.Shape),

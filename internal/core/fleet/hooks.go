@@ -31,12 +31,17 @@ func (f *Fleet) hookFor(h *host) HookStage {
 	programs := &h.cloud.Hooks
 	switch {
 	case f.id.Unscheduled:
-	case programs.Before != "" && !h.Hooks.Before.finished() && h.Membership.Stage == NotAdmitted && !h.Worked && !h.State.leaving():
+	case programs.Before != "" && h.needsPreparing() && !h.State.leaving():
 		return Before
 	case programs.After != "" && !h.Hooks.After.finished() && h.State == Done && !h.removed():
 		return After
 	}
 	return ""
+}
+
+// needsPreparing leaves out a host that was admitted, or at work, before any hook began.
+func (h *host) needsPreparing() bool {
+	return !h.Hooks.Before.finished() && h.Membership.Stage == NotAdmitted && (!h.Worked || h.Hooks.Before != HookDue)
 }
 
 // callHooks runs each hook on all the hosts that are ready for it. A host has
@@ -67,6 +72,7 @@ func (f *Fleet) Hooked(call HookCall, failures []HookFailure) {
 	for _, called := range call.Hosts {
 		if h := f.clouds.host(call.Provider, called.Instance.ID); h != nil {
 			h.edit().Hooks = h.Hooks.with(call.Stage, HookPassed)
+			f.replan = f.replan || h.joined()
 		}
 	}
 	for _, failure := range failures {

@@ -22,13 +22,15 @@ const (
 	HookRunning HookState = "running"
 	HookPassed  HookState = "passed"
 	HookFailed  HookState = "failed"
+	// HookCutOff is a first hook that a restart has ended. It is run again even if the host has got a job.
+	HookCutOff HookState = "cut-off"
 )
 
 func (s HookState) finished() bool {
 	switch s {
 	case HookPassed, HookFailed:
 		return true
-	case HookDue, HookRunning:
+	case HookDue, HookRunning, HookCutOff:
 	}
 	return false
 }
@@ -64,7 +66,7 @@ func (h Hooks) afterRelisting() Hooks {
 // afterRestart has a hook that was running run again.
 func (h Hooks) afterRestart() Hooks {
 	if h.Before == HookRunning {
-		h.Before = HookDue
+		h.Before = HookCutOff
 	}
 	if h.After == HookRunning {
 		h.After = HookDue

@@ -93,7 +93,7 @@ func (t *hostTable) deactivate(quiet func(*host) bool) {
 // changes or a snapshot lacks it.
 func (f *Fleet) quiet(h *host) bool {
 	return h.State == Allocated && !h.Closure.ours() && (h.Membership.Stage == Admitted || h.Unwatched) && !h.readmit &&
-		f.hookFor(h) == "" && !h.Termination.awaitsConsole() && h.absences == 0
+		f.hookFor(h) == "" && !f.heldBack(h) && !h.Termination.awaitsConsole() && h.absences == 0
 }
 
 // edit must precede any change to a host's record, and returns that record. The

@@ -39,6 +39,9 @@ type Launch struct {
 	Pools   []templates.Pool `json:"pools"`
 	OneZone bool             `json:"oneZone,omitempty"`
 	Price   *float64         `json:"price,omitempty"`
+	// Rank and Gated are as in [providers.Launch].
+	Rank  int  `json:"rank,omitempty"`
+	Gated bool `json:"gated,omitempty"`
 	// Request is the ID of the request that it serves, if any.
 	Request string `json:"request,omitempty"`
 	// InsteadOf is as in [Host].
@@ -121,6 +124,9 @@ func (f *Fleet) buy(o Order) {
 			Pools: o.Pools, OneZone: o.OneZone, Price: o.Price, Request: o.Request, InsteadOf: o.InsteadOf,
 			CreatedAt: f.now, Phase: Asked,
 		}}
+		if !f.id.Unscheduled {
+			l.Rank, l.Gated = v.rank+1, f.clouds.get(v.Provider).Hooks.Before != ""
+		}
 		if o.OneZone {
 			l.Min = least * v.unit()
 		}
@@ -197,7 +203,7 @@ func (l *launch) request() providers.Launch {
 	r := providers.Launch{
 		Ownership: l.ownership(), Template: l.template.Template,
 		Count: l.Count, Min: l.Min, Pools: l.Pools, OneZone: l.OneZone, Handle: l.Handle,
-		CloudAccount: l.cloud.CloudAccount,
+		CloudAccount: l.cloud.CloudAccount, Rank: l.Rank, Gated: l.Gated,
 	}
 	for _, h := range l.hosts {
 		r.Made = append(r.Made, h.Instance)

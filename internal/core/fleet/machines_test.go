@@ -64,7 +64,7 @@ func TestHooks(t *testing.T) {
 	first, passed := Hooks{Before: HookRunning}, Hooks{Before: HookPassed}
 	second, failed := passed.with(After, HookRunning), passed.with(After, HookFailed)
 	all := []Hooks{{}, first, passed, second, failed}
-	moves(t, "a restart", all, Hooks.afterRestart, move{first, {}}, move{second, passed})
+	moves(t, "a restart", all, Hooks.afterRestart, move{first, {Before: HookCutOff}}, move{second, passed})
 	moves(t, "being listed again", all, Hooks.afterRelisting, move{failed, passed})
 }
 

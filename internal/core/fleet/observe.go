@@ -105,6 +105,9 @@ func (f *Fleet) see(h *host, match identity.Match) {
 		h.reports, h.readmissions = reminders{}, reminders{}
 	}
 	f.seeClosure(h)
+	if f.heldBack(h) {
+		h.activate()
+	}
 	if e == nil {
 		return
 	}
@@ -166,6 +169,9 @@ func (f *Fleet) seeSealed(h *host) {
 func (f *Fleet) seeClosure(h *host) {
 	c := &f.cluster
 	closure := h.Closure.afterSeeing(h.status())
+	if closure == ClosedByAnother && h.waitsAs(scheduler.Closed) {
+		closure = Closed
+	}
 	if closure == h.Closure || c.read <= h.openedIn || (h.Closure.ours() && !c.upToDateOn(h)) {
 		return
 	}

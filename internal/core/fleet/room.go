@@ -55,7 +55,7 @@ func (h *host) room() Room {
 	}
 	e := h.entry
 	switch {
-	case h.State == Booting:
+	case h.State == Booting || (h.Hooks.Before == HookRunning && !h.Worked && h.State == Allocated):
 		return r
 	case h.State == Draining:
 		r.Stage = Reopenable

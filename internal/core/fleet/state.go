@@ -70,7 +70,9 @@ func (f *Fleet) move(h *host, to State) {
 	}
 	h.edit()
 	h.State, h.UpdatedAt = to, f.now
-	h.Closure = h.Closure.aimedAt(to)
+	if !f.heldBack(h) {
+		h.Closure = h.Closure.aimedAt(to)
+	}
 	h.actRetry = retry{}
 	h.cloud.changedAt = f.now
 	f.replan = true

@@ -17,6 +17,9 @@ const (
 	idFeature = "iid_"
 	// mark begins the reason of a node that we have drained.
 	mark = "ebroker:"
+	// gateFeature and gateReason are those of a node that registered drained, to wait for its hook.
+	gateFeature = "ebroker_gated"
+	gateReason  = mark + "gated"
 	// answerTime is how long a node may take to register again once it is opened.
 	// Until it has, Slurm shows it as not responding.
 	answerTime = 15 * time.Second
@@ -30,6 +33,7 @@ type node struct {
 	reason     string
 	partitions []string
 	weight     int
+	gated      bool
 
 	cpus, usedCPUs   int
 	memMB, usedMemMB int
@@ -74,6 +78,7 @@ func parseNode(e entry) (*node, error) {
 		if id, ok := strings.CutPrefix(feature, idFeature); ok {
 			n.instanceID = id
 		}
+		n.gated = n.gated || feature == gateFeature
 	}
 	n.weight, _ = e.number("Weight") // if it is too large to read, we did not set it
 	var errs [4]error
@@ -108,7 +113,14 @@ func (n *node) closed() bool { return n.is("DRAIN", "FAIL") }
 
 func (n *node) down() bool { return n.is("DOWN") }
 
-func (n *node) closedByUs() bool { return n.is("DRAIN") && strings.HasPrefix(n.reason, mark) }
+func (n *node) closedByUs() bool {
+	return n.waiting() || (n.is("DRAIN") && strings.HasPrefix(n.reason, mark))
+}
+
+// waiting allows for Slurm 22.05, which drops the reason of a registration. Any other drain has one.
+func (n *node) waiting() bool {
+	return n.gated && n.is("DRAIN") && (n.reason == "" || strings.HasPrefix(n.reason, gateReason))
+}
 
 // listed is false for placeholders and other FUTURE nodes.
 func (n *node) listed() bool { return !n.placeholder() && !n.is("FUTURE") }
@@ -146,8 +158,8 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 		h := scheduler.Host{
 			Name: n.name, Address: n.address, InstanceID: n.instanceID,
 			Status: n.status(justOpened), Detail: strings.ToLower(strings.Replace(strings.Join(n.state, "+"), "+DYNAMIC_NORM", "", 1)),
-			Reason: n.shownReason(),
-			Slots:  n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
+			Reason: n.shownReason(), Waiting: n.waiting(),
+			Slots: n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
 			MemMB: &n.memMB, UsedMemMB: &n.usedMemMB, GPUs: &n.gpus, UsedGPUs: &n.usedGPUs,
 		}
 		if n.busy() {

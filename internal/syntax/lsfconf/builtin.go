@@ -12,3 +12,7 @@ var builtIn = strings.Fields(`type model status hname cpuf server rexpri ncpus n
 // BuiltIn reports whether LSF, or its resource connector, knows a resource
 // without a line in lsf.shared.
 func BuiltIn(resource string) bool { return slices.Contains(builtIn, strings.ToLower(resource)) }
+
+// Measured reports whether a host's value of a resource comes from LSF or an elim,
+// and not from the host's template.
+func Measured(resource string) bool { return BuiltIn(resource) || strings.EqualFold(resource, "ngpus") }
