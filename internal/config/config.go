@@ -53,6 +53,7 @@ type Config struct {
 	Etcd         Etcd
 	MQTT         MQTT
 	MQTTSecurity MQTTSecurity
+	Connector    Connector
 
 	places map[*templates.Template]Place
 }

@@ -42,7 +42,7 @@ func TestDiff(t *testing.T) {
 func TestDiffMissesNoSetting(t *testing.T) {
 	zero := &config.Config{}
 	for group := range reflect.TypeFor[config.Config]().Fields() {
-		if group.Type.Kind() != reflect.Struct || group.Name == "LSF" { // which has no settings
+		if group.Type.Kind() != reflect.Struct || group.Name == "LSF" || group.Name == "Connector" { // which have no settings
 			continue
 		}
 		for field := range group.Type.Fields() {

@@ -67,6 +67,7 @@ func (l *loader) readSite() {
 	l.readModel()
 	l.readPolicies()
 	l.checkResources()
+	l.findConnector()
 	l.settings.params.warnOfUnknownKeys(false)
 	l.settings.lsf.warnOfUnknownKeys(false)
 	l.settings.own.warnOfUnknownKeys(true)

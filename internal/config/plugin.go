@@ -76,15 +76,34 @@ func (l *loader) entryOf(name string) object {
 func PluginFolders(dir string, getenv func(string) string) []string {
 	l := newLoader(&report{}, dir, Options{Getenv: getenv})
 	l.readCluster()
-	var dataDirs []string
-	if dataDir := getenv("PRO_DATA_DIR"); dataDir != "" {
-		dataDirs = append(dataDirs, dataDir)
+	return slices.Compact(l.pluginFolders(l.dataDirs(getenv)...))
+}
+
+// Connector is where IBM's connector, and our plug-in beside it, have left their
+// state. It is zero for a scheduler that neither can have served.
+type Connector struct {
+	// Dir is what IBM's daemon gave its plug-ins as PRO_DATA_DIR.
+	Dir string
+	// PluginFolders may each have a state folder for each of our plug-in's providers.
+	PluginFolders []string
+}
+
+func (l *loader) findConnector() {
+	if dirs := l.dataDirs(l.settings.getenv); len(dirs) > 0 && (l.Scheduler.Kind == LSF || l.Scheduler.Kind == Script) {
+		l.Connector = Connector{dirs[0], slices.Compact(l.pluginFolders(dirs...))}
+	}
+}
+
+// dataDirs are the folders that PRO_DATA_DIR may be, the likeliest first.
+func (l *loader) dataDirs(getenv func(string) string) (dirs []string) {
+	if dir := getenv("PRO_DATA_DIR"); dir != "" {
+		dirs = append(dirs, dir)
 	}
 	if l.Dir != "" && l.Cluster != "" {
 		top := cmp.Or(l.settings.get("LSF_TOP").path(), filepath.Dir(l.Dir))
-		dataDirs = append(dataDirs, filepath.Join(cmp.Or(l.settings.get("LSB_SHAREDIR").path(), filepath.Join(top, "work")), l.Cluster, connectorDir))
+		dirs = append(dirs, filepath.Join(cmp.Or(l.settings.get("LSB_SHAREDIR").path(), filepath.Join(top, "work")), l.Cluster, connectorDir))
 	}
-	return slices.Compact(l.pluginFolders(dataDirs...))
+	return dirs
 }
 
 // pluginFolders has the one that is in use first.

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -46,12 +47,12 @@ func (s *session) weighDenials(ctx context.Context, q providers.Query, snapshot 
 	believe := func(in *providers.Instance) bool {
 		believed := vouched && !c.Of(in).Reachable()
 		if !believed {
-			doubted = append(doubted, identity(*in))
+			doubted = append(doubted, takeover.Identity(*in))
 		}
 		return believed
 	}
 	for _, in := range legacy {
-		s.vanished[fold(scriptproto.Text(identity(in)))] = believe(&in)
+		s.vanished[takeover.Fold(scriptproto.Text(takeover.Identity(in)))] = believe(&in)
 	}
 	expected := make(map[string]*providers.Instance, len(q.Expected))
 	for _, in := range q.Expected {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/plugin/status"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
@@ -178,14 +179,14 @@ func vacated(ctx context.Context, s *store.Store, scripts string) (serves bool, 
 
 // stranded tells of the hosts and launches that IBM's plug-in would not know.
 func stranded(site scriptproto.Site, records fleet.Records) error {
-	legacy, _ := readLegacy(site) // what we cannot read, it does not know
+	legacy, _ := takeover.Read(site) // what we cannot read, it does not know
 	known := map[scriptproto.Text]bool{}
 	for _, m := range legacy {
-		known[fold(m.ID)] = true
+		known[takeover.Fold(m.ID)] = true
 	}
 	var names []string
 	for _, h := range records.Hosts {
-		if h.State != fleet.Done && !known[fold(scriptproto.Text(h.Instance.ID))] && !known[legacyID(h.Instance)] {
+		if h.State != fleet.Done && !known[takeover.Fold(scriptproto.Text(h.Instance.ID))] && !known[takeover.RefID(h.Instance)] {
 			names = append(names, h.Instance.ID)
 		}
 	}

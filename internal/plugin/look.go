@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
@@ -120,7 +121,7 @@ func (s *session) sift(snapshot *providers.Snapshot) {
 			in.Ownership = taken.Ownership
 		case in.Ownership.Provider != s.env.Name:
 			continue // another of the cluster's providers has a store of its own
-		case s.named[fold(id)] || s.named[legacyID(in)]:
+		case s.named[takeover.Fold(id)] || s.named[takeover.RefID(in)]:
 			in.Ownership.Owner = s.store.Owner() // LSF vouches for a stray
 		}
 		ours = append(ours, in)
@@ -152,7 +153,7 @@ func (s *session) name(hosts []scriptproto.Host) {
 	s.named = map[scriptproto.Text]bool{}
 	for _, named := range hosts {
 		if h := s.host(named.ID); h == nil && named.ID != "" {
-			s.named[fold(named.ID)] = true
+			s.named[takeover.Fold(named.ID)] = true
 		} else if h != nil {
 			s.tell(h)
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
@@ -102,7 +103,7 @@ func (n *notes) prune(records fleet.Records, now time.Time) {
 	alive, named := map[string]bool{}, map[scriptproto.Text]bool{}
 	for _, h := range records.Hosts {
 		alive[orderID(h.Request)] = true
-		named[scriptproto.Text(h.Instance.ID)], named[legacyID(h.Instance)] = true, true
+		named[scriptproto.Text(h.Instance.ID)], named[takeover.RefID(h.Instance)] = true, true
 	}
 	for _, l := range records.Launches {
 		alive[orderID(l.Request)] = true
@@ -111,6 +112,6 @@ func (n *notes) prune(records fleet.Records, now time.Time) {
 		return now.Sub(o.At) > memory && !alive[o.ID]
 	})
 	n.Returns = slices.DeleteFunc(n.Returns, func(r *returnRequest) bool {
-		return now.Sub(r.At) > memory && !slices.ContainsFunc(r.Hosts, func(h scriptproto.Host) bool { return named[fold(h.ID)] })
+		return now.Sub(r.At) > memory && !slices.ContainsFunc(r.Hosts, func(h scriptproto.Host) bool { return named[takeover.Fold(h.ID)] })
 	})
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
 
@@ -39,7 +40,7 @@ func (s *session) reclaims(ctx context.Context, input scriptproto.Hosts) (script
 			r.Name, listed[h] = cmp.Or(r.Name, h.Instance.Name), true
 		}
 		switch {
-		case h == nil && !s.vanished[fold(named.ID)]:
+		case h == nil && !s.vanished[takeover.Fold(named.ID)]:
 			strangers = append(strangers, named)
 		case h == nil || h.Cause == fleet.Lost || h.State == fleet.Done:
 			reply.Requests = append(reply.Requests, r)

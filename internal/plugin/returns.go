@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 )
 
@@ -40,7 +41,7 @@ func (s *session) returnHosts(ctx context.Context, input scriptproto.Hosts) (rec
 		case h != nil:
 			delete(s.notes.Watches, h.Instance.ID) // it now goes at LSF's word, and not ours
 			r.Hosts = append(r.Hosts, named)
-		case s.vanished[fold(named.ID)]:
+		case s.vanished[takeover.Fold(named.ID)]:
 			r.Hosts = append(r.Hosts, named)
 		default:
 			r.Unknown = append(r.Unknown, named)

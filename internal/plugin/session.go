@@ -17,6 +17,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/site"
 	"github.com/ebroker-project/ebroker/internal/store/bolt"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
@@ -69,7 +70,7 @@ type session struct {
 	logged uint64
 
 	looker
-	takeover
+	mover
 	// unsettled says that the cloud has accepted a launch, and not yet said how it went.
 	unsettled bool
 	// placed is the order that the reply accepts, and given has the order of each host that it hands over.
@@ -248,9 +249,9 @@ func (s *session) host(id scriptproto.Text) *fleet.Host {
 		s.byID = make(map[scriptproto.Text]*fleet.Host, len(s.view.Hosts))
 		for _, h := range s.view.Hosts {
 			// Two VMs can have had one name, and the later counts.
-			s.byID[legacyID(h.Instance)], s.byID[fold(scriptproto.Text(h.Instance.ID))] = h.Host, h.Host
+			s.byID[takeover.RefID(h.Instance)], s.byID[takeover.Fold(scriptproto.Text(h.Instance.ID))] = h.Host, h.Host
 		}
 		delete(s.byID, "")
 	}
-	return s.byID[fold(id)]
+	return s.byID[takeover.Fold(id)]
 }

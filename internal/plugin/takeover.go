@@ -5,18 +5,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// takeover is a session's part in taking over the hosts of IBM's plug-in.
-type takeover struct {
+// mover is a session's part in taking over the hosts of IBM's plug-in.
+type mover struct {
 	// polled are the request IDs in LSF's input that are not ours.
 	polled map[scriptproto.Text]bool
-	legacy []legacyMachine
+	legacy []takeover.Machine
 	// found are the instances to adopt, by ID, and vanished the machine IDs of those that are gone.
 	found    map[string]providers.Instance
 	vanished map[scriptproto.Text]bool
@@ -35,22 +35,21 @@ func (s *session) takeOver(ctx context.Context) {
 	s.found, s.vanished = map[string]providers.Instance{}, map[scriptproto.Text]bool{}
 	first := !s.notes.MovedIn && s.faults == nil
 	if first || len(s.named)+len(s.polled) > 0 {
-		s.legacy, s.unread = readLegacy(s.env)
+		s.legacy, s.unread = takeover.Read(s.env)
 		if s.unread != nil {
-			s.report(faults.ClassConfig, "TakeoverFailed", "the hosts of IBM's plug-in cannot be read: %v", s.unread)
+			s.report(faults.ClassConfig, takeover.Code, "the hosts of IBM's plug-in cannot be read: %v", s.unread)
 		}
 		s.notes.MovedIn = s.notes.MovedIn || (first && s.unread == nil)
 	}
 	wanted := map[string]bool{}
 	for _, in := range s.notes.Untagged {
-		wanted[identity(in)], wanted[string(legacyID(in))] = true, true
+		wanted[takeover.Identity(in)], wanted[string(takeover.RefID(in))] = true, true
 	}
 	owner := providers.Ownership{Cluster: s.cfg.Cluster, Provider: s.env.Name, Owner: s.store.Owner()}
 	for _, m := range s.legacy {
-		asked := s.named[fold(m.ID)] || s.polled[m.Request] || s.polled[m.Return]
-		if in := m.instance(owner); (asked || (first && !m.shared && s.template(string(m.Template)) != nil)) && s.host(m.ID) == nil && !wanted[identity(in)] {
-			in.LaunchedAt = time.Unix(int64(m.LaunchTime), 0).UTC()
-			s.notes.Untagged, wanted[identity(in)] = append(s.notes.Untagged, in), true
+		asked := s.named[takeover.Fold(m.ID)] || s.polled[m.Request] || s.polled[m.Return]
+		if in := m.Instance(owner); (asked || (first && !m.Shared && s.template(string(m.Template)) != nil)) && s.host(m.ID) == nil && !wanted[takeover.Identity(in)] {
+			s.notes.Untagged, wanted[takeover.Identity(in)] = append(s.notes.Untagged, in), true
 		}
 	}
 	if tagger, ok := s.provider.(providers.Tagger); ok && len(s.notes.Untagged) > 0 {
@@ -66,15 +65,15 @@ func (s *session) tag(ctx context.Context, tagger providers.Tagger) {
 	s.notes.Untagged = nil
 	var failure *providers.Error
 	for i, t := range tagger.Tag(limited, wanted) {
-		switch {
-		case t.State == "" || (t.State == providers.Gone && time.Since(wanted[i].LaunchedAt) < providers.VisibilityLag && t.Status == ""):
+		switch takeover.OutcomeOf(wanted[i], t) {
+		case takeover.Unknown:
 			s.notes.Untagged = append(s.notes.Untagged, wanted[i])
-			s.unread = cmp.Or(s.unread, fmt.Errorf("the cloud has not shown %s yet", identity(wanted[i])))
-		case t.State == providers.Gone && t.Status == "":
+			s.unread = cmp.Or(s.unread, fmt.Errorf("the cloud has not shown %s yet", takeover.Identity(wanted[i])))
+		case takeover.Denied:
 			s.denied = append(s.denied, wanted[i])
-		case t.State == providers.Gone || t.State == providers.Ending:
-			s.vanished[fold(scriptproto.Text(identity(wanted[i])))] = true
-		default:
+		case takeover.Ended:
+			s.vanished[takeover.Fold(scriptproto.Text(takeover.Identity(wanted[i])))] = true
+		case takeover.Live:
 			s.found[t.ID] = t.Instance
 			if t.Err != nil {
 				s.notes.Untagged = append(s.notes.Untagged, wanted[i])
@@ -106,7 +105,7 @@ func (s *session) legacyProgress(ctx context.Context, id scriptproto.Text) scrip
 		case h != nil:
 			m = s.arrival(h)
 			m.ID, m.Request = old.ID, old.Request
-		case s.vanished[fold(old.ID)]:
+		case s.vanished[takeover.Fold(old.ID)]:
 			m.Result, m.Message = scriptproto.Fail, "the instance is gone"
 		default:
 			unsure = true

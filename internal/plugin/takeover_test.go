@@ -2,6 +2,8 @@ package plugin
 
 import (
 	"encoding/json"
+	"io"
+	"log/slog"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -9,8 +11,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ebroker-project/ebroker/internal/daemon/broker"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/arm"
+	"github.com/ebroker-project/ebroker/internal/site"
+	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/internal/test/moto"
 	"github.com/ebroker-project/ebroker/internal/test/testenv"
@@ -153,7 +159,7 @@ func TestARecordedFileIsTakenOverOnMoto(t *testing.T) {
 	w.small.ID = "ondemand"
 	w.site.Write()
 	server.Call(t, "RunInstances", url.Values{"ImageId": {server.Image}, "MinCount": {"2"}, "MaxCount": {"2"}}, nil)
-	file, err := scriptproto.Decode[legacyFile](recorded)
+	file, err := scriptproto.Decode[scriptproto.Progress](recorded)
 	w.must(err)
 	var hosts []scriptproto.Host
 	text := string(recorded)
@@ -171,4 +177,38 @@ func TestARecordedFileIsTakenOverOnMoto(t *testing.T) {
 	equal(w, "the instances with our tags", len(found.IDs), 2)
 	w.returnHosts(hosts...)
 	equal(w, "the instances left", server.Live(t), nil)
+}
+
+func TestTheDaemonTakesOverFromOurPlugin(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		old := w.launchAsIBM(1)
+		old.write("cloud-db.json")
+		hosts := append(w.borrow(1), old.ids...)
+		w.request(1) // LSF never hears how this one goes
+		time.Sleep(time.Minute)
+		pluginOwner, err := store.ReadOwner(w.stateDir())
+		w.must(err)
+
+		// With no IDs from LSF, only the plug-in's folder says that the instances are this site's.
+		w.lsf.lists(scheduler.Host{Name: hosts[0].Name, Status: scheduler.OK, Slots: 4}, scheduler.Host{Name: hosts[1].Name, Status: scheduler.OK, Slots: 4, Jobs: 1})
+		w.site.Settings = map[string]string{"EBROKERD_CLUSTER": trial.Cluster, "EBROKERD_QUEUES": "all", "EBROKERD_STATE_DIR": w.TempDir()}
+		w.site.Write()
+		s := &site.Site{Dir: w.site.Dir, Getenv: func(key string) string { return w.env[key] }, Log: slog.New(slog.DiscardHandler), Simulation: w.simulation}
+		cfg, err := s.Valid(io.Discard)
+		w.must(err)
+		kept, err := store.Open(w.Context(), &store.Memory{}, "daemon")
+		w.must(err)
+		b, err := broker.New(broker.Options{Config: cfg, Site: s, Store: kept, Log: s.Log})
+		w.must(err)
+		go b.Run(w.Context()) //nolint:errcheck // the story fails with it
+
+		time.Sleep(2 * time.Minute)
+		owners := map[string]int{}
+		for _, m := range w.cloud.Live() {
+			owners[m.Tags[providers.TagOwner]]++
+		}
+		equal(w, "the owners, after "+pluginOwner, owners, map[string]int{"daemon": 3})
+		time.Sleep(2 * time.Hour)
+		w.wantLive(old.ids...)
+	})
 }

@@ -20,6 +20,8 @@ type Checked struct {
 	Problems  config.Problems   `json:"problems"`
 	// Proofs are what a live check found.
 	Proofs []Proof `json:"proofs,omitzero"`
+	// TakeOver are the hosts that a live check found left by IBM's connector, or by our plug-in.
+	TakeOver []TakenHost `json:"takeOver,omitzero"`
 }
 
 // CheckedProvider is an entry of hostProviders.json.
@@ -90,7 +92,7 @@ func (c *Checked) Write(w io.Writer) error {
 	for _, p := range c.Proofs {
 		proofs.Add(p.of(), p.Subject, string(p.Verdict), p.Detail)
 	}
-	if err := writeTables(w, providers, templates, queues, proofs); err != nil {
+	if err := writeTables(w, providers, templates, queues, proofs, takenTable(c.TakeOver)); err != nil {
 		return err
 	}
 	errors := 0

@@ -72,6 +72,7 @@ func (s *Site) Prove(ctx context.Context, cfg *config.Config, c *Checked) {
 		}
 	}
 	c.record(config.Place{File: "EBROKERD_SCHEDULER"}, Proof{}, cluster)
+	s.previewTakeover(ctx, cfg, c)
 }
 
 func (c *Checked) record(at config.Place, p Proof, findings []providers.Finding) {

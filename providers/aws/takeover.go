@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -13,41 +14,54 @@ import (
 
 var _ providers.Tagger = (*provider)(nil)
 
-// Tag implements [providers.Tagger].
-func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []providers.Tagged {
-	// If the keys cannot be read, each call below fails and says so.
+// Find implements [providers.Tagger].
+func (p *provider) Find(ctx context.Context, instances []providers.Instance) []providers.Tagged {
+	// If the keys cannot be read, the call below fails.
 	ctx, _, _ = p.signIn(ctx)
 	wanted := make(map[string]providers.Instance, len(instances))
 	for _, i := range instances {
 		wanted[i.ID] = i
 	}
-	results := make(map[string]providers.Tagged, len(instances))
+	byID := make(map[string]providers.Instance, len(instances))
 	found, missing := p.lookUp(ctx, wanted)
 	for _, id := range missing {
-		results[id] = providers.Tagged{Instance: providers.Instance{ID: id, State: providers.Gone, Ownership: wanted[id].Ownership}}
+		byID[id] = providers.Instance{ID: id, State: providers.Gone}
 	}
-	groups := map[providers.Ownership][]string{}
 	for _, raw := range found {
 		i := instanceOf(raw)
-		i.Ownership = wanted[i.ID].Ownership
-		results[i.ID] = providers.Tagged{Instance: i}
-		if i.State != providers.Gone {
-			groups[i.Ownership] = append(groups[i.Ownership], i.ID)
-		}
+		byID[i.ID] = i
 	}
-	for owner, ids := range groups {
-		for _, e := range p.createTags(ctx, ids, owner) {
-			results[e.InstanceID] = providers.Tagged{Instance: results[e.InstanceID].Instance, Err: e}
-		}
-	}
-
-	tagged := make([]providers.Tagged, len(instances))
+	results := make([]providers.Tagged, len(instances))
 	for n, i := range instances {
 		var ok bool
-		tagged[n], ok = results[i.ID]
+		results[n].Instance, ok = byID[i.ID]
 		if !ok {
-			tagged[n].Err = &providers.Error{Class: providers.Transient, InstanceID: i.ID, Message: "DescribeInstances failed for " + i.ID}
+			results[n].Err = &providers.Error{Class: providers.Transient, InstanceID: i.ID, Message: "DescribeInstances failed for " + i.ID}
 		}
+	}
+	return results
+}
+
+// Tag implements [providers.Tagger].
+func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []providers.Tagged {
+	tagged := p.Find(ctx, instances)
+	ctx, _, _ = p.signIn(ctx)
+	groups := map[providers.Ownership][]string{}
+	for n := range tagged {
+		t := &tagged[n]
+		t.Ownership = instances[n].Ownership
+		if t.Err == nil && t.State != providers.Gone {
+			groups[t.Ownership] = append(groups[t.Ownership], t.ID)
+		}
+	}
+	failures := map[string]*providers.Error{}
+	for owner, ids := range groups {
+		for _, e := range p.createTags(ctx, ids, owner) {
+			failures[e.InstanceID] = e
+		}
+	}
+	for n := range tagged {
+		tagged[n].Err = cmp.Or(tagged[n].Err, failures[tagged[n].ID])
 	}
 	return tagged
 }

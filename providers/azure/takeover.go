@@ -1,6 +1,7 @@
 package azure
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
@@ -12,6 +13,24 @@ import (
 )
 
 var _ providers.Tagger = (*provider)(nil)
+
+// Find implements [providers.Tagger].
+func (p *provider) Find(ctx context.Context, instances []providers.Instance) []providers.Tagged {
+	results := make([]providers.Tagged, len(instances))
+	s, err := p.connect(ctx)
+	unread := cmp.Or(classify(err), &providers.Error{Class: providers.Throttle, Paced: true, Message: "other VMs were read first"})
+	for i := range results {
+		results[i].Err = unread
+	}
+	if err == nil {
+		readEach(ctx, len(instances), func(ctx context.Context, i int) error {
+			found, _, err := s.find(ctx, instances[i])
+			results[i] = providers.Tagged{Instance: found, Err: classify(err)}
+			return err
+		})
+	}
+	return results
+}
 
 // Tag implements [providers.Tagger]. It also marks each VM's disks and
 // interfaces to be deleted with it, as a launch does.
@@ -36,22 +55,31 @@ func (p *provider) Tag(ctx context.Context, instances []providers.Instance) []pr
 	return tagged
 }
 
-func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (providers.Instance, error) {
+// find gives no VM beside an instance that is gone.
+func (s *session) find(ctx context.Context, wanted providers.Instance) (providers.Instance, *armcompute.VirtualMachine, error) {
 	id, err := s.locate(wanted)
 	if err != nil {
-		return providers.Instance{}, err
+		return providers.Instance{}, nil, err
 	}
 	got, err := s.client.getVM(ctx, id.ResourceGroupName, id.Name, &armcompute.VirtualMachinesClientGetOptions{Expand: new(armcompute.InstanceViewTypesInstanceView)})
 	vm := &got.VirtualMachine
 	if isNotFound(err) || (err == nil && wanted.ID != "" && !strings.EqualFold(vmID(vm), wanted.ID)) {
-		return providers.Instance{ID: wanted.ID, Ref: wanted.Ref, State: providers.Gone}, nil
+		return providers.Instance{ID: wanted.ID, Ref: wanted.Ref, State: providers.Gone}, nil, nil
 	}
 	if err != nil {
-		return providers.Instance{}, err
+		return providers.Instance{}, nil, err
 	}
-	found := describe(vm, readCondition(value(vm.Properties).InstanceView))
-	if found.State == providers.Ending {
-		return found, nil
+	return describe(vm, readCondition(value(vm.Properties).InstanceView)), vm, nil
+}
+
+func (s *session) takeOver(ctx context.Context, wanted providers.Instance) (providers.Instance, error) {
+	found, vm, err := s.find(ctx, wanted)
+	if vm == nil || found.State == providers.Ending {
+		return found, err
+	}
+	id, err := s.locate(wanted)
+	if err != nil {
+		return found, err
 	}
 
 	// The tags of an update replace all that the VM has.

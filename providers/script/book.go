@@ -32,6 +32,8 @@ const (
 type book struct {
 	Requests []*request `json:"requests"`
 	Machines []*machine `json:"machines"`
+	// Inherited are the IDs of the requests that have been taken over from another daemon.
+	Inherited []string `json:"inherited,omitempty"`
 
 	byID map[string]*machine
 	// stored is the file as it was read, or nil if there is none.

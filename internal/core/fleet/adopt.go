@@ -21,10 +21,26 @@ func (f *Fleet) recognise(c *cloud, in providers.Instance) *host {
 	if !f.unclaimed(c, in) {
 		return nil
 	}
+	if in.Ownership.Owner == TakenOver {
+		return f.takeOver(c, in)
+	}
 	if ours := in.Ownership.Owner == f.id.Owner && !f.isTwins(c, in); ours || f.cluster.strangers.Include(in) {
 		return f.newHost(c, in, nil)
 	}
 	return nil
+}
+
+// TakenOver stands for the owner of an instance that an earlier connector has left to us. It is no valid owner ID.
+const TakenOver = "(taken over)"
+
+// takeOver adopts a host on the word of files, which may have been copied from another
+// cluster. So one that has had its time to join is treated as a twin's until it is seen in ours.
+func (f *Fleet) takeOver(c *cloud, in providers.Instance) *host {
+	h := f.newHost(c, in, nil)
+	if f.now.Sub(h.LaunchedAt) > c.launchTimeout() {
+		h.ByTwin, h.Hooks.Before = true, HookPassed
+	}
+	return h
 }
 
 // unclaimed reports whether an instance is a live one of this cluster that no

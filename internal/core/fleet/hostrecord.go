@@ -65,7 +65,7 @@ type Host struct {
 	// Unwatched says that it may have joined, and got jobs, without our seeing it:
 	// it was adopted, or the daemon was away.
 	Unwatched bool `json:"unwatched,omitempty"`
-	// ByTwin says that a twin launched it, for a scheduler of its own.
+	// ByTwin says that another daemon launched it, perhaps for a scheduler of its own.
 	ByTwin bool `json:"byTwin,omitempty"`
 	// RivalBusy says that an entry which could be this host had jobs when it was last listed.
 	RivalBusy bool `json:"rivalBusy,omitempty"`

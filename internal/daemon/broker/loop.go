@@ -11,6 +11,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/store"
 	"github.com/ebroker-project/ebroker/internal/sys/stall"
 	"github.com/ebroker-project/ebroker/providers"
@@ -32,6 +33,10 @@ type term struct {
 	choresOf     *setup
 	endChores    context.CancelFunc
 	hostsChanged chan struct{}
+
+	// moves takes over the hosts of IBM's connector, for the setup movesOf.
+	moves   *takeover.Mover
+	movesOf *setup
 }
 
 // request is an event whose sender waits until its effects are stored.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/core"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
+	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/sys/stall"
 	"github.com/ebroker-project/ebroker/providers"
@@ -41,9 +42,9 @@ func (t *term) dispatch(ctx context.Context, calls fleet.Calls) {
 		})
 	}
 	for _, call := range calls.Snapshot {
-		p := t.provider(call.Provider)
+		p, bare, mover, v := t.provider(call.Provider), t.setup.clouds[call.Provider].provider, t.mover(), t.view.Load()
 		t.work(ctx, snapshotTime(len(call.Query.Expected)), func(ctx context.Context) core.Event {
-			s, err := p.Snapshot(ctx, call.Query)
+			s, err := mover.Snapshot(ctx, call.Provider, bare, p.Snapshot, call.Query, v.View)
 			return core.Snapshotted{Provider: call.Provider, Snapshot: s, Err: err}
 		})
 	}
@@ -120,6 +121,14 @@ func (t *term) answer(ctx context.Context, e core.Event) {
 	case t.answers <- e:
 	case <-ctx.Done():
 	}
+}
+
+// mover is new for each setup, so that a reload reads IBM's files again.
+func (t *term) mover() *takeover.Mover {
+	if t.movesOf != t.setup {
+		t.movesOf, t.moves = t.setup, takeover.New(t.setup.cfg, t.store.Owner(), t.options.DryRun, t.log)
+	}
+	return t.moves
 }
 
 func (t *term) provider(name string) providers.Provider {

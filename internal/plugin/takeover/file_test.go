@@ -1,4 +1,4 @@
-package plugin
+package takeover
 
 import (
 	"errors"
@@ -11,18 +11,18 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-func TestAHugeLegacyFileIsRefused(t *testing.T) {
+func TestAHugeFileIsRefused(t *testing.T) {
 	site := scriptproto.Site{Name: "aws", DataDir: t.TempDir()}
 	path := filepath.Join(site.DataDir, sharedFile)
-	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, maxLegacySize+1)); err != nil {
+	if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Truncate(path, maxFileSize+1)); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := readLegacy(site); err == nil || !strings.HasSuffix(err.Error(), path+": the file is over the limit of 256 MiB") {
+	if _, err := Read(site); err == nil || !strings.HasSuffix(err.Error(), path+": the file is over the limit of 256 MiB") {
 		t.Errorf("the error is %v", err)
 	}
 }
 
-func FuzzLegacyFile(f *testing.F) {
+func FuzzFile(f *testing.F) {
 	f.Add(`{"requests": [{"requestId": 7, "templateId": "t", "machines": [{"machineId": "i-1", "launchtime": "5", "returnId": "r", "zone": "a/b"}, {}]}]}`)
 	f.Add(`{"requests": [{"machines": [{"machineId": "_subscriptions_s_resourceGroups_a_b_providers_Microsoft.Compute_virtualMachines_v_1"}]}]}`)
 	f.Add("\ufeff{\"requests\": [null")
@@ -31,14 +31,14 @@ func FuzzLegacyFile(f *testing.F) {
 		if err := os.WriteFile(filepath.Join(site.DataDir, sharedFile), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		machines, err := readLegacy(site)
+		machines, err := Read(site)
 		if err != nil && len(machines) > 0 {
 			t.Errorf("hosts are taken from a file with the error %v", err)
 		}
 		for _, m := range machines {
 			// LSF must be able to find the instance by the ID that it knows.
-			in := m.instance(providers.Ownership{})
-			if id := scriptproto.Text(identity(in)); id == "" || !strings.EqualFold(string(fold(id)), string(fold(m.ID))) || in.Ownership.Account == "" {
+			in := m.Instance(providers.Ownership{})
+			if id := scriptproto.Text(Identity(in)); id == "" || !strings.EqualFold(string(Fold(id)), string(Fold(m.ID))) || in.Ownership.Account == "" {
 				t.Errorf("the machine %q is taken for %+v", m.ID, in)
 			}
 		}
