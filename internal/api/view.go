@@ -17,6 +17,8 @@ type View struct {
 	Paused Paused    `json:"paused"`
 	// Observation is the last reading of the scheduler.
 	Observation Reading `json:"observation"`
+	// ChangedFiles are those that differ from what the daemon has loaded.
+	ChangedFiles []string `json:"changedFiles,omitempty"`
 
 	Providers []Provider `json:"providers,omitzero"`
 	// Templates are in the order tried.

@@ -167,7 +167,7 @@ func (as attributes) plain() []templates.Attribute {
 func (as attributes) shape(at place) templates.Shape {
 	size := func(name string, least int) int {
 		a, ok := as.find(name)
-		whole := a.Number == math.Trunc(a.Number) || name == "mem"
+		whole := a.Number == math.Trunc(a.Number) || name == "mem" || name == "maxmem"
 		if ok && (!whole || a.Number < float64(least) || a.Number > maxCount) {
 			a.errorf("attribute %s is %v, but must be a whole number from %d to %d", a.Name, a.Number, least, maxCount)
 			return least
@@ -175,6 +175,13 @@ func (as attributes) shape(at place) templates.Shape {
 		return int(a.Number)
 	}
 	shape := templates.Shape{Slots: size("ncpus", 1), MemMB: size("mem", 0), GPUs: size("ngpus", 0)}
+	if a, ok := as.find("maxmem"); ok && shape.MemMB == 0 {
+		if a.Kind == templates.Numeric {
+			shape.MemMB = size("maxmem", 0)
+		} else {
+			a.warnf("attribute maxmem is not Numeric, so it does not give the hosts' memory")
+		}
+	}
 	if shape.Slots == 0 {
 		shape.Slots = max(size("ncores", 0), 1)
 		at.warnf("there is no usable ncpus attribute, so each host is taken to have %d slot(s)", shape.Slots)

@@ -14,12 +14,8 @@ import (
 // sectionFile is one of LSF's files of sections. It is empty if the file is absent.
 type sectionFile struct {
 	place
+	source   lsfPath
 	sections []*lsfconf.Section
-}
-
-func (r *report) readSections(path string) sectionFile {
-	at := r.in(path)
-	return sectionFile{at, readText(at, lsfconf.ParseSections)}
 }
 
 // row is a line of a table, whose first column is its name.
@@ -35,7 +31,7 @@ func (f sectionFile) rows(section string) []row {
 	for _, s := range f.sections {
 		if s.Is(section) {
 			for _, r := range s.Rows {
-				rows = append(rows, row{f.on(r.Line), r.Fields[0], func(column string) string { return s.Field(r, column) }})
+				rows = append(rows, row{f.at(r.File, r.Line), r.Fields[0], func(column string) string { return s.Field(r, column) }})
 			}
 		}
 	}
@@ -69,30 +65,28 @@ func (l *loader) readCluster() {
 	if l.Dir == "" {
 		return
 	}
-	l.shared = l.readSections(filepath.Join(l.Dir, "lsf.shared"))
+	l.shared = l.readSections(lsfPath{path: l.find(l.baseFolders(), "lsf.shared")}, ofCluster)
 	if l.Cluster == "" {
 		l.Cluster = l.clusterOfFiles()
 	}
 	if l.Cluster != "" {
-		l.members = l.readSections(filepath.Join(l.Dir, clusterFile+l.Cluster))
+		l.members = l.readSections(l.locate(clusterFile+l.Cluster, l.baseFolders(), ""), ofCluster)
 	}
 }
 
 // clusterOfFiles takes the name from lsf.cluster.<name>, ignoring backups and the
 // files of peer clusters.
 func (l *loader) clusterOfFiles() string {
-	entries, _ := os.ReadDir(l.Dir) // a folder that cannot be listed names no cluster
 	var names []string
-	for _, e := range entries {
-		if name, ok := strings.CutPrefix(e.Name(), clusterFile); ok && clusterName.MatchString(name) && !backupName.MatchString(name) {
-			names = append(names, name)
+	for _, dir := range l.baseFolders() {
+		if len(names) == 0 {
+			names = l.clustersIn(dir)
 		}
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return !l.present(filepath.Join(l.Dir, clusterFile+name)) })
 	clusters := l.shared.rows("Cluster")
 	for _, likely := range []func(string) bool{
 		func(name string) bool { _, listed := findRow(clusters, name); return listed },
-		func(name string) bool { return l.present(filepath.Join(l.Dir, "lsbatch", name)) },
+		func(name string) bool { return l.present(filepath.Join(l.batchRoot(), name)) },
 	} {
 		if slices.ContainsFunc(names, likely) {
 			names = slices.DeleteFunc(names, func(name string) bool { return !likely(name) })
@@ -106,6 +100,18 @@ func (l *loader) clusterOfFiles() string {
 	}
 	l.in(filepath.Join(l.Dir, clusterFile+names[1])).errorf("the folder has files for several clusters (%s); set EBROKERD_CLUSTER to this one's name", strings.Join(names, ", "))
 	return ""
+}
+
+func (l *loader) clustersIn(dir string) []string {
+	entries, _ := os.ReadDir(dir) // a folder that cannot be listed names no cluster
+	var names []string
+	for _, e := range entries {
+		name, ok := strings.CutPrefix(e.Name(), clusterFile)
+		if ok && clusterName.MatchString(name) && !backupName.MatchString(name) && l.present(filepath.Join(dir, e.Name())) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 // checkResources compares the templates' attributes with lsf.shared, since LSF
@@ -126,7 +132,7 @@ func (l *loader) checkResources() {
 		case !ok:
 			a.warnf("attribute %.60q is not in the Resource section of lsf.shared, so no job can ask for it", a.Name)
 		case r.field("TYPE") != "" && !strings.EqualFold(r.field("TYPE"), string(a.Kind)):
-			a.warnf("attribute %.60q is %s here, and %.60s on line %d of lsf.shared", a.Name, a.Kind, r.field("TYPE"), r.line)
+			a.warnf("attribute %.60q is %s here, and %.60s on %s", a.Name, a.Kind, r.field("TYPE"), a.cite(r.place))
 		}
 	}
 }

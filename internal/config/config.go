@@ -16,7 +16,8 @@ const DefaultAccount = "default"
 // DefaultStateDir is the state folder where no setting names one.
 const DefaultStateDir = "/var/lib/ebroker"
 
-// Config is a site's whole configuration. It is not changed once loaded.
+// Config is a site's whole configuration. It is not changed once loaded. Where LSF's
+// files have time rules, it is that of one time; see [Config.At].
 type Config struct {
 	// Dir is the absolute path of the --conf folder.
 	Dir string
@@ -55,7 +56,9 @@ type Config struct {
 	MQTTSecurity MQTTSecurity
 	Connector    Connector
 
-	places map[*templates.Template]Place
+	places   map[*templates.Template]Place
+	files    *Files
+	timeline *timeline
 }
 
 // Provider is one entry of hostProviders.json, with its config file.

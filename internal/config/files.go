@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
-	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 )
 
 // Pending tells whether a file is about to change, and the text that it will
@@ -31,6 +30,10 @@ func (r *report) present(path string) bool {
 	if text, changes := r.pending.of(path); changes {
 		return text != nil
 	}
+	return exists(path)
+}
+
+func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR)
 }
@@ -39,9 +42,11 @@ func (r *report) present(path string) bool {
 func (r *report) find(dirs []string, names ...string) string {
 	for _, dir := range dirs {
 		for _, name := range names {
-			if path := filepath.Join(dir, name); r.present(path) {
+			path := filepath.Join(dir, name)
+			if r.present(path) {
 				return path
 			}
+			r.files.note(path, fileState{absent: true})
 		}
 	}
 	return ""
@@ -57,28 +62,25 @@ func under(dir, path string) string {
 
 // read gives the place's file. One that is absent is no problem.
 func (p place) read() ([]byte, bool) {
-	if text, changes := p.report.pending.of(p.file); changes {
-		return text, text != nil
-	}
-	if !p.report.present(p.file) {
-		return nil, false
-	}
-	data, err := lenientjson.ReadFile(p.file)
-	if e, ok := errors.AsType[*fs.PathError](err); ok {
-		err = e.Err
-	}
-	if err != nil {
+	data, err := p.report.readNoted(p.file)
+	if err != nil && p.report.present(p.file) {
 		p.errorf("the file cannot be read: %v", err)
 	}
 	return data, err == nil
 }
 
-// readText reads the place's file with one of lsfconf's parsers.
-func readText[T any](p place, parse func([]byte) (T, []problem.Problem)) T {
-	data, _ := p.read()
-	parsed, problems := parse(data)
-	p.relay(problems)
-	return parsed
+// readNoted reads a file, and notes its state so that a change can be told of.
+func (r *report) readNoted(path string) ([]byte, error) {
+	if text, changes := r.pending.of(path); changes {
+		if text == nil {
+			return nil, fs.ErrNotExist
+		}
+		return text, nil
+	}
+	data, state, err := readFile(path)
+	state.absent = err != nil && !exists(path)
+	r.files.note(path, state)
+	return data, err
 }
 
 // readObject reads the place's file, which holds one JSON object.

@@ -28,6 +28,8 @@ type Options struct {
 	Override Override
 	// Pending, if set, has the site read as it is about to be.
 	Pending Pending
+	// Now chooses the branches of "#if time(...)". Zero stands for the present.
+	Now time.Time
 }
 
 // Override holds values that win over the files and the environment. They are
@@ -52,25 +54,36 @@ func Load(dir string, o Options) (*Config, Problems) {
 		return l.Config, r.problems
 	}
 	l.readSite()
+	r.files.dir = l.Dir
+	r.files.sections = map[string][]*lsfconf.Section{"lsf.shared": l.shared.sections, clusterFile + l.Cluster: l.members.sections}
+	l.Config.files = &r.files
 	return l.Config, r.close(l.Dir, "")
 }
 
 func (l *loader) readSite() {
 	l.readCluster()
+	l.locateBatchFiles()
 	l.readParams()
 	l.readSettings(0)
 	l.warnOfIgnored()
 	l.readProviders()
 	slices.SortFunc(l.Templates, templates.Compare)
-	l.readQueues()
-	l.readApplications()
-	l.readModel()
+	l.readBatch()
+	l.readOtherTimes()
+	l.checkSomeQueueBorrows()
 	l.readPolicies()
 	l.checkResources()
 	l.findConnector()
 	l.settings.params.warnOfUnknownKeys(false)
 	l.settings.lsf.warnOfUnknownKeys(false)
 	l.settings.own.warnOfUnknownKeys(true)
+}
+
+// readBatch reads those of LSF's files that need the templates.
+func (l *loader) readBatch() {
+	l.readQueues()
+	l.readApplications()
+	l.readModel()
 }
 
 // loader fills in a Config.
@@ -82,6 +95,10 @@ type loader struct {
 
 	// shared and members are lsf.shared and lsf.cluster.<cluster>.
 	shared, members sectionFile
+	batchFiles      map[string]lsfPath
+	// now chooses among the branches of the time rules, which are kept by their text.
+	now   time.Time
+	rules map[string]lsfconf.TimeRule
 	// attributes are those of all templates, with where each was written.
 	attributes []placedAttribute
 }
@@ -90,19 +107,27 @@ type loader struct {
 // if dir is not a folder.
 func newLoader(r *report, dir string, o Options) *loader {
 	l := &loader{Config: &Config{Dir: r.folder(dir), places: map[*templates.Template]Place{}}, report: r, options: o}
+	l.now, l.rules = o.Now, map[string]lsfconf.TimeRule{}
+	if l.now.IsZero() {
+		l.now = time.Now()
+	}
 	if o.Getenv == nil {
 		o.Getenv = func(string) string { return "" }
 	}
-	file := func(name string) keywords {
+	file := func(name string, reader lsfconf.Reader) keywords {
 		at := r.in(filepath.Join(l.Dir, name))
 		if l.Dir == "" {
 			return at.keywords(nil)
 		}
-		return at.keywords(readText(at, lsfconf.ParseSettings))
+		data, _ := at.read()
+		lines, problems := reader.Settings(data)
+		at.relay(problems)
+		return at.keywords(lines)
 	}
 	l.settings = &sources{
 		report: r, forced: o.Override.Settings, getenv: o.Getenv,
-		params: r.in("lsb.params").keywords(nil), lsf: file("lsf.conf"), own: file("ebrokerd.conf"),
+		params: r.in("lsb.params").keywords(nil),
+		lsf:    file("lsf.conf", lsfconf.Reader{Matters: aboutBorrowing}), own: file("ebrokerd.conf", lsfconf.Reader{}),
 	}
 	return l
 }

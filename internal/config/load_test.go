@@ -53,7 +53,7 @@ func TestOneRunReportsAll(t *testing.T) {
 		configFile:           "[]",
 		templatesFile:        "{\"templates\": [\n{\"templateId\": \"a\", \"maxNumber\": -1, " + fourSlots + "},\n7]}",
 	}.load(t,
-		"lsf.conf:1: error: LSB_RC_QUERY_INTERVAL", "lsf.conf:2: error: this line is not",
+		"lsf.conf:1: error: LSB_RC_QUERY_INTERVAL", "lsf.conf:2: warning: this line is not",
 		"lsf.shared:1: error: this section has no",
 		configFile+":1: error: the file must hold one object",
 		templatesFile+`:2: error: template "a": maxNumber is -1`, templatesFile+":3: error: a template must be an object",

@@ -19,7 +19,10 @@ func (l *loader) readHosts() {
 		})
 	}
 	known := len(l.problems)
-	f := l.readAdvisory("lsb.hosts")
+	f := l.readSections(l.batchFiles["lsb.hosts"], ofLSF)
+	l.readHostGroups(f, lsfmodel.PlainGroup, "GROUP_NAME", "GROUP_MEMBER")
+	l.readHostGroups(f, lsfmodel.Partition, "HPART_NAME", "HOSTS")
+	l.readHostGroups(f, lsfmodel.ComputeUnit, "NAME", "MEMBER")
 	l.LSF.HostGroupsLost = len(l.problems) > known
 	for _, r := range f.records("Host") {
 		rule := lsfmodel.HostRule{Place: l.placeOf(r.place), SlotsPerUser: r.value("JL/U").count()}
@@ -29,9 +32,6 @@ func (l *loader) readHosts() {
 			l.LSF.HostRules = append(l.LSF.HostRules, rule)
 		}
 	}
-	l.readHostGroups(f, lsfmodel.PlainGroup, "GROUP_NAME", "GROUP_MEMBER")
-	l.readHostGroups(f, lsfmodel.Partition, "HPART_NAME", "HOSTS")
-	l.readHostGroups(f, lsfmodel.ComputeUnit, "NAME", "MEMBER")
 }
 
 func (l *loader) readHostGroups(f sectionFile, kind lsfmodel.GroupKind, nameKey, membersKey string) {

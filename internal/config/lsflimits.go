@@ -70,7 +70,7 @@ func (s setting) runLimits() (usual, most time.Duration) {
 }
 
 func (l *loader) readUsers() {
-	f := l.readAdvisory("lsb.users")
+	f := l.readSections(l.batchFiles["lsb.users"], ofLSF)
 	for _, r := range f.records("UserGroup") {
 		if name, ok := r.name("GROUP_NAME"); ok {
 			l.LSF.UserGroups = append(l.LSF.UserGroups, lsfmodel.UserGroup{Name: name, Place: l.placeOf(r.place), Members: r.list("GROUP_MEMBER")})
@@ -90,7 +90,7 @@ func (l *loader) readUsers() {
 }
 
 func (l *loader) readLimits() {
-	f := l.readAdvisory("lsb.resources")
+	f := l.readSections(l.batchFiles["lsb.resources"], ofLSF)
 	for _, r := range f.records("Limit") {
 		l.LSF.Limits = append(l.LSF.Limits, l.modelLimit(r))
 	}

@@ -39,6 +39,7 @@ func readSide(r *report, dir string) side {
 	s := side{loader: newLoader(r, dir, Options{})}
 	if s.Dir != "" {
 		s.readCluster()
+		s.locateBatchFiles()
 		s.queueNames, s.queues = s.namedSections("lsb.queues", "Queue", "QUEUE_NAME")
 	}
 	return s
@@ -47,7 +48,7 @@ func readSide(r *report, dir string) side {
 func compareSides(local, peer side) {
 	complete := true
 	for _, s := range []side{local, peer} {
-		if !s.present(s.shared.file) {
+		if s.shared.file == "" {
 			s.in(filepath.Join(s.Dir, "lsf.shared")).errorf("the file is missing, and both clusters need the same one")
 			complete = false
 		}
@@ -78,11 +79,11 @@ type item struct {
 func (f sectionFile) items() map[string]item {
 	items := map[string]item{}
 	for _, s := range f.sections {
-		add := func(line int, name, value string) {
-			items[strings.ToLower(s.Name)+" "+name] = item{f.on(line), s.Name, name, value}
+		add := func(at place, name, value string) {
+			items[strings.ToLower(s.Name)+" "+name] = item{at, s.Name, name, value}
 		}
 		for _, setting := range s.Settings {
-			add(setting.Line, setting.Key, strings.Join(strings.Fields(setting.Value), " "))
+			add(f.at(setting.File, setting.Line), setting.Key, strings.Join(strings.Fields(setting.Value), " "))
 		}
 		for _, r := range s.Rows {
 			var values []string
@@ -91,7 +92,7 @@ func (f sectionFile) items() map[string]item {
 					values = append(values, column+"="+strings.Join(words, " "))
 				}
 			}
-			add(r.Line, r.Fields[0], strings.Join(values, ", "))
+			add(f.at(r.File, r.Line), r.Fields[0], strings.Join(values, ", "))
 		}
 	}
 	return items
@@ -144,10 +145,10 @@ func (s side) checkKnownTo(other side) {
 	var named []string
 	if entry, ok := findRow(other.shared.rows("Cluster"), s.Cluster); ok {
 		named = lsfconf.List(entry.field("SERVERS"))
-	} else if s.present(other.shared.file) {
+	} else if other.shared.file != "" {
 		other.shared.errorf("section Cluster does not list %.60q", s.Cluster)
 	}
-	for _, host := range other.readSections(filepath.Join(other.Dir, clusterFile+s.Cluster)).rows("Host") {
+	for _, host := range other.readSections(lsfPath{path: other.find(other.baseFolders(), clusterFile+s.Cluster)}, ofCluster).rows("Host") {
 		named = append(named, host.name)
 	}
 	hostsFile := other.in(filepath.Join(other.Dir, "hosts"))

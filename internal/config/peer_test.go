@@ -52,7 +52,7 @@ func TestComparePeer(t *testing.T) {
 		"one name":              {files{"peer/ebrokerd.conf": "EBROKERD_CLUSTER=home"}, []string{"PEER/ebrokerd.conf: error: both clusters are called"}},
 		"no name":               {files{"peer/ebrokerd.conf": "", "peer/lsf.cluster.far": absent}, []string{"PEER/ebrokerd.conf: error: the cluster has no name"}},
 		"only the peer's syntax": {
-			files{"ebrokerd.conf": "broken", "peer/lsf.conf": "broken"}, []string{"PEER/lsf.conf:1: error: this line"},
+			files{"ebrokerd.conf": "broken", "peer/lsf.conf": "broken"}, []string{"PEER/lsf.conf:1: warning: this line"},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -50,7 +50,8 @@ func (l *loader) coversNothing(p *Policy) bool {
 
 func (l *loader) checkAccounts(at place, names []string) {
 	known := l.namedAccounts()
-	jobsNameAccounts := l.Scheduler.Kind == Script || l.QueuesAssumed || l.Accounts.ByUser || l.Accounts.PerProject
+	jobsNameAccounts := l.Scheduler.Kind == Script || l.QueuesAssumed ||
+		slices.ContainsFunc(l.Phases(), func(c *Config) bool { return c.Accounts.ByUser || c.Accounts.PerProject })
 	for _, name := range at.unknownNames("account", names, known) {
 		misspelt := lenientjson.Nearest(name, known) != ""
 		if misspelt || !jobsNameAccounts {
@@ -60,14 +61,16 @@ func (l *loader) checkAccounts(at place, names []string) {
 	}
 }
 
-// namedAccounts are the accounts that the files give.
+// namedAccounts are the accounts that the files give at any time.
 func (c *Config) namedAccounts() []string {
 	accounts := []string{DefaultAccount}
-	for i := range c.Queues {
-		accounts = append(accounts, c.Queues[i].Account)
-	}
-	for _, a := range c.Applications {
-		accounts = append(accounts, a.Account)
+	for _, phase := range c.Phases() {
+		for i := range phase.Queues {
+			accounts = append(accounts, phase.Queues[i].Account)
+		}
+		for _, a := range phase.Applications {
+			accounts = append(accounts, a.Account)
+		}
 	}
 	for _, t := range c.Templates {
 		accounts = append(accounts, t.Idling.Account)

@@ -2,8 +2,6 @@ package config
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -21,24 +19,16 @@ const (
 	none = "none"
 )
 
-// batchFile finds one of the lsb.* files, or returns "".
-func (l *loader) batchFile(name string) string {
-	batch, cluster := filepath.Join(l.Dir, "lsbatch"), l.Cluster
-	if entries, _ := os.ReadDir(batch); cluster == "" && len(entries) == 1 {
-		cluster = entries[0].Name()
-	}
-	return l.find([]string{filepath.Join(batch, cluster, "configdir"), l.Dir}, name)
-}
-
 // keywordSections gives the sections of an lsb.* file, which are all of one kind.
 func (l *loader) keywordSections(file, kind string) []keywords {
-	f := l.readSections(l.batchFile(file))
+	f := l.readSections(l.batchFiles[file], ofBorrowing)
 	var sections []keywords
 	for _, s := range f.sections {
-		switch at := f.on(s.Line); {
+		switch at := f.at(s.File, s.Line); {
 		case !s.Is(kind):
 			at.warnf("section %.60q is ignored; this file has %s sections", s.Name, kind)
 		case len(s.Columns) > 0:
+			at.isAdvisory = !concernsBorrowing(s)
 			at.errorf("this section must hold KEY = value lines")
 		default:
 			sections = append(sections, at.keywords(s.Settings))
@@ -47,21 +37,28 @@ func (l *loader) keywordSections(file, kind string) []keywords {
 	return sections
 }
 
+// concernsBorrowing is for a section that has been taken for a table.
+func concernsBorrowing(s *lsfconf.Section) bool {
+	return aboutBorrowing(strings.Join(s.Columns, " ")) ||
+		slices.ContainsFunc(s.Rows, func(r lsfconf.Row) bool { return aboutBorrowing(strings.Join(r.Fields, " ")) })
+}
+
 // namedSections are the keywordSections that have a name. As in LSF, the first
 // of a name counts.
 func (l *loader) namedSections(file, kind, nameKey string) (names []string, sections []keywords) {
-	lines := map[string]int{}
+	firsts := map[string]place{}
 	for _, k := range l.keywordSections(file, kind) {
 		name, _ := k.lookup(nameKey)
 		name.unfilled(nameKey, name.value)
 		k.place = k.about(strings.ToLower(kind), name.value)
 		switch {
 		case !name.set():
+			name.isAdvisory = !slices.ContainsFunc(k.lines, func(s lsfconf.Setting) bool { return aboutBorrowing(s.Key) })
 			name.errorf("this section has no %s", nameKey)
-		case lines[name.value] != 0:
-			k.warnf("this section is ignored, because the one on line %d has the same name", lines[name.value])
+		case firsts[name.value].line != 0:
+			k.warnf("this section is ignored, because the one on %s has the same name", k.cite(firsts[name.value]))
 		default:
-			lines[name.value] = k.line
+			firsts[name.value] = k.place
 			names, sections = append(names, name.value), append(sections, k)
 		}
 	}
@@ -70,14 +67,15 @@ func (l *loader) namedSections(file, kind, nameKey string) (names []string, sect
 
 func (l *loader) readParams() {
 	params := &l.settings.params
+	params.lines = nil
 	for _, k := range l.keywordSections("lsb.params", "Parameters") {
 		params.place, params.lines = k.place, append(params.lines, k.lines...)
 	}
 }
 
 func (l *loader) readQueues() {
-	listed, path := l.settings.get("EBROKERD_QUEUES"), l.batchFile("lsb.queues")
-	if path == "" {
+	listed := l.settings.get("EBROKERD_QUEUES")
+	if l.batchFiles["lsb.queues"].path == "" {
 		l.listQueues(listed)
 		return
 	}
@@ -98,7 +96,13 @@ func (l *loader) readQueues() {
 		l.Queues = append(l.Queues, q)
 		l.LSF.Queues = append(l.LSF.Queues, l.modelQueue(q.Name, k))
 	}
-	if !slices.ContainsFunc(l.Queues, func(q Queue) bool { return len(q.Hosts) > 0 }) {
+}
+
+func (l *loader) checkSomeQueueBorrows() {
+	borrows := func(c *Config) bool {
+		return slices.ContainsFunc(c.Queues, func(q Queue) bool { return len(q.Hosts) > 0 })
+	}
+	if path := l.batchFiles["lsb.queues"].path; path != "" && !slices.ContainsFunc(l.Phases(), borrows) {
 		l.in(path).warnf("no queue has RC_HOSTS, so no host will be borrowed")
 	}
 }

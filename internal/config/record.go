@@ -17,12 +17,6 @@ type record struct {
 
 func newRecord(at place, lines lsfconf.Settings) record { return record{at.advisory(), lines} }
 
-// readAdvisory reads one of the lsb.* files whose faults only warn.
-func (l *loader) readAdvisory(name string) sectionFile {
-	at := l.in(l.batchFile(name)).advisory()
-	return sectionFile{at, readText(at, lsfconf.ParseSections)}
-}
-
 // records gives those of every section with the name.
 func (f sectionFile) records(section string) []record {
 	var records []record
@@ -31,14 +25,14 @@ func (f sectionFile) records(section string) []record {
 			continue
 		}
 		if len(s.Settings) > 0 {
-			records = append(records, newRecord(f.on(s.Line), s.Settings))
+			records = append(records, newRecord(f.at(s.File, s.Line), s.Settings))
 		}
 		for _, row := range s.Rows {
 			var lines lsfconf.Settings
 			for _, column := range s.Columns {
 				lines = append(lines, lsfconf.Setting{Key: column, Value: s.Field(row, column), Line: row.Line})
 			}
-			records = append(records, newRecord(f.on(row.Line), lines))
+			records = append(records, newRecord(f.at(row.File, row.Line), lines))
 		}
 	}
 	return records
@@ -53,7 +47,7 @@ func (r record) value(key string) setting {
 	if found.Value == "-" || found.Value == "()" {
 		found.Value = ""
 	}
-	return setting{r.on(found.Line), key, found.Value}
+	return setting{r.at(found.File, found.Line), key, found.Value}
 }
 
 func (r record) list(key string) lsfmodel.List { return lsfmodel.ParseList(r.value(key).value) }

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
@@ -14,6 +15,9 @@ import (
 type report struct {
 	problems Problems
 	pending  Pending
+	files    Files
+	// frozen says that files are taken from those kept, and not from the disk.
+	frozen bool
 }
 
 // close gives the problems, with the files under dir named from there. Those
@@ -46,6 +50,20 @@ func (r *report) in(file string) place { return place{report: r, file: file} }
 func (p place) on(line int) place {
 	p.line = line
 	return p
+}
+
+// at is a line of a file that this one includes, or with no name of this one.
+func (p place) at(file string, line int) place {
+	p.file, p.line = cmp.Or(file, p.file), line
+	return p
+}
+
+// cite names another place in a message about this one.
+func (p place) cite(other place) string {
+	if other.file == p.file {
+		return fmt.Sprint("line ", other.line)
+	}
+	return fmt.Sprintf("line %d of %s", other.line, filepath.Base(other.file))
 }
 
 func (p place) strict() place {
@@ -94,8 +112,8 @@ func (p place) unfilled(key, value string) bool {
 	return mark != ""
 }
 
-func (p place) duplicate(key string, earlier int) {
-	p.warnf("duplicate key %s overrides the one on line %d; remove one of them", key, earlier)
+func (p place) duplicate(key string, earlier place) {
+	p.warnf("duplicate key %s overrides the one on %s; remove one of them", key, p.cite(earlier))
 }
 
 func (p place) unknown(key string, known []string) {
@@ -142,7 +160,7 @@ func (o object) decode(targets ...any) { o.relay(lenientjson.Decode(o.node, targ
 // relay reports a parser's problems, each on its own line of the place's file.
 func (p place) relay(problems []problem.Problem) {
 	for _, found := range problems {
-		p.on(found.Line).add(found.Severity, found.Message)
+		p.at(found.File, found.Line).add(found.Severity, found.Message)
 	}
 }
 

@@ -164,9 +164,9 @@ func (k keywords) lookup(key string) (s setting, found bool) {
 	for _, l := range k.lines {
 		if l.Key == key {
 			if found {
-				k.on(l.Line).duplicate(key, s.line)
+				k.at(l.File, l.Line).duplicate(key, s.place)
 			}
-			s, found = setting{k.on(l.Line), key, l.Value}, true
+			s, found = setting{k.at(l.File, l.Line), key, l.Value}, true
 		}
 	}
 	return s, found
@@ -190,7 +190,7 @@ func (k keywords) warnOfUnknownKeys(allOurs bool) {
 			return len(l.Key) < 2*len(key) && levenshtein.ComputeDistance(key, l.Key) <= min(len(key)/7, 2)
 		}
 		if !k.asked[l.Key] && (allOurs || connectorKey.MatchString(l.Key) || slices.ContainsFunc(known, misspells)) {
-			k.on(l.Line).forKey(lenientjson.Nearest(l.Key, known)).unknown(l.Key, known)
+			k.at(l.File, l.Line).forKey(lenientjson.Nearest(l.Key, known)).unknown(l.Key, known)
 		}
 	}
 }

@@ -54,15 +54,15 @@ func (c *Config) table() []tableRow {
 
 		readElsewhere("UserDefinedScriptPath", &c.PolicyScript, 0),
 		keyRow("LSB_RC_MAX_INSTANCES_PER_TEMPLATE", &c.Limits.PerTemplate, setting.limit, zeroIsUnset),
-		keyRow("RC_MAX_REQUESTS", &c.Limits.PerEvaluation, setting.limit, zeroIsUnset),
+		keyRow("RC_MAX_REQUESTS", &c.Limits.PerEvaluation, setting.limit, zeroIsUnset|timed),
 		keyRow("LSB_SLURM_BESTFIT", &c.Limits.BestFit, setting.isOn, 0),
-		keyRow("RC_TEMPLATE_BY_RESREQ_ORDER", &c.Limits.ByRequirementOrder, setting.isOn, 0),
-		keyRow("ENABLE_RC_ACCOUNT_REQUEST_BY_USER", &c.Accounts.ByUser, setting.isOn, 0),
-		keyRow("DEFAULT_RC_ACCOUNT_PER_PROJECT", &c.Accounts.PerProject, setting.isOn, 0),
+		keyRow("RC_TEMPLATE_BY_RESREQ_ORDER", &c.Limits.ByRequirementOrder, setting.isOn, timed),
+		keyRow("ENABLE_RC_ACCOUNT_REQUEST_BY_USER", &c.Accounts.ByUser, setting.isOn, timed),
+		keyRow("DEFAULT_RC_ACCOUNT_PER_PROJECT", &c.Accounts.PerProject, setting.isOn, timed),
 
 		keyRow("LSF_UNIT_FOR_LIMITS", &c.Reservations.Unit, sizeUnit, forPlugin),
 		keyRow("LSF_ENABLE_TMP_UNIT", &c.Reservations.TmpUnit, setting.isOn, forPlugin),
-		derivedRow("RESOURCE_RESERVE_PER_TASK", &c.Reservations.PerTask, (*loader).reservePerTask, forPlugin),
+		derivedRow("RESOURCE_RESERVE_PER_TASK", &c.Reservations.PerTask, (*loader).reservePerTask, forPlugin|timed),
 
 		keyRow("LSF_STRIP_DOMAIN", &c.Naming.StripDomains, stripDomains, 0),
 		keyRow("EBROKERD_HOST_PREFIX", &c.Naming.Prefix, hostPrefix, 0),
@@ -91,6 +91,7 @@ const (
 	needsRestart rowFlags = 1 << iota // a reload reports a change, but does not apply it
 	forPlugin                         // [LoadPlugin] reads it too
 	forClient                         // [LoadClient] reads it too
+	timed                             // a time rule of lsb.params may change it; see [Config.takeTimed]
 	zeroIsUnset                       // a reload shows 0 as "unset"
 	grouped                           // see [tableRow.partOf]
 )

@@ -23,6 +23,12 @@ type Started struct {
 
 func (e Started) apply(s *step) { s.Start(e.Config, e.Providers) }
 
+// Switched says that a time rule of LSF's files has changed the configuration.
+// Its providers and templates are those that the core has.
+type Switched struct{ Config *config.Config }
+
+func (e Switched) apply(s *step) { s.Switch(e.Config) }
+
 // Launched answers a launch call.
 type Launched struct {
 	Token  string

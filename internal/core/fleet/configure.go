@@ -59,6 +59,13 @@ func (f *Fleet) Reload(cfg *config.Config, opened []Opened) error {
 	return nil
 }
 
+// Switch takes the same configuration as it is at another time of day. Nobody has
+// mended anything, so no hold is lifted.
+func (f *Fleet) Switch(cfg *config.Config) {
+	f.cfg = cfg
+	f.replan, f.cluster.soon = true, true
+}
+
 // CheckScopes refuses to look elsewhere for the hosts of providers that are in use.
 func CheckScopes(inUse []Provider, opened []Opened) (err error) {
 	for _, was := range inUse {

@@ -71,6 +71,8 @@ type Broker struct {
 	setback atomic.Pointer[error]
 	// outage is why the store cannot be written, while that is so.
 	outage atomic.Pointer[mqtt.Error]
+	// fileChanges is the latest look at the configuration's files.
+	fileChanges atomic.Pointer[fileChanges]
 
 	// The rest belongs to the loop.
 	setup     *setup

@@ -29,6 +29,10 @@ type term struct {
 	// lastStall is the latest that the core has been told of.
 	lastStall stall.Stall
 
+	// timed is the setup that is right for the time of day, from timedAt until nextSwitch.
+	timed               *setup
+	timedAt, nextSwitch time.Time
+
 	// choresOf is the setup whose chores are being done.
 	choresOf     *setup
 	endChores    context.CancelFunc
@@ -95,6 +99,8 @@ func (b *Broker) serve(ctx context.Context, s *store.Store) error {
 		}
 	})
 
+	t.workers.Go(func() { t.watchFiles(ctx) })
+
 	for in := t.start(); ; in = t.gather(ctx) {
 		replies, err := t.step(ctx, in)
 		for i, r := range in.requests {
@@ -108,7 +114,8 @@ func (b *Broker) serve(ctx context.Context, s *store.Store) error {
 
 // start gives a term's first events.
 func (t *term) start() batch {
-	events := []core.Event{core.Started{Config: t.setup.cfg, Providers: t.setup.opened()}}
+	switched := t.followTime(time.Now())
+	events := append([]core.Event{core.Started{Config: t.setup.cfg, Providers: t.setup.opened()}}, switched...)
 	for _, e := range t.options.Errors {
 		events = append(events, core.Failed{Err: e})
 	}
@@ -131,7 +138,11 @@ func (t *term) step(ctx context.Context, in batch) ([]core.Reply, error) {
 		t.lastStall = s
 		in.events = slices.Insert(in.events, 0, core.Event(core.Suspended(s)))
 	}
-	result := t.core.Step(time.Now(), in.events...)
+	now := time.Now()
+	if t.core.Plan() != nil {
+		in.events = slices.Insert(in.events, 0, t.followTime(now)...)
+	}
+	result := t.core.Step(now, in.events...)
 	if err := t.commit(ctx, result); err != nil {
 		return replies, fmt.Errorf("the store cannot be written: %w", err)
 	}
@@ -177,7 +188,7 @@ func (t *term) act(ctx context.Context, changes fleet.Changes, calls fleet.Calls
 // gather waits for something to happen, and then takes all that has.
 func (t *term) gather(ctx context.Context) (in batch) {
 	var due <-chan time.Time
-	if deadline := t.core.NextDeadline(); !deadline.IsZero() {
+	if deadline := fleet.Sooner(t.core.NextDeadline(), t.switchDue()); !deadline.IsZero() {
 		due = time.After(time.Until(deadline))
 	}
 	for woken := false; !woken; {

@@ -65,6 +65,7 @@ func (b *Broker) View(ctx context.Context, sections ...api.Section) (api.View, e
 	}
 	state := v.describe(sections).AsOf(time.Now())
 	state.DryRun = b.DryRun()
+	state.ChangedFiles = b.changedFiles(v.Config)
 	return state, nil
 }
 

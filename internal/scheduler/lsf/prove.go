@@ -120,8 +120,11 @@ const clusterFile = "lsf.cluster."
 
 // sections reads one of LSF's files. One that cannot be read has none.
 func (c *cluster) sections(file, name string) []*lsfconf.Section {
-	data, _ := lenientjson.ReadFile(filepath.Join(c.cfg.Dir, filepath.Base(file)))
-	sections, _ := lsfconf.ParseSections(data)
+	sections, loaded := c.cfg.Files().Sections(file)
+	if !loaded { // the cluster's name in LSF is not ours
+		data, _ := lenientjson.ReadFile(filepath.Join(c.cfg.Dir, filepath.Base(file)))
+		sections, _ = lsfconf.ParseSections(data)
+	}
 	return slices.DeleteFunc(sections, func(s *lsfconf.Section) bool { return !s.Is(name) })
 }
 

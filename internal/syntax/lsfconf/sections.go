@@ -15,6 +15,8 @@ type Section struct {
 	Name string
 	// Line and EndLine are those of Begin and End. EndLine is 0 if End is missing.
 	Line, EndLine int
+	// File is that of Begin.
+	File string
 
 	Settings Settings
 
@@ -29,6 +31,7 @@ type Row struct {
 	Line int
 	// Fields have lost their parentheses or quotes, so "()" is empty.
 	Fields []string
+	File   string
 }
 
 // Is compares the section's name, in any letter case.
@@ -45,16 +48,19 @@ func (s *Section) Field(row Row, column string) string {
 var boundary = regexp.MustCompile(`^(?i:(begin)|end)(?:[\s\pZ]+(\w+))?$`)
 
 // ParseSections reads a file of sections.
-func ParseSections(data []byte) ([]*Section, []problem.Problem) {
+func ParseSections(data []byte) ([]*Section, []problem.Problem) { return Reader{}.Sections(data) }
+
+// Sections reads a file of sections.
+func (r Reader) Sections(data []byte) ([]*Section, []problem.Problem) {
 	var (
-		p        parser
+		p        = parser{Reader: r}
 		sections []*Section
 		open     *Section
 		body     []line
 	)
 	finish := func(endLine int) {
 		if endLine == 0 {
-			p.errorf(open.Line, `this section has no "End %s"; is it missing, or the file cut short?`, open.Name)
+			p.errorf(line{file: open.File, number: open.Line}, `this section has no "End %s"; is it missing, or the file cut short?`, open.Name)
 		}
 		open.EndLine = endLine
 		p.fill(open, body)
@@ -64,7 +70,7 @@ func ParseSections(data []byte) ([]*Section, []problem.Problem) {
 		m := boundary.FindStringSubmatch(l.text)
 		switch {
 		case m == nil && open == nil:
-			p.errorf(l.number, `this line is outside any section; put it between "Begin" and "End", or start it with "#"`)
+			p.strayf(l, `this line is outside any section; put it between "Begin" and "End", or start it with "#"`)
 		case m == nil:
 			body = append(body, l)
 		case m[1] != "":
@@ -72,14 +78,14 @@ func ParseSections(data []byte) ([]*Section, []problem.Problem) {
 				finish(0)
 			}
 			if m[2] == "" {
-				p.errorf(l.number, `this section has no name; write one, as in "Begin Queue"`)
+				p.errorf(l, `this section has no name; write one, as in "Begin Queue"`)
 			}
-			open = &Section{Name: m[2], Line: l.number}
+			open = &Section{Name: m[2], Line: l.number, File: l.file}
 		case open == nil:
-			p.errorf(l.number, `this "End" has no "Begin"`)
+			p.strayf(l, `this "End" has no "Begin"`)
 		default:
 			if m[2] != "" && open.Name != "" && !open.Is(m[2]) {
-				p.errorf(l.number, `"End %s" does not match "Begin %s" on line %d`, m[2], open.Name, open.Line)
+				p.errorf(l, `"End %s" does not match "Begin %s" on line %d`, m[2], open.Name, open.Line)
 			}
 			finish(l.number)
 		}
@@ -90,21 +96,29 @@ func ParseSections(data []byte) ([]*Section, []problem.Problem) {
 	return sections, p.sorted()
 }
 
+// tables are sections that a stray KEY=value line does not make into another kind.
+var tables = strings.Fields("Cluster HostType HostModel Resource ResourceMap Host HostGroup ComputeUnit User UserGroup ReservationUsage")
+
 func (p *parser) fill(s *Section, body []line) {
 	keywords := slices.ContainsFunc(body, func(l line) bool {
 		_, ok := cutSetting(l)
 		return ok
 	})
+	if keywords && slices.ContainsFunc(tables, s.Is) {
+		_, keywords = cutSetting(body[0])
+	}
 	for i, l := range body {
 		switch setting, ok := cutSetting(l); {
+		case ok && !keywords:
+			p.strayf(l, "this line is KEY = value, and the section is a table")
 		case ok:
 			s.Settings = append(s.Settings, setting)
 		case keywords:
-			p.errorf(l.number, `this line is not KEY = value; if it carries on the line before, end that one with \`)
+			p.strayf(l, `this line is not KEY = value; if it carries on the line before, end that one with \`)
 		case i == 0:
 			s.Columns = strings.FieldsFunc(strings.ToUpper(l.text), blank)
 		default:
-			s.Rows = append(s.Rows, Row{l.number, p.fields(l)})
+			s.Rows = append(s.Rows, Row{l.number, p.fields(l), l.file})
 		}
 	}
 }
@@ -122,7 +136,7 @@ func (p *parser) fields(l line) []string {
 		}
 		end := closer(rest)
 		if end < 0 {
-			p.warnf(l.number, "this row opens %c and does not close it; the rest of the line is taken as one field", rest[0])
+			p.warnf(l, "this row opens %c and does not close it; the rest of the line is taken as one field", rest[0])
 			return append(fields, trim(rest[1:]))
 		}
 		fields, rest = append(fields, trim(rest[1:end])), rest[end+1:]

@@ -28,11 +28,11 @@ func TestSections(t *testing.T) {
 	got, problems := ParseSections([]byte(bothForms))
 	checkProblems(t, problems)
 	want := []*Section{
-		{Name: "QUEUE", Line: 2, EndLine: 6, Settings: Settings{{"QUEUE_NAME", "normal", 3}, {"RES_REQ", "select[type=='X86_64' && mem>100]", 4}}},
+		{Name: "QUEUE", Line: 2, EndLine: 6, Settings: Settings{{"QUEUE_NAME", "normal", 3, ""}, {"RES_REQ", "select[type=='X86_64' && mem>100]", 4, ""}}},
 		{Name: "Resource", Line: 8, EndLine: 14, Columns: []string{"RESOURCENAME", "TYPE", "INTERVAL", "DESCRIPTION"}, Rows: []Row{
-			{11, []string{"aws", "Boolean", "", "a host (any size) = borrowed"}},
-			{12, []string{"zone", "String", "15", "two words"}},
-			{13, []string{"short"}},
+			{11, []string{"aws", "Boolean", "", "a host (any size) = borrowed"}, ""},
+			{12, []string{"zone", "String", "15", "two words"}, ""},
+			{13, []string{"short"}, ""},
 		}},
 		{Name: "Parameters", Line: 15, EndLine: 16},
 	}

@@ -15,6 +15,7 @@ type Setting struct {
 	// Value is trimmed, and has lost any quotes that stood round all of it.
 	Value string
 	Line  int
+	File  string
 }
 
 // Settings are in the order written, with any duplicates.
@@ -37,8 +38,11 @@ var (
 )
 
 // ParseSettings reads a file of KEY=value lines.
-func ParseSettings(data []byte) (Settings, []problem.Problem) {
-	var p parser
+func ParseSettings(data []byte) (Settings, []problem.Problem) { return Reader{}.Settings(data) }
+
+// Settings reads a file of KEY=value lines.
+func (r Reader) Settings(data []byte) (Settings, []problem.Problem) {
+	p := parser{Reader: r}
 	var all Settings
 	for _, l := range p.lines(data) {
 		exported := export.MatchString(l.text)
@@ -49,12 +53,12 @@ func ParseSettings(data []byte) (Settings, []problem.Problem) {
 		switch {
 		case !ok && exported && !strings.Contains(l.text, "="):
 		case !ok:
-			p.errorf(l.number, `this line is not KEY=value; mend it, or start it with "#"`)
+			p.strayf(l, `this line is not KEY=value; mend it, or start it with "#"`)
 		case strings.HasPrefix(s.Value, `"`) && strings.Count(s.Value, `"`) == 1,
 			strings.HasPrefix(s.Value, `'`) && strings.Count(s.Value, `'`) == 1:
-			p.errorf(l.number, "the value of %s opens a quote and does not close it", s.Key)
+			p.strayf(l, "the value of %s opens a quote and does not close it", s.Key)
 		case strings.IndexAny(s.Value, "‘’“”„") == 0:
-			p.errorf(l.number, `the value of %s is in curly quotes; use plain double quotes (")`, s.Key)
+			p.strayf(l, `the value of %s is in curly quotes; use plain double quotes (")`, s.Key)
 		default:
 			all = append(all, s)
 		}
@@ -68,7 +72,7 @@ func cutSetting(l line) (Setting, bool) {
 	if !found || !keyName.MatchString(key) {
 		return Setting{}, false
 	}
-	return Setting{strings.ToUpper(key), unquote(trim(value)), l.number}, true
+	return Setting{strings.ToUpper(key), unquote(trim(value)), l.number, l.file}, true
 }
 
 func unquote(value string) string {

@@ -34,7 +34,7 @@ func checkProblems(t *testing.T, problems []problem.Problem, want ...string) {
 }
 
 func TestSettings(t *testing.T) {
-	two := Settings{{"A", "é", 1}, {"B", "2", 2}}
+	two := Settings{{"A", "é", 1, ""}, {"B", "2", 2, ""}}
 	for name, c := range map[string]struct {
 		text     string
 		want     Settings
@@ -52,22 +52,22 @@ func TestSettings(t *testing.T) {
 		"trailing comments": {text: "A=é# it's so\nB=\"2\" // two", want: two},
 		"block comments":    {text: "/* a */ A=é /* b */\nB=2 /* c\nC=3 */\n", want: two},
 		"Latin-1 comment":   {text: "A=é # caf\xe9\nB=2", want: two},
-		"empty value":       {text: "A=\nB=\"\"", want: Settings{{"A", "", 1}, {"B", "", 2}}},
-		"duplicates":        {text: "A=1\nA=2", want: Settings{{"A", "1", 1}, {"A", "2", 2}}},
+		"empty value":       {text: "A=\nB=\"\"", want: Settings{{"A", "", 1, ""}, {"B", "", 2, ""}}},
+		"duplicates":        {text: "A=1\nA=2", want: Settings{{"A", "1", 1, ""}, {"A", "2", 2, ""}}},
 		"not comments": {
 			text: "A=\"x # y\"\nB=x\\#y\nC=http://h/*\nD= //share/x\nE=ls /*.sh",
-			want: Settings{{"A", "x # y", 1}, {"B", "x#y", 2}, {"C", "http://h/*", 3}, {"D", "//share/x", 4}, {"E", "ls /*.sh", 5}},
+			want: Settings{{"A", "x # y", 1, ""}, {"B", "x#y", 2, ""}, {"C", "http://h/*", 3, ""}, {"D", "//share/x", 4, ""}, {"E", "ls /*.sh", 5, ""}},
 		},
 		"inner quotes": {
 			text: `A="ssh -o 'X no'"` + "\n" + `B="x" "y"` + "\nC=Tom's # isn't\nD=a=b",
-			want: Settings{{"A", "ssh -o 'X no'", 1}, {"B", `"x" "y"`, 2}, {"C", "Tom's", 3}, {"D", "a=b", 4}},
+			want: Settings{{"A", "ssh -o 'X no'", 1, ""}, {"B", `"x" "y"`, 2, ""}, {"C", "Tom's", 3, ""}, {"D", "a=b", 4, ""}},
 		},
-		"continuation":           {text: "\nA=\"x \\ \r\ny\"\nB=2\\", want: Settings{{"A", "x y", 2}, {"B", "2", 4}}},
-		"comment within a list":  {text: "A=x \\\n# y \\\nz", want: Settings{{"A", "x z", 1}}},
-		"comment does not go on": {text: "# x \\\nA=1 # y \\\nB=2", want: Settings{{"A", "1", 2}, {"B", "2", 3}}},
+		"continuation":           {text: "\nA=\"x \\ \r\ny\"\nB=2\\", want: Settings{{"A", "x y", 2, ""}, {"B", "2", 4, ""}}},
+		"comment within a list":  {text: "A=x \\\n# y \\\nz", want: Settings{{"A", "x z", 1, ""}}},
+		"comment does not go on": {text: "# x \\\nA=1 # y \\\nB=2", want: Settings{{"A", "1", 2, ""}, {"B", "2", 3, ""}}},
 		"reading goes on": {
 			text: "A 1\nB=\"x\n=3\nC=“4”\nD=5\n/* E=6",
-			want: Settings{{"D", "5", 5}},
+			want: Settings{{"D", "5", 5, ""}},
 			problems: []string{
 				"1: error: this line is not KEY=value", "2: error: the value of B opens a quote", "3: error: this line is not",
 				"4: error: the value of C is in curly quotes", "6: error: this comment is never closed",
@@ -91,7 +91,7 @@ func TestSettings(t *testing.T) {
 
 func TestGetFindsTheLast(t *testing.T) {
 	all, _ := ParseSettings([]byte("A=1\na=2\nB=3"))
-	if got, ok := all.Get("a"); !ok || got != (Setting{"A", "2", 2}) {
+	if got, ok := all.Get("a"); !ok || got != (Setting{"A", "2", 2, ""}) {
 		t.Errorf("got %v, %v", got, ok)
 	}
 	if got, ok := all.Get("C"); ok {

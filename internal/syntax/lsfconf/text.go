@@ -6,7 +6,6 @@ package lsfconf
 import (
 	"cmp"
 	"errors"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -27,37 +26,71 @@ func Text(data []byte) (string, error) {
 
 // line is a statement: trimmed, without comments, and with its continuations.
 type line struct {
+	file   string
 	number int
 	text   string
+}
+
+// problem must quote no value: one may be a secret.
+func (l line) problem(format string, args ...any) problem.Problem {
+	found := problem.Warnf(l.number, format, args...)
+	found.File = l.file
+	return found
 }
 
 // maxProblems keeps a file of the wrong kind from giving a problem for every line.
 const maxProblems = 50
 
 type parser struct {
+	Reader
 	problems []problem.Problem
 	// comment is the line of a "/*" that is still open, or 0.
 	comment int
+
+	statements []line
+	// start is where the statement that is being continued began.
+	start     line
+	statement strings.Builder
+
+	choices []*choice
+	// including are the files whose #INCLUDE is being followed.
+	including               []string
+	includes, includedBytes int
 }
 
-func (p *parser) errorf(number int, format string, args ...any) {
-	p.add(problem.Errorf(number, format, args...))
+func (p *parser) errorf(at line, format string, args ...any) {
+	p.add(at.problem(format, args...), true)
 }
 
-func (p *parser) warnf(number int, format string, args ...any) {
-	p.add(problem.Warnf(number, format, args...))
+func (p *parser) warnf(at line, format string, args ...any) {
+	p.add(at.problem(format, args...), false)
 }
 
-// add takes a problem, which must quote no value: one may be a secret.
-func (p *parser) add(found problem.Problem) {
-	switch {
-	case len(p.problems) < maxProblems:
+// strayf tells of a line that is left out.
+func (p *parser) strayf(l line, format string, args ...any) {
+	p.add(l.problem(format, args...), p.matters(l.text))
+}
+
+func (p *parser) matters(text string) bool { return p.Matters == nil || p.Matters(text) }
+
+func (p *parser) add(found problem.Problem, isError bool) {
+	if isError {
+		found.Severity = problem.Error
+	}
+	if len(p.problems) < maxProblems {
 		p.problems = append(p.problems, found)
-	case len(p.problems) == maxProblems:
+		return
+	}
+	switch {
+	case len(p.problems) == maxProblems && !isError:
 		found.Message = "there are more problems, which are not listed"
 		p.problems = append(p.problems, found)
-	case found.IsError():
-		p.problems[maxProblems].Severity = problem.Error
+	case len(p.problems) == maxProblems:
+		found.Message += " (there may be more problems, which are not listed)"
+		p.problems = append(p.problems, found)
+	case isError && !p.problems[maxProblems].IsError():
+		p.problems = p.problems[:maxProblems]
+		p.add(found, true)
 	}
 }
 
@@ -67,57 +100,59 @@ func (p *parser) sorted() []problem.Problem {
 	return p.problems
 }
 
-// To LSF these two are not comments.
-var (
-	include  = regexp.MustCompile(`^#(?i:include)\s+"`)
-	timeRule = regexp.MustCompile(`^#if\s.*\btime\s*\(`)
-)
-
 func (p *parser) lines(data []byte) []line {
-	text, err := Text(data)
-	if err != nil {
-		p.errorf(1, "%v", err)
-		return nil
-	}
-	var (
-		lines         []line
-		statement     strings.Builder
-		number, first int
-	)
-	flush := func() {
-		if text := trim(statement.String()); text != "" {
-			lines = append(lines, line{first, text})
-		}
-		statement.Reset()
-	}
-	for raw := range strings.Lines(text) {
-		number++
-		if statement.Len() == 0 {
-			first = number
-		}
-		p.warnOfDirective(number, trim(raw))
-		kept := strings.TrimRightFunc(p.uncomment(number, raw), blank)
-		kept, continued := strings.CutSuffix(kept, `\`)
-		statement.WriteString(kept)
-		// One line of a long list may be commented out, backslash and all.
-		if !continued && (kept != "" || !strings.HasSuffix(trim(raw), `\`)) {
-			flush()
-		}
-	}
-	flush()
-	if p.comment != 0 {
-		p.errorf(p.comment, `this comment is never closed; end it with "*/"`)
-	}
-	return lines
+	p.scan(p.Path, data)
+	return p.statements
 }
 
-func (p *parser) warnOfDirective(number int, text string) {
-	switch {
-	case include.MatchString(text):
-		p.warnf(number, "#INCLUDE is not followed; put what ebroker should see in this file")
-	case timeRule.MatchString(text):
-		p.warnf(number, "time windows are not followed; every branch is read, and the last value of a key wins")
+// scan adds the statements of one file that are in force.
+func (p *parser) scan(file string, data []byte) {
+	text, err := Text(data)
+	if err != nil {
+		p.errorf(line{file: file, number: 1}, "%v", err)
+		return
 	}
+	outer, number := len(p.choices), 0
+	for raw := range strings.Lines(text) {
+		number++
+		l := line{file, number, trim(raw)}
+		if p.comment == 0 && p.directive(l, outer) {
+			continue
+		}
+		if len(p.choices) > 0 && !strings.HasPrefix(l.text, "#") && p.matters(l.text) {
+			p.guard()
+		}
+		if !p.skipping() {
+			p.take(l, raw)
+		}
+	}
+	p.flush()
+	p.closeChoices(outer)
+	if p.comment != 0 {
+		p.errorf(line{file: file, number: p.comment}, `this comment is never closed; end it with "*/"`)
+		p.comment = 0
+	}
+}
+
+// take adds a line to the statement, and ends that unless it is continued.
+func (p *parser) take(l line, raw string) {
+	if p.statement.Len() == 0 {
+		p.start = l
+	}
+	kept := strings.TrimRightFunc(p.uncomment(l.number, raw), blank)
+	kept, continued := strings.CutSuffix(kept, `\`)
+	p.statement.WriteString(kept)
+	// One line of a long list may be commented out, backslash and all.
+	if !continued && (kept != "" || !strings.HasSuffix(l.text, `\`)) {
+		p.flush()
+	}
+}
+
+func (p *parser) flush() {
+	if text := trim(p.statement.String()); text != "" {
+		p.statements = append(p.statements, line{p.start.file, p.start.number, text})
+	}
+	p.statement.Reset()
 }
 
 // uncomment removes a line's comments. "#" starts one anywhere outside quotes,

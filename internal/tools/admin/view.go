@@ -28,6 +28,9 @@ func (c Console) View(ctx context.Context, q api.Query) error {
 func describeView(p *page, v api.View) {
 	p.line("Scheduler last observed: %s", join("; failing: ", age(v.Observation, v.Time), v.Observation.Failure))
 	describePause(p, v.Paused)
+	if len(v.ChangedFiles) > 0 {
+		p.line("Changed since it was loaded, and not in force until `ebadmin rc reload`: %s", join(", ", v.ChangedFiles...))
+	}
 	p.section("Providers", providerTable(v))
 	p.section("Templates, in the order tried", templateTable(v.Templates))
 	p.section("Holds", holdTable(v.Holds))

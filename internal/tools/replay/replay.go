@@ -66,6 +66,9 @@ type replay struct {
 	history *History
 	screen  *screen
 	notes   []string
+	// site is the configuration as it was given, and nextSwitch is when a time rule may next change it.
+	site       *config.Config
+	nextSwitch time.Time
 
 	now   time.Time
 	core  *core.Core
@@ -103,14 +106,15 @@ type jobRun struct {
 }
 
 func newReplay(h *History, s Setup) *replay {
-	notes := s.notes()
-	s.Config = isolate(s.Config)
+	notes, site := s.notes(), s.Config
+	s.Config = isolate(site)
 	r := &replay{
-		Setup: s, notes: notes, history: h, screen: newScreen(h, s), now: h.time(h.jobs[0].submitted),
+		Setup: s, notes: notes, site: site, history: h, screen: newScreen(h, s, site.Phases()), now: h.time(h.jobs[0].submitted),
 		core: core.New(fleet.Identity{Owner: "replay"}, fleet.Records{}), cloud: newCloud(),
 		interval: s.Config.Timing.Update, commit: func(fleet.Changes) {},
 		patience: 35 * 24 * time.Hour, // a monthly budget has begun anew by then
 	}
+	r.nextSwitch = r.now
 	r.arrivals, r.lastActive = r.screen.admit(h.jobs), r.now
 	r.queue = queue.NewCore(queue.Options{MostAlike: mostAlike, Watch: r.watch})
 	return r
@@ -138,16 +142,35 @@ func (r *replay) run(ctx context.Context, progress Progress) (*Result, error) {
 	}
 	events := []core.Event{core.Started{Config: r.Config, Providers: opened}}
 	for total := len(r.arrivals); ; events = nil {
-		if err := cmp.Or(context.Cause(ctx), r.advance(), r.step(events)); err != nil {
+		switched, err := r.followTime()
+		if err := cmp.Or(context.Cause(ctx), err, r.advance(), r.step(append(events, switched...))); err != nil {
 			return nil, err
 		}
 		progress.tell("replaying "+r.Name, len(r.runs), total)
 		next, working := r.nextStep(), len(r.arrivals)+r.queue.Counts().Running > 0
+		if !next.IsZero() || r.queue.Counts().Pending > 0 {
+			next = fleet.Sooner(next, r.nextSwitch)
+		}
 		if next.IsZero() || (!working && next.Sub(r.lastActive) > r.patience) {
 			return r.result(), nil
 		}
 		r.now = next
 	}
+}
+
+// followTime has the time rules of LSF's files go by the history's clock.
+func (r *replay) followTime() ([]core.Event, error) {
+	if r.nextSwitch.IsZero() || r.now.Before(r.nextSwitch) {
+		return nil, nil
+	}
+	r.nextSwitch = r.site.NextChange(r.now)
+	if r.nextSwitch.IsZero() {
+		return nil, nil
+	}
+	cfg, err := r.site.At(r.now)
+	r.Config = isolate(cfg)
+	r.screen.reread(r.history, r.Setup)
+	return []core.Event{core.Switched{Config: r.Config}}, err
 }
 
 // advance brings the cluster up to the present, each event at its own time.

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/ebroker-project/ebroker/internal/config"
@@ -18,10 +19,34 @@ type screen struct {
 	jobs     []scheduler.Job
 	refusals []string
 	left     leftovers
+	// reading is set where the queues change with the time of day.
+	reading func(ask int) (scheduler.Job, error)
 }
 
-// newScreen plans each kind of job alone, against an empty fleet and unspent budgets.
-func newScreen(h *History, s Setup) *screen {
+// newScreen lets a job through if it could be served at any time of the week. Of
+// several reasons why not, it gives the same whenever it is run.
+func newScreen(h *History, s Setup, phases []*config.Config) *screen {
+	var sc *screen
+	for _, phase := range phases {
+		s.Config = isolate(phase)
+		other := screenOnce(h, s)
+		sc = cmp.Or(sc, other)
+		for i, why := range other.refusals {
+			if why < sc.refusals[i] {
+				sc.jobs[i], sc.refusals[i] = other.jobs[i], why
+			}
+		}
+	}
+	return sc
+}
+
+// reread has the jobs still to come read by the queues as they now are.
+func (s *screen) reread(h *History, now Setup) {
+	s.reading = func(ask int) (scheduler.Job, error) { return h.asks[ask].pending(now) }
+}
+
+// screenOnce plans each kind of job alone, against an empty fleet and unspent budgets.
+func screenOnce(h *History, s Setup) *screen {
 	stock := fleet.Stock{
 		Config: atBest(s.Config), Templates: s.Config.Templates,
 		Offers: make([]*fleet.Offer, len(s.Config.Templates)), Barred: map[string]string{},
@@ -83,6 +108,11 @@ func (s *screen) admit(jobs []job) []job {
 // job is what the queue is given. Its run time goes no further.
 func (s *screen) job(j job) queue.Job {
 	q := queue.Job{Job: s.jobs[j.ask], RunTime: j.runTime}
+	if s.reading != nil {
+		if read, err := s.reading(int(j.ask)); err == nil {
+			q.Job = read
+		}
+	}
 	q.ID = j.id
 	return q
 }
