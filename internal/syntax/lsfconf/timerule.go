@@ -36,7 +36,7 @@ func ParseTimeRule(text string) (TimeRule, error) {
 	return TimeRule{Text: text, Holds: holds}, p.err
 }
 
-var errRuleForm = errors.New("write time(8:30-18:00), or several joined by &&, || and !")
+var errRuleForm = errors.New("write time(8:30-18:00), or several with &&, || or ! between them")
 
 type condition = func(time.Time) bool
 

@@ -109,7 +109,7 @@ func (s *screen) admit(jobs []job) []job {
 func (s *screen) job(j job) queue.Job {
 	q := queue.Job{Job: s.jobs[j.ask], RunTime: j.runTime}
 	if s.reading != nil {
-		if read, err := s.reading(int(j.ask)); err == nil {
+		if read, err := s.reading(j.ask); err == nil {
 			q.Job = read
 		}
 	}
