@@ -135,7 +135,7 @@ func (tab *tables) newQueue(c *config.Queue) *queue {
 		}
 	}
 	if r, err := resreq.Parse(c.ResReq); err == nil { // else the configuration has warned
-		q.selection = r.Select
+		q.selection = r.Selection()
 	}
 	return q
 }

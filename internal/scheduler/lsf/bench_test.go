@@ -79,10 +79,10 @@ func BenchmarkMillionJobs(b *testing.B) {
 				for range rounds {
 					runtime.GC()
 					began := cpuTime(b)
-					c, r := newJobSummary(p, time.Now()), bufio.NewReaderSize(form.make(jobs), 64<<10)
+					c, r := newJobSummary(p, nil, nil), bufio.NewReaderSize(form.make(jobs), 64<<10)
 					check(b, skipPreamble(r))
 					check(b, form.read(r, c.add))
-					list := c.demand(limits{pools: map[string]float64{"vcs": few / 2}}, nil)
+					list := c.demand(&facts{shared: []resource{{"vcs", strconv.Itoa(few / 2), []string{"ALL"}}}})
 					mean += (cpuTime(b) - began) / time.Duration(rounds)
 					if list.Len() != jobs || list.At(few/2-1).Blocked != "" || list.At(few/2).Blocked == "" {
 						b.Fatalf("of %d jobs, %d were read, or the wrong ones have licences", jobs, list.Len())

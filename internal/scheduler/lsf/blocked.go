@@ -1,68 +1,49 @@
 package lsf
 
 import (
-	"regexp"
-	"slices"
-	"strings"
+	"fmt"
 
-	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 )
 
-// incurableReason matches the pending reasons that no new host would clear. Any
-// other reason is assumed to be a lack of hosts.
-var incurableReason = regexp.MustCompile(`(?i)` + strings.Join([]string{
-	`dependency condition`,
-	`specified start time`,
-	`suspended by .* while pending`,
-	`running element limit`,
-	`queue is inactivated`,
-	`before queue's run window`,
-	`queue (PROC|TASK)LIMIT`,
-	`(queue|user|groups?) has (reached|not enough)`,
-	`per-user job slots of the queue`,
-	`limit defined on (user|queue|project|cluster|application)`,
-	`jobs submitted by root`,
-}, "|"))
-
-var hostCount = regexp.MustCompile(`: \d+ hosts?$`)
-
-// pendingReason is LSF's reasons, without the number of hosts that each applies to.
-func pendingReason(reasons string) string {
-	var kept []string
-	for reason := range strings.SplitSeq(reasons, ";") {
-		reason = hostCount.ReplaceAllString(strings.TrimSpace(reason), "")
-		if reason != "" {
-			kept = append(kept, reason)
-		}
-	}
-	return scheduler.OneLine(strings.Join(kept, "; "))
-}
-
 // blocked says why a new host would not start such a job, going by LSF's word.
-// hosts has the keys of the cluster's hosts.
-func (p *policy) blocked(r *request, hosts map[string]bool) string {
-	if r.held {
-		return "it is held"
-	}
+func (r *rationing) blocked(k *class) string {
 	// On the receiving side, a forwarded job may show this cluster's name.
-	if q := p.queue(r.queue); r.forwardedTo != "" && r.forwardedTo != p.Cluster && (len(q.ReceiveFrom) == 0 || len(q.SendTo) > 0) {
-		return "it has been forwarded to " + r.forwardedTo
-	}
-	for reason := range strings.SplitSeq(r.reasons, ";") {
-		if incurableReason.MatchString(reason) {
-			return "LSF says: " + hostCount.ReplaceAllString(strings.TrimSpace(reason), "")
-		}
-	}
-	if r.dependent && (r.reasons == "" || strings.Contains(r.reasons, "New job is waiting")) {
+	q := r.queue(k.queue)
+	forwarded := k.forwardedTo != "" && k.forwardedTo != r.Cluster && (len(q.ReceiveFrom) == 0 || len(q.SendTo) > 0)
+	switch {
+	case k.held:
+		return "it is held"
+	case forwarded:
+		return "it has been forwarded to " + k.forwardedTo
+	case k.why.blocking != "":
+		return "LSF says: " + k.why.blocking
+	case k.unreleased():
 		return "LSF has not yet looked at its dependency"
-	}
-	// Any other name is a group's or "others", and may come to hold a new host.
-	asked := strings.FieldsFunc(r.askedHosts, func(r rune) bool { return r == ' ' || r == ':' })
-	if len(asked) > 0 && !slices.ContainsFunc(asked, func(host string) bool {
-		host, _, _ = strings.Cut(strings.TrimSuffix(host, "!"), "+")
-		return !hosts[key(host)]
-	}) {
-		return "it may run only on the hosts that it names"
+	case k.reservation != "":
+		return fmt.Sprintf("it may run only on the hosts of reservation %.100s", k.reservation)
+	case r.queueRows[k.queue].inactive:
+		return "its queue is inactive"
 	}
 	return ""
 }
+
+// unreleased reports whether such a job waits for something other than a host to come first.
+func (k *class) unreleased() bool {
+	return k.held || k.why.unreleased || (k.dependent && (k.why.text == "" || k.why.unconsidered))
+}
+
+// keptOnSite says what keeps a job off every borrowed host, and what to change.
+func (r *rationing) keptOnSite(k *class) string {
+	if k.askedHosts != "" && r.lists.asked(k.askedHosts).newHost == lsfmodel.No {
+		return fmt.Sprintf("it may run only on %.100s, where no borrowed host can be; "+
+			"drop its -m, add \"others\" to that, or name a group with a pattern for borrowed hosts", k.askedHosts)
+	}
+	if q := r.LSF.Queue(k.queue); q != nil && r.lists.ofQueue(k.queue).newHost == lsfmodel.No {
+		return fmt.Sprintf("the HOSTS of queue %s (%s) admit no borrowed host; add \"others\" to them, or a group with a pattern for borrowed hosts",
+			q.Name, placeOf(q.HostsAt))
+	}
+	return ""
+}
+
+func placeOf(p lsfmodel.Place) string { return fmt.Sprintf("%s:%d", p.File, p.Line) }

@@ -57,7 +57,7 @@ func TestCapturesOfAFullVolclava(t *testing.T) {
 		})
 		equal(t, o.Hosts, []scheduler.Host{{
 			Name: "head", Status: "ok", Detail: "closed_Full", Slots: 4, UsedSlots: 4, Jobs: 3, MemMB: new(24102), UsedMemMB: new(512), UsedGPUs: new(0),
-		}})
+		}}, butServes)
 		equal(t, summary(o.Jobs.Unpack()), []string{
 			"4 x1 slots=1/0 mem=256 [(awshost && mem>100) && (type == any)]",
 			"5 x1 slots=4/2 [type == local]",
@@ -91,11 +91,12 @@ func TestCapturesOfLSF(t *testing.T) {
 	} {
 		o := replay(t, false, map[string]string{"bhosts -X": ibm + "bhosts-o.json", "bjobs": file})
 		equal(t, verdicts(o), want)
-		equal(t, o.Hosts, []scheduler.Host{{Name: "ip-10-30-9-105", Status: "ok", Detail: "closed_Full", Slots: 4, UsedSlots: 4, Jobs: 1}})
+		equal(t, o.Hosts, []scheduler.Host{{Name: "ip-10-30-9-105", Status: "ok", Detail: "closed_Full", Slots: 4, UsedSlots: 4, Jobs: 1}}, butServes)
 	}
 
 	o := replay(t, true, map[string]string{"bhosts -w": ibm + "bhosts-rc-w.txt", "lshosts -w": ibm + "lshosts-w.txt"})
-	equal(t, o.Hosts[1], scheduler.Host{Name: "icgen2host-10-241-0-42", Status: "ok", Detail: "ok", Slots: 4, UsedSlots: 2, Jobs: 1, MemMB: new(15872)})
+	equal(t, o.Hosts[1], scheduler.Host{Name: "icgen2host-10-241-0-42", Status: "ok", Detail: "ok", Slots: 4, UsedSlots: 2, Jobs: 1, MemMB: new(15872)}, butServes)
+	equal(t, fmt.Sprint(o.Hosts[1].Serves.Attributes), "[{type String X86_64 0 false} {model String Intel_E5 0 false} {icgen2host Boolean  1 false}]")
 
 	ids, err := readInstanceIDs(reader(capture(t, ibm+"lshosts-s.txt")))
 	check(t, err)
@@ -207,4 +208,12 @@ func TestAListingCutAnywhereFails(t *testing.T) {
 			}
 		}
 	}
+}
+
+func readInstanceIDs(r *bufio.Reader) (map[string]string, error) {
+	rows, err := readResources(r)
+	if err != nil {
+		return nil, err
+	}
+	return instanceIDs(rows)
 }

@@ -17,12 +17,12 @@ import (
 // burst is the built daemon between a fake cluster and a simulated cloud.
 type burst struct {
 	*fake
-	t     *testing.T
+	t     testing.TB
 	cloud *sim.Cloud
 	dir   string
 }
 
-func startBurst(t *testing.T, f *fake) *burst {
+func startBurst(t testing.TB, f *fake) *burst {
 	b := &burst{fake: f, t: t, cloud: sim.NewCloud(sim.Knobs{StartDelay: 300 * time.Millisecond}), dir: readySite(t)}
 	t.Cleanup(b.cloud.Close)
 	server, err := sim.Listen(ec2.New(b.cloud))
@@ -72,7 +72,7 @@ func startBurst(t *testing.T, f *fake) *burst {
 			}
 		})
 	})
-	f.with(func() { f.dispatch, f.machines = true, map[string]fakeHost{} })
+	f.with(func() { f.dispatch, f.machines, f.hostType = true, map[string]fakeHost{}, "X86_64" })
 	return b
 }
 

@@ -13,6 +13,14 @@ import (
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
+// shownTime is submitTime as it is read. The JSON has no seconds, so it is rounded up.
+func (f *fake) shownTime() time.Time {
+	if f.classic {
+		return submitTime
+	}
+	return submitTime.Add(time.Minute)
+}
+
 // shaped is a job, and what it should be read as.
 type shaped struct {
 	job  fakeJob
@@ -24,7 +32,7 @@ func checkShapes(t *testing.T, f *fake, cfg *config.Config, cases []shaped) {
 	var want []scheduler.Job
 	for i, c := range cases {
 		f.submit(&c.job)
-		c.want.ID, c.want.Count, c.want.Queue, c.want.PendingSince = fmt.Sprint(i+1), 1, c.job.queue, submitTime
+		c.want.ID, c.want.Count, c.want.Queue, c.want.PendingSince = fmt.Sprint(i+1), 1, c.job.queue, f.shownTime()
 		c.want.Slots, c.want.User, c.want.Reason = c.job.slots, c.job.user, "Job slot limit reached"
 		want = append(want, c.want)
 	}
@@ -81,9 +89,10 @@ func TestAJobInheritsFromItsApplicationAndQueue(t *testing.T) {
 			{fakeJob{slots: 4, app: "sim"}, scheduler.Job{Select: "awshost", HostMemMB: 700, SlotsPerHost: 4, Same: "zone"}},
 		})
 	})
-	got, err := newPolicy(cfg).requirement(&request{asked: "select[mem>1] rusage[mem=5:VCS=3] span[ptile=3]", application: "sim"})
+	ways, err := newPolicy(cfg).requirement(&request{asked: "select[mem>1] rusage[mem=5:VCS=3] span[ptile=3]", consumer: consumer{application: "sim"}})
 	check(t, err)
-	equal(t, fmt.Sprintln(got.Select, got.Mem.Amount, got.Other, got.PTile, got.OneHost), "(mem>1) && (awshost) 5 [{VCS 3 }] 3 false\n")
+	got := ways[0].Terms[0]
+	equal(t, fmt.Sprintln(got.Select, got.Mem.Amount, got.Other, got.Span.PTile, got.Span.OneHost), "(mem>1) && (awshost) 5 [{VCS 3 }] 3 false\n")
 }
 
 func TestAccounts(t *testing.T) {
@@ -97,7 +106,7 @@ func TestAccounts(t *testing.T) {
 			{fakeJob{app: "sim", queue: "kept", project: "p"}, scheduler.Job{Account: "ofApp"}},
 			{fakeJob{queue: "kept", project: "p"}, scheduler.Job{}},
 			{fakeJob{project: "p"}, scheduler.Job{Account: "p"}},
-			{fakeJob{resreq: "select[rc_account=='x' || !defined(rc_account)]"}, scheduler.Job{Account: "x", Select: "1 || !1"}},
+			{fakeJob{resreq: "select[rc_account=='x' || !defined(rc_account)]"}, scheduler.Job{Account: "x", Select: "1 || !1", OwnSelect: "rc_account=='x' || !defined(rc_account)"}},
 		})
 		cfg.Accounts = config.Accounts{}
 		jobs := observe(t, cfg).Jobs.Unpack()
@@ -148,7 +157,7 @@ func TestJobsThatANewHostWouldNotStart(t *testing.T) {
 			"7 x1 LSF says: One of the user's groups has reached its job slot limit",
 			"8 x1 LSF says: Resource (slot) limit defined on project has been reached",
 			"9 x1",
-			"10 x1 it may run only on the hosts that it names",
+			`10 x1 it may run only on head+2, where no borrowed host can be; drop its -m, add "others" to that, or name a group with a pattern for borrowed hosts`,
 			"11 x1",
 			"12 x1 it has been forwarded to cloud",
 			"13 x1",

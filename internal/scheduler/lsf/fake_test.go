@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -21,7 +22,10 @@ import (
 
 const socketVariable = "FAKE_LSF_SOCKET"
 
-var programs = []string{"badmin", "bhosts", "bjobs", "bkill", "bqueues", "brequeue", "busers", "lsaddhost", "lshosts", "lsid", "lsrmhost"}
+var programs = []string{
+	"badmin", "bhosts", "bjgroup", "bjobs", "bkill", "blimits", "bmgroup", "bqueues", "brequeue", "bugroup", "busers",
+	"lsaddhost", "lshosts", "lsid", "lsinfo", "lsrmhost",
+}
 
 // TestMain lets the test binary stand in for LSF's commands. Run under one of
 // their names, it has the test's fake answer.
@@ -63,8 +67,10 @@ type fake struct {
 	sync.Mutex
 	classic bool
 	socket  string
-	hosts   []*fakeHost
-	jobs    []*fakeJob
+	// hostType is that of a host with none of its own.
+	hostType string
+	hosts    []*fakeHost
+	jobs     []*fakeJob
 	// pools, queues, users and arrays are the rows of bhosts -s, bqueues, busers and bjobs -A.
 	pools, queues, users, arrays string
 	// canned answers the command lines that begin with a key.
@@ -74,11 +80,13 @@ type fake struct {
 	// machines are those that are up, whether or not the cluster lists them.
 	machines map[string]fakeHost
 	calls    [][]string
+	// listed counts the jobs that bjobs has printed.
+	listed int
 }
 
 type fakeHost struct {
-	name, id string
-	slots    int
+	name, id, hostType, flags string
+	slots                     int
 	// status overrides the one that follows from the rest.
 	status  string
 	closed  bool
@@ -90,14 +98,15 @@ type fakeHost struct {
 }
 
 type fakeJob struct {
-	id, index                         int
-	status, user, queue, app, project string
-	slots                             int
-	resreq, gpus, reason, askedHosts  string
-	account, dependency, forwardedTo  string
+	id, index                                                       int
+	status, user, queue, app, project                               string
+	slots                                                           int
+	resreq, gpus, reason, askedHosts                                string
+	account, dependency, forwardedTo                                string
+	from, jobGroup, userGroup, licenceProject, reservation, minutes string
 	// once is a job that is not rerunnable.
 	exclusive, once, interactive bool
-	notBefore                    time.Time
+	submitted, notBefore         time.Time
 	host                         string
 	starts                       int
 }
@@ -109,7 +118,7 @@ func forms(t *testing.T, test func(*testing.T, *fake)) {
 }
 
 // newFake puts a cluster's commands first on PATH.
-func newFake(t *testing.T, classic bool) *fake {
+func newFake(t testing.TB, classic bool) *fake {
 	t.Helper()
 	f := &fake{classic: classic, hosts: []*fakeHost{{name: "head"}}, canned: map[string]reply{}}
 	dir, err := os.MkdirTemp("", "lsf") //nolint:usetesting // a socket's path must be short
@@ -227,6 +236,8 @@ func equal[T any](t *testing.T, got, want T, options ...cmp.Option) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+var butServes = cmpopts.IgnoreFields(scheduler.Host{}, "Serves")
 
 func fails(t *testing.T, err error, words string) {
 	t.Helper()

@@ -41,9 +41,43 @@ func (f *fake) answer(argv []string) reply {
 	case strings.HasPrefix(line, "bhosts -X -o "):
 		return asJSON("bhosts", "HOSTS", argv[3], f.hosts, f.hostFields)
 	case strings.HasPrefix(line, "bjobs -u all -X -o "):
-		return asJSON("bjobs", "JOBS", argv[5], f.unfinished(), (*fakeJob).fields)
+		return f.bjobs(argv[7:], func(jobs []*fakeJob) reply { return asJSON("bjobs", "JOBS", argv[5], jobs, (*fakeJob).fields) })
+	case strings.HasPrefix(line, "bjobs -u all -UF"):
+		return f.bjobs(argv[4:], asText)
 	}
 	return f.listing(line)
+}
+
+// bjobs shows the unfinished jobs, those on the hosts of -m, or those with some IDs.
+func (f *fake) bjobs(only []string, show func([]*fakeJob) reply) reply {
+	jobs := f.unfinished()
+	switch {
+	case len(only) == 0:
+	case only[0] == "-m":
+		hosts := strings.Fields(only[1])
+		if (f.classic && len(hosts) > 1) || slices.ContainsFunc(hosts, func(name string) bool { return f.host(name) == nil }) {
+			return badHost
+		}
+		jobs = slices.DeleteFunc(jobs, func(j *fakeJob) bool { return !slices.Contains(hosts, j.host) })
+	default:
+		jobs = slices.DeleteFunc(slices.Clone(f.jobs), func(j *fakeJob) bool { return !slices.Contains(only, name(strconv.Itoa(j.id), j.index)) })
+		if len(jobs) < len(only) {
+			return refusal("Job <" + only[0] + "> is not found")
+		}
+	}
+	f.listed += len(jobs)
+	return show(jobs)
+}
+
+func asText(jobs []*fakeJob) reply {
+	var records []string
+	for _, j := range jobs {
+		records = append(records, j.long())
+	}
+	if records == nil {
+		return reply{Stderr: "No unfinished job found\n", Exit: 254}
+	}
+	return reply{Stdout: strings.Join(records, separator) + "\n"}
 }
 
 func (f *fake) listing(line string) reply {
@@ -65,7 +99,7 @@ func (f *fake) listing(line string) reply {
 	case "lshosts -w":
 		out.WriteString("HOST_NAME type model cpuf ncpus maxmem maxswp server RESOURCES\n")
 		for _, h := range f.hosts {
-			fmt.Fprintf(&out, "%s linux IntelI5 1.0 %d 15.5G - Dyn ()\n", h.name, h.slots)
+			fmt.Fprintf(&out, "%s %s IntelI5 1.0 %d 15.5G - Dyn (%s)\n", h.name, cmp.Or(h.hostType, f.hostType, "linux"), h.slots, h.flags)
 		}
 	case "lshosts -s":
 		for _, h := range f.hosts {
@@ -77,24 +111,26 @@ func (f *fake) listing(line string) reply {
 	case "bhosts -s":
 		return table("RESOURCE TOTAL RESERVED LOCATION", f.pools, refusal("lsb_sharedresourceinfo: No resource defined"))
 	case "bqueues -w":
-		return table("QUEUE_NAME PRIO STATUS MAX JL/U JL/P JL/H NJOBS PEND RUN SUSP", cmp.Or(f.queues, "normal 30 Open:Active - - - - 0 0 0 0"), reply{})
+		return table("QUEUE_NAME PRIO STATUS MAX JL/U JL/P JL/H NJOBS PEND RUN SUSP", cmp.Or(f.queues, f.normalQueue()), reply{})
 	case "busers -w all":
 		return table("USER/GROUP JL/P MAX NJOBS PEND RUN SSUSP USUSP RSV", cmp.Or(f.users, "default - - - - - - - -"), reply{})
 	case "bjobs -u all -A -w":
 		return table("JOBID ARRAY_SPEC OWNER NJOBS PEND DONE RUN EXIT SSUSP USUSP PSUSP", f.arrays, refusal("Job array is not found"))
-	case "bjobs -u all -UF":
-		var records []string
-		for _, j := range f.unfinished() {
-			records = append(records, j.long())
-		}
-		if records == nil {
-			return reply{Stderr: "No unfinished job found\n", Exit: 254}
-		}
-		out.WriteString(strings.Join(records, separator) + "\n")
 	default:
 		return refusal("the fake does not know " + line)
 	}
 	return reply{Stdout: out.String()}
+}
+
+func (f *fake) normalQueue() string {
+	all, running := 0, 0
+	for _, j := range f.unfinished() {
+		all += j.slots
+		if j.host != "" {
+			running += j.slots
+		}
+	}
+	return fmt.Sprintf("normal 30 Open:Active - - - - %d %d %d 0", all, all-running, running)
 }
 
 var separator = strings.Repeat("-", 78) + "\n"
@@ -243,6 +279,7 @@ func (j *fakeJob) fillIn(id int) {
 		status = "RUN"
 	}
 	j.id, j.status, j.slots = cmp.Or(j.id, id), cmp.Or(j.status, status), cmp.Or(j.slots, 1)
+	j.from, j.submitted = cmp.Or(j.from, "head"), cmp.Or(j.submitted, submitTime)
 	j.user, j.queue, j.project = cmp.Or(j.user, "alice"), cmp.Or(j.queue, "normal"), cmp.Or(j.project, "default")
 }
 
@@ -267,8 +304,10 @@ func (j *fakeJob) fields() map[string]string {
 		"APPLICATION": j.app, "PROJ_NAME": j.project, "RC_ACCOUNT": j.account, "MIN_REQ_PROC": strconv.Itoa(j.slots),
 		"EXCLUSIVE": cmp.Or(when(j.exclusive, "Y"), "N"), "GPU_NUM": j.gpus, "COMBINED_RESREQ": j.resreq, "ASK_HOSTS": j.askedHosts,
 		"DEPENDENCY": j.dependency, "FORWARD_CLUSTER": j.forwardedTo, "PEND_REASON": j.reasons(),
-		"EXEC_HOST":            when(j.host != "", when(j.slots > 1, strconv.Itoa(j.slots)+"*")+j.host),
-		"SUBMIT_TIME":          submitTime.Format("Jan _2 15:04"),
+		"EXEC_HOST":   when(j.host != "", when(j.slots > 1, strconv.Itoa(j.slots)+"*")+j.host),
+		"SUBMIT_TIME": j.submitted.Format("Jan _2 15:04"),
+		"PEND_TIME":   strconv.Itoa(int(time.Since(j.submitted).Seconds())), "FROM_HOST": j.from, "JOB_GROUP": j.jobGroup, "RSVID": j.reservation,
+		"RUNTIMELIMIT": when(j.minutes != "", j.minutes+"/head"), "USER_GROUP": j.userGroup, "LICPROJECT": j.licenceProject,
 		"SPECIFIED_START_TIME": when(!j.notBefore.IsZero(), j.notBefore.Format("Jan _2 15:04")),
 	}
 }
@@ -276,11 +315,12 @@ func (j *fakeJob) fields() map[string]string {
 func (j *fakeJob) long() string {
 	const layout = "Mon Jan _2 15:04:05"
 	labelled := func(label, text string) string { return when(text != "", ", "+label+" <"+text+">") }
-	at := submitTime.Format(layout)
+	at := j.submitted.Format(layout)
 	return "\nJob <" + name(strconv.Itoa(j.id), j.index) + ">" + labelled("User", j.user) + labelled("Project", j.project) +
-		labelled("Application", j.app) + labelled("RC Account", j.account) + labelled("Status", j.status) + labelled("Queue", j.queue) +
+		labelled("Application", j.app) + labelled("User Group", j.userGroup) + labelled("License Project", j.licenceProject) +
+		labelled("Job Group", j.jobGroup) + labelled("RC Account", j.account) + labelled("Status", j.status) + labelled("Queue", j.queue) +
 		when(j.interactive, ", Interactive pseudo-terminal shell mode") +
-		", Command <sleep 9 > out>\n" + at + ": Submitted from host <head>" +
+		", Command <sleep 9 > out>\n" + at + ": Submitted from host <" + j.from + ">" + labelled("Reservation", j.reservation) +
 		labelled("Specified Start Time", when(!j.notBefore.IsZero(), j.notBefore.Format(layout))) + ", CWD <$HOME>" +
 		when(!j.once, ", Re-runnable") + when(j.exclusive, ", Exclusive Execution") + when(j.slots > 1, ", "+strconv.Itoa(j.slots)+" Task(s)") +
 		labelled("Requested Resources", j.resreq) + labelled("Dependency Condition", j.dependency) +
@@ -288,6 +328,7 @@ func (j *fakeJob) long() string {
 		when(j.forwardedTo != "", at+": Job <1> forwarded to cluster <"+j.forwardedTo+"> as Job <7>;\n") +
 		when(j.host != "", at+": Started "+strconv.Itoa(j.slots)+" Task(s) on Host(s)"+strings.Repeat(" <"+j.host+">", j.slots)+", Execution Home </>;\n") +
 		when(j.host == "", " PENDING REASONS:\n "+j.reasons()+"\n") +
+		when(j.minutes != "", "\n CPULIMIT                 RUNLIMIT\n 5.0 min of head          "+j.minutes+" min of head\n") +
 		"\n SCHEDULING PARAMETERS:\n           r15s\n loadSched   -\n loadStop    -\n" +
 		"\n RESOURCE REQUIREMENT DETAILS:\n Combined: " + cmp.Or(j.resreq, "-") + "\n Effective: -\n" +
 		when(j.gpus != "", "\n GPU REQUIREMENT DETAILS:\n Combined: num="+j.gpus+":mode=shared\n Effective: -\n")

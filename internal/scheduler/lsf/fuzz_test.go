@@ -17,7 +17,7 @@ var jobName = regexp.MustCompile(`^0*[1-9]\d*(\[[1-9]\d*\])?$`)
 func checkJobs(t *testing.T, text string, read func(*bufio.Reader, func(*job)) error) {
 	cfg := testConfig()
 	cfg.Reservations, cfg.Accounts = config.Reservations{Unit: "G"}, config.Accounts{ByUser: true}
-	c, pending := newJobSummary(newPolicy(cfg), time.Now()), 0
+	c, pending := newJobSummary(newPolicy(cfg), nil, nil), 0
 	_ = read(reader(text), func(j *job) { // most text is rejected, after some jobs or none
 		if id := name(j.id, j.index); !jobName.MatchString(id) {
 			t.Errorf("%q could be given to bkill", id)
@@ -27,8 +27,9 @@ func checkJobs(t *testing.T, text string, read func(*bufio.Reader, func(*job)) e
 		}
 		c.add(j)
 	})
-	l := limits{pools: map[string]float64{"vcs": 2}, users: map[string]int{"default": 5}, throttles: map[string]int{"1": 2}}
-	jobs := c.demand(l, nil)
+	jobs := c.demand(&facts{
+		shared: []resource{{"vcs", "2", []string{"ALL"}}}, users: map[string]userRow{"default": {5, -1}}, throttles: map[string]int{"1": 2},
+	})
 	for j := range jobs.All() {
 		if j.Count < 1 || j.Slots < 1 || j.SlotsPerHost > j.Slots || min(j.SlotsPerHost, j.MemMB, j.HostMemMB, j.GPUs) < 0 {
 			t.Errorf("a job is read as %+v", j)
@@ -81,10 +82,10 @@ func FuzzTables(f *testing.F) {
 				}
 			}
 		}
-		pools, _ := readPools(reader(text))
-		for name, free := range pools {
-			if !(free >= 0) {
-				t.Errorf("%v of %s are free", free, name)
+		rows, _ := readResources(reader(text))
+		for _, row := range rows {
+			if p := newPool(row.name, row.value); p != nil && !(p.free >= 0) {
+				t.Errorf("%v of %s are free", p.free, row.name)
 			}
 		}
 		machines, _ := readMachines(reader(text))
@@ -94,7 +95,12 @@ func FuzzTables(f *testing.F) {
 			}
 		}
 		// These need only not panic.
-		_, _ = readInstanceIDs(reader(text))
+		_, _ = instanceIDs(rows)
+		_, _ = readGroups(reader(text))
+		_, _ = readCounters(reader(text))
+		_, _ = readDynamic(reader(text))
+		_, _ = readJobGroups(reader(text))
+		_, _ = readQueueHosts(reader(text))
 		_, _ = readQueues(reader(text))
 		_, _ = readUsers(reader(text))
 		_, _ = readThrottles(reader(text))

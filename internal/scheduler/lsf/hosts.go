@@ -25,21 +25,32 @@ type hostRow struct {
 
 var hostColumns = []string{"HOST_NAME", "STATUS", "MAX", "NJOBS", "RSV"}
 
-// hosts lists the batch hosts, with their instance IDs. The IDs are read last,
-// so that a host which joins in between is never seen without its own.
+// hosts lists the batch hosts, with their instance IDs.
 func (c *cluster) hosts(ctx context.Context) ([]scheduler.Host, error) {
-	hosts, err := c.batchHosts(ctx)
-	if err != nil {
-		return nil, err
+	hosts, _, err := c.hostsAndStatics(ctx)
+	return hosts, err
+}
+
+// hostsAndStatics also gives the rows of lshosts -s. They have the IDs, and are read
+// last, so that a host which joins in between is never seen without its own.
+func (c *cluster) hostsAndStatics(ctx context.Context) (hosts []scheduler.Host, statics []resource, err error) {
+	if hosts, err = c.batchHosts(ctx); err != nil {
+		return nil, nil, err
 	}
-	ids, err := c.instanceIDs(ctx)
+	var ids map[string]string
+	err = c.list(ctx, noResources, func(r *bufio.Reader) (err error) {
+		if statics, err = readResources(r); err == nil {
+			ids, err = instanceIDs(statics)
+		}
+		return err
+	}, "lshosts", "-s")
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for i := range hosts {
 		hosts[i].InstanceID = ids[key(hosts[i].Name)]
 	}
-	return hosts, nil
+	return hosts, statics, nil
 }
 
 func (c *cluster) batchHosts(ctx context.Context) (hosts []scheduler.Host, err error) {
@@ -115,7 +126,9 @@ func statusOf(word string) scheduler.Status {
 // machine is a host as LIM knows it, which is sooner than the batch system does.
 type machine struct {
 	hostType, model string
-	memMB           int
+	cpus, memMB     int
+	// flags are its Boolean resources, with spaces between.
+	flags string
 }
 
 func (c *cluster) machines(ctx context.Context) (machines map[string]machine, err error) {
@@ -125,8 +138,9 @@ func (c *cluster) machines(ctx context.Context) (machines map[string]machine, er
 
 func readMachines(r *bufio.Reader) (map[string]machine, error) {
 	machines := map[string]machine{}
-	return machines, readTable(r, []string{"HOST_NAME", "type", "model", "maxmem"}, func(v []string) error {
-		machines[key(v[0])] = machine{hostType: v[1], model: v[2], memMB: megabytes(v[3])}
+	return machines, readTable(r, []string{"HOST_NAME", "type", "model", "maxmem", "ncpus?", "RESOURCES?"}, func(v []string) error {
+		cpus, _ := count(v[4])
+		machines[key(v[0])] = machine{hostType: v[1], model: v[2], cpus: cpus, memMB: megabytes(v[3]), flags: strings.Trim(v[5], "()-")}
 		return nil
 	})
 }

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 )
 
 // job is one unfinished job, or one element of an array, as bjobs shows it.
@@ -16,7 +18,9 @@ type job struct {
 	index  int // 0 outside an array, and -1 if it cannot be read
 	status string
 	request
-	submitted, notBefore string
+	fromHost, submitted, notBefore string
+	// pended is how long it has, and eligible and ineligible are the two parts of that.
+	pended, eligible, ineligible string
 	// rerunnable is shown only in the long form.
 	rerunnable bool
 	// hosts has a name for each slot, or "N*name" for several.
@@ -26,18 +30,22 @@ type job struct {
 // request is what decides whether a job needs a host, and which. Many jobs
 // have the same one.
 type request struct {
-	user, queue, application, project, account string
+	consumer
+	account string
+	origin  origin
 
-	slots, gpus string
-	exclusive   bool
+	slots, gpus, runLimit string
+	exclusive             bool
 	// asked is the job's own requirement, and combined is LSF's merging of it
 	// with the application's and the queue's. Either may be missing.
 	asked, combined string
 	// classic says that the job was read from bjobs's text, which always shows the job's
 	// own requirement.
 	classic bool
-	// askedHosts is bsub -m.
-	askedHosts string
+	// askedHosts is bsub -m, and reservation is bsub -U.
+	askedHosts, reservation string
+	// waited is the longest delay among its alternatives that has passed.
+	waited time.Duration
 
 	held, dependent bool
 	forwardedTo     string
@@ -92,6 +100,7 @@ var (
 	otherFields    = []string{
 		"user", "application", "proj_name", "min_req_proc", "exclusive", "gpu_num", "combined_resreq",
 		"ask_hosts", "dependency", "forward_cluster", "pend_reason", "submit_time", "specified_start_time",
+		"from_host", "runtimelimit", "job_group", "rsvid",
 	}
 	badField = regexp.MustCompile(`<(\w+)> in the format string is not a valid field name`)
 )
@@ -103,12 +112,12 @@ const (
 )
 
 // jobs yields every user's unfinished jobs, the pending ones in the order in which
-// LSF would start them. The same job value is reused for each. Read the hosts first:
-// that finds out whether this LSF prints JSON.
-func (c *cluster) jobs(ctx context.Context, yield func(*job)) error {
+// LSF would start them, or only those that some more arguments select. The same job value
+// is reused for each. Read the hosts first: that finds out whether this LSF prints JSON.
+func (c *cluster) jobs(ctx context.Context, yield func(*job), only ...string) error {
 	for {
 		args, read := c.jobListing()
-		words, err := c.query(ctx, func(r *bufio.Reader) error { return read(r, yield) }, "bjobs", args...)
+		words, err := c.query(ctx, func(r *bufio.Reader) error { return read(r, yield) }, "bjobs", append(args, only...)...)
 		var refused string
 		if m := badField.FindStringSubmatch(words); m != nil && !slices.Contains(requiredFields, strings.ToLower(m[1])) {
 			refused = strings.ToLower(m[1])
@@ -131,6 +140,15 @@ func (c *cluster) jobListing() (args []string, read func(*bufio.Reader, func(*jo
 		fields := slices.Concat(requiredFields, otherFields)
 		if c.cfg.Accounts.ByUser {
 			fields = append(fields, accountField)
+		}
+		if c.policy.longestThreshold > 0 {
+			fields = append(fields, "pend_time", "ependtime", "ipendtime")
+		}
+		if c.cfg.LSF.Params.OneUserGroup {
+			fields = append(fields, "user_group")
+		}
+		if slices.ContainsFunc(c.cfg.LSF.Limits, func(l lsfmodel.Limit) bool { return len(l.LicenceProjects.List) > 0 }) {
+			fields = append(fields, "licproject")
 		}
 		return []string{"-u", "all", "-X", "-o", strings.Join(slices.DeleteFunc(fields, c.lacks), " "), "-json"}, readJobsJSON
 	case !c.lacks(unformatted):

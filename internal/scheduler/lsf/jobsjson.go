@@ -12,26 +12,35 @@ import (
 // jobRecord is a record of bjobs -o -json. Job names and commands are not asked for:
 // they are long, and users can put anything in them.
 type jobRecord struct {
-	ID          string `json:"JOBID"`
-	Index       string `json:"JOBINDEX"`
-	Status      string `json:"STAT"`
-	Queue       string `json:"QUEUE"`
-	Hosts       string `json:"EXEC_HOST"`
-	User        string `json:"USER"`
-	Application string `json:"APPLICATION"`
-	Project     string `json:"PROJ_NAME"`
-	Account     string `json:"RC_ACCOUNT"`
-	Slots       string `json:"MIN_REQ_PROC"`
-	Exclusive   string `json:"EXCLUSIVE"`
-	GPUs        string `json:"GPU_NUM"`
-	Combined    string `json:"COMBINED_RESREQ"`
-	AskedHosts  string `json:"ASK_HOSTS"`
-	Dependency  string `json:"DEPENDENCY"`
-	ForwardedTo string `json:"FORWARD_CLUSTER"`
-	Reasons     string `json:"PEND_REASON"`
-	Submitted   string `json:"SUBMIT_TIME"`
-	NotBefore   string `json:"SPECIFIED_START_TIME"`
-	Error       string `json:"ERROR"`
+	ID             string `json:"JOBID"`
+	Index          string `json:"JOBINDEX"`
+	Status         string `json:"STAT"`
+	Queue          string `json:"QUEUE"`
+	Hosts          string `json:"EXEC_HOST"`
+	User           string `json:"USER"`
+	Application    string `json:"APPLICATION"`
+	Project        string `json:"PROJ_NAME"`
+	Account        string `json:"RC_ACCOUNT"`
+	Slots          string `json:"MIN_REQ_PROC"`
+	Exclusive      string `json:"EXCLUSIVE"`
+	GPUs           string `json:"GPU_NUM"`
+	Combined       string `json:"COMBINED_RESREQ"`
+	AskedHosts     string `json:"ASK_HOSTS"`
+	Dependency     string `json:"DEPENDENCY"`
+	ForwardedTo    string `json:"FORWARD_CLUSTER"`
+	Reasons        string `json:"PEND_REASON"`
+	Submitted      string `json:"SUBMIT_TIME"`
+	NotBefore      string `json:"SPECIFIED_START_TIME"`
+	FromHost       string `json:"FROM_HOST"`
+	RunLimit       string `json:"RUNTIMELIMIT"`
+	JobGroup       string `json:"JOB_GROUP"`
+	Reservation    string `json:"RSVID"`
+	UserGroup      string `json:"USER_GROUP"`
+	LicenceProject string `json:"LICPROJECT"`
+	Pended         string `json:"PEND_TIME"`
+	Eligible       string `json:"EPENDTIME"`
+	Ineligible     string `json:"IPENDTIME"`
+	Error          string `json:"ERROR"`
 }
 
 func readJobsJSON(r *bufio.Reader, yield func(*job)) error {
@@ -39,9 +48,13 @@ func readJobsJSON(r *bufio.Reader, yield func(*job)) error {
 	return readRecords(r, "JOBS", func(record *jobRecord, flaw error) error {
 		j = job{
 			status: record.Status, submitted: record.Submitted, notBefore: value(record.NotBefore),
+			fromHost: record.FromHost, pended: value(record.Pended), eligible: value(record.Eligible), ineligible: value(record.Ineligible),
 			request: request{
-				user: record.User, queue: record.Queue, application: value(record.Application),
-				project: value(record.Project), account: value(record.Account),
+				consumer: consumer{
+					user: record.User, userGroup: value(record.UserGroup), queue: record.Queue, project: value(record.Project),
+					application: value(record.Application), licenceProject: value(record.LicenceProject), jobGroup: value(record.JobGroup),
+				},
+				account: value(record.Account), runLimit: value(record.RunLimit), reservation: value(record.Reservation),
 				slots: value(record.Slots), gpus: value(record.GPUs),
 				exclusive: strings.HasPrefix(strings.ToUpper(record.Exclusive), "Y"),
 				combined:  value(record.Combined), askedHosts: value(record.AskedHosts),

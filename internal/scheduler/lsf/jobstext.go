@@ -22,6 +22,8 @@ type longForm struct {
 	interactive bool
 	// section is the last heading, such as "PENDING REASONS:".
 	section string
+	// runLimitAt is the column of the run limit in the next line, or 0.
+	runLimitAt int
 }
 
 func readJobsText(r *bufio.Reader, yield func(*job)) error {
@@ -61,7 +63,8 @@ func isHeader(line string) bool {
 }
 
 func (f *longForm) line(line string) error {
-	text := strings.TrimSpace(line)
+	text, runLimitAt := strings.TrimSpace(line), f.runLimitAt
+	f.runLimitAt = 0
 	switch {
 	case isHeader(line):
 		if err := f.finish(); err != nil {
@@ -78,6 +81,10 @@ func (f *longForm) line(line string) error {
 		f.section = text
 		f.detailed = f.detailed || text == requirementHeading
 		f.whole = f.whole && text != requirementHeading
+	case runLimitAt > 0:
+		f.job.runLimit, _, _ = strings.Cut(strings.TrimSpace(line[min(runLimitAt, len(line)):]), " ")
+	case f.section == "" && strings.Contains(line, " RUNLIMIT"):
+		f.runLimitAt = strings.Index(line, "RUNLIMIT")
 	default:
 		f.detail(text)
 	}
@@ -129,7 +136,8 @@ func (f *longForm) header(line string) error {
 		j.status, j.flaw = "PEND", "bjobs shows no status and queue for it"
 	}
 	j.user, j.project, j.application = lastField(before, ", User "), lastField(before, ", Project "), lastField(before, ", Application ")
-	j.account = field(line, ", RC Account ")
+	j.userGroup, j.licenceProject = lastField(before, ", User Group "), lastField(before, ", License Project ")
+	j.account, j.jobGroup = field(line, ", RC Account "), lastField(before, ", Job Group ")
 	return nil
 }
 
@@ -141,7 +149,11 @@ func field(line, label string) string {
 }
 
 func lastField(line, label string) string {
-	return field(line[max(strings.LastIndex(line, label+"<"), 0):], label)
+	at := strings.LastIndex(line, label+"<")
+	if at < 0 {
+		return ""
+	}
+	return field(line[at:], label)
 }
 
 // listField reads "label<a>, <b>" or "label <a> <b>" from the start of its text.
@@ -179,6 +191,7 @@ func (f *longForm) event(line string) {
 }
 
 func (j *job) submission(line string) {
+	j.fromHost, j.reservation = field(line, "Submitted from host "), field(line, ", Reservation ")
 	j.notBefore = field(line, ", Specified Start Time ")
 	j.exclusive = strings.Contains(line, ", Exclusive Execution")
 	j.dependent = strings.Contains(line, ", Dependency Condition <")

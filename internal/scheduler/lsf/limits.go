@@ -1,113 +1,186 @@
 package lsf
 
 import (
-	"bufio"
-	"context"
-	"regexp"
-	"strings"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
+	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
-// limits stop jobs from starting however many hosts there are. We read them
-// ourselves, because LSF gives one as a pending reason only once it has been
-// reached, and by then too many hosts have been bought.
-type limits struct {
-	// pools is what is free of each shared resource, by its name in lower case.
-	pools  map[string]float64
-	queues map[string]queueRow
-	// users has each user's MAX_JOBS in slots, or -1; "default" stands for the rest.
-	users map[string]int
-	// throttles are the arrays' limits on running elements, by job ID.
-	throttles map[string]int
+// We count against limits ourselves, because LSF gives one as a pending reason only
+// once it has been reached, and by then too many hosts have been bought.
+
+// bounds are the limits on one consumer.
+type bounds struct {
+	budgets []*budget
+	// perHost are the rules that each host has to itself.
+	perHost []rule
 }
 
-// queueRow is a line of bqueues, in slots. A limit that is not set is -1.
-type queueRow struct {
-	inactive             bool
-	limit, perUser, jobs int
+// budget is what is left under a rule that jobs share.
+type budget struct {
+	rule
+	ration.Limit
 }
 
-// limits reads the limits, if any pending job could borrow. Pools are read after the
-// jobs, so that a licence taken by a job that starts in between is not counted as
-// free.
-func (c *cluster) limits(ctx context.Context, jobs *jobSummary) (l limits, err error) {
-	if !jobs.wanted {
-		return l, nil
+type budgetKey struct{ whose, source, resource string }
+
+func (r *rationing) boundsOf(who consumer) *bounds {
+	b := r.bounds[who]
+	if b != nil {
+		return b
 	}
-	if err = c.list(ctx, noResources, into(&l.pools, readPools), "bhosts", "-s"); err != nil {
-		return l, err
-	}
-	if l.queues, err = c.queues(ctx); err != nil {
-		return l, err
-	}
-	err = c.list(ctx, nil, into(&l.users, readUsers), "busers", "-w", "all")
-	if err != nil || !jobs.arrays {
-		return l, err
-	}
-	err = c.list(ctx, noJobs, into(&l.throttles, readThrottles), "bjobs", "-u", "all", "-A", "-w")
-	return l, err
-}
-
-func (c *cluster) queues(ctx context.Context) (queues map[string]queueRow, err error) {
-	err = c.list(ctx, nil, into(&queues, readQueues), "bqueues", "-w")
-	return queues, err
-}
-
-func readQueues(r *bufio.Reader) (map[string]queueRow, error) {
-	queues := map[string]queueRow{}
-	return queues, readTable(r, []string{"QUEUE_NAME", "STATUS", "MAX", "JL/U", "NJOBS"}, func(v []string) error {
-		queues[v[0]] = queueRow{inactive: strings.Contains(v[1], "Inact"), limit: limit(v[2]), perUser: limit(v[3]), jobs: limit(v[4])}
-		return nil
-	})
-}
-
-func readUsers(r *bufio.Reader) (map[string]int, error) {
-	users := map[string]int{}
-	return users, readTable(r, []string{"USER/GROUP", "MAX"}, func(v []string) error {
-		users[v[0]] = limit(v[1])
-		return nil
-	})
-}
-
-func limit(text string) int {
-	if n, ok := count(text); ok {
-		return n
-	}
-	return -1
-}
-
-// throttle matches a line of bjobs -A such as "17  sim[1-100]%10  alice ...".
-// The name may hold spaces, and the owner may follow it with none between.
-var throttle = regexp.MustCompile(`^(\d+)\s.*\]%(\d+)`)
-
-func readThrottles(r *bufio.Reader) (map[string]int, error) {
-	throttles, headed := map[string]int{}, false
-	return throttles, eachLine(r, func(line string) error {
-		headed = headed || strings.Contains(line, "ARRAY_SPEC")
-		if !headed {
-			return unexpectedError{line}
+	b = new(bounds)
+	r.bounds[who] = b
+	for _, rule := range r.rulesOf(who) {
+		if rule.scope != inAll {
+			b.perHost = append(b.perHost, rule)
+			continue
 		}
-		if m := throttle.FindStringSubmatch(line); m != nil {
-			throttles[m[1]] = limit(m[2])
-		}
-		return nil
-	})
-}
-
-// slotLimit is the most slots that a consumer may hold, or -1.
-func (l *limits) slotLimit(who consumer) int {
-	q, listed := l.queues[who.queue]
-	switch {
-	case who.queue == "":
-		for _, name := range []string{who.user, "default"} {
-			if n, ok := l.users[name]; ok {
-				return n
+		name := budgetKey{rule.whose, rule.source, rule.resource}
+		if r.budgets[name] == nil {
+			r.budgets[name] = &budget{rule, ration.Limit{Left: rule.most, Reason: rule.exceeded()}}
+			if rule.used != nil {
+				r.budgets[name].Left -= *rule.used
 			}
 		}
-		return -1
-	case !listed:
-		return -1
-	case who.user == "":
-		return q.limit
+		if !slices.Contains(b.budgets, r.budgets[name]) {
+			b.budgets = append(b.budgets, r.budgets[name])
+		}
 	}
-	return q.perUser
+	return b
+}
+
+func (rule *rule) exceeded() string {
+	unit := rule.resource
+	switch {
+	case rule.scope == shareOfHost:
+		unit = "percent of the " + unit
+	case slices.Contains([]string{"mem", "swp", "tmp"}, unit):
+		unit = "MB of " + unit
+	}
+	text := fmt.Sprintf("it would take %s over the limit of %s %s", rule.whose, number(rule.most), unit)
+	text += [...]string{onEachHost: " on a host", onEachProcessor: " for each processor", shareOfHost: " of a host"}[rule.scope]
+	if rule.source != "" {
+		text += " (" + rule.source + ")"
+	}
+	return text
+}
+
+// countStarted takes what the jobs that have started hold from each budget.
+func (r *rationing) countStarted() {
+	for _, k := range r.started {
+		for _, b := range r.boundsOf(k.consumer).budgets {
+			if b.used == nil {
+				b.Left -= r.inUse(k, b.resource, b.hosts)
+			}
+		}
+	}
+}
+
+// inUse is how much of a resource a class's jobs have on some hosts, or with nil on all.
+func (r *rationing) inUse(k *class, resource string, hosts *reach) float64 {
+	sum := k.total
+	if hosts != nil {
+		sum = tally{}
+		for host, t := range k.byHost {
+			if i, listed := r.lists.place(host); listed && hosts.listed.Has(i) {
+				sum.jobs, sum.slots = sum.jobs+t.jobs, sum.slots+t.slots
+			}
+		}
+	}
+	switch {
+	case resource == slotsResource:
+		return float64(sum.slots)
+	case resource == jobsResource:
+		return float64(sum.jobs)
+	case len(k.ways) == 0:
+		return 0
+	}
+	return float64(sum.jobs) * k.ways[0].Amount(resource)
+}
+
+// takes is how much of a resource one job needs.
+func takes(w *sizing.Way, resource string) float64 {
+	switch resource {
+	case slotsResource:
+		return float64(w.Tasks)
+	case jobsResource:
+		return 1
+	}
+	return w.Amount(resource)
+}
+
+// hostLimit is the most slots of a template's host that such jobs may fill, and
+// what sets that. The reason is empty where they may fill it.
+func (r *rationing) hostLimit(w *sizing.Way, b *bounds, t *templates.Template) (slots int, why string) {
+	slots = t.Shape.Slots
+	part := w.Parts[0]
+	// One job has this share of itself on a host, which is a slot where it may spread.
+	together := max(part.SlotsPerHost, 1)
+	for _, rule := range slices.Concat(r.hostRules(t), b.perHost) {
+		most := rule.most
+		switch {
+		case rule.scope == onEachProcessor:
+			most = math.Ceil(most * float64(t.Shape.Slots))
+		case rule.scope == shareOfHost && rule.resource == "mem" && t.Shape.MemMB > 0:
+			most *= float64(t.Shape.MemMB) / 100
+		case rule.scope == shareOfHost:
+			continue
+		}
+		var allowed float64
+		switch each := takes(w, rule.resource); {
+		case each == 0:
+			continue
+		case rule.resource == slotsResource:
+			allowed = math.Floor(most) * float64(w.Width)
+		case rule.resource == jobsResource:
+			allowed = most * float64(max(part.SlotsPerHost, min(part.Slots, t.Shape.Slots)))
+		default:
+			allowed = math.Floor(most*float64(part.Slots)/each/float64(together)+1e-9) * float64(together)
+		}
+		if allowed < float64(slots) {
+			slots, why = int(allowed), rule.exceeded()
+		}
+	}
+	return slots, why
+}
+
+// hostRules are those that lsb.hosts has for a template's hosts.
+func (r *rationing) hostRules(t *templates.Template) []rule {
+	list, known := r.byTemplate[t]
+	if known {
+		return list
+	}
+	model, _ := t.Attribute("model")
+	hostType, _ := t.Attribute("type")
+	written := r.LSF.HostRule("", model.Text, hostType.Text)
+	if i := slices.IndexFunc(r.LSF.HostRules, r.namesNewHosts); i >= 0 {
+		written = &r.LSF.HostRules[i]
+	}
+	if written != nil {
+		list.add(rule{whose: "its host", source: "MXJ, " + placeOf(written.Place)}, slotsResource, onEachHost, amount(-1, written.Slots))
+		list.add(rule{whose: "its user", source: "JL/U, " + placeOf(written.Place)}, slotsResource, onEachHost, amount(-1, written.SlotsPerUser))
+	}
+	r.byTemplate[t] = list
+	return list
+}
+
+func (r *rationing) namesNewHosts(h lsfmodel.HostRule) bool {
+	return (isPattern(h.Name) || r.lists.group(h.Name) != nil) && r.lists.of(lsfmodel.List{{Name: h.Name}}, lsfmodel.No).newHost != lsfmodel.No
+}
+
+// arrayLimit is nil for a job with no throttle.
+func (r *rationing) arrayLimit(id string) *ration.Limit {
+	most := r.throttles[id]
+	if most <= 0 {
+		return nil
+	}
+	return r.byArray.Get(id, func() ration.Limit {
+		return ration.Limit{Left: float64(most - r.elements[id]), Reason: fmt.Sprintf("its array may run only %d elements at once", most)}
+	})
 }

@@ -6,7 +6,10 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
@@ -15,9 +18,10 @@ import (
 )
 
 // New returns the cluster that the LSF commands on PATH talk to. It is also a
-// [scheduler.Prover].
+// [scheduler.Prover] and a [scheduler.Prober].
 func New(cfg *config.Config) scheduler.Scheduler {
 	c := &cluster{cfg: cfg, policy: newPolicy(cfg), leavingJobs: leavingJobs{jobs: map[string]*leavingJob{}}, pause: time.Second}
+	c.sightings.Store(new(sightings))
 	// Without LSB_NTRIES a command waits for ever for a daemon that is down.
 	c.env = []string{"LC_ALL=C", "LSB_NTRIES=1"}
 	if _, err := os.Stat(filepath.Join(cfg.Dir, "lsf.conf")); err == nil && os.Getenv("LSF_ENVDIR") == "" {
@@ -32,7 +36,9 @@ type cluster struct {
 	env    []string
 	// refused holds the options and fields that the commands have turned down,
 	// and that are not tried again.
-	refused sync.Map
+	refused   sync.Map
+	unrefined failedRefinements
+	sightings atomic.Pointer[sightings]
 	// closedFor holds the instance for which each host name was last closed.
 	closedFor   sync.Map
 	leavingJobs leavingJobs
@@ -46,12 +52,23 @@ type policy struct {
 	queues       map[string]*config.Queue
 	applications map[string]*config.Application
 	index        *resreq.Index
+	// borrowedFlags are the names in any RC_HOSTS, in lower case.
+	borrowedFlags    map[string]bool
+	longestThreshold time.Duration
 }
 
 func newPolicy(cfg *config.Config) *policy {
 	p := &policy{
 		Config: cfg, index: resreq.NewIndex(cfg.Templates),
-		queues: map[string]*config.Queue{}, applications: map[string]*config.Application{},
+		queues: map[string]*config.Queue{}, applications: map[string]*config.Application{}, borrowedFlags: map[string]bool{},
+	}
+	for _, q := range append(slices.Clip(cfg.Queues), p.queue("")) {
+		for _, flag := range q.Hosts {
+			p.borrowedFlags[key(flag)] = true
+		}
+		for _, t := range q.Thresholds {
+			p.longestThreshold = max(p.longestThreshold, t.Wait)
+		}
 	}
 	for i := range cfg.Queues {
 		p.queues[cfg.Queues[i].Name] = &cfg.Queues[i]
@@ -79,36 +96,44 @@ func (p *policy) application(name string) config.Application {
 	return config.Application{}
 }
 
-// Observe runs eight commands at most, and one for each thousand closed hosts. Running
-// jobs are read too, since they say what is left of each host and of each limit.
-func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
-	hosts, err := c.hosts(ctx)
-	if err != nil {
+// Observe runs four commands, one for each thousand closed hosts, and those that refine
+// demand. Running jobs are read too, since they say what is left of each host and of each limit.
+func (c *cluster) Observe(ctx context.Context) (o *scheduler.Observation, err error) {
+	f := new(facts)
+	if f.hosts, f.statics, err = c.hostsAndStatics(ctx); err != nil {
 		return nil, err
 	}
-	c.explainClosures(ctx, hosts)
-	machines, err := c.machines(ctx)
-	if err != nil {
+	c.explainClosures(ctx, f.hosts)
+	if f.machines, err = c.machines(ctx); err != nil {
 		return nil, err
 	}
-	jobs := newJobSummary(c.policy, time.Now())
+	jobs := newJobSummary(c.policy, f.machines, *c.sightings.Load())
 	if err := c.jobs(ctx, jobs.add); err != nil {
 		return nil, err
 	}
-	limits, err := c.limits(ctx, jobs)
-	if err != nil {
-		return nil, err
+	c.sightings.Store(new(jobs.clock.latest))
+	for i := range f.hosts {
+		jobs.addLoad(&f.hosts[i])
+		c.addMachine(&f.hosts[i], f.machines)
 	}
-	for i := range hosts {
-		h := &hosts[i]
-		jobs.addLoad(h)
-		switch m, known := machines[key(h.Name)]; {
-		case m.memMB > 0:
-			h.MemMB = &m.memMB
-		case known && h.Status == scheduler.OK && !h.Busy():
-			// A host that has just been added is "ok" before it has ever answered.
-			h.Status = scheduler.Unavailable
-		}
+	c.refineFacts(ctx, f, jobs)
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
 	}
-	return &scheduler.Observation{Hosts: hosts, Jobs: jobs.demand(limits, hosts), Resolved: true}, nil
+	return &scheduler.Observation{Jobs: jobs.demand(f), Hosts: f.hosts, Resolved: true, Notices: c.unrefined.notices()}, nil
+}
+
+// addMachine adds what lshosts said of a host.
+func (c *cluster) addMachine(h *scheduler.Host, machines map[string]machine) {
+	m, known := machines[key(h.Name)]
+	switch {
+	case m.memMB > 0:
+		h.MemMB = new(m.memMB)
+	case known && h.Status == scheduler.OK && !h.Busy():
+		// A host that has just been added is "ok" before it has ever answered.
+		h.Status = scheduler.Unavailable
+	}
+	if h.Slots == 0 && strings.EqualFold(h.Detail, "ok") && !c.policy.looksBorrowed(h, m) {
+		h.Slots = m.cpus // it has no MXJ
+	}
 }

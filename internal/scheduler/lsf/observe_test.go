@@ -35,7 +35,7 @@ func TestHosts(t *testing.T) {
 		f.submit(
 			&fakeJob{host: "Full", slots: 3, resreq: "rusage[mem=100/task:ngpus_physical=2]"},
 			&fakeJob{host: "Full", status: "SSUSP", resreq: "rusage[mem=50]"},
-			&fakeJob{host: "alone", exclusive: true, resreq: "2*{mem>1} + {mem>2}"},
+			&fakeJob{host: "alone", exclusive: true, resreq: "2*{mem>1} + 1*{mem>2}"},
 		)
 		mem := new(15872)
 		o := observe(t, testConfig())
@@ -43,7 +43,7 @@ func TestHosts(t *testing.T) {
 			{Name: "Full", InstanceID: "i-1", Status: "ok", Detail: "closed_Full", Slots: 4, UsedSlots: 4, Jobs: 2, MemMB: mem, UsedMemMB: new(350), UsedGPUs: new(2)},
 			{Name: "alone", InstanceID: "i-2", Status: "ok", Detail: "closed_Excl", Slots: 4, UsedSlots: 1, Jobs: 1, Exclusive: true, MemMB: mem},
 			{Name: "shut", Status: "closed", Detail: "closed_Adm", Reason: "closed_Adm", Slots: 4, MemMB: mem, UsedMemMB: new(0), UsedGPUs: new(0)},
-		})
+		}, butServes)
 		equal(t, o.Jobs.Len(), 0)
 	})
 }
@@ -86,7 +86,7 @@ func TestAnObservationTakesAFixedNumberOfCommands(t *testing.T) {
 	})
 }
 
-func TestAnyFaultyCommandFailsTheObservation(t *testing.T) {
+func TestAFaultyCommandFailsTheObservationUnlessItOnlyRefinesDemand(t *testing.T) {
 	const down = "LSF is down. Please wait ...\nbatch system daemon not responding ... still trying\n"
 	forms(t, func(t *testing.T, f *fake) {
 		f.with(func() { f.pools, f.arrays = "vcs 1 0.0 ALL", "1 a[1-2] alice 2 2 0 0 0 0 0 0" })
@@ -97,7 +97,7 @@ func TestAnyFaultyCommandFailsTheObservation(t *testing.T) {
 		check(t, err)
 		var commands [][]string
 		f.with(func() { commands = slices.Clone(f.calls[len(f.calls)-8:]) })
-		for _, argv := range commands {
+		for i, argv := range commands {
 			var whole string
 			f.with(func() { whole = f.answer(argv).Stdout })
 			for fault, r := range map[string]reply{
@@ -110,12 +110,36 @@ func TestAnyFaultyCommandFailsTheObservation(t *testing.T) {
 			} {
 				line := strings.Join(argv, " ")
 				f.with(func() { f.canned = map[string]reply{line: r} })
-				if _, err := c.Observe(t.Context()); err == nil || !strings.HasPrefix(err.Error(), argv[0]) {
+				o, err := c.Observe(t.Context())
+				if i < 4 && (err == nil || !strings.HasPrefix(err.Error(), argv[0])) {
 					t.Errorf("when %s %s, the error is %v", line, fault, err)
+				} else if i >= 4 && (err != nil || len(o.Notices) != 1 || !strings.Contains(o.Notices[0].Message, argv[0]) || o.Jobs.At(0).Blocked != "") {
+					t.Errorf("when %s %s, the observation is %+v, %v", line, fault, o, err)
 				}
 			}
 		}
 	})
+}
+
+func TestARefiningCommandThatHangsCostsOneWarning(t *testing.T) {
+	f := newFake(t, false)
+	f.submit(&fakeJob{})
+	f.can("busers", reply{Hang: true})
+	c := open(testConfig())
+	var notices [2][]scheduler.Notice
+	var commands [2]int
+	for i := range notices {
+		ctx, cancel := context.WithTimeout(t.Context(), 8*time.Second)
+		commands[i] = f.counted(func() {
+			o, err := c.Observe(ctx)
+			check(t, err)
+			notices[i] = o.Notices
+		})
+		cancel()
+	}
+	equal(t, len(notices[0]), 1)
+	equal(t, notices[1], notices[0])
+	equal(t, commands, [2]int{7, 6})
 }
 
 func TestACommandThatHangsIsKilled(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-func write(t *testing.T, dir string, files map[string]string) {
+func write(t testing.TB, dir string, files map[string]string) {
 	t.Helper()
 	for name, text := range files {
 		check(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
@@ -19,7 +19,7 @@ func write(t *testing.T, dir string, files map[string]string) {
 }
 
 // readySite has the files of a cluster that we administer, and that takes dynamic hosts.
-func readySite(t *testing.T) string {
+func readySite(t testing.TB) string {
 	me, err := user.Current()
 	check(t, err)
 	dir := t.TempDir()

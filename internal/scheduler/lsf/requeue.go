@@ -7,6 +7,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -113,7 +114,7 @@ func (j jobOnHost) lost() bool {
 // jobsOn lists the hosts' jobs, and drops from leaving those that are now elsewhere.
 func (a *action) jobsOn(ctx context.Context, hosts map[string]listedHost, leaving map[string]*leavingJob) (map[string]jobOnHost, error) {
 	found := map[string]jobOnHost{}
-	return found, a.jobs(ctx, func(j *job) {
+	see := func(j *job) {
 		if j.finished() || (j.pending() && len(leaving) == 0) {
 			return
 		}
@@ -128,7 +129,34 @@ func (a *action) jobsOn(ctx context.Context, hosts map[string]listedHost, leavin
 		if _, stays := found[id]; !stays {
 			delete(leaving, id)
 		}
-	})
+	}
+	err := a.jobsOfHosts(ctx, namesOf(slices.Collect(maps.Values(hosts))), see)
+	gone := slices.DeleteFunc(slices.Sorted(maps.Keys(leaving)), func(id string) bool { return found[id].status != "" })
+	for chunk := range slices.Chunk(gone, perCommand) {
+		if err == nil {
+			err = a.jobs(ctx, see, chunk...)
+		}
+	}
+	if err != nil { // one host or job that LSF has forgotten fails the command
+		clear(found)
+		err = a.jobs(ctx, see)
+	}
+	return found, err
+}
+
+// jobsOfHosts yields a job once for each command that lists it. volclava takes only one host in each.
+func (a *action) jobsOfHosts(ctx context.Context, names []string, yield func(*job)) error {
+	most := perCommand
+	if a.lacks(jsonOutput) {
+		most = 1
+	}
+	slices.Sort(names)
+	for chunk := range slices.Chunk(names, most) {
+		if err := a.jobs(ctx, yield, "-m", strings.Join(chunk, " ")); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // trackJobs adds to leaving the jobs that must leave the hosts, and drops those that

@@ -5,91 +5,81 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
-	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // requirement is all that a job asks for, at every level, with sizes in MB.
-func (p *policy) requirement(r *request) (resreq.Requirement, error) {
+func (p *policy) requirement(r *request) (all resreq.Ways, err error) {
 	// LSF shows the combined form in the cluster's unit, and volclava in MB. So
 	// where the units differ, what the job itself asked for is preferred.
 	if r.combined != "" && (p.Reservations.Unit == "" || !r.classic) {
 		return sizing.Parse(p.Config, r.combined)
 	}
-	var all resreq.Requirement
+	all = resreq.Ways{{Terms: make([]resreq.Term, 1)}}
 	for _, text := range []string{r.asked, p.application(r.application).ResReq, p.queue(r.queue).ResReq} {
 		level, err := sizing.Parse(p.Config, text)
 		if err != nil {
-			return all, err
+			return nil, err
 		}
-		inherit(&all, level)
+		all = resreq.Merge(all, level)
+	}
+	if r.origin.hostType != "" && r.askedHosts == "" {
+		eachTerm(all, func(t *resreq.Term) { t.Select = withDefaultType(t.Select) })
 	}
 	return all, nil
 }
 
-// inherit adds a lower level's requirement. Selections add up; of the rest,
-// the higher level wins.
-func inherit(r *resreq.Requirement, lower resreq.Requirement) {
-	r.Select = resreq.And(r.Select, lower.Select)
-	r.Mem, r.Tmp, r.GPUs = cmp.Or(r.Mem, lower.Mem), cmp.Or(r.Tmp, lower.Tmp), cmp.Or(r.GPUs, lower.GPUs)
-	for _, u := range lower.Other {
-		if !slices.ContainsFunc(r.Other, func(own resreq.Usage) bool { return strings.EqualFold(own.Name, u.Name) }) {
-			r.Other = append(r.Other, u)
+func eachTerm(ways resreq.Ways, change func(*resreq.Term)) {
+	for _, w := range ways {
+		for i := range w.Terms {
+			change(&w.Terms[i])
 		}
 	}
-	if !r.OneHost && r.PTile == 0 {
-		r.OneHost, r.PTile = lower.OneHost, lower.PTile
-	}
-	r.Same = strings.Trim(r.Same+":"+lower.Same, ":")
 }
 
-// size works out what a job takes of its hosts. The rest of its rusage[] is
-// returned as others, and may come from the cluster's pools.
-func (p *policy) size(r *request) (j scheduler.Job, others []resreq.Usage, err error) {
+// size works out what a job takes, in each way that it can run.
+func (p *policy) size(r *request) ([]sizing.Way, error) {
 	if r.flaw != "" {
-		return j, nil, errors.New(r.flaw)
+		return nil, errors.New(r.flaw)
 	}
 	slots, ok := count(cmp.Or(r.slots, "1"))
 	if !ok {
-		return j, nil, fmt.Errorf("%.40q is not a number of slots", r.slots)
+		return nil, fmt.Errorf("%.40q is not a number of slots", r.slots)
 	}
 	need, err := p.requirement(r)
 	if err != nil {
-		return j, nil, err
+		return nil, err
 	}
+	var gpus resreq.Usage
 	if r.gpus != "" {
 		option, err := resreq.Parse("rusage[ngpus_physical=" + r.gpus + "]")
 		if err != nil {
-			return j, nil, fmt.Errorf("%.40q is not a number of GPUs", r.gpus)
+			return nil, fmt.Errorf("%.40q is not a number of GPUs", r.gpus)
 		}
-		need.GPUs = resreq.Usage{Amount: cmp.Or(option.GPUs.Amount, need.GPUs.Amount), Per: cmp.Or(option.GPUs.Per, need.GPUs.Per)}
+		gpus = option[0].Terms[0].GPUs
 	}
-	j, others = sizing.Job(p.Config, need, slots)
-	j.Exclusive = r.exclusive
-	return j, others, nil
+	eachTerm(need, func(t *resreq.Term) {
+		t.Select = r.origin.localise(t.Select)
+		t.GPUs = resreq.Usage{Amount: cmp.Or(gpus.Amount, t.GPUs.Amount), Per: cmp.Or(gpus.Per, t.GPUs.Per)}
+	})
+	return sizing.Ways(p.Config, need, slots), nil
 }
-
-func number(x float64) string { return strconv.FormatFloat(x, 'f', -1, 64) }
-
-var (
-	accountTerm = regexp.MustCompile(`(?i)\brc_account\s*(==|!=|=)\s*(?:'([^']*)'|"([^"]*)"|([\w.-]+))`)
-	nameTerm    = regexp.MustCompile(`'[^']*'|"[^"]*"|(?i:defined)\s*\(\s*\w+\s*\)|[\w.]+`)
-)
 
 // account is the one whose hosts a job gets, or "" for its queue's.
 func (p *policy) account(r *request, selection string) string {
 	var own, project string
 	if p.Accounts.ByUser {
 		own = r.account
-		if m := accountTerm.FindStringSubmatch(selection); own == "" && m != nil && m[1] != "!=" {
-			own = m[2] + m[3] + m[4]
+		for _, c := range resreq.Conditions(selection) {
+			if c.Word != "" && c.Names[0] == accountField && !c.Unequal {
+				own = cmp.Or(own, c.Word)
+			}
 		}
 	}
 	if p.Accounts.PerProject && cmp.Or(p.queue(r.queue).Account, config.DefaultAccount) == config.DefaultAccount {
@@ -98,48 +88,29 @@ func (p *policy) account(r *request, selection string) string {
 	return cmp.Or(own, p.application(r.application).Account, project)
 }
 
-// substitute replaces the terms of a selection that no template can answer, which
-// are rc_account and the cluster's pools, with their values.
-func (p *policy) substitute(selection, account string, pools map[string]float64) string {
-	selection = accountTerm.ReplaceAllStringFunc(selection, func(term string) string {
-		if m := accountTerm.FindStringSubmatch(term); (m[2]+m[3]+m[4] == account) == (m[1] == "!=") {
-			return "0"
-		}
-		return "1"
-	})
-	return nameTerm.ReplaceAllStringFunc(selection, func(term string) string {
-		name, asked := strings.ToLower(term), false
-		if _, inner, call := strings.Cut(name, "("); call && strings.HasPrefix(name, "defined") {
-			name, asked = strings.Trim(inner, ") \t"), true
-		}
-		free, pooled := pools[name]
-		pooled = pooled && !p.HasAttribute(name)
-		switch {
-		case asked && (pooled || name == accountField):
-			return "1"
-		case pooled:
-			return number(free)
-		}
-		return term
-	})
+var (
+	clockTime = regexp.MustCompile(`^(\d{1,6}):(\d\d):(\d\d)\b`)
+	decimal   = regexp.MustCompile(`^\d{1,9}(\.\d+)?`)
+)
+
+// readDuration reads "00:10:00", "600 second(s)", or a number in the usual unit, as in "10.0/hostA".
+func readDuration(text string, usual time.Duration) (d time.Duration, ok bool) {
+	if m := clockTime.FindStringSubmatch(text); m != nil {
+		d, err := time.ParseDuration(m[1] + "h" + m[2] + "m" + m[3] + "s")
+		return d, err == nil
+	}
+	x, err := strconv.ParseFloat(decimal.FindString(text), 64)
+	if strings.Contains(text, " second") {
+		usual = time.Second
+	}
+	return time.Duration(min(x*float64(usual), 1<<62)), err == nil
 }
 
-// servable reports whether some template could run a job of a queue that borrows.
-func (p *policy) servable(j *scheduler.Job) bool {
-	eligible, other := p.index.NewSet(), p.index.NewSet()
-	if p.index.Select(j.Select, eligible) != nil {
-		return false
+// timeLimit is the job's run limit in seconds, else its queue's.
+func (p *policy) timeLimit(r *request) int {
+	d, _ := readDuration(r.runLimit, time.Minute)
+	if q := p.LSF.Queue(r.queue); q != nil {
+		d = cmp.Or(d, q.DefaultRunLimit)
 	}
-	if flags := p.queue(j.Queue).Hosts; !slices.Contains(flags, "all") {
-		p.index.Having(flags, other)
-		eligible.And(other)
-	}
-	slots := max(j.SlotsPerHost, 1)
-	p.index.Fitting(templates.Shape{Slots: slots, MemMB: slots*j.MemMB + j.HostMemMB, GPUs: j.GPUs}, other)
-	for i := range eligible.All() {
-		if t := p.Templates[i]; t.Unusable == "" && t.MaxNumber > 0 && (t.Weighted || other.Has(i)) {
-			return true
-		}
-	}
-	return false
+	return int(d.Seconds())
 }

@@ -2,11 +2,8 @@ package lsf
 
 import (
 	"bufio"
-	"context"
 	"errors"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 )
 
@@ -46,13 +43,7 @@ func readResources(r *bufio.Reader) (rows []resource, err error) {
 }
 
 // instanceIDs are the values of the resource instanceID, by host.
-func (c *cluster) instanceIDs(ctx context.Context) (ids map[string]string, err error) {
-	err = c.list(ctx, noResources, into(&ids, readInstanceIDs), "lshosts", "-s")
-	return ids, err
-}
-
-func readInstanceIDs(r *bufio.Reader) (map[string]string, error) {
-	rows, err := readResources(r)
+func instanceIDs(rows []resource) (_ map[string]string, err error) {
 	ids := map[string]string{}
 	for _, row := range rows {
 		switch {
@@ -66,30 +57,4 @@ func readInstanceIDs(r *bufio.Reader) (map[string]string, error) {
 		}
 	}
 	return ids, err
-}
-
-// readPools gives what is free of each numeric resource that hosts share, such
-// as a licence. Where there are several pools of one, a new host is taken to
-// draw on the widest.
-func readPools(r *bufio.Reader) (map[string]float64, error) {
-	rows, err := readResources(r)
-	instances := map[string]int{}
-	for _, row := range rows {
-		instances[row.name]++
-	}
-	free, widest := map[string]float64{}, map[string]int{}
-	for _, row := range rows {
-		width := len(row.hosts)
-		if slices.Contains(row.hosts, "ALL") {
-			width = math.MaxInt
-		}
-		if width <= widest[row.name] || (width == 1 && instances[row.name] > 1) {
-			continue
-		}
-		// TOTAL is net of what is reserved. It is "-" until an ELIM has reported.
-		if x, err := strconv.ParseFloat(row.value, 64); row.value == "-" || (err == nil && math.Abs(x) < 1e15) {
-			free[row.name], widest[row.name] = max(x, 0), width
-		}
-	}
-	return free, err
 }

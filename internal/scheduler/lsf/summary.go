@@ -1,46 +1,67 @@
 package lsf
 
 import (
+	"iter"
 	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
-	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
 )
 
 // jobSummary collects, as the jobs are read, what an observation needs of them.
 type jobSummary struct {
 	*policy
-	now     time.Time
-	classes map[request]*class
+	clock waitClock
+	// submitters are the hosts that jobs come from, by their keys.
+	submitters map[string]origin
+	classes    map[request]*class
+	reasons    map[string]*reasons
 	// waiting are the pending jobs, in blocks, so that none is copied as they grow.
 	waiting [][]run
+	// wanting are the classes with a pending job in a queue that borrows, and arrays
+	// says that one of those jobs is an array.
+	wanting []*class
+	arrays  bool
 
 	// These are what the jobs that have started take.
+	started  []*class
 	loads    map[string]*load
-	slots    map[consumer]int
 	elements map[string]int
-
-	// wanted says that some pending job is in a queue that borrows, and arrays that one
-	// of those is an array.
-	wanted, arrays bool
-	// lastText and lastTime are a time as last read. Neighbours often share one.
-	lastText string
-	lastTime time.Time
 }
 
 // class is all the jobs with one request, which is worked out once.
 type class struct {
 	request
-	// like is a job of this class, with no ID, count or time.
-	like    scheduler.Job
-	others  []resreq.Usage
-	borrows bool
+	why *reasons
+	// ways is nil if the request cannot be read.
+	ways []sizing.Way
+	// like is a job of this class in its first way, with no ID, count or time.
+	like           scheduler.Job
+	borrows, wants bool
+
+	// These count its jobs that have started.
+	total  tally
+	byHost map[string]tally
 
 	// These are set once the cluster's limits are known.
-	resolved, servable bool
-	claims             ration.Claims
+	resolved bool
+	options  []option
+}
+
+type tally struct{ jobs, slots int }
+
+// selections yields the select[] of each part of each way.
+func (k *class) selections() iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for _, w := range k.ways {
+			for _, p := range w.Parts {
+				if !yield(p.Select) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // run is a pending job, or neighbouring elements of an array that are alike.
@@ -53,29 +74,16 @@ type run struct {
 	notBefore *time.Time
 }
 
-// consumer is a queue, a user, or a user in a queue.
-type consumer struct{ queue, user string }
-
-func (c consumer) String() string {
-	switch {
-	case c.user == "":
-		return "queue " + c.queue
-	case c.queue == "":
-		return "user " + c.user
-	}
-	return "user " + c.user + " in queue " + c.queue
-}
-
 // load is what runs on a host.
 type load struct {
 	jobs, slots, memMB, gpus int
 	exclusive, unread        bool
 }
 
-func newJobSummary(p *policy, now time.Time) *jobSummary {
+func newJobSummary(p *policy, machines map[string]machine, before sightings) *jobSummary {
 	return &jobSummary{
-		policy: p, now: now, classes: map[request]*class{},
-		loads: map[string]*load{}, slots: map[consumer]int{}, elements: map[string]int{},
+		policy: p, clock: newWaitClock(p, before), submitters: p.origins(machines),
+		classes: map[request]*class{}, reasons: map[string]*reasons{}, loads: map[string]*load{}, elements: map[string]int{},
 	}
 }
 
@@ -88,69 +96,80 @@ func (c *jobSummary) add(j *job) {
 	}
 }
 
-func (c *jobSummary) classOf(r request) *class {
-	k := c.classes[r]
-	if k == nil {
-		k = &class{request: r, borrows: len(c.queue(r.queue).Hosts) > 0}
-		var err error
-		k.like, k.others, err = c.size(&r)
-		if err != nil {
-			k.like = scheduler.Job{Slots: 1, Blocked: "it cannot be read: " + err.Error()}
-		}
-		k.like.Queue = r.queue
-		c.classes[r] = k
+func (c *jobSummary) classOf(r *request) *class {
+	k := c.classes[*r]
+	if k != nil {
+		return k
 	}
+	if c.reasons[r.reasons] == nil {
+		c.reasons[r.reasons] = new(readReasons(r.reasons))
+	}
+	k = &class{request: *r, why: c.reasons[r.reasons], borrows: len(c.queue(r.queue).Hosts) > 0}
+	var err error
+	if k.ways, err = c.size(r); err != nil {
+		k.like = scheduler.Job{Slots: 1, Blocked: "it cannot be read: " + err.Error()}
+	} else {
+		k.like = sizing.Job(k.ways[0])
+	}
+	k.like.Queue, k.like.Exclusive = r.queue, k.like.Exclusive || r.exclusive
+	c.classes[*r] = k
 	return k
 }
 
 func (c *jobSummary) addStarted(j *job) {
-	k, total := c.classOf(j.request), 0
-	for host, slots := range j.slotsByHost() {
-		l := c.loads[host]
-		if l == nil {
-			l = new(load)
-			c.loads[host] = l
-		}
-		l.jobs++
-		l.slots += slots
-		l.memMB += slots*k.like.MemMB + k.like.HostMemMB
-		l.gpus += k.like.GPUs
-		l.exclusive = l.exclusive || j.exclusive
-		l.unread = l.unread || k.like.Blocked != ""
-		total += slots
+	k := c.classOf(&j.request)
+	if k.byHost == nil {
+		k.byHost, c.started = map[string]tally{}, append(c.started, k)
 	}
-	for _, who := range k.consumers() {
-		c.slots[who] += total
+	k.total.jobs++
+	for host, tasks := range j.slotsByHost() {
+		if c.loads[host] == nil {
+			c.loads[host] = new(load)
+		}
+		c.loads[host].add(k, tasks)
+		k.total.slots += tasks
+		k.byHost[host] = tally{k.byHost[host].jobs + 1, k.byHost[host].slots + tasks}
 	}
 	if j.index > 0 {
 		c.elements[j.id]++
 	}
 }
 
-func (r *request) consumers() [3]consumer {
-	return [...]consumer{{queue: r.queue}, {user: r.user}, {r.queue, r.user}}
+// add counts a job's tasks on a host. bjobs does not say which of its ways or parts is there.
+func (l *load) add(k *class, tasks int) {
+	slots := tasks
+	if len(k.ways) > 0 {
+		slots *= k.ways[0].Width
+	}
+	l.jobs++
+	l.slots += slots
+	l.memMB += slots*k.like.MemMB + k.like.HostMemMB
+	l.gpus += k.like.GPUs
+	l.exclusive = l.exclusive || k.like.Exclusive
+	l.unread = l.unread || len(k.ways) == 0 || k.like.Ways != nil
 }
-
-// clockSlack allows for a management host whose clock is ahead of ours.
-const clockSlack = 24 * time.Hour
 
 func (c *jobSummary) addPending(j *job) {
 	j.held = j.status == "PSUSP"
 	if j.status == "FWD_PEND" && j.forwardedTo == "" {
 		j.forwardedTo = "another cluster"
 	}
-	if j.submitted != c.lastText {
-		c.lastText, c.lastTime = j.submitted, readTime(j.submitted, c.now.Add(clockSlack), -1)
+	if len(c.submitters) > 0 {
+		j.origin = c.submitters[key(j.fromHost)]
 	}
-	r := run{class: c.classOf(j.request), first: j.index, count: 1, since: c.lastTime}
-	if j.notBefore != "" && !r.since.IsZero() {
-		if t := readTime(j.notBefore, r.since.Add(-clockSlack), +1); t.After(c.now) {
-			r.notBefore = &t
-		} else if t.After(r.since) {
-			r.since = t
+	r := run{class: c.classOf(&j.request), first: j.index, count: 1}
+	r.since, r.notBefore = c.clock.since(j, r.unreleased())
+	for i := range r.ways {
+		if delay := r.ways[i].Delay; delay > j.waited && delay <= c.clock.now.Sub(r.since) {
+			j.waited = delay
 		}
 	}
-	c.wanted = c.wanted || r.borrows
+	if j.waited > 0 {
+		r.class = c.classOf(&j.request)
+	}
+	if r.borrows && !r.wants {
+		r.wants, c.wanting = true, append(c.wanting, r.class)
+	}
 	c.arrays = c.arrays || (r.borrows && j.index > 0)
 
 	const blockSize = 1024
@@ -169,6 +188,9 @@ func (c *jobSummary) addPending(j *job) {
 // index continues the sequence.
 func (r *run) extend(id string, next *run) bool {
 	if r.first <= 0 || r.id != id || r.class != next.class || (r.notBefore == nil) != (next.notBefore == nil) {
+		return false
+	}
+	if r.since.Sub(next.since).Abs() > 2*time.Second { // ages are in whole seconds
 		return false
 	}
 	if r.count == 1 {

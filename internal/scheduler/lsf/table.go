@@ -12,7 +12,7 @@ import (
 )
 
 // readTable yields the named columns of each row. A value may hold spaces only
-// beyond the last of them.
+// beyond the last of them. A name that ends in "?" may be missing, and its value is then "".
 func readTable(r *bufio.Reader, columns []string, yield func(values []string) error) error {
 	var places []int
 	values := make([]string, len(columns))
@@ -20,10 +20,11 @@ func readTable(r *bufio.Reader, columns []string, yield func(values []string) er
 		fields := strings.Fields(line)
 		if places == nil {
 			for _, name := range columns {
+				name, optional := strings.CutSuffix(name, "?")
 				places = append(places, slices.Index(fields, name))
-			}
-			if slices.Contains(places, -1) {
-				return unexpectedError{line}
+				if !optional && !slices.Contains(fields, name) {
+					return unexpectedError{line}
+				}
 			}
 			return nil
 		}
@@ -31,10 +32,16 @@ func readTable(r *bufio.Reader, columns []string, yield func(values []string) er
 			return nil
 		}
 		for i, place := range places {
-			if place >= len(fields) {
+			switch {
+			case place < 0 || (place >= len(fields) && strings.HasSuffix(columns[i], "?")):
+				values[i] = ""
+			case place >= len(fields):
 				return fmt.Errorf("%.100q has no %s", line, columns[i])
+			case strings.HasPrefix(fields[place], "("): // a list, which is the last column
+				values[i] = strings.Join(fields[place:], " ")
+			default:
+				values[i] = fields[place]
 			}
-			values[i] = fields[place]
 		}
 		return yield(values)
 	})

@@ -79,6 +79,12 @@ func NewIndex(ts []*templates.Template) *Index {
 
 func (ix *Index) add(i int, t *templates.Template) {
 	ix.column("ngpus").values[i] = numberValue(0)
+	// A borrowed host reports these, though no template lists them.
+	for name, reported := range map[string]string{"templateid": t.ID, "providername": t.Provider} {
+		if reported != "" {
+			ix.column(name).values[i] = value{kind: text, text: reported}
+		}
+	}
 	for _, a := range t.Attributes {
 		name := strings.ToLower(a.Name)
 		c := ix.column(name)

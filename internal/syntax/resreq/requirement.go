@@ -5,11 +5,10 @@ package resreq
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 )
 
-// Requirement is what a job asks of its hosts.
+// Requirement is a simple one: what some slots ask of their hosts.
 type Requirement struct {
 	// Select is the expression for [Index.Select]. It may be empty.
 	Select string
@@ -19,41 +18,41 @@ type Requirement struct {
 	// Other is the rest of rusage[], such as licences, in the order written.
 	Other []Usage
 
-	// OneHost is span[hosts=1], and PTile the slots on each host, or 0.
-	OneHost bool
-	PTile   int
+	Span Span
 	// Same names the attributes, joined by ":", that the job's hosts share.
-	Same string
+	Same     string
+	Affinity Affinity
 }
 
-// Parse reads a requirement such as "select[aws] rusage[mem=4G] span[hosts=1]".
-// Text outside any section is a select[] expression, and several are ANDed.
-// order[], affinity[] and cu[] do not bear on what is bought, and are skipped.
-func Parse(text string) (Requirement, error) {
-	if len(text) > maxLength {
-		return Requirement{}, fmt.Errorf("the requirement is %d bytes long, and the limit is %d", len(text), maxLength)
-	}
-	var r reader
+// parseSimple reads a requirement such as "select[aws] rusage[mem=4G] span[hosts=1]".
+// It gives one for each alternative of its rusage[]. Text outside any section is a
+// select[] expression, and several are ANDed. order[] and cu[] do not bear on what
+// is bought, and are skipped.
+func parseSimple(text string) ([]Requirement, error) {
+	r := reader{usages: make([]Requirement, 1)}
 	for rest := text; rest != ""; {
 		s, err := cutSection(rest)
 		if err != nil {
-			return Requirement{}, fmt.Errorf("requirement %q: %w", clip(text), err)
+			return nil, fmt.Errorf("requirement %q: %w", clip(text), err)
 		}
 		if err := r.section(s); err != nil {
-			return Requirement{}, err
+			return nil, err
 		}
 		rest = s.after
 	}
-	r.Same = strings.Join(r.sames, ":")
-	r.Select = strings.Join(r.selects, ") && (")
+	selection := strings.Join(r.selects, ") && (")
 	if len(r.selects) > 1 {
-		r.Select = "(" + r.Select + ")"
+		selection = "(" + selection + ")"
 		// The parentheses may have taken it over a limit.
-		if err := check(r.Select); err != nil {
-			return Requirement{}, err
+		if err := check(selection); err != nil {
+			return nil, err
 		}
 	}
-	return r.Requirement, nil
+	for i := range r.usages {
+		u := &r.usages[i]
+		u.Select, u.Span, u.Same, u.Affinity = selection, r.span, strings.Join(r.sames, ":"), r.affinity
+	}
+	return r.usages, nil
 }
 
 // And joins two select[] expressions, either of which may be empty.
@@ -78,8 +77,6 @@ func cutSection(s string) (section, error) {
 				return section{}, errors.New("a quote is not closed")
 			}
 			i += n + 1
-		case b == '{' && depth == 0:
-			return section{}, bracesError(s)
 		case b == '[':
 			depth++
 			if depth == 1 {
@@ -105,16 +102,12 @@ func cutSection(s string) (section, error) {
 	return section{before: s, name: "select"}, nil
 }
 
-func bracesError(s string) error {
-	if _, after, _ := strings.Cut(s, "}"); strings.HasPrefix(strings.TrimSpace(after), "||") {
-		return errors.New("alternative requirements ({...} || {...}) are not supported; join the alternatives with || in one select[]")
-	}
-	return errors.New("compound requirements (N*{...} + {...}) are not supported; ask for one kind of host")
-}
-
 type reader struct {
-	Requirement
+	// usages are the alternatives of rusage[].
+	usages         []Requirement
 	selects, sames []string
+	span           Span
+	affinity       Affinity
 }
 
 func (r *reader) section(s section) error {
@@ -128,10 +121,12 @@ func (r *reader) section(s section) error {
 	case "rusage":
 		err = r.rusage(s.body)
 	case "span":
-		err = r.span(s.body)
+		err = r.span.read(s.body)
 	case "same":
 		err = r.same(s.body)
-	case "order", "affinity", "cu":
+	case "affinity":
+		r.affinity, err = readAffinity(s.body)
+	case "order", "cu":
 	default:
 		err = errors.New("unknown section; expected select, rusage, span, same, order, affinity or cu")
 	}
@@ -155,32 +150,6 @@ func check(expr string) error {
 	defer matchers.Put(m)
 	_, err := m.parse(expr)
 	return err
-}
-
-func (r *reader) span(body string) error {
-	for term := range terms(body) {
-		key, val := cutTerm(term)
-		switch key {
-		case "hosts":
-			if val != "1" && val != "-1" {
-				return errors.New("hosts must be 1 or -1")
-			}
-			r.OneHost = val == "1"
-		case "ptile":
-			n, err := strconv.ParseInt(val, 10, 32)
-			if err != nil || n < 1 {
-				return errors.New("ptile must be a number of slots, the same for every type of host")
-			}
-			r.PTile = int(n)
-		case "block", "stripe", "gtile":
-		default:
-			return fmt.Errorf("unknown key %q; expected hosts or ptile", clip(key))
-		}
-	}
-	if r.OneHost && r.PTile > 0 {
-		return errors.New("hosts=1 and ptile contradict each other")
-	}
-	return nil
 }
 
 func (r *reader) same(body string) error {

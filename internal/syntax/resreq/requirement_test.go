@@ -13,12 +13,17 @@ import (
 )
 
 var requirements = map[string]Requirement{
-	"":                                     {},
-	"select[] order[r15s:pg]":              {},
-	" aws && mem>100 ":                     {Select: "aws && mem>100"},
-	"aws SELECT [ a||b ] rusage[] c":       {Select: "(aws) && (a||b) && (c)"},
-	"select[name=='a]b']":                  {Select: "name=='a]b'"},
-	"affinity[core(1):x[0]] cu[type=rack]": {},
+	"":                               {},
+	"select[] order[r15s:pg]":        {},
+	" aws && mem>100 ":               {Select: "aws && mem>100"},
+	"aws SELECT [ a||b ] rusage[] c": {Select: "(aws) && (a||b) && (c)"},
+	"select[name=='a]b']":            {Select: "name=='a]b'"},
+	"cu[type=rack]":                  {},
+
+	"affinity[core(1)*1]": {Affinity: Affinity{Units: 1}},
+	"affinity[ thread(2, same=core)*3 : cpubind=core:distribute=pack(core=1)]": {Affinity: Affinity{Units: 6}},
+	"affinity[core(2,exclusive=(socket,alljobs))]":                             {Affinity: Affinity{Units: 2, SocketForJob: true}},
+	"affinity[numa:membind=localonly]":                                         {Affinity: Affinity{Units: 1, Socket: true}},
 
 	"rusage[mem=512.00]":                           {Mem: Usage{Amount: 512}},
 	"rusage[ MEM = 4G/Host, tmp=1.5gb/job ]":       {Mem: Usage{Amount: 4096, Per: PerHost}, Tmp: Usage{Amount: 1536, Per: PerJob}},
@@ -28,16 +33,19 @@ var requirements = map[string]Requirement{
 	"rusage[ngpus_physical=2.00]":                  {GPUs: Usage{Amount: 2}},
 	"rusage[Vcs=1:spice=2/job,vcs=3]":              {Other: []Usage{{"Vcs", 3, PerDefault}, {"spice", 2, PerJob}}},
 
-	"span[hosts=1]":             {OneHost: true},
-	"span[hosts=-1]":            {},
-	"span[ PTILE = 8 ,block=2]": {PTile: 8},
-	"same[type:zone] same[pg]":  {Same: "type:zone:pg"},
+	"span[hosts=1]":                 {Span: Span{OneHost: true}},
+	"span[hosts=-1]":                {Span: Span{Free: true}},
+	"span[ PTILE = 8 ,block=2]":     {Span: Span{PTile: 8}},
+	"span[ptile='!']":               {Span: Span{Full: true}},
+	"span[ptile='!',HP:8,X86_64:2]": {Span: Span{Full: true, Tiles: []Tile{{"HP", 8}, {"X86_64", 2}}}},
+	"span[ptile=LINUX:2:block=2]":   {Span: Span{Tiles: []Tile{{"LINUX", 2}}}},
+	"same[type:zone] same[pg]":      {Same: "type:zone:pg"},
 }
 
 func TestParse(t *testing.T) {
 	for text, want := range requirements {
 		got, err := Parse(text)
-		if diff := cmp.Diff(want, got); err != nil || diff != "" {
+		if diff := cmp.Diff(Ways{{Terms: []Term{{Requirement: want}}}}, got); err != nil || diff != "" {
 			t.Errorf("%q: %v\n%s", text, err, diff)
 		}
 	}
@@ -47,30 +55,34 @@ func TestParse(t *testing.T) {
 }
 
 var unreadable = map[string]string{
-	"select[aws":                    `a "[" is not closed`,
-	"aws]":                          `a "]" has no "["`,
-	"select[a=='b]":                 "a quote is not closed",
-	"selec[aws]":                    "selec[aws]: unknown section",
-	"[aws]":                         "unknown section",
-	"select[aws &&]":                "select[aws &&], column 7: expected a name or a value, found the end",
-	"a) || (b select[c]":            `expected an operator, found ")"`,
-	"2*{select[a]} + 1*{select[b]}": "compound requirements",
-	"{select[a]} || {select[b]}":    "alternative requirements",
-	"rusage[a=1||b=1]":              "alternative requirements",
-	"rusage[mem]":                   "expected NAME=AMOUNT",
-	"rusage[mem=-1]":                `mem: "-1" is not an amount`,
-	"rusage[mem=4X]":                `"4X" is not an amount`,
-	"rusage[mem=1 2]":               `"1 2" is not an amount`,
-	"rusage[mem=()]":                "is not an amount",
-	"rusage[mem=/host]":             "is not an amount",
-	"rusage[mem=9E]":                "more than any host has",
-	"rusage[mem=1/core]":            "expected /task, /host or /job",
-	"span[hosts=2]":                 "hosts must be 1 or -1",
-	"span[ptile=0]":                 "ptile must be a number of slots",
-	"span[ptile='!',HP:8]":          "ptile must be a number of slots",
-	"span[hosts=1] span[ptile=2]":   "contradict",
-	"span[nodes=1]":                 `unknown key "nodes"`,
-	"same[a b]":                     "not the name of a resource",
+	"select[aws":                  `a "[" is not closed`,
+	"aws]":                        `a "]" has no "["`,
+	"select[a=='b]":               "a quote is not closed",
+	"selec[aws]":                  "selec[aws]: unknown section",
+	"[aws]":                       "unknown section",
+	"select[aws &&]":              "select[aws &&], column 7: expected a name or a value, found the end",
+	"a) || (b select[c]":          `expected an operator, found ")"`,
+	"2*{select[a]} + b":           "expected {...} or N*{...}",
+	"{select[a]} || {select[b]":   `a "{" is not closed`,
+	"{a} {b}":                     `expected "+" or "||"`,
+	"0*{a}":                       "not a number of slots",
+	"a || {b}":                    "expected a name or a value",
+	"affinity[cores(4)]":          "expected a unit",
+	"affinity[core(0)]":           "no host has",
+	"rusage[mem]":                 "expected NAME=AMOUNT",
+	"rusage[mem=-1]":              `mem: "-1" is not an amount`,
+	"rusage[mem=4X]":              `"4X" is not an amount`,
+	"rusage[mem=1 2]":             `"1 2" is not an amount`,
+	"rusage[mem=()]":              "is not an amount",
+	"rusage[mem=/host]":           "is not an amount",
+	"rusage[mem=9E]":              "more than any host has",
+	"rusage[mem=1/core]":          "expected /task, /host or /job",
+	"span[hosts=2]":               "hosts must be 1 or -1",
+	"span[ptile=0]":               "ptile must be a number of slots",
+	"span[ptile='!',HP]":          "ptile must be a number of slots",
+	"span[hosts=1] span[ptile=2]": "contradict",
+	"span[nodes=1]":               `unknown key "nodes"`,
+	"same[a b]":                   "not the name of a resource",
 }
 
 func TestParseSaysWhatIsWrong(t *testing.T) {
@@ -90,6 +102,9 @@ func TestLimits(t *testing.T) {
 	for _, c := range []struct{ text, want string }{
 		{"rusage[" + licences + "]", ""},
 		{"rusage[" + licences + "more=1]", "more than 256 resources"},
+		{strings.Repeat("rusage[a=1||b=1]", 7), "more than 64 alternatives"},
+		{strings.Repeat("1*{a} + ", 64) + "{a}", "more than 64 alternatives or terms"},
+		{strings.Repeat("{", 100) + strings.Repeat("}", 100), "nested more than 64 deep"},
 		{nested(maxDepth), ""},
 		{nested(maxDepth + 1), "nested more than 64 deep"},
 		{strings.Repeat("!", 10_000) + "a", "nested more than 64 deep"},
@@ -136,18 +151,28 @@ func FuzzParse(f *testing.F) {
 	for text := range unreadable {
 		f.Add(text)
 	}
+	for text := range outlines {
+		f.Add(text)
+	}
 	ix := NewIndex(site)
 	f.Fuzz(func(t *testing.T, text string) {
-		r, err := Parse(text)
+		ways, err := Parse(text)
 		if err != nil {
 			return
 		}
-		if err := ix.Select(r.Select, ix.NewSet()); err != nil {
-			t.Errorf("the select that was accepted cannot be matched: %v", err)
-		}
-		for _, u := range append(r.Other, r.Mem, r.Tmp, r.GPUs) {
-			if n := u.Whole(); n < 0 || n > maxAmount {
-				t.Errorf("an amount is %v", u.Amount)
+		for _, w := range Merge(ways, Ways{{Terms: []Term{{}}}}) {
+			for _, r := range w.Terms {
+				if err := ix.Select(Rewrite(r.Select, func(Condition) string { return "1" }), ix.NewSet()); err != nil {
+					t.Errorf("the select that was rewritten cannot be matched: %v", err)
+				}
+				if err := ix.Select(r.Select, ix.NewSet()); err != nil {
+					t.Errorf("the select that was accepted cannot be matched: %v", err)
+				}
+				for _, u := range append(r.Other, r.Mem, r.Tmp, r.GPUs) {
+					if n := u.Whole(); n < 0 || n > maxAmount {
+						t.Errorf("an amount is %v", u.Amount)
+					}
+				}
 			}
 		}
 	})

@@ -1,7 +1,6 @@
 package resreq
 
 import (
-	"errors"
 	"fmt"
 	"iter"
 	"math"
@@ -38,10 +37,27 @@ const maxAmount = 1 << 40
 // maxOthers bounds the search for a resource that is written twice.
 const maxOthers = 256
 
+// rusage adds each of a section's alternatives to each of those read so far.
 func (r *reader) rusage(body string) error {
-	if strings.Contains(body, "||") {
-		return errors.New("alternative requirements (||) are not supported; reserve one set of resources")
+	if len(r.usages)*(strings.Count(body, "||")+1) > maxWays {
+		return errTooManyWays
 	}
+	var all []Requirement
+	for _, before := range r.usages {
+		for alternative := range strings.SplitSeq(body, "||") {
+			next := before
+			next.Other = slices.Clone(before.Other)
+			if err := next.reserve(alternative); err != nil {
+				return err
+			}
+			all = append(all, next)
+		}
+	}
+	r.usages = all
+	return nil
+}
+
+func (r *Requirement) reserve(body string) error {
 	for term := range terms(body) {
 		key, val := cutTerm(term)
 		if key == "duration" || key == "decay" {
@@ -66,7 +82,7 @@ func (r *reader) rusage(body string) error {
 }
 
 // usage finds where a resource is kept.
-func (r *reader) usage(name string) *Usage {
+func (r *Requirement) usage(name string) *Usage {
 	switch strings.ToLower(name) {
 	case "mem":
 		return &r.Mem

@@ -147,7 +147,7 @@ func (c *column) addEqualText(s string, dst Set) {
 	}
 }
 
-// isWildcard recognises type==any and its like, which LSF adds to every job.
+// isWildcard recognises type==any, and type==local where nobody has said what is local.
 func (m *matcher) isWildcard(left, right *node) bool {
 	name, word := m.text(left), m.text(right)
 	return left.op == opName &&

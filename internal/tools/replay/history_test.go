@@ -191,9 +191,18 @@ func TestARequirementIsReadAsTheSiteMeansIt(t *testing.T) {
 			c.want.Account = config.DefaultAccount
 		}
 		got, err := ask{slots: 4, project: "cad", requirement: requirement}.pending(s)
-		if diff := cmp.Diff(c.want, got); err != nil || diff != "" {
+		if diff := cmp.Diff([]scheduler.Job{c.want}, got); err != nil || diff != "" {
 			t.Errorf("%s: %v\n%s", requirement, err, diff)
 		}
+	}
+}
+
+func TestAJobRunsInTheFirstWayThatATemplateCanServe(t *testing.T) {
+	h := newHistory()
+	h.asks = []ask{{slots: 1, requirement: "{select[sparc]} || {rusage[mem=7]}"}, {slots: 2, requirement: "1*{} + 1*{}"}}
+	sc := screenOnce(h, siteOf(4))
+	if sc.refusals[0] != "" || sc.jobs[0].MemMB != 7 || !strings.Contains(sc.refusals[1], "compound") {
+		t.Errorf("the jobs are %+v, and the refusals %q", sc.jobs, sc.refusals)
 	}
 }
 

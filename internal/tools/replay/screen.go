@@ -18,7 +18,9 @@ type screen struct {
 	// for those that can be served.
 	jobs     []scheduler.Job
 	refusals []string
-	left     leftovers
+	// ways says which of its alternatives each runs in: the first that a template could serve.
+	ways []int
+	left leftovers
 	// reading is set where the queues change with the time of day.
 	reading func(ask int) (scheduler.Job, error)
 }
@@ -33,7 +35,7 @@ func newScreen(h *History, s Setup, phases []*config.Config) *screen {
 		sc = cmp.Or(sc, other)
 		for i, why := range other.refusals {
 			if why < sc.refusals[i] {
-				sc.jobs[i], sc.refusals[i] = other.jobs[i], why
+				sc.jobs[i], sc.refusals[i], sc.ways[i] = other.jobs[i], why, other.ways[i]
 			}
 		}
 	}
@@ -42,7 +44,13 @@ func newScreen(h *History, s Setup, phases []*config.Config) *screen {
 
 // reread has the jobs still to come read by the queues as they now are.
 func (s *screen) reread(h *History, now Setup) {
-	s.reading = func(ask int) (scheduler.Job, error) { return h.asks[ask].pending(now) }
+	s.reading = func(ask int) (scheduler.Job, error) {
+		ways, err := h.asks[ask].pending(now)
+		if err != nil {
+			return scheduler.Job{}, err
+		}
+		return ways[min(s.ways[ask], len(ways)-1)], nil
+	}
 }
 
 // screenOnce plans each kind of job alone, against an empty fleet and unspent budgets.
@@ -56,17 +64,22 @@ func screenOnce(h *History, s Setup) *screen {
 			stock.Barred[p.Name] = "takes longer to boot than its provHostTimeOut"
 		}
 	}
-	sc := &screen{jobs: make([]scheduler.Job, len(h.asks)), refusals: make([]string, len(h.asks))}
+	sc := &screen{jobs: make([]scheduler.Job, len(h.asks)), refusals: make([]string, len(h.asks)), ways: make([]int, len(h.asks))}
 	var planner plan.Planner
 	for i, a := range h.asks {
-		var err error
-		if sc.jobs[i], err = a.pending(s); err != nil {
+		ways, err := a.pending(s)
+		if err != nil {
 			sc.refusals[i] = "its requirement cannot be read: " + err.Error()
-			continue
 		}
-		stock.Observation = &scheduler.Observation{Jobs: scheduler.List(sc.jobs[i])}
-		for u := range planner.Plan(&stock, h.time(0)).Unplaced() {
-			sc.refusals[i] = u.Reason
+		for n, way := range ways {
+			sc.jobs[i], sc.refusals[i], sc.ways[i] = way, "", n
+			stock.Observation = &scheduler.Observation{Jobs: scheduler.List(way)}
+			for u := range planner.Plan(&stock, h.time(0)).Unplaced() {
+				sc.refusals[i] = u.Reason
+			}
+			if sc.refusals[i] == "" {
+				break
+			}
 		}
 	}
 	return sc

@@ -3,9 +3,11 @@ package sizing
 import (
 	"testing"
 
+	"github.com/google/go-cmp/cmp"
+
 	"github.com/ebroker-project/ebroker/internal/config"
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
-	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/templates"
 )
 
@@ -17,13 +19,13 @@ func site(r config.Reservations) *config.Config {
 	}}}
 }
 
-func jobOfSixSlots(t *testing.T, cfg *config.Config, requirement string) (scheduler.Job, []resreq.Usage) {
+func waysOfSixSlots(t *testing.T, cfg *config.Config, requirement string) []Way {
 	t.Helper()
 	need, err := Parse(cfg, requirement)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Job(cfg, need, 6)
+	return Ways(cfg, need, 6)
 }
 
 func TestARequirementBecomesAJob(t *testing.T) {
@@ -52,7 +54,7 @@ func TestARequirementBecomesAJob(t *testing.T) {
 		{requirement: "select[aws] rusage[scratch=10] same[zone]", want: scheduler.Job{Select: "(aws) && (scratch>=10)", Same: "zone"}},
 	} {
 		c.want.Slots = 6
-		if got, _ := jobOfSixSlots(t, site(c.cluster), c.requirement); got != c.want {
+		if got := Job(waysOfSixSlots(t, site(c.cluster), c.requirement)...); got != c.want {
 			t.Errorf("%s, in %+v:\n got %+v\nwant %+v", c.requirement, c.cluster, got, c.want)
 		}
 	}
@@ -60,14 +62,36 @@ func TestARequirementBecomesAJob(t *testing.T) {
 
 func TestWhatAJobTakesOfALicence(t *testing.T) {
 	cfg := site(config.Reservations{})
+	cfg.LSF.Usages = []lsfmodel.Usage{{Resource: "each", Method: lsfmodel.PerTask}}
 	for requirement, want := range map[string]float64{
-		"rusage[vcs=2]":                    2,
-		"rusage[vcs=2/task]":               12,
-		"rusage[vcs=2/host] span[ptile=4]": 4,
+		"rusage[vcs=2]":                         2,
+		"rusage[vcs=2/task]":                    12,
+		"rusage[vcs=2/host] span[ptile=4]":      4,
+		"rusage[each=2]":                        12,
+		"rusage[each=2/job]":                    2,
+		"rusage[each=1] affinity[core(2)]":      6,
+		"2*{rusage[each=1]} + {rusage[each=3]}": 14,
 	} {
-		j, others := jobOfSixSlots(t, cfg, requirement)
-		if len(others) != 1 || Total(cfg, others[0], &j) != want {
-			t.Errorf("%s reserves %+v, want %v in all", requirement, others, want)
+		w := waysOfSixSlots(t, cfg, requirement)[0]
+		if w.Amount("VCS")+w.Amount("each") != want {
+			t.Errorf("%s reserves %+v, want %v in all", requirement, w.Reserved, want)
+		}
+	}
+}
+
+func TestWaysAndParts(t *testing.T) {
+	cfg := site(config.Reservations{})
+	cfg.Templates = append(cfg.Templates, &templates.Template{Shape: templates.Shape{Slots: 4}})
+	for requirement, want := range map[string]scheduler.Ways{
+		"{a} || {8*{b}}":                         {{{Slots: 6, Select: "a"}}, {{Slots: 8, Select: "b"}}},
+		"1*{rusage[mem=9]} + {b}":                {{{Slots: 1, MemMB: 9}, {Slots: 5, Select: "b"}}},
+		"2*{a} + 4*{b} + {c}":                    {{{Slots: 2, Select: "a"}, {Slots: 4, Select: "b"}}},
+		"span[ptile='!']":                        {{{Slots: 6, SlotsPerHost: 6, Select: "ncpus==16"}}, {{Slots: 6, SlotsPerHost: 4, Select: "ncpus==4"}}},
+		"span[ptile=3,HP:2]":                     {{{Slots: 6, SlotsPerHost: 2, Select: `type=="HP" || model=="HP"`}}, {{Slots: 6, SlotsPerHost: 3, Select: `!(type=="HP" || model=="HP")`}}},
+		"affinity[core(4)] rusage[mem=100/task]": {{{Slots: 24, SlotsPerHost: 16, MemMB: 25}}, {{Slots: 24, SlotsPerHost: 4, MemMB: 25}}},
+	} {
+		if diff := cmp.Diff(&want, Job(waysOfSixSlots(t, cfg, requirement)...).Ways); diff != "" {
+			t.Errorf("%s:\n%s", requirement, diff)
 		}
 	}
 }

@@ -22,7 +22,7 @@ var (
 )
 
 // Parse is [resreq.Parse], with each bare size taken to be in LSF_UNIT_FOR_LIMITS.
-func Parse(cfg *config.Config, text string) (resreq.Requirement, error) {
+func Parse(cfg *config.Config, text string) (resreq.Ways, error) {
 	return resreq.Parse(withUnits(cfg.Reservations, text))
 }
 
