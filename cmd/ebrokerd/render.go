@@ -69,12 +69,12 @@ func renderFiles(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 func compareOutput(o render.Options, dir string, s *site.Site) (*render.Output, error) {
 	if s.Dir == "" {
 		o.Cluster = cmp.Or(o.Cluster, os.Getenv("EBROKERD_CLUSTER"))
-		o.Warn("no site is named with --conf, so the attributes of its templates are not declared")
+		o.Warn("no site is named with --conf, so the attributes of its templates are not declared, and no queue is fenced")
 		return render.Compare(o, dir)
 	}
 	compare := func(cfg *config.Config, warn func(string)) (*render.Output, error) {
 		with := o
-		with.Cluster, with.Borrowed, with.Warn = cmp.Or(o.Cluster, cfg.Cluster), cfg.Templates, warn
+		with.Cluster, with.Borrowed, with.Site, with.Warn = cmp.Or(o.Cluster, cfg.Cluster), cfg.Templates, cfg, warn
 		out, err := render.Compare(with, dir)
 		if err == nil {
 			s.Pending = out.Pending()

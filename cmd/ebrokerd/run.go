@@ -51,6 +51,9 @@ func runDaemon(ctx context.Context, cmd *cli.Command, s *site.Site) error {
 	if problems.HasErrors() {
 		return site.ErrInvalid
 	}
+	for _, p := range site.FenceProblems(cfg) {
+		s.Log.Warn(p.String())
+	}
 
 	var service sync.WaitGroup
 	defer service.Wait()

@@ -36,10 +36,12 @@ type Config struct {
 	// QueuesAssumed says that every queue borrows only because nothing says
 	// which do.
 	QueuesAssumed bool
-	Applications  []Application
-	Accounts      Accounts
-	Reservations  Reservations
-	Policies      []Policy
+	// SharedQueues is EBROKERD_SHARED_QUEUES: the queues that need no fence, or "all".
+	SharedQueues []string
+	Applications []Application
+	Accounts     Accounts
+	Reservations Reservations
+	Policies     []Policy
 	// PolicyScript is UserDefinedScriptPath, or empty.
 	PolicyScript string
 
@@ -222,6 +224,10 @@ type Scheduler struct {
 	SlurmTimeout time.Duration
 	// SlurmUpdate is LSB_RLA_UPDATE: how often Slurm's placeholders are checked.
 	SlurmUpdate time.Duration
+	// ConnectorFlag is LSB_RC_EXTERNAL_HOST_FLAG. On LSF, any value turns IBM's own connector on.
+	ConnectorFlag string
+	// DynamicHosts says that LSF_DYNAMIC_HOST_WAIT_TIME is set, so that hosts join by themselves.
+	DynamicHosts bool
 }
 
 // The kinds of scheduler.

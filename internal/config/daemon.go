@@ -140,6 +140,11 @@ func (l *loader) brokers() []string {
 	return brokers
 }
 
+func (l *loader) takesDynamicHosts() bool {
+	s, _ := l.settings.lsf.lookup("LSF_DYNAMIC_HOST_WAIT_TIME")
+	return s.set()
+}
+
 func (l *loader) warnOfIgnored() {
 	get := l.settings.get
 	for _, ignored := range []struct{ key, why string }{

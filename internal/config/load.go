@@ -71,6 +71,7 @@ func (l *loader) readSite() {
 	l.readBatch()
 	l.readOtherTimes()
 	l.checkSomeQueueBorrows()
+	l.checkSharedQueues()
 	l.readPolicies()
 	l.checkResources()
 	l.findConnector()

@@ -98,6 +98,24 @@ func (l *loader) readQueues() {
 	}
 }
 
+// checkSharedQueues warns of a name that would leave the queue that was meant to bar all buying.
+func (l *loader) checkSharedQueues() {
+	s := l.settings.get("EBROKERD_SHARED_QUEUES")
+	if l.Scheduler.Kind != LSF {
+		s.noEffect("only LSF's queues are fenced")
+		return
+	}
+	var names []string
+	for _, q := range l.LSF.Queues {
+		names = append(names, q.Name)
+	}
+	for _, name := range l.SharedQueues {
+		if len(names) > 0 && !slices.Contains(names, name) && !strings.EqualFold(name, all) {
+			s.warnf("%s: lsb.queues has no queue %.60q; %s", s.key, name, cmp.Or(didYouMean(name, names), "that name has no effect"))
+		}
+	}
+}
+
 func (l *loader) checkSomeQueueBorrows() {
 	borrows := func(c *Config) bool {
 		return slices.ContainsFunc(c.Queues, func(q Queue) bool { return len(q.Hosts) > 0 })

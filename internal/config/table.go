@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 )
 
 // table lists the settings of lsf.conf, ebrokerd.conf and the environment, each
@@ -70,6 +72,9 @@ func (c *Config) table() []tableRow {
 
 		keyRow("EBROKERD_SCHEDULER_SCRIPT", &c.Scheduler.Script, c.schedulerScript, forPlugin),
 		keyRow("EBROKERD_SCHEDULER_TIMEOUT", &c.Scheduler.Timeout, periodOr(minute, second), forPlugin),
+		keyRow("EBROKERD_SHARED_QUEUES", &c.SharedQueues, func(s setting) []string { return lsfconf.List(s.value) }, 0),
+		keyRow("LSB_RC_EXTERNAL_HOST_FLAG", &c.Scheduler.ConnectorFlag, func(s setting) string { return s.value }, 0),
+		derivedRow("whether the site sets LSF_DYNAMIC_HOST_WAIT_TIME", &c.Scheduler.DynamicHosts, (*loader).takesDynamicHosts, 0),
 		keyRow("LSB_RLA_TIMEOUT", &c.Scheduler.SlurmTimeout, periodOr(10*second, second), forPlugin),
 		keyRow("LSB_RLA_UPDATE", &c.Scheduler.SlurmUpdate, periodOr(10*minute, second), forPlugin),
 	}

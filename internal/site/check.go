@@ -48,6 +48,8 @@ type CheckedQueue struct {
 	Name    string   `json:"name"`
 	Hosts   []string `json:"rcHosts"`
 	Account string   `json:"rcAccount"`
+	// Line, if set, is the RES_REQ line that fences it, or orders its hosts.
+	Line string `json:"line,omitempty"`
 }
 
 // Check describes a configuration, valid or not.
@@ -60,8 +62,12 @@ func Check(cfg *config.Config, problems config.Problems) *Checked {
 	for _, t := range cfg.Templates {
 		c.Templates = append(c.Templates, CheckedTemplate{t.Provider, t.ID, t.Priority, t.MaxNumber, t.Shape.Slots, t.Shape.MemMB, t.Shape.GPUs, t.Unusable})
 	}
+	var lines map[string]string
+	if !problems.HasErrors() {
+		c.Problems, lines = append(c.Problems, FenceProblems(cfg)...), wantedLines(cfg)
+	}
 	for _, q := range cfg.Queues {
-		c.Queues = append(c.Queues, CheckedQueue{q.Name, append([]string{}, q.Hosts...), q.Account})
+		c.Queues = append(c.Queues, CheckedQueue{q.Name, append([]string{}, q.Hosts...), q.Account, lines[q.Name]})
 	}
 	return c
 }
@@ -85,14 +91,18 @@ func (c *Checked) Write(w io.Writer) error {
 		templates.Add(t.Provider+"/"+t.TemplateID, n(t.Priority), n(t.MaxNumber), n(t.Slots), n(t.MemMB), n(t.GPUs), usable)
 	}
 	queues := table.New("QUEUE", "RC_HOSTS", "RC_ACCOUNT")
+	lines := table.New("QUEUE", "NEEDS")
 	for _, q := range c.Queues {
 		queues.Add(q.Name, strings.Join(q.Hosts, ","), q.Account)
+		if q.Line != "" {
+			lines.Add(q.Name, q.Line)
+		}
 	}
 	proofs := table.New("TRIED", "SUBJECT", "VERDICT", "DETAIL")
 	for _, p := range c.Proofs {
 		proofs.Add(p.of(), p.Subject, string(p.Verdict), p.Detail)
 	}
-	if err := writeTables(w, providers, templates, queues, proofs, takenTable(c.TakeOver)); err != nil {
+	if err := writeTables(w, providers, templates, queues, lines, proofs, takenTable(c.TakeOver)); err != nil {
 		return err
 	}
 	errors := 0

@@ -2,12 +2,14 @@ package site
 
 import (
 	"context"
+	"fmt"
 	"net"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/daemon/broker"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf"
 	"github.com/ebroker-project/ebroker/internal/sys/stall"
 )
 
@@ -27,6 +29,12 @@ func (s *Site) Run(ctx context.Context, cfg *config.Config, o RunOptions) error 
 		return err
 	}
 	options := broker.Options{Config: cfg, Site: s, Log: s.Log, DryRun: o.DryRun, Stalls: stall.Watch(ctx)}
+	if s.buysOnLSF(cfg, o) {
+		if err := lsf.Connector(ctx, cfg); err != nil {
+			return fmt.Errorf("%w. Until then only `run --dry-run` starts", err)
+		}
+		options.Site = aloneSite{s}
+	}
 	if err := s.openStore(ctx, &options); err != nil {
 		return err
 	}

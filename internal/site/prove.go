@@ -10,6 +10,7 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -141,7 +142,11 @@ func shapeWarnings(t *templates.Template, actual templates.Shape) (texts []strin
 func (s *Site) proveScheduler(ctx context.Context, cfg *config.Config) []providers.Finding {
 	const subject = "observation"
 	if err := cfg.Runnable(); err != nil {
-		return []providers.Finding{providers.Unprovedf(subject, "the daemon could not start: %v", err)}
+		findings := []providers.Finding{providers.Unprovedf(subject, "the daemon could not start: %v", err)}
+		if err := lsf.ConnectorInFiles(cfg); err != nil && s.buysOnLSF(cfg, RunOptions{}) {
+			findings = append(findings, providers.Refutedf("lack of another connector", "%v", err))
+		}
+		return findings
 	}
 	batch, o, err := s.observe(ctx, cfg)
 	if err != nil {

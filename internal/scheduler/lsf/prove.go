@@ -14,6 +14,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/providers"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Prove only reads. Even to open a host that is open could undo a closure that
@@ -40,7 +41,7 @@ func (c *cluster) Prove(ctx context.Context) []providers.Finding {
 		c.proveQueues(queues),
 		c.proveView(ctx, me.Username, queues),
 		c.proveRight(me, clusterFile+name),
-		proveAlone(hosts),
+		c.proveAlone(hosts),
 	}
 	if !c.lacks(jsonOutput) {
 		findings = append(findings, c.proveDynamic(clusterFile+name))
@@ -160,16 +161,6 @@ func (c *cluster) proveRight(me *user.User, file string) providers.Finding {
 	return providers.Refutedf(subject, "%s is not among the Administrators in %s; run as one of them", me.Username, file)
 }
 
-func proveAlone(hosts []scheduler.Host) providers.Finding {
-	const subject = "lack of another connector"
-	for _, h := range hosts {
-		if strings.EqualFold(h.Detail, "closed_RC") {
-			return providers.Refutedf(subject, "%s is closed_RC, so IBM's own connector is on; remove LSB_RC_EXTERNAL_HOST_FLAG and schmod_demand, and run badmin mbdrestart", h.Name)
-		}
-	}
-	return providers.Provedf(subject, "no host is closed_RC")
-}
-
 func (c *cluster) proveDynamic(file string) providers.Finding {
 	const subject = "dynamic hosts"
 	data, _ := lenientjson.ReadFile(filepath.Join(c.cfg.Dir, "lsf.conf")) // without it, all is found missing
@@ -187,6 +178,12 @@ func (c *cluster) proveDynamic(file string) providers.Finding {
 		return slices.ContainsFunc(s.Rows, func(r lsfconf.Row) bool { return strings.EqualFold(r.Fields[0], "instanceID") })
 	}) {
 		missing = append(missing, "the String resource instanceID in lsf.shared")
+	}
+	if all := c.cfg.LSF.Resources; len(all) > 0 && c.cfg.LSF.Resource(templates.RankResource) == nil && len(c.cfg.Templates) > 1 {
+		missing = append(missing, "the Numeric resource "+templates.RankResource+" in lsf.shared")
+	}
+	if len(c.sections(file, "ResourceMap")) == 0 {
+		missing = append(missing, "a ResourceMap section in "+file+", without which LSF takes no host's own resources")
 	}
 	if len(missing) > 0 {
 		return providers.Unprovedf(subject, "for borrowed hosts to join, be told apart and expire, set %s", strings.Join(missing, ", "))

@@ -27,7 +27,8 @@ func readySite(t testing.TB) string {
 		"lsf.conf":   "LSF_DYNAMIC_HOST_WAIT_TIME=3\nLSF_DYNAMIC_HOST_TIMEOUT=10m\n",
 		"lsf.shared": "Begin Resource\nRESOURCENAME TYPE\ninstanceid String\nawshost Boolean\nEnd Resource\n",
 		"lsf.cluster.lab": "Begin ClusterAdmins\nAdministrators = lsfadmin " + me.Username + "\nEnd ClusterAdmins\n" +
-			"Begin Parameters\nLSF_HOST_ADDR_RANGE=10.*.*.*\nEnd Parameters\n",
+			"Begin Parameters\nLSF_HOST_ADDR_RANGE=10.*.*.*\nEnd Parameters\n" +
+			"Begin ResourceMap\nRESOURCENAME LOCATION\nvcs (4@[head])\nEnd ResourceMap\n",
 	})
 	return dir
 }

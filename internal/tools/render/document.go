@@ -77,6 +77,22 @@ func (d *document) setting(key string) string {
 	return s.Value
 }
 
+// all gives the sections with a name.
+func (d *document) all(name string) []*lsfconf.Section {
+	return slices.DeleteFunc(slices.Clone(cmp.Or(d, &document{}).sections), func(s *lsfconf.Section) bool { return !s.Is(name) })
+}
+
+// take removes a line, with those that carry it on, and gives their text.
+func (d *document) take(first int) (text string) {
+	for i, more := first, true; more && i < len(d.lines); i++ {
+		// A comment's backslash counts only where the comment is the whole line.
+		code, _, _ := strings.Cut(d.lines[i], "#")
+		more = strings.HasSuffix(cmp.Or(strings.TrimSpace(code), strings.TrimSpace(d.lines[i])), `\`)
+		text, d.lines[i] = text+d.lines[i], ""
+	}
+	return text
+}
+
 // rows visits those of every table with a name.
 func (d *document) rows(table string) iter.Seq2[*lsfconf.Section, lsfconf.Row] {
 	return func(yield func(*lsfconf.Section, lsfconf.Row) bool) {

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -59,14 +58,7 @@ func readable(text []byte) bool {
 
 // repeatRow makes one row for each management host that has none typed in.
 func (r *renderer) repeatRow(d *document, first int, typed []string) {
-	row := ""
-	for i, more := first, true; more && i < len(d.lines); i++ {
-		// A comment's backslash counts only where the comment is the whole line.
-		code, _, _ := strings.Cut(d.lines[i], "#")
-		more = strings.HasSuffix(cmp.Or(strings.TrimSpace(code), strings.TrimSpace(d.lines[i])), `\`)
-		row, d.lines[i] = row+d.lines[i], ""
-	}
-	before, after, _ := strings.Cut(row, managersMark)
+	before, after, _ := strings.Cut(d.take(first), managersMark)
 	rest := strings.TrimLeft(after, " ")
 	for _, name := range r.Managers {
 		if hasHost(typed, name) {

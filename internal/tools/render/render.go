@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/templates"
 )
@@ -45,6 +46,8 @@ type Options struct {
 	Managers []string
 	// Borrowed are the site's templates of hosts, whose attributes are declared.
 	Borrowed []*templates.Template
+	// Site, if set, is the whole of that site, for whose borrowed hosts the queues are fenced.
+	Site *config.Config
 	// Warn is told of what may be a mistake.
 	Warn func(message string)
 }
@@ -85,7 +88,9 @@ type renderer struct {
 	Options
 	// documents are the templates that are filled in, by path.
 	documents map[string]*document
-	faults    []error
+	// declared are the resources of the lsf.shared that is written.
+	declared []string
+	faults   []error
 }
 
 func (r *renderer) failf(format string, args ...any) {
@@ -146,6 +151,7 @@ func (r *renderer) edit() {
 	} else {
 		r.warnf("%s has no %s, so no resource is declared", r.Templates, sharedTemplate)
 	}
+	r.fence()
 	if members := r.documents[clusterTemplate]; members != nil {
 		typed := members.names("Host")
 		for _, name := range r.Managers {

@@ -103,6 +103,7 @@ clusterName     String  ()       ()         ()         (Cluster that borrowed th
 providerName    String  ()       ()         ()         (Provider of a borrowed host)
 templateID      String  ()       ()         ()         (Template of a borrowed host)
 rc_account      String  ()       ()         ()         (Account that a host was borrowed for)
+ebroker_rank    Numeric ()       N          ()         (Place of a borrowed host in the order of templates)
 gpu_numas       Numeric 60       N          ()         (Number of NUMA nodes with a GPU)
 gpu_topology    String  60       ()         ()         (GPUs on each NUMA node)
 awshost         Boolean ()       ()         ()         (Attribute of a template)
@@ -130,7 +131,7 @@ func TestAllThatEbnodeReportsIsDeclared(t *testing.T) {
 	shared := s.render()["lsf.shared"]
 	equal(t, declared(t, shared, "Cluster"), []string{"lab"})
 
-	host := node.Host{Instance: metadata.Instance{ID: "i-1"}, Cluster: "c", Provider: "p", Template: "t", Account: "a"}
+	host := node.Host{Instance: metadata.Instance{ID: "i-1"}, Cluster: "c", Provider: "p", Template: "t", Account: "a", Rank: 1}
 	conf, err := host.LSFConf("", nil)
 	s.must(err)
 	var reported []string

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -26,6 +27,7 @@ var nodeResources = []resource{
 	{"providerName", templates.String, false, "Provider of a borrowed host"},
 	{"templateID", templates.String, false, "Template of a borrowed host"},
 	{"rc_account", templates.String, false, "Account that a host was borrowed for"},
+	{templates.RankResource, templates.Numeric, false, "Place of a borrowed host in the order of templates"},
 	{"ngpus", templates.Numeric, true, "Number of GPUs"},
 	{"gpu_numas", templates.Numeric, true, "Number of NUMA nodes with a GPU"},
 	{"gpu_topology", templates.String, true, "GPUs on each NUMA node"},
@@ -59,6 +61,7 @@ func (r *renderer) declare(shared *document) {
 			r.warnf("%s: %s is declared as %s, and used as %s (%s)", shared.name, res.name, kind, res.kind, res.description)
 		}
 	}
+	r.declared = slices.Sorted(maps.Keys(declared))
 	shared.addRows("Resource", "RESOURCENAME         TYPE     INTERVAL  INCREASING  DESCRIPTION", rows)
 }
 
@@ -90,11 +93,7 @@ func (r *renderer) resources() []resource {
 		}
 	}
 	for table, row := range r.documents[clusterTemplate].rows("Host") {
-		list := table.Field(row, "RESOURCES")
-		if len(row.Fields) > len(table.Columns) { // as with the load thresholds of older files
-			list = row.Fields[len(row.Fields)-1]
-		}
-		for _, item := range lsfconf.List(list) {
+		for _, item := range resourcesOf(table, row) {
 			if name, value, _ := strings.Cut(item, "="); name != "-" && name != "!" {
 				all = append(all, given(name, value, "Resource of a static host"))
 			}
@@ -105,6 +104,14 @@ func (r *renderer) resources() []resource {
 		all = slices.DeleteFunc(all, func(res resource) bool { return res.name == "ngpus" })
 	}
 	return all
+}
+
+// resourcesOf gives the RESOURCES of a host's row.
+func resourcesOf(table *lsfconf.Section, row lsfconf.Row) []string {
+	if len(row.Fields) > len(table.Columns) { // as with the load thresholds of older files
+		return lsfconf.List(row.Fields[len(row.Fields)-1])
+	}
+	return lsfconf.List(table.Field(row, "RESOURCES"))
 }
 
 // given is a resource that a file gives to hosts, whose kind follows from its value.

@@ -1,0 +1,93 @@
+package fence
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// InFiles gives a queue as lsb.queues has it.
+func InFiles(q *lsfmodel.Queue) Queue { return Queue{Name: q.Name, Hosts: q.Hosts, ResReq: q.ResReq} }
+
+// Line is how lsb.queues has a requirement.
+func Line(requirement string) string { return "RES_REQ = " + requirement }
+
+// Advice says what a queue's gap is, and ends with the line that closes it. It goes on from the queue's name.
+func (s *Survey) Advice(q Queue, gap Gap) string {
+	var what string
+	switch {
+	case gap.Bars:
+		what = "does not borrow, and could run jobs on borrowed hosts, so no host is bought"
+	case len(gap.Templates) > 0:
+		what = fmt.Sprintf("could run jobs on the hosts of %s, which its RC_HOSTS does not name", gap.Templates[0].Name())
+	default:
+		what = fmt.Sprintf("could run jobs on hosts that were borrowed for another account than %.60q", gap.Account)
+	}
+	mended, err := s.Mend(q)
+	return what + ". Name it in EBROKERD_SHARED_QUEUES, or " + s.remedy(q.Name, gap, mended, err)
+}
+
+func (s *Survey) remedy(queue string, gap Gap, mended string, err error) string {
+	if err == nil {
+		for _, name := range []string{InstanceID, Account} {
+			if strings.Contains(mended, name) && !s.declares(name) {
+				return "declare the String " + name + " in lsf.shared and give it this line: " + Line(mended)
+			}
+		}
+		return "give it this line: " + Line(mended)
+	}
+	if gap.Void != nil {
+		gap.Void = nil
+		if plain, plainErr := s.closed("", queue, gap); plainErr == nil {
+			return fmt.Sprintf("mend it: %v. This line would do in its place: %s", err, Line(plain.String()))
+		}
+	}
+	return "mend it: " + err.Error()
+}
+
+// Problems are the warnings that the files alone give cause for.
+func (s *Survey) Problems() (problems []problem.Problem) {
+	warnf := func(at lsfmodel.Place, format string, args ...any) {
+		problems = append(problems, problem.Problem{Severity: problem.Warning, File: at.File, Line: at.Line, Message: fmt.Sprintf(format, args...)})
+	}
+	for i := range s.cfg.LSF.Queues {
+		q := &s.cfg.LSF.Queues[i]
+		if gap := s.Gap(InFiles(q)); gap.Open() {
+			warnf(cmp.Or(q.ResReqAt, q.Place), "queue %.60q %s", q.Name, s.Advice(InFiles(q), gap))
+		}
+	}
+	for _, a := range s.cfg.Applications {
+		if gap := s.ApplicationGap(a); gap.Open() {
+			mended, err := s.MendApplication(a)
+			warnf(lsfmodel.Place{File: "lsb.applications"}, "application %.60q could run jobs on hosts that were borrowed for another account than %.60q; %s",
+				a.Name, a.Account, s.remedy("", gap, mended, err))
+		}
+	}
+	for _, t := range s.cfg.Templates {
+		for _, a := range t.Attributes {
+			if why := s.unreportable(t, a); why != "" {
+				warnf(s.cfg.Where(t), "template %.60q: attribute %.60q %s", t.ID, a.Name, why)
+			}
+		}
+	}
+	return problems
+}
+
+// unreportable says why jobs would not see an attribute on a host as its template has it.
+func (s *Survey) unreportable(t *templates.Template, a templates.Attribute) string {
+	switch r := s.cfg.LSF.Resource(a.Name); {
+	case measured(a.Name) || !a.Present():
+	case lsfconf.Plain(a.Value()) != a.Value():
+		return fmt.Sprintf("is reported by its hosts as %.60q, so a job that asks for %.60q will not start there", lsfconf.Plain(a.Value()), a.Value())
+	case r != nil && !s.declares(a.Name):
+		return fmt.Sprintf("is spelt %.60q in lsf.shared, and letter case counts in LSF", r.Name)
+	case r != nil && !r.Dynamic() && s.cfg.LSF.MappedToNewHost(r, s.namePrefix(t)) == lsfmodel.Yes:
+		return fmt.Sprintf("is mapped to every host on line %d of %s, so LSF will not take a host's own value", r.MappedAt.Line, r.MappedAt.File)
+	}
+	return ""
+}

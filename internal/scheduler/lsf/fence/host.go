@@ -1,0 +1,131 @@
+package fence
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// This file says what is certain of a host that is yet to be borrowed.
+
+// cloudPrefixes are how each type of provider's names begin.
+var cloudPrefixes = map[string]string{"awsProv": "ip-", "azureProv": "eb-", "googleProv": "compute-"}
+
+// namePrefix is empty where nothing is known of the name.
+func (s *Survey) namePrefix(t *templates.Template) string {
+	if prefix := s.cfg.Naming.Prefix; prefix != "" {
+		return prefix + "-"
+	}
+	if p := s.cfg.Provider(t.Provider); p != nil {
+		return cloudPrefixes[p.Type]
+	}
+	return ""
+}
+
+// withoutOwn blanks the site's own hosts, whose names may begin as a cloud's do.
+func (s *Survey) withoutOwn(list lsfmodel.List) lsfmodel.List {
+	list = slices.Clone(list)
+	for i, e := range list {
+		listed := slices.ContainsFunc(s.cfg.LSF.Hosts, func(h lsfmodel.Host) bool { return h.Name == e.Name })
+		if !strings.Contains(e.Name, "*") && (listed || s.isOwn(e.Name)) && s.cfg.LSF.HostGroup(e.Name) == nil {
+			list[i].Name = lsfmodel.None
+		}
+	}
+	return list
+}
+
+func (s *Survey) isOwn(host string) bool { return s.cfg.LSF.Host(host) != nil }
+
+// selection gives the select[] that holds for every job, or says why none does.
+// LSF ignores a whole requirement for one name that is not declared.
+func (s *Survey) selection(requirement string, loaded bool) (string, error) {
+	sections, err := resreq.Split(requirement)
+	if err != nil {
+		return "", err
+	}
+	var undeclared string
+	_, err = resreq.Possible(sections.Select(), func(name string) resreq.Fact {
+		if !loaded && !s.known(name) {
+			undeclared = name
+		}
+		return resreq.Fact{}
+	})
+	if undeclared != "" {
+		return "", fmt.Errorf("lsf.shared does not declare %.60q", undeclared)
+	}
+	return sections.Select(), err
+}
+
+// known allows what hosts report, since there is another warning where that is not declared.
+func (s *Survey) known(name string) bool {
+	return s.declares(name) || measured(name) || slices.Contains(Identity, name) || slices.ContainsFunc(s.cfg.Templates, func(t *templates.Template) bool {
+		a, _ := t.Attribute(name)
+		return a.Name == name
+	})
+}
+
+// declares is true of every name where there is no lsf.shared to go by. Letter case counts.
+func (s *Survey) declares(name string) bool {
+	all := s.cfg.LSF.Resources
+	return len(all) == 0 || slices.ContainsFunc(all, func(r lsfmodel.Resource) bool { return r.Name == name })
+}
+
+func measured(name string) bool {
+	return lsfconf.Measured(name) || slices.Contains([]string{"cpu", "idle", "login"}, name)
+}
+
+// The resources by which a host says who it is.
+const (
+	InstanceID = "instanceID"
+	Cluster    = "clusterName"
+	Provider   = "providerName"
+	Template   = "templateID"
+	Account    = "rc_account"
+)
+
+// Identity lists them, with the rank.
+var Identity = []string{InstanceID, Cluster, Provider, Template, Account, templates.RankResource}
+
+// fact is what is certain of one resource on a template's host.
+func (s *Survey) fact(t *templates.Template, account, name string) resreq.Fact {
+	if name == "hname" {
+		return resreq.Fact{Presence: resreq.Present, Never: s.isOwn}
+	}
+	if measured(name) || s.fromElsewhere(t, name) {
+		return resreq.Fact{}
+	}
+	a, _ := t.Attribute(name)
+	if a.Name == name && hasFlag(t, name) {
+		return resreq.Fact{Presence: resreq.Present, Value: "1"}
+	}
+	identity := map[string]string{Cluster: s.cfg.Cluster, Provider: t.Provider, Template: t.ID, Account: account, templates.RankResource: "", s.instanceID(): ""}
+	switch value, identifies := identity[name]; {
+	case s.classic:
+	case identifies:
+		return resreq.Fact{Presence: resreq.Present, Value: lsfconf.Plain(value)}
+	case a.Name == name && a.Present():
+		return resreq.Fact{Presence: resreq.Present, Value: lsfconf.Plain(a.Value())}
+	case a.Present():
+		return resreq.Fact{} // the image may give it this spelling
+	}
+	return resreq.Fact{Presence: resreq.Absent}
+}
+
+// fromElsewhere says that an elim or the ResourceMap may give a host the resource, whatever its template says.
+func (s *Survey) fromElsewhere(t *templates.Template, name string) bool {
+	r := s.cfg.LSF.Resource(name)
+	return r != nil && (r.Dynamic() || s.cfg.LSF.MappedToNewHost(r, s.namePrefix(t)) != lsfmodel.No)
+}
+
+// instanceID is spelt as the site declares it.
+func (s *Survey) instanceID() string {
+	if r := s.cfg.LSF.Resource(InstanceID); r != nil && !s.declares(InstanceID) {
+		return r.Name
+	}
+	return InstanceID
+}
