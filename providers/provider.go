@@ -130,6 +130,8 @@ type Offer struct {
 	Unoffered []templates.Pool
 	// Price is the current price per host-hour, where the cloud gives one.
 	Price *float64
+	// LowestSpotPrice is that of one instance in its cheapest pool, or 0 if it is not known.
+	LowestSpotPrice float64
 }
 
 // Quota is an allowance. Templates whose offers give the same Name share it.

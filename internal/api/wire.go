@@ -49,6 +49,8 @@ type Info struct {
 	BrokersTLS bool `json:"brokersTLS,omitempty"`
 	// LedgerSince is how far back the ledger is kept; zero is for ever.
 	LedgerSince time.Time `json:"ledgerSince,omitzero"`
+	// CostNote is what else must be known in order to read its costs.
+	CostNote string `json:"costNote,omitempty"`
 }
 
 // Errors are stored errors, oldest first.

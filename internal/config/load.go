@@ -102,6 +102,8 @@ type loader struct {
 	rules map[string]lsfconf.TimeRule
 	// attributes are those of all templates, with where each was written.
 	attributes []placedAttribute
+	// spoiled, if set, takes the errors of each template, which is then left out.
+	spoiled *[]Spoiled
 }
 
 // newLoader reads the KEY=value files. It leaves Dir empty, having said why,

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/syntax/lenientjson"
+	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/syntax/scriptproto"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -20,6 +21,30 @@ type Plugin struct {
 	*Config
 	// TemplatesFile is empty if there is none.
 	TemplatesFile string
+	// Spoiled are the errors of the templates that are left out.
+	Spoiled []Spoiled
+}
+
+// Spoiled is an error in one template. The ID is empty where it has none.
+type Spoiled struct {
+	TemplateID string
+	problem.Problem
+}
+
+// spoil confines to one template the errors among the problems from an index on, where
+// that is wanted, and reports whether it has. The daemon has `check`, and refuses them.
+func (l *loader) spoil(id string, from int) bool {
+	problems := l.problems[from:]
+	if l.spoiled == nil || !problems.HasErrors() {
+		return false
+	}
+	for _, p := range problems {
+		if p.IsError() {
+			*l.spoiled = append(*l.spoiled, Spoiled{id, p})
+		}
+	}
+	problems.errorsToWarnings()
+	return true
 }
 
 // LoadPlugin reads what a provider's scripts are pointed at. Of the cluster's
@@ -41,6 +66,7 @@ func LoadPlugin(s scriptproto.Site, o Options) (Plugin, Problems) {
 	r.problems.errorsToWarnings()
 
 	p := Plugin{Config: l.Config}
+	l.spoiled = &p.Spoiled
 	confDir, _ := filepath.Abs(s.ConfDir) // with no working folder, nothing is found
 	confDirs := []string{filepath.Join(confDir, "conf"), confDir}
 	drivers := slices.DeleteFunc(slices.Clone(o.Drivers), func(d providers.Driver) bool { return l.find(confDirs, d.TemplatesFile, d.ConfigFile) == "" })

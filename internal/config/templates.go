@@ -50,11 +50,18 @@ func (l *loader) takeTemplates(root object, from templateSource) {
 	}
 	root.decode(&file)
 	seen := map[string]int{}
-	for _, o := range root.list("templates", file.Templates, "template", "templateId") {
+	before := len(l.problems)
+	list := root.list("templates", file.Templates, "template", "templateId")
+	if len(file.Templates) > 0 {
+		l.spoil("", before)
+	}
+	for _, o := range list {
+		before = len(l.problems)
 		if keys := l.options.Override.TemplateKeys; keys != nil {
 			o.force(keys(from.Name, from.Type))
 		}
-		if t := l.readTemplate(o, from); o.identifies("templateId", t.ID, seen) {
+		t := l.readTemplate(o, from)
+		if named := o.identifies("templateId", t.ID, seen); !l.spoil(t.ID, before) && named {
 			l.Templates = append(l.Templates, t)
 			l.places[t] = l.placeOf(o.key("templateId"))
 		}

@@ -3,6 +3,7 @@ package plugin
 import (
 	"context"
 	"encoding/json"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,6 +22,9 @@ func (s *session) catalogue(ctx context.Context, _ struct{}) (reply scriptproto.
 	reply.Templates, reply.Problems = []written{}, s.faults
 	if s.faults != nil {
 		return reply, nil
+	}
+	for _, spoiled := range s.cfg.Spoiled {
+		reply.Problems = append(reply.Problems, spoiled.String())
 	}
 	text, err := lenientjson.ReadFile(s.cfg.TemplatesFile)
 	if err != nil {
@@ -41,6 +45,7 @@ func (s *session) catalogue(ctx context.Context, _ struct{}) (reply scriptproto.
 			return id != nil && strings.TrimSpace(id.Text) == t.ID
 		})
 		if i >= 0 { // the file may have changed under us
+			setSpotPrices(entries[i], t, s.spotPrices[t.ID])
 			reply.Templates = append(reply.Templates, offer(entries[i], standing, allowedByHolds(t, s.view.Holds, s.view.At)))
 		}
 		if t.Unusable != "" {
@@ -80,6 +85,23 @@ func offer(entry *lenientjson.Value, standing plan.Standing, most int) written {
 		}
 	}
 	return written{entry}
+}
+
+// setSpotPrices gives a spot template the market's price, with 0 for unknown, and its own bid as a number.
+func setSpotPrices(entry *lenientjson.Value, t *templates.Template, market float64) {
+	set := func(key string, price float64) {
+		value := &lenientjson.Value{Kind: lenientjson.Number, Text: strconv.FormatFloat(price, 'f', -1, 64)}
+		entry.Members = append(entry.Members, lenientjson.Member{Key: key, Value: value})
+	}
+	if market == 0 && !slices.ContainsFunc(t.Pools, func(p templates.Pool) bool { return p.Market == templates.Spot }) {
+		return
+	}
+	set("marketSpotPrice", market)
+	if written := entry.Get("spotPrice"); written != nil {
+		if bid, err := strconv.ParseFloat(strings.TrimSpace(written.Text), 64); err == nil && bid >= 0 && bid <= math.MaxFloat64 {
+			set("spotPrice", bid)
+		}
+	}
 }
 
 // strict gives an attribute its type's own spelling, and its value as a string.

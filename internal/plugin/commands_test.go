@@ -56,6 +56,8 @@ func TestTheCommandsInPluginMode(t *testing.T) {
 		"(InsufficientInstanceCapacity)":         {"rc", "view"},
 		`"allocated":1`:                          {"rc", "view", "--json", "-p", "cloud"},
 		"capacity  InsufficientInstanceCapacity": {"rc", "error"},
+		"for 1 host":                             {"rc", "cost"},
+		"sees no jobs":                           {"rc", "cost", "--json", "-p", "cloud"},
 		string(hosts[0].ID):                      {"hosts", "-rconly"},
 	} {
 		stdout, _ := w.command(shell, 0, ebadmin, args...)

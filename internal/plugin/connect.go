@@ -45,6 +45,9 @@ func (s *session) connect(records fleet.Records, problems config.Problems) (flee
 	}
 	s.notes.Problems = all
 
+	if s.faults == nil && s.cfg.Spoiled != nil {
+		s.report(faults.ClassConfig, "TemplateRefused", "a template is left out until this is mended: %s", s.cfg.Spoiled[0])
+	}
 	if s.faults != nil {
 		s.report(faults.ClassConfig, "ConfigurationRefused", "no host is launched until this is mended: %s", s.faults[0])
 		s.cfg.Templates = nil

@@ -25,6 +25,9 @@ type notes struct {
 	// Untagged are those of them that do not have our tags yet.
 	Untagged []providers.Instance `json:"untagged,omitempty"`
 
+	// Prices are the cloud's for a host-hour, by template, as getAvailableTemplates last found them.
+	Prices map[string]float64 `json:"prices,omitempty"`
+
 	// Site is as the last call was told it.
 	Site scriptproto.Site `json:"site"`
 	// Problems are those of the configuration that have been logged.

@@ -35,6 +35,9 @@ func (s *session) order(ctx context.Context, input scriptproto.Order) (receipt s
 	}
 	t := s.template(string(input.Template.ID))
 	if t == nil {
+		if i := slices.IndexFunc(s.cfg.Spoiled, func(bad config.Spoiled) bool { return bad.TemplateID == string(input.Template.ID) }); i >= 0 {
+			return receipt, errors.New(s.cfg.Spoiled[i].String())
+		}
 		return receipt, fmt.Errorf("provider %s has no template %.80q", s.env.Name, input.Template.ID)
 	}
 	s.look(ctx)

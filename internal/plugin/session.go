@@ -177,7 +177,8 @@ func (s *session) step(ctx context.Context, events ...core.Event) (replies []cor
 }
 
 func (s *session) commit(ctx context.Context, changes fleet.Changes) error {
-	changes.Ledger = nil // only a daemon reports on spending
+	s.book(changes.Ledger)
+	changes.Ledger = nil
 	noted, err := json.Marshal(&s.notes)
 	if err != nil || bytes.Equal(noted, s.noted) {
 		return cmp.Or(err, s.store.Commit(ctx, changes))

@@ -361,3 +361,20 @@ func TestScriptsAreGivenTheirOldStateBesideTheNew(t *testing.T) {
 		equal(w, "its records of the host", strings.Count(w.read(path), machines[0].ID+`"`), 1)
 	})
 }
+
+func TestALargeFleetIsCountedWholeBeforeAnythingIsBought(t *testing.T) {
+	const hosts = 400
+	onEveryCloud(t, func(w *world) {
+		w.small.Max = hosts
+		w.Settings["LSB_RC_MAX_INSTANCES_PER_TEMPLATE"] = fmt.Sprint(hosts)
+		w.start()
+		w.submit(hosts+10, day)
+		w.within(time.Hour, "the jobs run", w.running(hosts))
+		w.leaveAsIBM(w.cloud.Name + "-db.json")
+		w.cloud.Inject(sim.Fault{Class: providers.Throttle, Times: 3})
+		w.restart()
+		w.within(30*time.Minute, "all have our tags", func() bool { return w.tagged() == hosts })
+		equal(w, "the hosts", w.states(), counts{"allocated": hosts})
+		equal(w, "instances made", w.cloud.Created(), hosts)
+	})
+}

@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -89,9 +90,9 @@ func (p *provider) offer(ctx context.Context, t *templates.Template, ours map[st
 		}
 	}
 	if s.Fleet != nil {
-		o.Price, priceErr = p.spotPrice(ctx, t, sold)
+		o.Price, o.LowestSpotPrice, priceErr = p.spotPrice(ctx, t, sold)
 	} else {
-		o.Price, priceErr = p.spotPrice(ctx, t, sold[:1])
+		o.Price, o.LowestSpotPrice, priceErr = p.spotPrice(ctx, t, sold[:1])
 	}
 	return o, []error{soldErr, quotaErr, priceErr}
 }
@@ -122,27 +123,28 @@ func (p *provider) sells(ctx context.Context, pool templates.Pool) (bool, error)
 	return pool.Market == "" || len(m.markets) == 0 || slices.Contains(m.markets, types.UsageClassType(pool.Market)), err
 }
 
-// spotPrice is the most that a host from the pools costs now. It is nil unless
-// all are spot: EC2's API has no on-demand prices.
-func (p *provider) spotPrice(ctx context.Context, t *templates.Template, pools []templates.Pool) (*float64, error) {
+// spotPrice is the most that a host from the pools costs now, and the least that an
+// instance does. They are zero unless all are spot: EC2's API has no on-demand prices.
+func (p *provider) spotPrice(ctx context.Context, t *templates.Template, pools []templates.Pool) (_ *float64, lowest float64, _ error) {
 	if slices.ContainsFunc(pools, func(pool templates.Pool) bool { return pool.Market != templates.Spot || pool.Type == "" }) {
-		return nil, nil
+		return nil, 0, nil
 	}
 	var highest float64
 	for _, pool := range pools {
 		prices, err := p.cached.prices.get(ctx, pool.Type)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		ours, err := p.zoneOf(ctx, pool)
 		if err != nil {
-			return nil, err
+			return nil, 0, err
 		}
 		for zone, price := range prices {
 			if ours == "" || ours == zone {
 				highest = max(highest, perHost(t, pool, price))
+				lowest = min(cmp.Or(lowest, price), price)
 			}
 		}
 	}
-	return optional(highest), nil
+	return optional(highest), lowest, nil
 }

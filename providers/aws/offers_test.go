@@ -68,6 +68,7 @@ func TestSpotPrices(t *testing.T) {
 		w.cloud.SetSpotPrice("c5.large", 0.04)
 		wantEqual(w, "the spot price", w.offer(spot).Price, new(0.03))
 		wantEqual(w, "a fleet's price", w.offer(spotFleet).Price, new(0.04))
+		wantEqual(w, "a fleet's lowest", w.offer(spotFleet).LowestSpotPrice, 0.03)
 		wantEqual(w, "the on-demand price", w.offer(onDemand).Price, nil)
 		wantEqual(w, "a mixed fleet's price", w.offer(mixedFleet).Price, nil)
 
@@ -82,7 +83,7 @@ func TestADeniedQuotaLeavesTheOtherFigures(t *testing.T) {
 		w.cloud.Inject(sim.Fault{Action: "GetServiceQuota", Class: providers.Auth})
 		s := w.snapshot(offersOf(w.template(spot)))
 		wantClass(w, s.OffersErr, providers.Auth)
-		wantEqual(w, "the offers", s.Offers, []providers.Offer{{TemplateID: "small", Price: new(0.01)}})
+		wantEqual(w, "the offers", s.Offers, []providers.Offer{{TemplateID: "small", Price: new(0.01), LowestSpotPrice: 0.01}})
 	})
 }
 

@@ -65,6 +65,9 @@ func (v *offerReader) offer(ctx context.Context, t *templates.Template) (provide
 	if isSpot(props.Scheduling) && len(props.GuestAccelerators) == 0 && !strings.Contains(props.GetMachineType(), "custom-") {
 		offer.Price, priceErr = v.spotPrice(ctx, resource{project: v.project, region: s.Region, name: props.GetMachineType()})
 	}
+	if offer.Price != nil {
+		offer.LowestSpotPrice = *offer.Price
+	}
 	return offer, cmp.Or(typeErr, quotaErr, priceErr)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/api"
@@ -38,7 +39,7 @@ func (a answers) cost(ctx context.Context, q request) (api.Cost, error) {
 	}
 	cost := api.Cost{
 		Span:  ledger.Span{From: period.From.UTC(), To: period.To.UTC()},
-		Lines: bill.Lines(), Total: bill.Total(), Note: api.CostCaveat,
+		Lines: bill.Lines(), Total: bill.Total(), Note: strings.TrimSpace(api.CostCaveat + " " + info.CostNote),
 	}
 	if period.From.Before(info.LedgerSince) {
 		cost.LedgerSince = info.LedgerSince

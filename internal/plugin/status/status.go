@@ -34,6 +34,11 @@ type Status struct {
 	Info   api.Info     `json:"info"`
 	View   api.View     `json:"view"`
 	Errors []mqtt.Error `json:"errors"`
+	// Running are the stints of the live hosts.
+	Running []ledger.Stint `json:"running,omitempty"`
+
+	// dirs are the state folders that it was gathered from.
+	dirs []string
 }
 
 // Write replaces the files of a state folder.
@@ -103,7 +108,9 @@ func Gather(folders []string) (all *Status, err error) {
 		return nil, err
 	}
 	for _, dir := range dirs {
-		switch s, err := Read(dir); {
+		s, err := Read(dir)
+		s.dirs = []string{dir}
+		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			return nil, err
@@ -120,6 +127,7 @@ func (s *Status) join(other *Status) {
 	if other.At.Before(s.At) {
 		s.At = other.At
 	}
+	s.Running, s.dirs = append(s.Running, other.Running...), append(s.dirs, other.dirs...)
 	v, o := &s.View, &other.View
 	s.Info.Providers, s.Errors = append(s.Info.Providers, other.Info.Providers...), append(s.Errors, other.Errors...)
 	v.Providers, v.Templates = append(v.Providers, o.Providers...), append(v.Templates, o.Templates...)
@@ -131,7 +139,7 @@ func (s *Status) join(other *Status) {
 // Backend serves a Status as the daemon's socket would.
 type Backend struct{ Status *Status }
 
-var errPlugin = errors.New("ebroker is a plug-in here, and IBM's daemon decides; only `rc view`, `rc error` and `hosts` work")
+var errPlugin = errors.New("ebroker is a plug-in here, and IBM's daemon decides; only `rc view`, `rc error`, `rc cost`, `acct` and `hosts` work")
 
 // Info implements [server.Backend].
 func (b Backend) Info(context.Context) (api.Info, error) { return b.Status.Info, nil }
@@ -151,9 +159,6 @@ func (b Backend) Hosts(context.Context) (api.Hosts, error) {
 
 // Why implements [server.Backend].
 func (Backend) Why(context.Context, string) (api.Why, error) { return api.Why{}, errPlugin }
-
-// Ledger implements [server.Backend].
-func (Backend) Ledger(context.Context, time.Time, func(ledger.Stint) error) error { return errPlugin }
 
 // Steer implements [server.Backend].
 func (Backend) Steer(context.Context, api.Steering) (api.Steered, error) {
