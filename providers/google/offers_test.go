@@ -34,7 +34,7 @@ func TestOffers(t *testing.T) {
 		typed("n1-standard-8") + `, "gpuType": "nvidia-tesla-t4", "gpuNumber": 2, "spot": true`: {
 			Quotas: []providers.Quota{quota("CPUS", 64, 8), instances, quota("PREEMPTIBLE_NVIDIA_T4_GPUS", 16, 2)},
 		},
-		zonal + `, "spot": true`: {Quotas: []providers.Quota{instances, quota("N2_CPUS", 0, 4)}, Price: new(4 * gce.SpotPricePerCPU)},
+		zonal + `, "spot": true`: {Quotas: []providers.Quota{instances, quota("N2_CPUS", 0, 4)}, Price: new(4 * gce.SpotPricePerCPU), LowestSpotPrice: 4 * gce.SpotPricePerCPU},
 		zonal + `, "reservation": "held", "privateNetworkOnlyFlag": false`: {Quotas: []providers.Quota{instances, quota("IN_USE_ADDRESSES", 8, 1)}},
 		zonal + `, "gpuType": "nvidia-tesla-t4", "gpuNumber": 16`: {
 			Unoffered: []templates.Pool{{Location: "us-central1-a", Type: "n2-standard-4", Market: templates.OnDemand}},

@@ -12,23 +12,27 @@ import (
 	"github.com/ebroker-project/ebroker/providers"
 )
 
-// These leave a snapshot time for its listings.
 const (
+	// countLimit is how long a provider's snapshots are withheld while a throttled cloud is asked for the machines.
+	countLimit = 10 * time.Minute
+	// These leave a snapshot time for its listing.
 	findLimit = 45 * time.Second
 	tagLimit  = 15 * time.Second
 )
 
 // inCloud is how far a move has got with a cloud that has tags.
 type inCloud struct {
-	// account is the one in which the machines are being looked for, once begun is set.
+	// account is the one in which the machines are being looked for, since begunAt.
 	account string
-	begun   bool
+	begunAt time.Time
 	// sought are the machines that the cloud has still to be asked about.
 	sought  []Machine
 	seeking pause
 	// denied are those that it does not know, until the scheduler has been consulted.
 	denied []Machine
-	// untagged are the instances that were found and lack our tags, by ID. No listing is sure to show them.
+	// found are the instances that the next snapshot is to hand to the fleet.
+	found []providers.Instance
+	// untagged are the instances that it has been handed and that lack our tags, by ID. No listing is sure to show them.
 	untagged map[string]providers.Instance
 	tagging  pause
 }
@@ -43,18 +47,12 @@ func (mv *move) listCloud(ctx context.Context, cloud providers.Tagger, list List
 	if err != nil {
 		return s, err
 	}
-	if !mv.begun || (s.CloudAccount != "" && s.CloudAccount != mv.account) {
+	if mv.begunAt.IsZero() || (s.CloudAccount != "" && s.CloudAccount != mv.account) {
 		mv.begin(s.CloudAccount)
 	}
-	found, unfinished := mv.seek(ctx, cloud, s)
-	if unfinished {
+	if !mv.seek(ctx, cloud, s) {
 		// Until all are counted, nothing may be bought in their place.
 		return providers.Snapshot{}, &providers.Error{Class: providers.Throttle, Paced: true, Message: "the hosts of IBM's connector are still being looked for"}
-	}
-	if found {
-		if s, err = list(ctx, mv.expecting(q)); err != nil {
-			return s, err
-		}
 	}
 	mv.mark(&s)
 	mv.checkDenials(v)
@@ -62,10 +60,10 @@ func (mv *move) listCloud(ctx context.Context, cloud providers.Tagger, list List
 }
 
 func (mv *move) begin(account string) {
-	if !mv.begun {
+	if mv.untagged == nil {
 		mv.untagged = map[string]providers.Instance{}
 	}
-	mv.begun, mv.account, mv.sought, mv.seeking = true, account, nil, pause{}
+	mv.begunAt, mv.account, mv.sought, mv.seeking = time.Now(), account, nil, pause{}
 	for _, r := range mv.folder().requests[mv.name] {
 		for _, m := range r.Machines {
 			if m.ID != "" {
@@ -92,10 +90,10 @@ func (mv *move) expecting(q providers.Query) providers.Query {
 }
 
 // seek asks for the machines that a listing does not show with an owner's tags.
-// It is unfinished if it has got on, and run out of time or calls.
-func (mv *move) seek(ctx context.Context, cloud providers.Tagger, listing providers.Snapshot) (found, unfinished bool) {
+// It has not finished if it has run out of time or calls, and is to go on at once.
+func (mv *move) seek(ctx context.Context, cloud providers.Tagger, listing providers.Snapshot) (finished bool) {
 	if len(mv.sought) == 0 || !mv.seeking.over() {
-		return false, false
+		return true
 	}
 	asked := mv.withoutTagged(listing)
 	wanted := make([]providers.Instance, len(asked))
@@ -122,20 +120,22 @@ func (mv *move) seek(ctx context.Context, cloud providers.Tagger, listing provid
 			foreign = append(foreign, answer.ID+" of cluster "+tags.Cluster)
 		default:
 			answer.Ownership = wanted[i].Ownership
-			found = mv.claim(answer.Instance) || found
+			if mv.claim(answer.ID) {
+				mv.found = append(mv.found, answer.Instance)
+			}
 		}
 	}
 	if foreign != nil {
 		mv.warnf(Code+".foreign", "IBM's files have %s that another ebroker has tagged as its own; they are left alone", some(foreign))
 	}
-	if failure != nil && len(mv.sought) < len(asked) && (failure.Class == providers.Throttle || ctx.Err() != nil) {
-		return found, true
+	if failure != nil && time.Since(mv.begunAt) < countLimit && (failure.Class == providers.Throttle || ctx.Err() != nil) {
+		return false
 	}
 	if failure != nil {
 		mv.warnf(Code+".find", "cannot look for %s of IBM's connector, and will try again: %s", some(unread), failure.Message)
 	}
 	mv.seeking.extend()
-	return found, false
+	return true
 }
 
 // withoutTagged gives the machines that are sought, less those that a listing has found by their tags.
@@ -155,25 +155,32 @@ func (m *Machine) isEarlierThan(in providers.Instance) bool {
 }
 
 // claim makes an instance this provider's, unless another has found it first.
-func (mv *move) claim(in providers.Instance) bool {
-	if first, _ := mv.claims.LoadOrStore(in.ID, mv.name); first != mv.name {
-		return false
-	}
-	in.Fault = nil
-	mv.untagged[in.ID] = in
-	return true
+func (mv *move) claim(id string) bool {
+	first, _ := mv.claims.LoadOrStore(id, mv.name)
+	return first == mv.name
 }
 
 // mark has the fleet adopt the instances that were found, and those of our plug-in.
 func (mv *move) mark(s *providers.Snapshot) {
+	listed := map[string]bool{}
+	for _, in := range s.Instances {
+		listed[in.ID] = true
+	}
+	for _, in := range mv.found {
+		mv.untagged[in.ID] = in
+		if !listed[in.ID] {
+			s.Instances, listed[in.ID] = append(s.Instances, in), true
+		}
+	}
+	mv.found = nil
 	owners := mv.folder().owners
 	for i := range s.Instances {
 		in := &s.Instances[i]
 		tags := in.Ownership
-		if owners[tags.Owner] && !ended(*in) && (tags.Provider == mv.name || mv.cfg.Provider(tags.Provider) == nil) {
+		if owners[tags.Owner] && !ended(*in) && (tags.Provider == mv.name || mv.cfg.Provider(tags.Provider) == nil) && mv.claim(in.ID) {
 			taken := *in
 			taken.Ownership.Cluster, taken.Ownership.Provider, taken.Ownership.Owner = mv.cfg.Cluster, mv.name, fleet.TakenOver
-			mv.claim(taken)
+			mv.untagged[in.ID] = taken
 		}
 		if taken, ok := mv.untagged[in.ID]; ok {
 			in.Ownership = taken.Ownership
