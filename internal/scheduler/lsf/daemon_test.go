@@ -43,7 +43,7 @@ func startBurst(t testing.TB, f *fake) *burst {
 		"aws/awsprov_templates.json": `{"templates": [{"templateId": "small", "maxNumber": 20, "vmType": "m6i.large", "spotPrice": 1,
 			"imageId": "ami-1", "subnetId": "subnet-1", "attributes": {"ncpus": ["Numeric", "2"], "mem": ["Numeric", "7000"], "awshost": ["Boolean", "1"]}}]}`,
 		"lsb.queues": "Begin Queue\nQUEUE_NAME = normal\nRC_HOSTS = awshost\nRCVJOBS_FROM = home\nEnd Queue\n" +
-			"Begin Queue\nQUEUE_NAME = send\nSNDJOBS_TO = normal@home\nEnd Queue\n",
+			"Begin Queue\nQUEUE_NAME = send\nSNDJOBS_TO = normal@home\nHOSTS = none\nEnd Queue\n",
 		"ebrokerd.conf": "EBROKERD_STATE_DIR=state\nEBROKERD_HOST_PREFIX=burst\nLSB_RC_UPDATE_INTERVAL=200ms\n" +
 			"LSB_RC_QUERY_INTERVAL=200ms\nLSB_RC_EXTERNAL_HOST_IDLE_TIME=1s\nLSB_RC_REQUEUE_BUFFER=119s\n",
 	})

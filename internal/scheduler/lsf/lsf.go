@@ -38,6 +38,7 @@ type cluster struct {
 	// and that are not tried again.
 	refused   sync.Map
 	unrefined failedRefinements
+	fences    fenceWatch
 	sightings atomic.Pointer[sightings]
 	// closedFor holds the instance for which each host name was last closed.
 	closedFor   sync.Map
@@ -96,8 +97,8 @@ func (p *policy) application(name string) config.Application {
 	return config.Application{}
 }
 
-// Observe runs four commands, one for each thousand closed hosts, and those that refine
-// demand. Running jobs are read too, since they say what is left of each host and of each limit.
+// Observe runs four commands, one for each thousand closed hosts, those that refine demand
+// and one for the fences. Running jobs are read too, since they say what is left of each host and of each limit.
 func (c *cluster) Observe(ctx context.Context) (o *scheduler.Observation, err error) {
 	f := new(facts)
 	if f.hosts, f.statics, err = c.hostsAndStatics(ctx); err != nil {
@@ -117,10 +118,12 @@ func (c *cluster) Observe(ctx context.Context) (o *scheduler.Observation, err er
 		c.addMachine(&f.hosts[i], f.machines)
 	}
 	c.refineFacts(ctx, f, jobs)
+	o = &scheduler.Observation{Jobs: jobs.demand(f), Hosts: f.hosts, Resolved: true, Notices: c.unrefined.notices()}
+	c.watchFences(ctx, o, f, jobs)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return &scheduler.Observation{Jobs: jobs.demand(f), Hosts: f.hosts, Resolved: true, Notices: c.unrefined.notices()}, nil
+	return o, nil
 }
 
 // addMachine adds what lshosts said of a host.

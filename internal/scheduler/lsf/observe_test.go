@@ -82,7 +82,7 @@ func TestAnObservationTakesAFixedNumberOfCommands(t *testing.T) {
 		for id := range 300 {
 			f.submit(array(fakeJob{id: id + 1, user: fmt.Sprint("u", id), resreq: fmt.Sprintf("rusage[lic%d=1]", id)}, 1, 2, 1)...)
 		}
-		equal(t, commands(), 8)
+		equal(t, commands(), 9)
 	})
 }
 
@@ -92,7 +92,9 @@ func TestAFaultyCommandFailsTheObservationUnlessItOnlyRefinesDemand(t *testing.T
 		f.with(func() { f.pools, f.arrays = "vcs 1 0.0 ALL", "1 a[1-2] alice 2 2 0 0 0 0 0 0" })
 		f.addHosts(&fakeHost{name: "a", id: "i-1"})
 		f.submit(array(fakeJob{id: 1}, 1, 2, 1)...)
-		c := open(testConfig())
+		cfg := testConfig()
+		cfg.SharedQueues = []string{"all"} // so that no command is for the fences
+		c := open(cfg)
 		_, err := c.Observe(t.Context())
 		check(t, err)
 		var commands [][]string
@@ -139,7 +141,7 @@ func TestARefiningCommandThatHangsCostsOneWarning(t *testing.T) {
 	}
 	equal(t, len(notices[0]), 1)
 	equal(t, notices[1], notices[0])
-	equal(t, commands, [2]int{7, 6})
+	equal(t, commands, [2]int{8, 7})
 }
 
 func TestACommandThatHangsIsKilled(t *testing.T) {

@@ -43,6 +43,7 @@ func (c *cluster) Prove(ctx context.Context) []providers.Finding {
 		c.proveRight(me, clusterFile+name),
 		c.proveAlone(hosts),
 	}
+	findings = append(findings, c.proveFences(ctx)...)
 	if !c.lacks(jsonOutput) {
 		findings = append(findings, c.proveDynamic(clusterFile+name))
 	}

@@ -49,7 +49,11 @@ type class struct {
 	options  []option
 }
 
-type tally struct{ jobs, slots int }
+type tally struct {
+	jobs, slots int
+	// first names one of the jobs, in a tally of one host.
+	first string
+}
 
 // selections yields the select[] of each part of each way.
 func (k *class) selections() iter.Seq[string] {
@@ -128,7 +132,11 @@ func (c *jobSummary) addStarted(j *job) {
 		}
 		c.loads[host].add(k, tasks)
 		k.total.slots += tasks
-		k.byHost[host] = tally{k.byHost[host].jobs + 1, k.byHost[host].slots + tasks}
+		there := k.byHost[host]
+		if there.jobs == 0 {
+			there.first = strings.Clone(name(j.id, j.index))
+		}
+		k.byHost[host] = tally{there.jobs + 1, there.slots + tasks, there.first}
 	}
 	if j.index > 0 {
 		c.elements[j.id]++

@@ -89,8 +89,8 @@ func (s *Survey) Allows(queue string, t *templates.Template) bool {
 // Restricts reports whether any borrowed host could be the wrong one for a job of a queue.
 func (s *Survey) Restricts(queue string) bool {
 	ways := s.cfg.Accounts
-	return len(s.accounts) > 1 || ways.ByUser || ways.PerProject ||
-		slices.ContainsFunc(s.cfg.Templates, func(t *templates.Template) bool { return !s.Allows(queue, t) })
+	byAccount := len(s.accounts) > 1 || ways.ByUser || ways.PerProject
+	return !s.Shared(queue) && (byAccount || slices.ContainsFunc(s.cfg.Templates, func(t *templates.Template) bool { return !s.Allows(queue, t) }))
 }
 
 func hasFlag(t *templates.Template, name string) bool {
