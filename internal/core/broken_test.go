@@ -127,7 +127,7 @@ func TestModelWithOneThingBrokenForGood(t *testing.T) {
 		}
 		// Users go on submitting for most of the day.
 		job := pick(t, "job", shapes...)
-		if w.broken.how == getsNoJob {
+		if slices.Contains([]ailment{getsNoJob, joinsClosed, prologFails}, w.broken.how) {
 			trialHosts = max(job.Slots/2, 1)
 		}
 		for w.now.Sub(epoch) < 18*time.Hour {

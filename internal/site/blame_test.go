@@ -385,3 +385,88 @@ func TestAnOpenHostThatTheSchedulerHasAWordAgainstTakesTheBlameForItsJob(t *test
 		equal(w, "the holds", w.held(), []string{"P/small"})
 	})
 }
+
+func TestASubnetThatIsCutOffIsLeftForAnotherAndItsJobsAreSpared(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.Settings["LSB_RC_EXTERNAL_HOST_ABNORMAL_TIME"] = "10:60"
+		w.small.Keys = trial.Keys{"subnetId": "subnet-1,subnet-2"}
+		cut := false
+		w.boot = func(m sim.Machine) time.Duration {
+			if cut && m.Pool.Location == "subnet-1" {
+				return queue.Never
+			}
+			return bootTime
+		}
+		silent := w.work(4, 7*day)
+		w.pass(time.Hour)
+		cut = true
+		w.setReachable(false, silent...)
+		w.pass(10 * time.Second)
+		w.submit(3, 7*day)
+		w.within(requestDelay+2*hostTime, "the new jobs run", w.running(4+3))
+		w.pass(3 * time.Hour)
+		equal(w, "instances made", w.cloud.Created(), 4+3)
+		equal(w, "instances left", len(w.cloud.Live()), 4+3)
+
+		w.setReachable(true, silent...)
+		w.pass(time.Minute)
+		equal(w, "the holds", w.held(), nil)
+	})
+}
+
+func TestHostsThatAreTakenBackWithNoNoticeCountThoughTheSchedulerLosesThemFirst(t *testing.T) {
+	onEveryCloud(t, func(w *world) {
+		w.mayLose = 2 * 4
+		w.small.Spot, w.small.Keys = true, trial.Keys{"price": 0.1}
+		w.addFallback().Keys = trial.Keys{"price": 1}
+		w.cloud.OnRunning(func(m sim.Machine) {
+			if m.Pool.Market == templates.Spot {
+				time.AfterFunc(4*time.Minute, func() { w.setReachable(false, m) })
+				time.AfterFunc(5*time.Minute, func() { w.cloud.Preempt(m.ID, 0) })
+			}
+		})
+		w.start()
+		w.submit(4, 20*time.Minute)
+		w.within(45*time.Minute, "the jobs finish", func() bool { return w.queue.Counts().Finished == 4 })
+		between(w, "instances made", w.cloud.Created(), 4+4, 2*4+4+2)
+	})
+}
+
+func TestAJobThatBreaksEachHostIsNamedAndOtherJobsGetAHostToo(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.useQueue(queue.Options{Watch: func(e queue.Event) {
+			if e.Kind == queue.Started && e.Job.User == "bob" {
+				time.AfterFunc(time.Second, func() {
+					w.queue.Do(func(c *queue.Core, now time.Time) {
+						c.CloseFor(now, e.Hosts[0], "Kill task failed")
+						_ = c.Act(now, scheduler.Requeue, []scheduler.Target{{InstanceID: e.Hosts[0]}})
+					})
+				})
+			}
+		}})
+		w.start()
+		poison := w.submitJob(scheduler.Job{User: "bob", Slots: 4, SlotsPerHost: 4}, time.Hour)
+		w.pass(5 * time.Minute)
+		w.mentions("why it pends", w.why(poison), "job "+poison+" was first in line")
+		w.submit(1, time.Minute)
+		w.within(requestDelay+hostTime, "the other job finishes", func() bool { return w.queue.Counts().Finished == 1 })
+	})
+}
+
+func TestClosedHostsMakeWayForATrialButForOne(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		delete(w.Settings, "LSB_RC_EXTERNAL_HOST_IDLE_TIME")
+		reason := "NHC: no scratch"
+		w.useQueue(queue.Options{Unfit: func(scheduler.Target) string { return reason }})
+		w.small.Max = 2
+		w.start()
+		w.submit(1, time.Hour)
+		w.pass(3 * time.Minute)
+		equal(w, "closed hosts", len(w.cloud.Live()), 2)
+		w.queue.Do(func(*queue.Core, time.Time) { reason = "" })
+		w.within(requestDelay+hostTime, "a job runs", w.running(1))
+		job := w.submit(1, time.Hour)
+		w.pass(2 * dispatchTime)
+		w.mentions("why another pends", w.why(job), "maxNumber of 2, with 1 host that someone else has closed")
+	})
+}

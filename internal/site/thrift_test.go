@@ -6,8 +6,10 @@ import (
 
 	"github.com/ebroker-project/ebroker/internal/api"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/sim"
 	"github.com/ebroker-project/ebroker/internal/sim/queue"
 	"github.com/ebroker-project/ebroker/internal/test/trial"
+	"github.com/ebroker-project/ebroker/providers"
 )
 
 // In these stories waste ends by itself, long before the idle time.
@@ -34,7 +36,9 @@ func TestRequestedAndWarmHostsStayThoughTheyHaveNoJob(t *testing.T) {
 		w.addFallback().Keys = trial.Keys{"minIdle": 1}
 		w.start()
 		w.steer(api.Steering{Verb: api.Request, Template: "small", Count: 2})
-		w.pass(50 * time.Minute)
+		w.pass(10 * time.Minute)
+		w.submitStuck(scheduler.Job{Count: 2, Slots: 4, SlotsPerHost: 4, Select: "small"})
+		w.pass(40 * time.Minute)
 		equal(w, "the hosts", w.byTemplate(), counts{"small": 2, "fallback": 1})
 		equal(w, "instances made", w.cloud.Created(), 3)
 	})
@@ -77,4 +81,39 @@ func TestADearFallbackDrainsOnceTheCheapTemplateIsForSale(t *testing.T) {
 	t.Parallel()
 	t.Run("at twice the price", func(t *testing.T) { onEveryCloud(t, story(2, counts{"small": 1})) })
 	t.Run("and not at less", func(t *testing.T) { on(t, trial.AWS, story(1.9, counts{"fallback": 1})) })
+}
+
+// stream submits a job that fills a host every so often, each lasting a little less.
+func (w *world) stream(jobs int, every time.Duration) {
+	for range jobs {
+		w.submit(1, every-20*time.Second)
+		w.pass(every)
+	}
+}
+
+func TestACheapTemplateThatIsDueIsTriedThoughDearHostsServeEveryJob(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.patiently()
+		w.small.Keys = trial.Keys{"price": 1}
+		w.addFallback().Keys = trial.Keys{"price": 3}
+		w.cloud.Inject(sim.Fault{Op: sim.OpLaunch, Template: "small", Class: providers.Auth, Times: 1})
+		w.start()
+		w.stream(10, 3*time.Minute)
+		equal(w, "the hosts", w.byTemplate(), counts{"small": 1})
+	})
+}
+
+func TestADearHostIsNotDrainedInEachDelayOfALastingShortage(t *testing.T) {
+	on(t, trial.AWS, func(w *world) {
+		w.patiently()
+		w.small.Keys = trial.Keys{"price": 1}
+		w.addFallback().Keys = trial.Keys{"price": 3}
+		w.cloud.SellOut(w.cloud.Pool(w.small))
+		w.start()
+		for range 40 {
+			w.submit(2, 5*time.Minute)
+			w.pass(3 * time.Minute)
+		}
+		between(w, "hosts closed in twelve delays", w.batch.count(scheduler.Close), 1, 8)
+	})
 }

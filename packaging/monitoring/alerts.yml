@@ -81,7 +81,7 @@ groups:
             firewall between the cluster and the cloud.
 
       - alert: EbrokerTemplateBroken
-        expr: max_over_time(ebroker_holds{class=~"template|timeout|unfit|unused"}[15m]) > 0
+        expr: max_over_time(ebroker_holds{class=~"template|timeout|unfit|unreachable|unused"}[15m]) > 0
         labels: {severity: warning}
         annotations:
           summary: A template of provider {{ $labels.provider }} gives cluster {{ $labels.cluster }} no working host

@@ -67,6 +67,10 @@ func (f *Fleet) closedStay(h *host) time.Duration {
 
 // reviewClosed returns an empty host that has been left closed for long enough.
 func (f *Fleet) reviewClosed(h *host) {
+	if job := h.roomNumber.claim(f.claims).InTheWayOf; job != "" {
+		f.drain(h, LeftClosed, fmt.Sprintf("%s, and its share of a limit keeps job %s from a host", h.closedText(), job))
+		return
+	}
 	deadline := f.cluster.expiry(later(h.ClosedAt, h.IdleSince), f.closedStay(h))
 	f.remindAt(deadline)
 	if f.cluster.reached(deadline) {

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -39,6 +40,8 @@ type Claim struct {
 	Ready bool
 	Job   string
 	Since time.Time
+	// First is the first job placed on it, ready or not.
+	First string
 	// InTheWayOf is a job that could have a host, were this idle one gone.
 	InTheWayOf string
 	// Warm says that it is kept idle for its template's minimum.
@@ -57,8 +60,11 @@ type Claim struct {
 func (f *Fleet) Apply(d Decision) {
 	f.claims, f.offered = d.Claims, d.Offered
 	for _, h := range f.hosts.active {
-		if h.State == Draining && h.roomNumber.claim(d.Claims).Hosts > 0 {
+		switch claim := h.roomNumber.claim(d.Claims); {
+		case h.State == Draining && claim.Hosts > 0:
 			f.reopen(h)
+		case h.State == Booting && claim.First != h.boughtFor:
+			h.boughtFor = strings.Clone(claim.First)
 		}
 	}
 	for _, l := range f.launches.all {

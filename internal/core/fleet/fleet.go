@@ -60,6 +60,8 @@ type Fleet struct {
 	evidence bool
 	// unused are the hosts that the review under way has found the scheduler to leave unused.
 	unused []*host
+	// soldOutAgain says when the drains of hosts that stand in for a template were last called off.
+	soldOutAgain map[TemplateName]time.Time
 	// jobTrials are the hosts on which the last plan tries a class of job.
 	jobTrials map[*host]JobTrial
 	// proven has the unknown pending reasons that a host has cured, by their Wording.
@@ -83,6 +85,8 @@ func New(id Identity, r Records) *Fleet {
 		cluster:   cluster{acting: map[scheduler.Verb]bool{}},
 		book:      money.NewBook(r.Spending),
 		damaged:   r.Damaged,
+
+		soldOutAgain: map[TemplateName]time.Time{},
 	}
 	f.holds = newHoldTable(&f.agenda, r.Holds)
 	f.permits = newPermitTable(&f.agenda)

@@ -47,6 +47,10 @@ type Hold struct {
 
 	// Age is how long the hosts that failed had been in the cluster.
 	Age time.Duration `json:"age,omitempty"`
+	// Job is the one that was to start first on those hosts. SameJob says that it was
+	// the last time too, so that it may be what breaks them.
+	Job     string `json:"job,omitempty"`
+	SameJob bool   `json:"sameJob,omitempty"`
 	// Witnesses is how many hosts became unreachable, for a hold on the link.
 	Witnesses int `json:"witnesses,omitempty"`
 }
@@ -98,6 +102,14 @@ func (h *Hold) Key() string {
 
 // OnJobs reports whether it is limited to one class of job.
 func (h *Hold) OnJobs() bool { return h.Jobs != scheduler.Class{} }
+
+// ForRefusal reports whether it is for the cloud's answer to a launch, and not for what hosts then did.
+func (h *Hold) ForRefusal() bool { return h.rule().proof == runs }
+
+// needsJob reports whether only a host that gets a job can clear it. A prolog, for one, fails on no other.
+func (h *Hold) needsJob() bool {
+	return h.rule().proof == works || h.Class == faults.ClassUnfit
+}
 
 // Covers reports whether one of a template's pools is in the hold's scope.
 func (h *Hold) Covers(t *templates.Template, pool templates.Pool) bool {
@@ -156,17 +168,18 @@ type holdRule struct {
 // holdRules has no row for a hold that only time, or an administrator, ends.
 // Those with no proof have a file that clears them: link.go, jobhold.go and unreturnable.go.
 var holdRules = map[providers.Class]holdRule{
-	providers.Auth:         {true, runs, 0},
-	providers.BadTemplate:  {true, runs, 0},
-	providers.Transient:    {true, runs, 3},
-	providers.Timeout:      {true, joins, 3},
-	providers.Reclaimed:    {true, lasts, 0},
-	faults.ClassUnfit:      {true, lasts, 3},
-	faults.ClassUnused:     {true, works, 0},
-	faults.ClassIncomplete: {false, worksInGang, 0},
-	faults.ClassLink:       {true, noProof, 0},
-	faults.ClassJob:        {true, noProof, 0},
-	faults.ClassReturn:     {true, noProof, 0},
+	providers.Auth:          {true, runs, 0},
+	providers.BadTemplate:   {true, runs, 0},
+	providers.Transient:     {true, runs, 3},
+	providers.Timeout:       {true, joins, 3},
+	providers.Reclaimed:     {true, lasts, 0},
+	faults.ClassUnfit:       {true, lasts, 3},
+	faults.ClassUnreachable: {true, lasts, 0},
+	faults.ClassUnused:      {true, works, 0},
+	faults.ClassIncomplete:  {false, worksInGang, 0},
+	faults.ClassLink:        {true, noProof, 0},
+	faults.ClassJob:         {true, noProof, 0},
+	faults.ClassReturn:      {true, noProof, 0},
 }
 
 func (h *Hold) rule() holdRule { return holdRules[h.Class] }

@@ -66,6 +66,8 @@ type inReview struct {
 	reports, readmissions reminders
 
 	verdict verdict
+	// boughtFor is the first job that plans had for it while it booted.
+	boughtFor string
 	// shortfallReported says that it has been reported for having less than its template says.
 	shortfallReported bool
 	// keptAlive says that new work has come to it since oversizedSince.

@@ -40,6 +40,9 @@ func (f *Fleet) judge() {
 		f.endTrials()
 		f.keepFallbacks()
 	}
+	if f.evidence {
+		f.noteRestocked()
+	}
 	f.evidence = false
 }
 
@@ -49,9 +52,13 @@ func (f *Fleet) blameCause(h *host, cause Cause, reason string) {
 	if class == providers.Reclaimed && !h.joined() && cause == Lost {
 		class = providers.Timeout
 	}
-	if class != "" && !h.State.leaving() {
-		f.blameHost(h, class, reason)
+	if class == "" || h.State.leaving() {
+		return
 	}
+	if h.Failed && h.Link == CutOff && class != faults.ClassUnreachable {
+		h.edit().Failed = false // the cloud has now said why it fell silent
+	}
+	f.blameHost(h, class, reason)
 }
 
 // blameHost notes that a host has failed, if it is young enough for that to say
@@ -67,6 +74,9 @@ func (f *Fleet) blameHost(h *host, class providers.Class, what string) {
 	h.edit().Failed = true
 	hold := h.template.hold(h.template.scopeOf(h.Instance.Pool), class, "a host "+what)
 	hold.Age = age
+	if h.joined() {
+		hold.Job = h.boughtFor
+	}
 	same := func(o *failure) bool {
 		return o.template == h.template && o.launched.Equal(h.LaunchedAt) && o.hold.Pool == hold.Pool && o.hold.Class == class
 	}
@@ -129,18 +139,23 @@ func (f *Fleet) weigh(fail *failure, h *host) {
 	}
 }
 
-// holdPool suspects a pool for one host's failure, or for the first time that
-// the cloud takes hosts back. Any more puts the hold in force.
+// holdPool suspects a pool for one host's failure. Any more puts the hold in force. But one
+// accident can take many hosts back, or cut them off, so that must happen to a later launch too.
 func (f *Fleet) holdPool(fail *failure) {
 	h := fail.hold
-	if !f.templates.isCurrent(fail.template) || f.linkDown(f.clouds.get(h.Provider)) {
+	if !f.templates.isCurrent(fail.template) || (h.Class == providers.Timeout && f.linkDown(f.clouds.get(h.Provider))) {
 		return // not the fault of the template as it now stands
 	}
 	old := f.holds.all[h.Key()]
-	if h.Class == providers.Reclaimed && old != nil && fail.launched.Before(old.Since) {
+	accident := h.Class == providers.Reclaimed || h.Class == faults.ClassUnreachable
+	if accident && old != nil && fail.launched.Before(old.Since) {
 		return
 	}
-	h.Suspect = fail.failed == 1 || h.Class == providers.Reclaimed
+	h.Suspect = fail.failed == 1 || accident
+	if old != nil && h.Job != "" && h.Job == old.Job {
+		h.Because += "; job " + h.Job + " was first in line for it, as for the last"
+		h.SameJob = true
+	}
 	if held := f.blame(h, fail.launched, f.holds.delay); held != old && !held.Suspect {
 		f.reportHold(held, "LaunchesFail")
 	}

@@ -101,6 +101,8 @@ type Order struct {
 	Request string
 	// InsteadOf is as in [Host].
 	InsteadOf TemplateName
+	// Mixed says that the hosts are for jobs that are not alike.
+	Mixed bool
 
 	// trialOf are the holds that it is to try.
 	trialOf []*Hold

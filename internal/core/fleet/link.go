@@ -84,6 +84,9 @@ func (f *Fleet) watchLinks() {
 		h.cloud.link.count(h, h.cloud.linkHold)
 		if h.Link != Linked && h.reachable() && !h.dead() {
 			h.edit().Link = Linked
+			f.holds.release(func(hold *Hold) bool {
+				return hold.Class == faults.ClassUnreachable && hold.covers(h.Provider, h.TemplateID, h.Instance.Pool)
+			})
 		}
 	}
 	for _, c := range f.clouds.all {
@@ -101,11 +104,14 @@ func (f *Fleet) watchSoundLink(c *cloud) {
 	l := c.link
 	silent := l.down + l.leftBehind + l.unlisted
 	if l.down > 0 && ((silent >= 3 && silent >= l.up) || (silent >= 2 && l.up == 0)) {
-		f.holds.put(Hold{
+		held := f.holds.put(Hold{
 			Provider: c.Name, Class: faults.ClassLink, Because: "the link to its hosts seems to be down",
 			Since: f.now, Witnesses: silent, Until: f.now.Add(f.holds.delay),
 		})
 		f.cutOff(c)
+		if f.holdSilentLocations(c) && l.up > 0 {
+			held.Until = f.now // the hosts that answer may be where the next would go
+		}
 		f.reportLink(c)
 	} else if l.answered > 0 {
 		f.leaveBehind(c)
@@ -117,12 +123,15 @@ func (f *Fleet) watchSoundLink(c *cloud) {
 func (f *Fleet) watchBrokenLink(c *cloud, held *Hold) {
 	l := c.link
 	switch {
-	case l.answered > 0 || (l.newcomers > 0 && l.newcomers == l.up):
+	case l.answered > 0 || (l.newcomers > 0 && l.newcomers == l.up && !f.heldInPart(c)):
 		f.leaveBehind(c)
 	case l.newcomers > 0:
-		// Launches work. But some hosts were reachable all along, and the new one may be on their side.
+		// Launches work. But the new host is in another location, or may be on the side of those that were reachable all along.
 	case l.impaired > 0 && held.Witnesses-l.impaired < 2 && l.cutOff < 2:
 		// It was the hosts, and the cloud was slow to say so.
+		f.holds.release(func(h *Hold) bool {
+			return h.Class == faults.ClassUnreachable && h.Provider == c.Name && !h.Since.Before(held.Since)
+		})
 	default:
 		if l.down > 0 {
 			f.cutOff(c)
@@ -139,6 +148,7 @@ func (f *Fleet) cutOff(c *cloud) {
 	for _, h := range f.hosts.all {
 		if h.cloud == c && h.Link != CutOff && h.unreachable() {
 			h.edit().Link = CutOff
+			f.blameHost(h, faults.ClassUnreachable, becauseSilent)
 		}
 	}
 }

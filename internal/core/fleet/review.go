@@ -41,6 +41,7 @@ func (f *Fleet) review(h *host) {
 	f.trackClaim(h)
 	f.noteTimers(h)
 	f.reviewBreak(h)
+	f.blameSilence(h)
 	f.reviewEviction(h)
 	if h.verdict == goesIfSeenAgain {
 		return

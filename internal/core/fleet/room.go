@@ -51,7 +51,7 @@ func (h *host) room() Room {
 		Stage: Coming, Bought: h.LaunchedAt, Hosts: 1, Shape: h.Shape, Gang: h.Gang && !h.Worked,
 	}
 	if h.Worked {
-		r.InsteadOf = h.InsteadOf
+		r.InsteadOf, r.ChangedAt = h.InsteadOf, h.steadySince
 	}
 	e := h.entry
 	switch {

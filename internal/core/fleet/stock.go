@@ -2,6 +2,8 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config"
@@ -33,6 +35,8 @@ type Stock struct {
 	Holds, Lifted []Hold
 	// Replacing has, for each template, the slots of the hosts that drain to make way for it.
 	Replacing map[TemplateName]int
+	// SoldOutAgain are the templates for which none is to drain until one of their hosts has been had.
+	SoldOutAgain []TemplateName
 	// Offers is parallel to Templates; an entry is nil where nothing is known.
 	Offers []*Offer
 	// Barred says, by provider, why nothing may be launched there.
@@ -77,8 +81,9 @@ type Room struct {
 	Gang bool
 	// Spare says that it is idle, and may be returned at once to make way for another.
 	Spare bool
-	// InsteadOf is as in [Host], once the host has worked.
+	// InsteadOf is as in [Host], once the host has worked. ChangedAt is then when a job last started or ended on it.
 	InsteadOf TemplateName
+	ChangedAt time.Time
 }
 
 // Consumer is who holds hosts.
@@ -93,6 +98,8 @@ type Holding struct {
 	Coming, Leaving int
 	// Going is how many of Leaving have no job, and will soon be gone.
 	Going int
+	// Closed is how many of Hosts someone else has closed, and have no job.
+	Closed int
 	// Recent are the launches that a limit over time may count, in no order.
 	Recent []Purchase
 }
@@ -107,14 +114,15 @@ type Purchase struct {
 // before anything else happens.
 func (f *Fleet) Stock() *Stock {
 	s := &Stock{
-		Config:    f.cfg,
-		Outlays:   f.outlays(),
-		Caps:      f.permits.caps(),
-		Replacing: map[TemplateName]int{},
-		Templates: f.templates.all,
-		Holdings:  map[Consumer]*Holding{},
-		Offers:    make([]*Offer, len(f.templates.all)),
-		Barred:    map[string]string{},
+		Config:       f.cfg,
+		Outlays:      f.outlays(),
+		Caps:         f.permits.caps(),
+		SoldOutAgain: slices.Collect(maps.Keys(f.soldOutAgain)),
+		Replacing:    map[TemplateName]int{},
+		Templates:    f.templates.all,
+		Holdings:     map[Consumer]*Holding{},
+		Offers:       make([]*Offer, len(f.templates.all)),
+		Barred:       map[string]string{},
 	}
 	for _, h := range f.holds.list() {
 		if f.lifted(&h) {
@@ -153,6 +161,13 @@ func (f *Fleet) Stock() *Stock {
 			s.Rooms[h.roomNumber-1].Spare = h.State == Allocated && !h.busy() && f.spare(h)
 		}
 		holding := s.count(h.Consumer(), h.State, 1, h.Shape.Slots, h.LaunchedAt, recent)
+		if h.leftClosed() && !h.busy() {
+			// The first of a template stays to be looked at. Others that have failed so may make way.
+			if holding.Closed > 0 && h.Failed && f.spare(h) {
+				h.roomNumber = s.add(Room{Template: h.template.rank, Account: h.Account, Hosts: 1, Full: true, Spare: true})
+			}
+			holding.Closed++
+		}
 		if h.going() {
 			holding.Going++
 		}

@@ -60,10 +60,14 @@ func trialOf(o Order, t *templates.Template, holds []*Hold, earlier []Order) (tr
 		if len(pools) == 0 {
 			continue
 		}
-		if h.rule().proof != works { // a host can only get a job together with the job's other hosts
+		if !h.needsJob() { // a host can only get a job together with the job's other hosts
 			o.Min, o.OneZone = 1, false
 		}
-		o.Hosts, o.Pools = max(o.Min, 1), pools
+		hosts := max(o.Min, 1)
+		if h.SameJob && o.Mixed {
+			hosts = min(o.Hosts, 2) // the scheduler gives the first to that job again, so another shows the pool's worth
+		}
+		o.Hosts, o.Pools = hosts, pools
 		// A wider hold of the same class is left due, for the siblings that have not failed.
 		o.trialOf = slices.DeleteFunc(due, func(other *Hold) bool {
 			return other != h && (other.Class == h.Class || len(withoutCovered(pools, t, []*Hold{other})) > 0)
@@ -95,7 +99,7 @@ func (f *Fleet) beginTrial(h *Hold, l *launch) {
 	switch {
 	case h.Class == faults.ClassLink:
 		h.Until = f.now.Add(f.holds.delay) // its host is no room until it has joined, so no job waits for it
-	case h.rule().proof == runs:
+	case h.ForRefusal():
 		h.Trial, h.Until = l.Token, f.now.Add(f.cfg.Timing.Dispatch)
 	default:
 		h.Trial = l.Token
@@ -115,8 +119,8 @@ func (f *Fleet) endTrials() {
 		if l == nil || ((l.Phase == Settled || l.Abandoned) && !slices.ContainsFunc(l.hosts, underWay)) {
 			f.holds.edit(hold)
 			hold.Trial, hold.Until = "", f.now
-			if l != nil && len(l.hosts) > 0 && hold.rule().proof == works {
-				f.holds.fail(*hold, f.now, f.holds.delay) // its host has gone without ever having had a job
+			if l != nil && len(l.hosts) > 0 && (hold.needsJob() || hold.Class == faults.ClassUnreachable) {
+				f.holds.fail(*hold, f.now, f.holds.delay) // its host has gone without a job, or without a word
 			}
 		}
 	}

@@ -2,12 +2,10 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/core/fleet/faults"
 	"github.com/ebroker-project/ebroker/providers"
-	"github.com/ebroker-project/ebroker/templates"
 )
 
 // reviewReachable returns a sound host that is too old, idle, unused, too large or too dear.
@@ -56,8 +54,9 @@ func (f *Fleet) reviewIdle(h *host) {
 	case f.cluster.reached(unused):
 		reason := fmt.Sprintf("stood idle for %s while job %s, which seems to fit it, pended", f.dispatchTime(h), claim.Job)
 		f.unused = append(f.unused, h)
-		if _, tried := f.jobTrials[h]; tried && h.Worked {
-			return // the job has failed before, and the host has not
+		if _, tried := f.jobTrials[h]; (tried && h.Worked) || h.Request != "" {
+			h.offeredSince = time.Time{}
+			return // the job has failed before and the host has not, or the host was not bought for it
 		}
 		f.drain(h, Useless, reason)
 		if !h.Worked {
@@ -136,21 +135,4 @@ func (f *Fleet) decline(h *host, wait time.Duration) {
 		}
 	}
 	f.replan = true
-}
-
-// keepFallbacks calls off the drains of overpriced hosts if the cheaper template is held again.
-func (f *Fleet) keepFallbacks() {
-	held := map[TemplateName]bool{}
-	for _, h := range f.hosts.active {
-		if !h.drainEndsBy(byShortage) {
-			continue
-		}
-		if _, known := held[h.InsteadOf]; !known {
-			v := f.templates.current(h.InsteadOf.Provider, h.InsteadOf.ID)
-			held[h.InsteadOf] = v != nil && !slices.ContainsFunc(v.Pools, func(p templates.Pool) bool { return f.holds.inForceOn(v.Template, p) == nil })
-		}
-		if held[h.InsteadOf] {
-			f.reopen(h)
-		}
-	}
 }

@@ -160,6 +160,8 @@ func (e *explainer) whyNotBought(n *need, t int) (string, time.Time) {
 	tightest := slices.MinFunc(e.charges[n.account][t], func(a, b charge) int { return cmp.Compare(a.hosts(), b.hosts()) })
 	left := int(tightest.hosts())
 	switch {
+	case left == 0 && tightest.closed > 0 && !tightest.isRate:
+		return fmt.Sprintf("%s, with %s that someone else has closed; `rc return` ends such a host", tightest.reached(), count(tightest.closed, "host")), tightest.eases
 	case left == 0 || !n.multiHost():
 		return tightest.reached(), tightest.eases
 	case tightest.isRate:

@@ -60,7 +60,7 @@ func (r *round) passedOverFor(b *bin) int {
 // markOverpriced marks the hosts that stand in for a template which is for sale
 // again, as far as that template's own limits could replace them.
 func (r *round) markOverpriced(binOf []*bin) {
-	slotsLeft := map[int]int{}
+	slotsLeft, asked := map[int]int{}, map[int]bool{}
 	for i := range r.stock.Rooms {
 		room := &r.stock.Rooms[i]
 		if room.InsteadOf == (fleet.TemplateName{}) || room.Stage != fleet.Open {
@@ -68,6 +68,15 @@ func (r *round) markOverpriced(binOf []*bin) {
 		}
 		t, known := r.tables.byName[room.InsteadOf]
 		if !known || r.Claims[i].Warm {
+			continue
+		}
+		if h := r.supply.onTrial(t); h != nil || slices.Contains(r.stock.SoldOutAgain, room.InsteadOf) {
+			// A refusal costs nothing. A host that may fail is worth trying only while jobs keep coming.
+			worthTrying := h == nil || h.ForRefusal() || r.supply.now.Sub(room.ChangedAt) < r.stock.Config.Timing.Dispatch
+			if worthTrying && !asked[t] {
+				asked[t] = true
+				r.tryCheaper(t, room.Account)
+			}
 			continue
 		}
 		if _, counted := slotsLeft[t]; !counted {
@@ -83,16 +92,25 @@ func (r *round) markOverpriced(binOf []*bin) {
 	}
 }
 
+// tryCheaper buys one host of a template that is in doubt, since no job will ask for one while
+// they keep going to dear hosts.
+func (r *round) tryCheaper(t int, account string) {
+	ordered := slices.ContainsFunc(r.Orders, func(o fleet.Order) bool { return o.Template == t })
+	if template := r.tables.templates[t]; !ordered && r.supply.held[t].Coming == 0 && r.supply.slotsForSale(t) > 0 {
+		r.orderIdleHosts(fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account}, 1, "")
+	}
+}
+
 func (r *round) couldRunOn(n *need, t int) bool {
 	return n.eligible.Has(t) && r.tables.instanceSize(t).Holds(n.space(n.perHost()))
 }
 
-// slotsForSale is what a template's own limits leave. It has none while its only pools are in doubt.
+// slotsForSale is what a template's own limits leave. It has none while its only pools are suspect, or short.
 func (s *supply) slotsForSale(t int) int {
 	sound := func(p templates.Pool) bool {
 		return s.holdTogether(t, p, math.MaxInt) == nil && s.suspicion(t, p, nil) == nil
 	}
-	if !slices.ContainsFunc(s.pools[t], sound) || s.onTrial(t) != nil {
+	if !slices.ContainsFunc(s.pools[t], sound) {
 		return 0
 	}
 	var lasting []charge

@@ -20,6 +20,8 @@ type limit struct {
 	eases time.Time
 	// isRate says that it limits how many are bought at a time, and not how many are held.
 	isRate bool
+	// closed counts the hosts that have a share of it, and stand closed by someone else.
+	closed int
 }
 
 // charge is what one host takes of a limit.

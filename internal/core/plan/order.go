@@ -25,7 +25,10 @@ type orderKey struct {
 
 // orderPurchases gathers the bins that were bought into as few orders as it can.
 func (r *round) orderPurchases() {
-	type batch struct{ order, firstGang int }
+	type batch struct {
+		order, firstGang int
+		firstNeed        *need
+	}
 	batches := map[orderKey]batch{}
 	for _, b := range r.purchases {
 		key := orderKey{
@@ -38,12 +41,13 @@ func (r *round) orderPurchases() {
 		}
 		known, ok := batches[key]
 		if !ok {
-			known = batch{order: len(r.Orders), firstGang: b.gang}
+			known = batch{order: len(r.Orders), firstGang: b.gang, firstNeed: b.lastNeed}
 			batches[key] = known
 			r.Orders = append(r.Orders, r.newOrder(key, pools))
 		}
 		o := &r.Orders[known.order]
 		o.Hosts++
+		o.Mixed = o.Mixed || b.lastNeed != known.firstNeed
 		// The fewest hosts of use are those of the first job of several hosts, or else one.
 		if o.Min == 0 || (key.gang && b.gang == known.firstGang) {
 			o.Min++

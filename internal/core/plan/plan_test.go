@@ -202,11 +202,11 @@ func TestClaims(t *testing.T) {
 		jobs jobs
 		want fleet.Claim
 	}{
-		"ready for the first job":       {fleet.Room{}, jobs{{Select: "nothing"}, {}, {}}, fleet.Claim{Hosts: 1, Ready: true, Job: "2"}},
-		"waiting for other hosts":       {fleet.Room{Location: "north"}, jobs{{Slots: 32, SlotsPerHost: 16}}, fleet.Claim{Hosts: 1}},
-		"part of a launch":              {fleet.Room{Stage: fleet.Coming, Hosts: 3}, jobs{{Count: 17}}, fleet.Claim{Hosts: 2}},
+		"ready for the first job":       {fleet.Room{}, jobs{{Select: "nothing"}, {}, {}}, fleet.Claim{Hosts: 1, Ready: true, Job: "2", First: "2"}},
+		"waiting for other hosts":       {fleet.Room{Location: "north"}, jobs{{Slots: 32, SlotsPerHost: 16}}, fleet.Claim{Hosts: 1, First: "1"}},
+		"part of a launch":              {fleet.Room{Stage: fleet.Coming, Hosts: 3}, jobs{{Count: 17}}, fleet.Claim{Hosts: 2, First: "1"}},
 		"waiting for them in vain":      {fleet.Room{Gang: true}, jobs{{Slots: 9000, SlotsPerHost: 16}}, fleet.Claim{Surplus: true}},
-		"far larger than its work":      {running(3, 6000), jobs{{MemMB: 2000}}, fleet.Claim{Hosts: 1, Ready: true, Job: "1", Oversized: true, Fed: true}},
+		"far larger than its work":      {running(3, 6000), jobs{{MemMB: 2000}}, fleet.Claim{Hosts: 1, Ready: true, Job: "1", First: "1", Oversized: true, Fed: true}},
 		"not while its work needs it":   {running(1, 500000), nil, fleet.Claim{}},
 		"nor if small ones cannot come": {running(9, 18000), nil, fleet.Claim{}},
 	} {

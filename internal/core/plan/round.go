@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"cmp"
+
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/core/plan/binpack"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
@@ -192,6 +194,7 @@ func (r *round) claim(b *bin, copies int, ready bool) {
 	c := &r.Claims[b.room]
 	if firstClaim {
 		c.Hosts++
+		c.First = cmp.Or(c.First, r.jobs().ID(r.job))
 	}
 	if r.trial != nil {
 		r.JobTrials[b.room] = *r.trial

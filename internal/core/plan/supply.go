@@ -56,6 +56,13 @@ func newSupply(tab *tables, stock *fleet.Stock, now time.Time) *supply {
 			s.pools[i] = slices.DeleteFunc(slices.Clone(t.Pools), closed)
 		}
 	}
+	for consumer, h := range stock.Holdings {
+		if h.Closed > 0 {
+			for _, c := range s.chargesOf(consumer) {
+				c.closed += h.Closed
+			}
+		}
+	}
 	return s
 }
 

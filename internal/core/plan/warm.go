@@ -24,7 +24,7 @@ func (r *round) keepWarm() {
 	for _, stage := range []fleet.Stage{fleet.Open, fleet.Reopenable, fleet.Coming} {
 		for i := range r.stock.Rooms {
 			room, claim := &r.stock.Rooms[i], &r.Claims[i]
-			if room.Stage != stage || room.Used.Slots > 0 || missing[room.Template] == 0 {
+			if room.Stage != stage || room.Used.Slots > 0 || room.Full || missing[room.Template] == 0 {
 				continue
 			}
 			if room.Account != r.tables.templates[room.Template].Idling.Account {

@@ -13,11 +13,12 @@ const (
 	ClassHook      providers.Class = "hook"      // one of the site's scripts failed
 	ClassInternal  providers.Class = "internal"  // ebroker has caught a mistake of its own
 
-	ClassUnfit      providers.Class = "unfit"      // a host joined, and was soon closed, unreachable or ailing
-	ClassUnused     providers.Class = "unused"     // the scheduler starts no job on a pool's hosts
-	ClassIncomplete providers.Class = "incomplete" // a launch gave only some of a job's hosts
-	ClassJob        providers.Class = "job"        // a class of job does not start on sound hosts
-	ClassReturn     providers.Class = "return"     // the cloud refuses to terminate instances
+	ClassUnfit       providers.Class = "unfit"       // a host joined, and was soon closed
+	ClassUnreachable providers.Class = "unreachable" // the hosts of one pool or location stop answering
+	ClassUnused      providers.Class = "unused"      // the scheduler starts no job on a pool's hosts
+	ClassIncomplete  providers.Class = "incomplete"  // a launch gave only some of a job's hosts
+	ClassJob         providers.Class = "job"         // a class of job does not start on sound hosts
+	ClassReturn      providers.Class = "return"      // the cloud refuses to terminate instances
 )
 
 // The names under which errors that are no provider's are filed.

@@ -1,0 +1,43 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// A dear host drains when the hold on the template that it stands in for ends. If that
+// template then proves to be still sold out, the host is opened again, and stays
+// until a host of the cheap template has really been had.
+
+// keepFallbacks calls off the drains of overpriced hosts if the cheaper template is held again.
+func (f *Fleet) keepFallbacks() {
+	held := map[TemplateName]bool{}
+	for _, h := range f.hosts.active {
+		if !h.drainEndsBy(byShortage) {
+			continue
+		}
+		if _, known := held[h.InsteadOf]; !known {
+			v := f.templates.current(h.InsteadOf.Provider, h.InsteadOf.ID)
+			held[h.InsteadOf] = v != nil && !slices.ContainsFunc(v.Pools, func(p templates.Pool) bool { return f.holds.inForceOn(v.Template, p) == nil })
+		}
+		if held[h.InsteadOf] {
+			f.soldOutAgain[h.InsteadOf] = f.now
+			f.reopen(h)
+		}
+	}
+}
+
+// noteRestocked forgets that a template was still sold out, once a later host of it runs.
+func (f *Fleet) noteRestocked() {
+	if len(f.soldOutAgain) == 0 {
+		return
+	}
+	for _, h := range f.hosts.all {
+		name := TemplateName{h.Provider, h.TemplateID}
+		if at, was := f.soldOutAgain[name]; was && h.running() && h.LaunchedAt.After(at) {
+			delete(f.soldOutAgain, name)
+			f.replan = true
+		}
+	}
+}
