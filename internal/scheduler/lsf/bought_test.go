@@ -264,6 +264,7 @@ func TestLimitsOnEachHost(t *testing.T) {
 		{name: "MXJ", files: hostRow("default 2 ()"), want: 20},
 		{name: "MXJ of a pattern", files: hostRow("ip-* 2 ()"), want: 20},
 		{name: "MXJ of an own host", files: hostRow("head 2 ()"), want: 10},
+		{name: "MXJ of a pattern that may be for others", files: hostRow("login* 0 ()"), want: 10},
 		{name: "JL/U", files: hostRow("default ! 1"), want: 40},
 		{name: "jobs", files: limitOf("PER_HOST = all", "JOBS = 1"), job: fakeJob{slots: 2, resreq: "span[hosts=1]"}, want: 40},
 		{name: "a share of memory", files: limitOf("PER_HOST = all", "MEM = 50%"), job: fakeJob{resreq: "rusage[mem=4000]"}, want: 20},
@@ -278,6 +279,10 @@ func TestJobsThatCanUseNoBorrowedHost(t *testing.T) {
 	tell(t, []story{
 		{name: "-m", hosts: own, files: groups, jobs: 400, job: fakeJob{askedHosts: "onsite"}, why: "drop its -m"},
 		{name: "-m of a pattern", hosts: own, files: groups, job: fakeJob{askedHosts: "wild"}, why: "drop its -m"},
+		{
+			name: "-m of own hosts in the cloud", hosts: []*fakeHost{{name: "own1", id: "i-1", flags: "awshost"}, {name: "own2"}}, job: fakeJob{askedHosts: "onsite"},
+			files: both(groups, map[string]string{"lsf.cluster.lab": section("Host", "HOSTNAME server", "own1 1")}), why: "drop its -m",
+		},
 		{name: "-m with others", hosts: own, files: groups, job: fakeJob{askedHosts: "onsite+2 others"}, want: 10},
 		{name: "-m of borrowed hosts", hosts: own, files: groups, job: fakeJob{askedHosts: "cloud"}, want: 10},
 		{name: "-m of a group that hosts join", hosts: own, files: groups, job: fakeJob{askedHosts: "later"}, want: 10},

@@ -60,9 +60,14 @@ func (l *hostLists) place(host string) (i int, listed bool) {
 	return i, listed
 }
 
+// looksBorrowed goes by what a host reports, unless the cluster file lists it: a
+// management host in the cloud may report the same.
 func (p *policy) looksBorrowed(h *scheduler.Host, m machine) bool {
-	return h.InstanceID != "" || (p.Naming.Prefix != "" && strings.HasPrefix(key(h.Name), key(p.Naming.Prefix))) ||
-		slices.ContainsFunc(strings.Fields(m.flags), func(flag string) bool { return p.borrowedFlags[key(flag)] })
+	if p.Naming.Prefix != "" && strings.HasPrefix(key(h.Name), key(p.Naming.Prefix)) {
+		return true
+	}
+	flagged := slices.ContainsFunc(strings.Fields(m.flags), func(flag string) bool { return p.borrowedFlags[key(flag)] })
+	return (flagged || h.InstanceID != "") && !p.staticHosts[shortName(h.Name)]
 }
 
 // ofQueue goes by lsb.queues, and for a queue that is not there by bqueues -l.

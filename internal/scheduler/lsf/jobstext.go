@@ -149,11 +149,15 @@ func field(line, label string) string {
 }
 
 func lastField(line, label string) string {
-	at := strings.LastIndex(line, label+"<")
-	if at < 0 {
-		return ""
+	var text string
+	for label += "<"; ; { // strings.LastIndex is several times slower
+		_, after, found := strings.Cut(line, label)
+		if !found {
+			return text
+		}
+		text, _, _ = strings.Cut(after, ">")
+		line = after
 	}
-	return field(line[at:], label)
 }
 
 // listField reads "label<a>, <b>" or "label <a> <b>" from the start of its text.

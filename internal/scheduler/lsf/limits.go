@@ -170,8 +170,13 @@ func (r *rationing) hostRules(t *templates.Template) []rule {
 	return list
 }
 
+// namesNewHosts wants to be sure of a row with no slots, which would stop all buying.
 func (r *rationing) namesNewHosts(h lsfmodel.HostRule) bool {
-	return (isPattern(h.Name) || r.lists.group(h.Name) != nil) && r.lists.of(lsfmodel.List{{Name: h.Name}}, lsfmodel.No).newHost != lsfmodel.No
+	if !isPattern(h.Name) && r.lists.group(h.Name) == nil {
+		return false
+	}
+	answer := r.lists.of(lsfmodel.List{{Name: h.Name}}, lsfmodel.No).newHost
+	return answer == lsfmodel.Yes || (answer == lsfmodel.Maybe && amount(-1, h.Slots) != 0)
 }
 
 // arrayLimit is nil for a job with no throttle.

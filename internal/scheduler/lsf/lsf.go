@@ -54,14 +54,20 @@ type policy struct {
 	applications map[string]*config.Application
 	index        *resreq.Index
 	// borrowedFlags are the names in any RC_HOSTS, in lower case.
-	borrowedFlags    map[string]bool
+	borrowedFlags map[string]bool
+	// staticHosts are the short names of those in the cluster file.
+	staticHosts      map[string]bool
 	longestThreshold time.Duration
 }
 
 func newPolicy(cfg *config.Config) *policy {
 	p := &policy{
 		Config: cfg, index: resreq.NewIndex(cfg.Templates),
-		queues: map[string]*config.Queue{}, applications: map[string]*config.Application{}, borrowedFlags: map[string]bool{},
+		queues: map[string]*config.Queue{}, applications: map[string]*config.Application{},
+		borrowedFlags: map[string]bool{}, staticHosts: map[string]bool{},
+	}
+	for _, h := range cfg.LSF.Hosts {
+		p.staticHosts[shortName(h.Name)] = true
 	}
 	for _, q := range append(slices.Clip(cfg.Queues), p.queue("")) {
 		for _, flag := range q.Hosts {

@@ -76,6 +76,9 @@ func (r *rationing) rulesOf(who consumer) []rule {
 	}
 	for i := range r.counters {
 		c := &r.counters[i]
+		if _, ofOneHost := r.lists.place(c.Hosts.List.String()); ofOneHost {
+			continue
+		}
 		if like, binds := r.ruleOf(&c.Limit, who); binds {
 			like.source, like.used = fmt.Sprintf("blimits, %s, row %d", c.Name, i+1), &c.used
 			list.add(like, c.resource, inAll, c.most)
@@ -180,8 +183,11 @@ func (r *rationing) ruleOf(l *lsfmodel.Limit, who consumer) (like rule, binds bo
 		lsfmodel.Consumers
 		kind, name string
 	}{
-		{l.Users, "user", who.user}, {l.Queues, "queue", who.queue}, {l.Projects, "project", who.project},
-		{l.Applications, "application", who.application}, {l.LicenceProjects, "licence project", who.licenceProject},
+		{l.Users, "user", who.user},
+		{l.Queues, "queue", who.queue},
+		{l.Projects, "project", who.project},
+		{l.Applications, "application", who.application},
+		{l.LicenceProjects, "licence project", who.licenceProject},
 	} {
 		switch {
 		case len(side.List) == 0:

@@ -54,13 +54,12 @@ func (r *rationing) selection(text, account string) selection {
 		if len(c.Names) != 1 || r.HasAttribute(c.Names[0]) {
 			return ""
 		}
-		switch value, name := account, c.Names[0]; {
-		case name == clusterField:
-			value = r.Cluster
-			fallthrough
-		case name == accountField:
-			return resreq.Truth(c.Word == "" || (c.Word == value) != c.Unequal)
-		case name == "instanceid":
+		switch c.Names[0] {
+		case clusterField:
+			return resreq.Truth(c.Word == "" || (c.Word == r.Cluster) != c.Unequal)
+		case accountField:
+			return resreq.Truth(c.Word == "" || (c.Word == account) != c.Unequal)
+		case "instanceid":
 			return resreq.Truth(c.Word == "" || c.Unequal)
 		}
 		return ""
