@@ -16,6 +16,8 @@ type comment struct {
 	// ours says that it has our mark, and text is whatever else was given to badmin -C.
 	ours bool
 	text string
+	// status is the host's by then, or empty if that is not shown.
+	status string
 }
 
 // comments gives those of the named hosts, by their keys.
@@ -39,7 +41,7 @@ func (c *cluster) comments(ctx context.Context, names []string) (map[string]comm
 // its heading on the same line, or as the rows of a table.
 func readComments(r *bufio.Reader, comments map[string]comment) error {
 	var host string
-	inComment := false
+	inComment, atStatus := false, false
 	return eachLine(r, func(line string) error {
 		fields := strings.Fields(line)
 		if strings.HasPrefix(line, "HOST ") && len(fields) == 2 {
@@ -55,6 +57,10 @@ func readComments(r *bufio.Reader, comments map[string]comment) error {
 			inComment = true
 		}
 		found := comments[host]
+		if atStatus && len(fields) > 0 {
+			found.status = fields[0]
+		}
+		atStatus = strings.HasPrefix(line, "STATUS ")
 		switch {
 		case len(fields) == 0:
 			inComment = false
@@ -80,9 +86,11 @@ func (c *cluster) explainClosures(ctx context.Context, hosts []scheduler.Host) {
 	comments, _ := c.comments(ctx, names)
 	for i := range hosts {
 		h := &hosts[i]
-		switch found := comments[key(h.Name)]; {
+		switch found, shown := comments[key(h.Name)]; {
 		case found.ours:
 			h.Reason = found.text
+		case closedByBadmin(*h) && (!shown || !strings.EqualFold(cmp.Or(found.status, h.Detail), h.Detail)):
+			// It has been opened or replaced in between, so the closure may have been ours.
 		case h.Status == scheduler.Closed:
 			h.Reason = cmp.Or(found.text, h.Detail)
 		}

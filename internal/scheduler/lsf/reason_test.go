@@ -85,7 +85,9 @@ func TestAHostHasTheCommentOfWhoeverClosedIt(t *testing.T) {
 		equal(t, hostReasons(t), []string{"closed: NHC: /home is not mounted", "closed: closed_Adm", "closed: ", "ok: ", "closed: closed_RC"})
 
 		f.can("bhosts -l", badHost)
-		equal(t, hostReasons(t)[0], "closed: closed_Adm")
+		equal(t, hostReasons(t)[0], "closed: ")
+		f.can("bhosts -l", reply{Stdout: "HOST  Sick\nSTATUS CPUF\nok 1.00\nHOST  silent\nHOST  ours\n"})
+		equal(t, hostReasons(t)[:2], []string{"closed: ", "closed: closed_Adm"})
 	})
 }
 
