@@ -1,10 +1,8 @@
 package fleet
 
 import (
-	"slices"
 	"time"
 
-	"github.com/ebroker-project/ebroker/internal/core/fleet/identity"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
@@ -63,13 +61,6 @@ func (h *host) evicted(now time.Time) bool {
 }
 
 func (h *host) actsKeepFailing() bool { return h.actRetry.failures >= triesBeforeEviction }
-
-// contested reports whether the jobs of a host's entry could be those of
-// another host that has its name.
-func (h *host) contested() bool {
-	return h.reachable() && (h.identity == identity.Inferred || h.dead() || h.terminated()) &&
-		slices.ContainsFunc(h.namesakes(), func(other *host) bool { return !other.dead() })
-}
 
 // showsDrained reports whether the scheduler has shown that the host has no job
 // and can get none. Nothing else allows a host that has joined to be

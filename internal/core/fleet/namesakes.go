@@ -10,6 +10,21 @@ import (
 // A cloud gives a dead host's address, and so its name, to the next instance.
 // This file keeps what is done to one host by name from striking the other.
 
+// contested reports whether the jobs of a host's entry could be those of
+// another host that has its name.
+func (h *host) contested() bool {
+	return h.reachable() && (h.identity == identity.Inferred || h.dead() || h.terminated()) &&
+		slices.ContainsFunc(h.namesakes(), func(other *host) bool { return !other.dead() && !h.keepsOut(other) })
+}
+
+// keepsOut reports whether a namesake can have got no job on a host's entry: that has
+// the host's own ID, we have closed it, and the namesake has not been let in. Grid Engine
+// lets in no namesake while the entry has jobs, so each would wait for the other.
+func (h *host) keepsOut(namesake *host) bool {
+	return h.identity == identity.Matched && h.Closure == Closed && h.status() == scheduler.Closed &&
+		namesake.Membership == Membership{}
+}
+
 // leaveEntryToNamesake counts a done host as removed, with no call, where its
 // name is not or may soon not be its own. It reports whether it has. A live
 // host of that name could join and get a job at any moment, and a removal by
