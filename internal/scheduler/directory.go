@@ -44,6 +44,14 @@ func (d *Directory) Find(t Target) (position int, found bool) {
 	return 0, false
 }
 
+// Replaced reports whether Find passes over the target's entry, because a newer host has it.
+func (d *Directory) Replaced(t Target) bool {
+	_, found := d.Find(t)
+	t.ListedID = ""
+	_, named := d.Find(t)
+	return named && !found
+}
+
 // replaces reports whether an entry has passed to another instance since the target's was observed.
 func (l listing) replaces(t Target) bool {
 	return t.ListedID != "" && l.instanceID != "" && !strings.EqualFold(l.instanceID, t.ListedID) && !strings.EqualFold(l.instanceID, t.InstanceID)

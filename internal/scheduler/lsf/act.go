@@ -104,6 +104,7 @@ func (a *action) identify(verb scheduler.Verb, targets []scheduler.Target, hosts
 			if e != nil || verb == scheduler.Admit {
 				a.fail(t, errors.New("LSF's commands would not take this for the name of one host"))
 			}
+		case e == nil && verb != scheduler.Admit && directory.Replaced(t):
 		case e == nil:
 			unlisted = append(unlisted, t)
 		case verb != scheduler.Admit || e.InstanceID == "" || sameInstance(e.InstanceID, t.InstanceID):
