@@ -109,7 +109,7 @@ func (w *world) suspend(d time.Duration, meanwhile func()) {
 // reopen is an administrator's opening of a host.
 func (w *world) reopen(m *machine) {
 	if m.runs() && m.joined && !m.hidden {
-		_ = w.queue.Act(w.now, scheduler.Open, []scheduler.Target{{Name: w.disguise.name(m), InstanceID: m.ID}}) // the verb is known
+		w.queue.Reopen(w.now, m.ID)
 	}
 }
 

@@ -77,6 +77,13 @@ func (l *Jobs) Block(i int, reason string) { l.rows[i].blocked = l.texts.place(r
 // SetReason changes the Reason of the job in a place.
 func (l *Jobs) SetReason(i int, reason string) { l.rows[i].reason = l.reasons.place(reason) }
 
+// SetUnexplained sets Unexplained for the job in a place.
+func (l *Jobs) SetUnexplained(i int) {
+	kind := l.kinds.at(l.rows[i].kind)
+	kind.Unexplained = true
+	l.rows[i].kind = l.kinds.place(kind)
+}
+
 // Len counts the jobs, and not the elements of their arrays.
 func (l *Jobs) Len() int { return len(l.rows) }
 

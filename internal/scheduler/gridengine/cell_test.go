@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/ebroker-project/ebroker/internal/config"
@@ -34,7 +35,7 @@ type cell struct {
 	*lab.Lab
 	t testing.TB
 	// commands counts those that the adapter has run.
-	commands int
+	commands atomic.Int32
 }
 
 func newCell(t testing.TB) *cell {
@@ -93,6 +94,24 @@ func (c *cell) addSoleQueue(beside string) {
 	c.Head.Run("qconf", "-aattr", "queue", "subordinate_list", "alone.q=1", beside)
 }
 
+// startExecd starts Grid Engine on a machine of the lab's.
+func (c *cell) startExecd(name string) {
+	c.t.Helper()
+	h := c.Named(name)
+	h.Env = append(h.Env, cellEnv...)
+	h.Run("mkdir", "-p", "/run/gridengine/execd")
+	h.Start("sge_execd")
+}
+
+// addOwn gives a queue a host of the site's own.
+func (c *cell) addOwn(queue string) (name string) {
+	c.t.Helper()
+	name, _ = c.Launch()
+	c.Head.Run("qconf", "-aattr", "queue", "hostlist", name, queue)
+	c.startExecd(name)
+	return name
+}
+
 // submit returns the number of a job that runs a shell script.
 func (c *cell) submit(options, script string) string {
 	c.t.Helper()
@@ -105,8 +124,11 @@ func (c *cell) submit(options, script string) string {
 
 // adapter serves the cell from the test's own process.
 func (c *cell) adapter(cfg *config.Config) *cluster {
-	return &cluster{cfg: cfg, run: func(_ context.Context, read func(io.Reader) error, program string, args ...string) error {
-		c.commands++
+	return &cluster{cfg: cfg, run: func(ctx context.Context, read func(io.Reader) error, program string, args ...string) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		c.commands.Add(1)
 		for _, arg := range args {
 			if !filepath.IsAbs(arg) {
 				continue

@@ -148,6 +148,35 @@ func TestRealGridEngineRunsAnArrayAndAGPUJob(t *testing.T) {
 	b.expectNoErrors()
 }
 
+func TestRealGridEngineBuysNothingForJobsThatFitAnOwnHost(t *testing.T) {
+	t.Parallel()
+	c := newCell(t)
+	c.addQueue("cloud.q")
+	c.addQueue("local.q", "slots 4")
+	own := c.addOwn("local.q")
+	c.Wait("the own host answers", func() bool {
+		unheard, _ := c.Head.Try("qselect", "-qs", "u") // it may fail where there is none
+		return unheard == ""
+	})
+	// The scheduler takes its time, and the daemon sees the jobs pend.
+	c.Head.Run("qconf", "-kt", "scheduler")
+	b := c.startBurst("EBROKERD_QUEUES=cloud.q")
+
+	for _, number := range []string{b.submit("-t 1-3", staying("own")), b.submit("-l arch=lx-*", staying("own"))} {
+		b.Wait("rc why names the own hosts", func() bool {
+			why, _ := b.Head.Try("ebadmin", "rc", "why", number) // it fails until the job has been observed
+			return strings.Contains(why, "own hosts")
+		})
+	}
+	expect(t, "instances while the jobs pend, with the own host", b.Cloud.Created(), 1)
+	b.submit("-q cloud.q", staying("borrowed"))
+	b.Wait("a host is bought for a job of another queue", func() bool { return b.Cloud.Created() > 1 })
+
+	b.Head.Run("qconf", "-at", "scheduler")
+	expect(t, "the hosts of the jobs that fit", strings.Join(slices.Compact(b.hostsOf("own", 4)), " "), own)
+	expect(t, "instances in the end", b.Cloud.Created(), 2)
+}
+
 func TestRealGridEngineRunsAJobOverTwoNamedHosts(t *testing.T) {
 	t.Parallel()
 	c := newCell(t)
@@ -189,9 +218,13 @@ func TestRealGridEngineGivesExclusiveJobsTheirOwnHosts(t *testing.T) {
 	b.expectNoErrors()
 }
 
+// The removal is held up until the next instance has taken the lost one's name, long
+// before Grid Engine would notice the loss.
 func TestRealGridEngineRerunsAJobWhoseHostVanishes(t *testing.T) {
 	t.Parallel()
 	c := newCell(t)
+	const replaced, refused = lab.Shared + "/replaced", lab.Shared + "/refused"
+	c.Program("qdel", "#!/bin/sh\n[ -e "+replaced+" ] && exec /usr/lib/gridengine/qdel \"$@\"\necho >>"+refused+"\nexit 1\n")
 	c.addQueue("cloud.q", "rerun TRUE")
 	b := c.startBurst("")
 
@@ -200,6 +233,11 @@ func TestRealGridEngineRerunsAJobWhoseHostVanishes(t *testing.T) {
 	lost := b.host(b.hostsOf("job", 1)[0])
 	expect(t, "the host of the job that forbids a rerun", b.hostsOf("once", 1)[0], label(lost.Name))
 	b.Cloud.Terminate(lost.InstanceID)
+	b.Wait("another instance has its name", func() bool {
+		heir := b.host(label(lost.Name))
+		return heir.InstanceID != "" && heir.InstanceID != lost.InstanceID && b.Read(refused) != ""
+	})
+	b.Head.Write(replaced, "")
 	if again := b.host(b.hostsOf("job", 2)[1]); again.InstanceID == lost.InstanceID {
 		t.Errorf("the job ran again on instance %s, which is gone", lost.InstanceID)
 	}

@@ -47,7 +47,7 @@ type placement struct {
 	progress int
 }
 
-func (l *layout) need(r *request, placeholder *host) *need {
+func (l *layout) need(r *request, placeholder *host, own *ownHosts) *need {
 	n := &need{job: scheduler.Job{Slots: 1, User: r.owner}, owner: r.owner, project: r.project}
 	f := &placement{layout: l, request: r, asked: map[string]string{}, placeholder: placeholder}
 	if len(r.hardQueues) > 0 {
@@ -58,6 +58,7 @@ func (l *layout) need(r *request, placeholder *host) *need {
 		return n
 	}
 	n.routes = f.routes()
+	n.job.TimeLimitSeconds = f.timeLimit(n.routes)
 	if n.routes == nil {
 		n.job.Blocked = cmp.Or(f.nearest, "no queue that borrows exists, or no template does; see EBROKERD_QUEUES")
 		return n
@@ -73,10 +74,30 @@ func (l *layout) need(r *request, placeholder *host) *need {
 		offers = append(offers, route.offers...)
 	}
 	n.job.Select, n.amounts = f.selection(offers), f.amounts(n.job.Slots)
+	own.admit(f, &n.job, first.environment)
 	if !slices.ContainsFunc(offers, func(o *offer) bool { return o.holds(&n.job) }) {
 		n.routes = nil
 	}
 	return n
+}
+
+// timeLimit is what a job asks for or else, like Grid Engine, its queue's limit: the
+// longest of those that it could run in.
+func (f *placement) timeLimit(routes []*route) int {
+	limit := maxCount
+	for _, name := range []string{"h_rt", "s_rt"} {
+		seconds := count(f.asked[name])
+		if _, asked := f.asked[name]; !asked {
+			for _, r := range routes {
+				seconds = max(seconds, cmp.Or(count(r.queue.on(r.offers[0].groups, name)), maxCount))
+			}
+		}
+		limit = min(limit, cmp.Or(seconds, maxCount))
+	}
+	if limit == maxCount {
+		return 0
+	}
+	return limit
 }
 
 func unreadable(err error) string { return "it cannot be read: " + err.Error() }

@@ -1,6 +1,7 @@
 package gridengine
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -15,6 +16,9 @@ type detail struct {
 	throttle, reservation int
 	// reason is from the scheduler's messages about it or, with none, about the cluster.
 	reason string
+	// kind is that of the messages about it, and obstacle is one that is incurable.
+	kind     reasonKind
+	obstacle string
 }
 
 // readDetails leaves out the jobs that have gone meanwhile.
@@ -28,10 +32,8 @@ func (c *cluster) readDetails(ctx context.Context, numbers []string) (map[string
 		return nil, err
 	}
 	for _, d := range r.details {
-		d.reason = r.general.text
-		if own := r.messages[d]; own.text != "" {
-			d.reason = own.text
-		}
+		own := r.messages[d]
+		d.reason, d.kind, d.obstacle = cmp.Or(own.text, r.general.text), own.gravest, own.obstacle
 	}
 	return r.details, nil
 }
@@ -83,6 +85,9 @@ func (r *detailReader) take(e *element) error {
 type messages struct {
 	kinds []string
 	text  string
+
+	gravest  reasonKind
+	obstacle string
 }
 
 func (m *messages) add(kind, text string) {
@@ -92,6 +97,13 @@ func (m *messages) add(kind, text string) {
 	}
 	if slices.Contains(m.kinds, kind) {
 		return
+	}
+	switch kindOf(text) {
+	case incurable:
+		m.gravest, m.obstacle = incurable, "Grid Engine says: "+scheduler.OneLine(text)
+	case unknown:
+		m.gravest = max(m.gravest, unknown)
+	case curable:
 	}
 	if m.text != "" {
 		text = m.text + "; " + text

@@ -1,6 +1,6 @@
 // Package gridengine serves a Grid Engine cluster through its own commands.
 //
-// It keeps no state. An execution host is removed only if it has one of our
+// It stores nothing. An execution host is removed only if it has one of our
 // complex values, so none of the site's own is.
 package gridengine
 
@@ -29,7 +29,8 @@ type cluster struct {
 	cfg *config.Config
 	run runner
 	// editing is held from a reading of the settings to the changes that it calls for.
-	editing sync.Mutex
+	editing  sync.Mutex
+	releases releases
 }
 
 // New returns the cluster that the environment names, through SGE_ROOT, SGE_CELL

@@ -12,6 +12,8 @@ import (
 // explainedStates are those of a queue instance that qstat -explain has words for.
 const explainedStates = "EcaA"
 
+var explainQueues = scheduler.Refinement{Command: "qstat -explain", Loss: "queues that are in error or alarm are not explained"}
+
 // stateNames are for the states that can be a host's reason, the gravest first.
 var stateNames = []struct{ letter, name string }{
 	{"E", "in error"},
@@ -28,9 +30,8 @@ func (h *host) needsExplaining() bool {
 }
 
 // readExplanations gives what qstat says of the queue instances that are in error or
-// alarm, by "queue@host". It asks only if a borrowed host has one. The words are only
-// shown, so a failure to read them fails nothing.
-func (c *cluster) readExplanations(ctx context.Context, hosts []*host) map[string]string {
+// alarm, by "queue@host". It asks only if a borrowed host has one.
+func (c *cluster) readExplanations(ctx context.Context, o *scheduler.Observation, hosts []*host) map[string]string {
 	if !slices.ContainsFunc(hosts, (*host).needsExplaining) {
 		return nil
 	}
@@ -48,9 +49,9 @@ func (c *cluster) readExplanations(ctx context.Context, hosts []*host) map[strin
 		}, "job_info")
 	}
 	// The last two options keep jobs out of the listing.
-	if c.run(ctx, read, "qstat", "-xml", "-f", "-explain", explainedStates, "-qs", explainedStates, "-s", "r", "-u", "nobody") != nil {
-		return nil
-	}
+	o.Refine(ctx, explainQueues, func(ctx context.Context) error {
+		return c.run(ctx, read, "qstat", "-xml", "-f", "-explain", explainedStates, "-qs", explainedStates, "-s", "r", "-u", "nobody")
+	})
 	return words
 }
 

@@ -17,6 +17,8 @@ type entry struct {
 	submitted            time.Time
 	// awaits is the first job that it depends on.
 	awaits string
+	// dependent says that it was submitted to wait for others, which may have ended.
+	dependent bool
 	// granted is the parallel environment that it runs in, with so many slots.
 	granted, slots string
 	request
@@ -101,6 +103,8 @@ func (j *entry) take(e *element) {
 		j.submitted, _ = time.Parse("2006-01-02T15:04:05", e.text()) // a zero time counts as having pended long enough
 	case "predecessor_jobs", "ad_predecessor_jobs":
 		j.awaits = e.text()
+	case "predecessor_jobs_req", "ad_predecessor_jobs_req":
+		j.dependent = true
 	case "granted_pe":
 		j.granted, j.slots = e.attribute("name"), e.text()
 	case "requested_pe":

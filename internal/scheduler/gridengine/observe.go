@@ -1,6 +1,7 @@
 package gridengine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -26,7 +27,16 @@ type backlog struct {
 	// arrays and singles are the first few jobs of each kind that are not blocked.
 	arrays, singles []string
 	isArray         map[string]bool
+	watch           *watch
 }
+
+// These only refine demand.
+var (
+	listFuture       = scheduler.Refinement{Command: "qstat -s ha", Loss: "jobs with a start time to come count as demand"}
+	listReservations = scheduler.Refinement{Command: "qrstat", Loss: "the jobs of advance reservations may count as demand"}
+	showDetails      = scheduler.Refinement{Command: "qstat -j", Loss: "throttles, advance reservations and pending reasons are not seen"}
+	showQuotaUse     = scheduler.Refinement{Command: "qquota", Loss: "running jobs do not count against resource quotas"}
+)
 
 // Observe takes ten commands at most, whatever the number of jobs and hosts.
 func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
@@ -35,23 +45,27 @@ func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
 		return nil, err
 	}
 	placeholder := hosts.withID(placeholderID)
-	o := &scheduler.Observation{Hosts: make([]scheduler.Host, 0, len(hosts.hosts))}
-	explanations := c.readExplanations(ctx, hosts.hosts)
-	for _, h := range hosts.hosts {
-		if h != placeholder {
-			seen := l.observed(h)
-			seen.Reason = h.reason(seen.Status, explanations)
-			o.Hosts = append(o.Hosts, seen)
-		}
+	listed := slices.DeleteFunc(slices.Clone(hosts.hosts), func(h *host) bool { return h == placeholder })
+	o := &scheduler.Observation{Hosts: make([]scheduler.Host, len(listed))}
+	explanations := c.readExplanations(ctx, o, listed)
+	for i, h := range listed {
+		o.Hosts[i] = l.observed(h)
+		o.Hosts[i].Reason = h.reason(o.Hosts[i].Status, explanations)
 	}
-	b, err := c.readBacklog(ctx, l, placeholder)
-	if err == nil && len(b.arrays)+len(b.singles) > 0 {
-		b.running.countEndedTasks(hosts.hosts)
-		err = c.limit(ctx, l, b)
-	}
+	own := l.newOwnHosts(listed)
+	b, err := c.readBacklog(ctx, l, placeholder, own)
 	if err != nil {
 		return nil, err
 	}
+	if len(b.arrays)+len(b.singles) > 0 {
+		b.running.countEndedTasks(listed)
+		b.limit(l, c.refine(ctx, o, l, b))
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	c.releases.end(b.watch)
+	own.describe(o.Hosts)
 	o.Jobs = b.jobs
 	return o, nil
 }
@@ -68,8 +82,8 @@ func (c *cluster) readLayout(ctx context.Context) (*layout, *hostList, error) {
 	return newLayout(c.cfg, s, hosts.global), hosts, nil
 }
 
-func (c *cluster) readBacklog(ctx context.Context, l *layout, placeholder *host) (*backlog, error) {
-	b := &backlog{running: running{map[string]int{}, map[string]int{}, map[string]int{}}, isArray: map[string]bool{}}
+func (c *cluster) readBacklog(ctx context.Context, l *layout, placeholder *host, own *ownHosts) (*backlog, error) {
+	b := &backlog{running: running{map[string]int{}, map[string]int{}, map[string]int{}}, isArray: map[string]bool{}, watch: c.releases.begin()}
 	known := map[string]*need{}
 	var key []byte
 	// -ext shows a job's project, and hides its time unless -urg is given too.
@@ -81,7 +95,7 @@ func (c *cluster) readBacklog(ctx context.Context, l *layout, placeholder *host)
 		key = j.appendKey(key[:0])
 		n := known[string(key)]
 		if n == nil {
-			n = l.need(&j.request, placeholder)
+			n = l.need(&j.request, placeholder, own)
 			known[string(key)] = n
 		}
 		b.add(j, n)
@@ -96,6 +110,9 @@ func (b *backlog) add(j *entry, n *need) {
 		job.Blocked = unreadable(err)
 	} else if obstacle := j.obstacle(); obstacle != "" {
 		job.Blocked = obstacle
+		b.watch.hold(j.number)
+	} else {
+		job.PendingSince = b.watch.since(j)
 	}
 	switch {
 	case job.Blocked != "":
@@ -128,45 +145,63 @@ func (b *backlog) chooseExamples(future map[string]bool) (numbers []string) {
 	return numbers
 }
 
+// refinements are what the further commands tell. The details are nil if their command has failed.
+type refinements struct {
+	future   map[string]bool
+	details  map[string]*detail
+	quotaUse map[limitKey]float64
+}
+
+func (c *cluster) refine(ctx context.Context, o *scheduler.Observation, l *layout, b *backlog) (r refinements) {
+	o.Refine(ctx, listFuture, func(ctx context.Context) error {
+		r.future = map[string]bool{}
+		return c.readJobs(ctx, func(j *entry) { r.future[j.number] = true }, "-s", "ha")
+	})
+	numbers := slices.Concat(b.arrays, b.chooseExamples(r.future))
+	o.Refine(ctx, listReservations, func(ctx context.Context) error {
+		reserved, err := c.anyReservation(ctx)
+		if reserved {
+			numbers = slices.Compact(slices.Sorted(slices.Values(append(numbers, b.singles...))))
+		}
+		return err
+	})
+	o.Refine(ctx, showDetails, func(ctx context.Context) (err error) {
+		r.details, err = c.readDetails(ctx, numbers)
+		return err
+	})
+	o.Refine(ctx, showQuotaUse, func(ctx context.Context) (err error) {
+		r.quotaUse, err = c.readQuotaUse(ctx, l.settings)
+		return err
+	})
+	return r
+}
+
 // limit blocks, or cuts down, the jobs that something other than hosts holds back.
-func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
-	future := map[string]bool{}
-	if err := c.readJobs(ctx, func(j *entry) { future[j.number] = true }, "-s", "ha"); err != nil {
-		return err
-	}
-	numbers := slices.Concat(b.arrays, b.chooseExamples(future))
-	if reserved, err := c.anyReservation(ctx); err != nil {
-		return err
-	} else if reserved {
-		numbers = slices.Compact(slices.Sorted(slices.Values(append(numbers, b.singles...))))
-	}
-	details, err := c.readDetails(ctx, numbers)
-	if err != nil {
-		return err
-	}
-	r := &rationing{layout: l, running: b.running, limits: ration.Limits[limitKey]{}, byArray: ration.Limits[string]{}}
-	r.quotaUse, err = c.readQuotaUse(ctx, l.settings)
-	if err != nil {
-		return err
-	}
+func (b *backlog) limit(l *layout, told refinements) {
+	r := &rationing{layout: l, running: b.running, quotaUse: told.quotaUse, limits: ration.Limits[limitKey]{}, byArray: ration.Limits[string]{}}
 	for i, n := range b.needs {
 		if n == nil {
 			continue
 		}
 		number, _, _ := strings.Cut(b.jobs.ID(i), ".")
-		d := details[number]
-		if d != nil {
-			b.jobs.SetReason(i, d.reason)
-		} else if example := details[n.example]; example != nil && !future[number] {
-			b.jobs.SetReason(i, example.reason)
+		d := told.details[number]
+		if told.details == nil {
+			d = &detail{}
+		}
+		said := cmp.Or(d, told.details[n.example])
+		if said != nil && (d != nil || !told.future[number]) {
+			b.jobs.SetReason(i, said.reason)
 		}
 		var granted int
 		var reason string
 		switch {
-		case future[number]:
+		case told.future[number]:
 			reason = "its start time has not come"
+			b.watch.postpone(number)
 		case d != nil && d.reservation != 0:
 			reason = fmt.Sprintf("it runs only on the hosts of advance reservation %d", d.reservation)
+		case d != nil && d.kind == incurable:
+			reason = d.obstacle
 		case b.isArray[number]:
 			granted, reason = r.grantTasks(n, number, d, b.jobs.Count(i))
 		default:
@@ -174,9 +209,12 @@ func (c *cluster) limit(ctx context.Context, l *layout, b *backlog) error {
 		}
 		if granted == 0 {
 			b.jobs.Block(i, reason)
-		} else {
-			b.jobs.SetCount(i, granted)
+			continue
+		}
+		b.jobs.SetCount(i, granted)
+		// What stops the example for good need not stop the jobs that it stands for.
+		if said != nil && said.kind != curable {
+			b.jobs.SetUnexplained(i)
 		}
 	}
-	return nil
 }

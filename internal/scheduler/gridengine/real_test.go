@@ -267,9 +267,9 @@ func TestRealGridEngineChangesManyHostsInAFewCommands(t *testing.T) {
 		{scheduler.Remove, targets[:5], 5, hosts - 5, 0},
 		{scheduler.Remove, targets, 5, 0, 0},
 	} {
-		c.commands = 0
+		c.commands.Store(0)
 		act(t, a, step.verb, step.targets...)
-		expect(t, string(step.verb)+": commands", c.commands, step.commands)
+		expect(t, string(step.verb)+": commands", int(c.commands.Load()), step.commands)
 		expect(t, string(step.verb)+": queue instances", len(strings.Fields(c.Head.Run("qselect"))), 2*(step.listed+1))
 		expect(t, string(step.verb)+": disabled", len(strings.Fields(c.disabled())), step.disabled)
 		expect(t, string(step.verb)+": hosts with a seq_no", strings.Count(c.Head.Run("qconf", "-sq", "alone.q"), "[ip-"), step.listed)
@@ -281,10 +281,10 @@ func BenchmarkRealGridEngineThousandHosts(b *testing.B) {
 	for b.Loop() {
 		for _, verb := range []scheduler.Verb{scheduler.Admit, scheduler.Close, scheduler.Open, scheduler.Remove} {
 			began := time.Now()
-			c.commands = 0
+			c.commands.Store(0)
 			act(b, a, verb, targets...)
 			b.ReportMetric(time.Since(began).Seconds(), "s/"+string(verb))
-			b.ReportMetric(float64(c.commands), "commands/"+string(verb))
+			b.ReportMetric(float64(c.commands.Load()), "commands/"+string(verb))
 		}
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"io"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 )
 
 func message(kind int, text string, jobs ...string) string {
@@ -34,6 +36,50 @@ func TestAJobHasItsUserAndTheReasonOfItsKind(t *testing.T) {
 	expect(t, "the jobs", strings.Join(got, "|"),
 		"ann:|ann:too little on a; no access|ann:too little on a; no access|bob:All queues dropped|ann:throttled|ann:")
 	expect(t, "the question", f.ran[len(f.ran)-1], "qstat -xml -j 5,2,4")
+}
+
+func TestAMessageIsOfOneOfThreeKinds(t *testing.T) {
+	for text, want := range map[string]string{
+		`(-l mem=9G) cannot run at host "a" because it offers only hc:mem=1G`:                   "demand demand",
+		`(no project) does not have the correct project to run in cluster queue "a"`:            "demand demand",
+		`cannot run in queue instance "a" because ckpt object "b" is not in ckpt list of queue`: "unexplained unexplained",
+		"waits for the tide": "unexplained unexplained",
+		"cannot run because requested ckpt object not found": "blocked unexplained",
+	} {
+		f := fake{jobs: pending(1) + pending(2), details: tag("JB_job_number", "1") + tag("SME_message_list", message(1, text, "1"))}
+		var got []string
+		for j := range observe(t, f.cluster(site())).Jobs.All() {
+			switch {
+			case j.Blocked != "":
+				got = append(got, "blocked")
+			case j.Unexplained:
+				got = append(got, "unexplained")
+			default:
+				got = append(got, "demand")
+			}
+		}
+		expect(t, "a job and its like, for "+text, strings.Join(got, " "), want)
+	}
+}
+
+func TestAJobPendsSinceItWasLetGo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dependent := tag("predecessor_jobs_req", "9")
+		f := fake{jobs: pending(1, tag("state", "hqw")) + pending(2) + pending(3, dependent), future: pending(2)}
+		c, began := f.cluster(site()), time.Now()
+		observe(t, c)
+		time.Sleep(time.Minute)
+		observe(t, c)
+		f.jobs, f.future = pending(1)+pending(2)+pending(3, dependent), ""
+		for range 2 {
+			time.Sleep(time.Minute)
+			var got []time.Duration
+			for j := range observe(t, c).Jobs.All() {
+				got = append(got, j.PendingSince.Sub(began))
+			}
+			expect(t, "after a hold, a start time and a dependency", fmt.Sprint(got), "[2m0s 2m0s 0s]")
+		}
+	})
 }
 
 func TestAHostHasTheReasonsOfItsQueues(t *testing.T) {

@@ -82,6 +82,8 @@ type fake struct {
 	calls    [][]string
 	// listed counts the jobs that bjobs has printed.
 	listed int
+	// around is given each command line. It is answer, unless a test stands in between.
+	around func(argv []string) reply
 }
 
 type fakeHost struct {
@@ -121,6 +123,7 @@ func forms(t *testing.T, test func(*testing.T, *fake)) {
 func newFake(t testing.TB, classic bool) *fake {
 	t.Helper()
 	f := &fake{classic: classic, hosts: []*fakeHost{{name: "head"}}, canned: map[string]reply{}}
+	f.around = f.answer
 	dir, err := os.MkdirTemp("", "lsf") //nolint:usetesting // a socket's path must be short
 	check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
@@ -145,7 +148,7 @@ func newFake(t testing.TB, classic bool) *fake {
 			var argv []string
 			if json.NewDecoder(conn).Decode(&argv) == nil {
 				f.Lock()
-				_ = json.NewEncoder(conn).Encode(f.answer(argv)) // the command may have been killed
+				_ = json.NewEncoder(conn).Encode(f.around(argv)) // the command may have been killed
 				f.Unlock()
 			}
 			conn.Close()

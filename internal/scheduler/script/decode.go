@@ -20,7 +20,10 @@ func Decode(r io.Reader) (*scheduler.Observation, error) { return decode(r, fals
 // decode reads an observation. If it is live, it must have every field that decides
 // whether a host is idle.
 func decode(r io.Reader, live bool, expected sizes) (*scheduler.Observation, error) {
-	d := &decoder{source: newSource(r), live: live, expected: expected, texts: memo{}, reasons: memo{}, hostNames: map[string]bool{}}
+	d := &decoder{
+		source: newSource(r), live: live, expected: expected,
+		texts: memo{}, reasons: memo{}, hostNames: map[string]bool{}, services: map[string]*scheduler.Service{},
+	}
 	o, err := d.observation()
 	if err != nil {
 		return nil, d.locate(err)
@@ -40,6 +43,10 @@ type decoder struct {
 	// texts and reasons are the strings met lately, so that jobs share them.
 	texts, reasons memo
 	scratch        []byte
+	// services are by their queues, joined.
+	services map[string]*scheduler.Service
+	// inner reads a list within a host.
+	inner *decoder
 }
 
 func (d *decoder) locate(err error) error {

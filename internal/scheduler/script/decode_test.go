@@ -26,7 +26,7 @@ import (
 const whole = `{"jobs": [
   {"id": "17", "count": 100, "queue": "normal", "account": "vérif", "slots": 8, "slotsPerHost": 4,
    "memMB": 2000, "hostMemMB": 500, "gpus": 1, "exclusive": true, "select": "aws \u0026& mem>30000",
-   "same": "zone", "pendingSince": "2026-01-05T11:00:00+01:00", "blocked": "held", "user": "ann", "reason": "no\nlicence"},
+   "same": "zone", "pendingSince": "2026-01-05T11:00:00+01:00", "blocked": "held", "timeLimitSeconds": 3600, "user": "ann", "reason": "no\nlicence"},
   {"id": "18"}],
  "hosts": [
   {"name": "ip-10-0-0-4", "address": "10.0.0.4", "instanceId": "i-0abc", "status": "ok", "detail": "mixed",
@@ -40,7 +40,7 @@ var wholeWant = &scheduler.Observation{
 			ID: "17", Count: 100, Queue: "normal", Account: "vérif", Slots: 8, SlotsPerHost: 4,
 			MemMB: 2000, HostMemMB: 500, GPUs: 1, Exclusive: true, Select: "aws && mem>30000",
 			Same: "zone", PendingSince: time.Date(2026, 1, 5, 10, 0, 0, 0, time.UTC), Blocked: "held",
-			User: "ann", Reason: "no licence",
+			User: "ann", Reason: "no licence", TimeLimitSeconds: 3600,
 		},
 		{ID: "18", Count: 1, Slots: 1},
 	}...),
@@ -88,11 +88,29 @@ func TestEveryKeyIsRead(t *testing.T) {
 	}
 }
 
+func TestOwnHostsNameTheirQueues(t *testing.T) {
+	const rest = `"status": "ok", "jobs": 1, "running": [{"slots": "2", "started_at": "2026-01-05T10:00:00Z", "timeLimitSeconds": null}, {}]}`
+	hosts := mustDecode(t, withHosts(`{"name": "a", "queues": ["short", 7, "lon\u0067"], `+rest+`, {"name": "b", "Queues": ["long", "7", " short"], `+rest+
+		`, {"name": "c", "queues": [], `+rest+`, {"name": "d", "queues": "", `+rest)).Hosts
+	if diff := cmp.Diff(&scheduler.Service{Queues: []string{"7", "long", "short"}}, hosts[0].Serves); diff != "" {
+		t.Error(diff)
+	}
+	if hosts[1].Serves != hosts[0].Serves || hosts[2].Serves != nil || hosts[3].Serves != nil {
+		t.Errorf("the hosts are %+v, want one service for the first two and none for the others", hosts)
+	}
+}
+
 func withHosts(hosts string) string { return "{\"jobs\": [],\n\"hosts\": [\n" + hosts + "\n]}" }
 func withJobs(jobs string) string   { return "{\"hosts\": [],\n\"jobs\": [\n" + jobs + "\n]}" }
 
 var nonsense = []struct{ text, want string }{
 	{"", "line 1: the observation is empty"},
+	{withHosts(`{"name": "a", "queues": "normal"}`), `host "a": "queues": expected a list of names, found "normal"`},
+	{withHosts(`{"name": "a", "queues": [["normal"]]}`), `"queues": expected a queue's name, found a list`},
+	{withHosts(`{"name": "a", "running": {"slots": 1}}`), `"running": expected a list of jobs`},
+	{withHosts(`{"name": "a", "running": [4]}`), `"running": expected a job, as an object, found a number`},
+	{withHosts(`{"name": "a", "running": [{"slots": -1}]}`), `"running": "slots": it is negative`},
+	{withHosts(`{"name": "a", "running": [{"startedAt": "noon"}]}`), `line 3: host "a": "running": "startedAt": "noon" is not a time`},
 	{"null", "line 1: expected an object"},
 	{"[]", "found a list"},
 	{"{}", `"jobs" is missing`},

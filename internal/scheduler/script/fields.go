@@ -34,9 +34,11 @@ var jobKeys = newSchema([]field[job]{
 	{"exclusive", flag(func(j *job) *bool { return &j.Exclusive })},
 	{"select", text(func(j *job) *string { return &j.Select })},
 	{"same", text(func(j *job) *string { return &j.Same })},
-	{"pendingSince", readPendingSince},
+	{"pendingSince", instant(func(j *job) *time.Time { return &j.PendingSince })},
 	{"blocked", text(func(j *job) *string { return &j.Blocked })},
 	{"reason", reason(func(j *job) *string { return &j.Reason })},
+	{"unexplained", flag(func(j *job) *bool { return &j.Unexplained })},
+	{"timeLimitSeconds", number(func(j *job, n int) { j.TimeLimitSeconds = n })},
 })
 
 var hostKeys = newSchema([]field[host]{
@@ -54,7 +56,12 @@ var hostKeys = newSchema([]field[host]{
 	{"usedMemMB", number(func(h *host, n int) { h.UsedMemMB = &n })},
 	{"gpus", number(func(h *host, n int) { h.GPUs = &n })},
 	{"usedGpus", number(func(h *host, n int) { h.UsedGPUs = &n })},
+	{"queues", readQueues},
+	{"running", checkRunning},
 })
+
+// lists are the keys whose setters are also given the JSON of a list or an object.
+var lists = map[string]bool{"queues": true, "running": true}
 
 // descriptive are the keys that do not say what a job needs or whether a host is
 // idle. A value of theirs that cannot be read is passed over.
@@ -153,6 +160,9 @@ func (f field[T]) read(d *decoder, into *T, value jsontext.Value) error {
 	case 'n':
 		return nil
 	case '{', '[':
+		if lists[f.name] {
+			return f.set(d, into, value)
+		}
 		return fmt.Errorf("expected a single value, found %s", kindName(kind))
 	case '"':
 		value = d.unquote(value)
@@ -242,14 +252,16 @@ func number[T any](set func(*T, int)) setter[T] {
 // timeLayouts are RFC 3339, and what date and strftime make of it.
 var timeLayouts = []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02 15:04:05Z07:00", "2006-01-02 15:04:05Z0700"}
 
-func readPendingSince(_ *decoder, j *job, value []byte) error {
-	for _, layout := range timeLayouts {
-		if t, err := time.Parse(layout, string(value)); err == nil {
-			j.PendingSince = t.UTC()
-			return nil
+func instant[T any](of func(*T) *time.Time) setter[T] {
+	return func(_ *decoder, into *T, value []byte) error {
+		for _, layout := range timeLayouts {
+			if t, err := time.Parse(layout, string(value)); err == nil {
+				*of(into) = t.UTC()
+				return nil
+			}
 		}
+		return fmt.Errorf("%.40q is not a time such as 2026-01-05T10:00:00Z", value)
 	}
-	return fmt.Errorf("%.40q is not a time such as 2026-01-05T10:00:00Z", value)
 }
 
 func readStatus(_ *decoder, h *host, value []byte) error {

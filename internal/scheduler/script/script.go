@@ -41,13 +41,25 @@ func (s script) Observe(ctx context.Context) (*scheduler.Observation, error) {
 	return o, nil
 }
 
+// actionInput is what an action reads on stdin.
+type actionInput struct {
+	Hosts []target `json:"hosts"`
+}
+
+type target struct {
+	scheduler.Target
+	Listed string `json:"listedId,omitempty"`
+}
+
 func (s script) Act(ctx context.Context, verb scheduler.Verb, hosts []scheduler.Target) error {
 	if len(hosts) == 0 {
 		return nil
 	}
-	input, err := json.Marshal(struct {
-		Hosts []scheduler.Target `json:"hosts"`
-	}{hosts})
+	var request actionInput
+	for _, h := range hosts {
+		request.Hosts = append(request.Hosts, target{h, h.ListedID})
+	}
+	input, err := json.Marshal(request)
 	if err != nil {
 		return err
 	}

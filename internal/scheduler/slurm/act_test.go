@@ -72,24 +72,6 @@ func TestAnActionIsForTheNodeWithTheName(t *testing.T) {
 	}
 }
 
-func TestAFailureNamesTheHostsThatAreLeft(t *testing.T) {
-	f, c := newFake()
-	reserved := nodeLine("b", "DOWN+DYNAMIC_NORM", "")
-	f.prints["node"] = nodeLine("a", "DOWN+DYNAMIC_NORM", "") + reserved
-	busy := errors.New("Requested nodes are busy")
-	f.refuse = func(line string) error {
-		if !strings.Contains(line, "delete") {
-			return nil
-		}
-		f.prints["node"] = reserved
-		return busy
-	}
-	err := c.Act(t.Context(), scheduler.Remove, []scheduler.Target{target("a"), target("b")})
-	if partial, ok := errors.AsType[*scheduler.PartialError](err); !ok || !slices.Equal(partial.InstanceIDs, []string{"i-b"}) || !errors.Is(err, busy) {
-		t.Errorf("the error is %#v, want one for i-b alone", err)
-	}
-}
-
 func TestAThousandHostsAreClosedInTwoCommands(t *testing.T) {
 	f, c := newFake()
 	var nodes strings.Builder

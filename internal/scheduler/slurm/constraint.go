@@ -5,15 +5,15 @@ import (
 	"strings"
 )
 
-// constraint reads --constraint. Same names the attributes that brackets say
-// all of the job's hosts must share.
-func (c *catalog) constraint(text string) (wanted condition, same string, err error) {
+// parseConstraint reads --constraint, given the condition that each feature stands
+// for. Same names the attributes that brackets say all of the job's hosts must share.
+func parseConstraint(text string, feature func(name string) condition) (wanted condition, same string, err error) {
 	// These keep the expression within what the broker reads.
 	const longest, mostAlternatives = 4096, 32
 	if text == "" {
 		return condition{}, "", nil
 	}
-	p := constraintParser{catalog: c, rest: text}
+	p := constraintParser{feature: feature, rest: text}
 	if len(text) <= longest && strings.Count(text, "|") <= mostAlternatives {
 		wanted = p.expression(false)
 	}
@@ -27,7 +27,7 @@ func (c *catalog) constraint(text string) (wanted condition, same string, err er
 }
 
 type constraintParser struct {
-	catalog *catalog
+	feature func(name string) condition
 	rest    string
 	same    []string
 	counts  int
@@ -58,7 +58,7 @@ func (p *constraintParser) term(bracketed bool) (wanted condition) {
 		wanted = p.expression(true)
 		p.failed = !p.skip("]") || p.failed
 	default:
-		wanted = p.catalog.feature(p.word())
+		wanted = p.feature(p.word())
 		if bracketed && wanted.never == "" {
 			p.same = append(p.same, wanted.text)
 		}

@@ -14,6 +14,9 @@ import (
 	"github.com/ebroker-project/ebroker/internal/test/lab"
 )
 
+// everyNode is the partition of docs/slurm.md. It is left out where a test has its own of that name.
+const everyNode = "PartitionName=cloud Nodes=ALL Default=YES"
+
 // slurmConf is docs/slurm.md's, with what one machine and short tests need.
 const slurmConf = `ClusterName=lab
 SlurmctldHost=` + lab.HeadName + `
@@ -38,7 +41,6 @@ MaxNodeCount=64
 TreeWidth=65533
 GresTypes=gpu
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
-PartitionName=cloud Nodes=ALL Default=YES
 `
 
 const (
@@ -57,6 +59,9 @@ type realSlurm struct {
 func startSlurm(t testing.TB, lines ...string) *realSlurm {
 	t.Helper()
 	s := &realSlurm{lab.New(t, "munged", "slurmctld", "slurmd", "sbatch"), t}
+	if !slices.ContainsFunc(lines, func(line string) bool { return strings.HasPrefix(line, "PartitionName=cloud ") }) {
+		lines = append([]string{everyNode}, lines...)
+	}
 	conf := slurmConf + strings.Join(lines, "\n") + "\n"
 	install := func(h *lab.Host) error {
 		if err := errors.Join(
@@ -115,7 +120,10 @@ func (s *realSlurm) node(name string) entry {
 // host, after those of as.
 func (s *realSlurm) adapter(cfg *config.Config, as ...string) *cluster {
 	c := New(cfg).(*cluster)
-	c.run = func(_ context.Context, cmd command.Command, read func(io.Reader) error) error {
+	c.run = func(ctx context.Context, cmd command.Command, read func(io.Reader) error) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
 		stdout, err := s.Head.Try(slices.Concat(cmd.Env, as, []string{cmd.Path}, cmd.Args)...)
 		if err != nil {
 			return &command.Error{Command: cmd.Path, Err: errors.New("failed"), Stderr: err.Error()}

@@ -34,6 +34,7 @@ type node struct {
 	partitions []string
 	weight     int
 	gated      bool
+	offering   offering
 
 	cpus, usedCPUs   int
 	memMB, usedMemMB int
@@ -68,13 +69,14 @@ func parseNodes(r io.Reader) (nodes []*node, err error) {
 func parseNode(e entry) (*node, error) {
 	n := &node{
 		name: e.text("NodeName"), address: e.text("NodeAddr"),
-		state: strings.Split(e.text("State"), "+"), reason: e.from("Reason"), partitions: e.list("Partitions"),
-		gpus: countGPUs(e.text("Gres")), usedGPUs: countGPUs(e.text("GresUsed")),
+		state: strings.Split(e.text("State"), "+"), reason: e.from("Reason"),
+		offering: offering{partitions: e.text("Partitions"), features: e.text("AvailableFeatures"), gres: e.text("Gres")},
 	}
+	n.partitions, n.gpus, n.usedGPUs = commaList(n.offering.partitions), countGPUs(n.offering.gres), countGPUs(e.text("GresUsed"))
 	if n.name == "" || n.state[0] == "" {
 		return nil, errors.New("it has no name or no State")
 	}
-	for _, feature := range e.list("AvailableFeatures") {
+	for _, feature := range commaList(n.offering.features) {
 		if id, ok := strings.CutPrefix(feature, idFeature); ok {
 			n.instanceID = id
 		}
@@ -89,13 +91,20 @@ func parseNode(e entry) (*node, error) {
 	return n, errors.Join(errs[:]...)
 }
 
-// countGPUs sums a node's list such as "gpu:t4:2(IDX:0,3),mps:100".
-func countGPUs(list string) (total int) {
+// gpusIn reads a node's list such as "gpu:t4:2(IDX:0,3),mps:100".
+func gpusIn(list string) (gpus []gres) {
 	for item := range strings.SplitSeq(list, ",") {
 		item, _, _ = strings.Cut(item, "(")
 		if g := parseGres(item); g.name == "gpu" {
-			total += g.count
+			gpus = append(gpus, g)
 		}
+	}
+	return gpus
+}
+
+func countGPUs(list string) (total int) {
+	for _, g := range gpusIn(list) {
+		total += g.count
 	}
 	return total
 }
@@ -141,7 +150,7 @@ func (n *node) status(justOpened bool) scheduler.Status {
 }
 
 // hosts gives the nodes as the broker sees them.
-func (c *cluster) hosts(nodes []*node) []scheduler.Host {
+func (c *cluster) hosts(nodes []*node, partitions map[string]partition) []scheduler.Host {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, at := range c.reopened {
@@ -150,6 +159,7 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 		}
 	}
 	hosts := []scheduler.Host{}
+	served := services{partitions, map[offering]*scheduler.Service{}}
 	for _, n := range nodes {
 		if !n.listed() {
 			continue
@@ -161,6 +171,7 @@ func (c *cluster) hosts(nodes []*node) []scheduler.Host {
 			Reason: n.shownReason(), Waiting: n.waiting(),
 			Slots: n.cpus, UsedSlots: n.usedCPUs, Jobs: n.jobs, Exclusive: n.exclusive,
 			MemMB: &n.memMB, UsedMemMB: &n.usedMemMB, GPUs: &n.gpus, UsedGPUs: &n.usedGPUs,
+			Serves: served.of(n),
 		}
 		if n.busy() {
 			h.Jobs = max(h.Jobs, 1)

@@ -3,6 +3,8 @@ package slurm
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -29,7 +31,7 @@ func TestAJobIsReadAndTheNextIsServed(t *testing.T) {
 	}{
 		{job{"Reason": "QOSMaxJobsPerUserLimit"}, "Slurm gives the reason QOSMaxJobsPerUserLimit"},
 		{job{"Reason": "AssocGrpCpuLimit"}, "Slurm gives the reason AssocGrpCpuLimit"},
-		{job{"Reason": "SomethingNew"}, "Slurm gives the reason SomethingNew"},
+		{job{"Reason": "SomethingNew"}, plain},
 		{job{"Reason": "ReqNodeNotAvail, UnavailableNodes:c[1-2]"}, plain},
 		{job{"Reason": "BeginTime"}, plain},
 		{job{"Reason": "None", "EligibleTime": "4102444800"}, "it may not start before 2100-01-01T00:00:00Z"},
@@ -89,6 +91,36 @@ func TestAThrottleCoversEveryRecordOfItsArray(t *testing.T) {
 	jobs := observe(t, c).Jobs.Unpack()
 	if got := fmt.Sprintf("%dx%s %dx%s", jobs[0].Count, jobs[0].ID, jobs[1].Count, jobs[1].ID); got != "1x7_2 3x7" || len(f.reads) != 4 {
 		t.Errorf("after %d commands the jobs are %+v, want element 7_2 and three more of array 7", len(f.reads), jobs)
+	}
+}
+
+func TestWithoutARefinementSlurmsReasonIsBelieved(t *testing.T) {
+	for what, tc := range map[string]struct {
+		job    job
+		reason string
+	}{
+		"licenses":  {job{"Licenses": "vcs:99"}, "Licenses"},
+		"job":       {job{"ArrayTaskID": "1-9"}, "JobArrayTaskLimit"},
+		"partition": {job{}, "PartitionDown"},
+	} {
+		stopped := maps.Clone(tc.job)
+		stopped["JobID"], stopped["Reason"] = "2", tc.reason
+		f, c := newFake(tc.job, stopped)
+		f.prints["node"], f.prints[what] = nodeLine("a", "IDLE", ""), "Usage: scontrol\n"
+		if jobs := observe(t, c).Jobs.Unpack(); jobs[0].Blocked != "" || jobs[1].Blocked != "Slurm gives the reason "+tc.reason {
+			t.Errorf("without scontrol show %s, the jobs are %+v", what, jobs)
+		}
+	}
+}
+
+func TestTimeLimits(t *testing.T) {
+	for text, want := range map[string]int{
+		"30:00": 1800, "4:00:00": 14400, "2-00:01:00": 172860, "UNLIMITED": 0, "NOT_SET": 0, "-1": 0, "99999999-00:00:00": math.MaxInt32,
+	} {
+		_, c := newFake(job{"TimeLimit": text})
+		if j := observe(t, c).Jobs.At(0); j.TimeLimitSeconds != want || j.Blocked != "" {
+			t.Errorf("%s is read as %+v, want %d s", text, j, want)
+		}
 	}
 }
 
@@ -182,7 +214,7 @@ func TestAnObservationTakesSixCommandsAndChangesNothing(t *testing.T) {
 	}
 }
 
-func TestOutputThatIsCutShortFailsTheObservation(t *testing.T) {
+func TestOutputThatIsCutShortIsNoticed(t *testing.T) {
 	whole, _ := busyFake(2)
 	for what, text := range whole.prints {
 		for length := range len(text) {
@@ -191,7 +223,11 @@ func TestOutputThatIsCutShortFailsTheObservation(t *testing.T) {
 			}
 			f, c := busyFake(2)
 			f.prints[what] = text[:length]
-			if _, err := c.Observe(t.Context()); !errors.Is(err, errCutShort) {
+			o, err := c.Observe(t.Context())
+			if refines := what == "partition" || what == "job" || what == "licenses"; refines && err == nil && len(o.Notices) == 1 {
+				continue
+			}
+			if !errors.Is(err, errCutShort) {
 				t.Fatalf("with %q for %s, the error is %v", text[:length], what, err)
 			}
 		}

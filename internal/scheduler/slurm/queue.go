@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -35,12 +36,13 @@ const (
 	fieldDependency
 	fieldUser
 	fieldReason
+	fieldTimeLimit
 	jobFields
 )
 
 var jobFieldNames = [jobFields]string{
 	"JobID", "State", "NodeList", "OverSubscribe", "ArrayJobID", "ArrayTaskID",
-	"PriorityLong", "SubmitTime", "EligibleTime", "Dependency", "UserName", "Reason",
+	"PriorityLong", "SubmitTime", "EligibleTime", "Dependency", "UserName", "Reason", "TimeLimit",
 }
 
 func squeueArgs(s settings) []string {
@@ -79,8 +81,8 @@ type pending struct {
 	*request
 	// id is Slurm's own, and name is as users write it.
 	id, name, array string
-	count           int
 	since           int64
+	count, seconds  int32
 	exclusive       bool
 	// label is an index into the queue's labels.
 	label   int32
@@ -90,7 +92,7 @@ type pending struct {
 func newQueue(m *requestReader, nodes []*node) *queue {
 	q := &queue{
 		requestReader: m, nodes: make(map[string]*node, len(nodes)), now: time.Now(),
-		labels:  labels{places: map[label]int32{}},
+		labels:  labels{places: map[wording]int32{}},
 		started: map[string]int{}, throttles: map[string]int{}, oneNode: map[string]bool{},
 	}
 	for _, n := range nodes {
@@ -152,7 +154,7 @@ func (q *queue) add(record string) error {
 func (q *queue) addPending(f *[jobFields]string, requestText string) {
 	id := strings.Clone(f[fieldID])
 	p := pending{request: q.requestReader.request(requestText), id: id, name: id, count: 1, exclusive: f[fieldSharing] == q.requestReader.exclusiveWord}
-	p.label = q.labels.place(f[fieldUser], f[fieldReason])
+	p.label, p.seconds = q.labels.place(f[fieldUser], f[fieldReason]), int32(seconds(f[fieldTimeLimit]))
 	submitted, timeErr := strconv.ParseInt(f[fieldSubmitted], 10, 64)
 	eligible, _ := strconv.ParseInt(f[fieldEligible], 10, 64) // a held job has none
 	p.since = max(submitted, eligible)
@@ -170,12 +172,15 @@ func (q *queue) addPending(f *[jobFields]string, requestText string) {
 		p.blocked = fmt.Sprintf("it depends on %.80s", f[fieldDependency])
 	case eligible > max(submitted, q.now.Unix()):
 		p.blocked = "it may not start before " + time.Unix(eligible, 0).UTC().Format(time.RFC3339)
-	case !curable(f[fieldReason]):
-		p.blocked = fmt.Sprintf("Slurm gives the reason %.80s", f[fieldReason])
+	case q.labels.all[p.label].kind == incurable:
+		p.blocked = q.labels.all[p.label].obstacle
 	default:
 		p.blocked = p.Blocked
 	}
 	if p.blocked == "" {
+		if eligible == 0 { // it has been released, and Slurm has not looked at it since
+			p.since = max(submitted, q.now.Unix())
+		}
 		q.needsLicences = q.needsLicences || p.licences != nil
 		// squeue drops an array's throttle when it merges requeued elements into it.
 		q.needsDetails = q.needsDetails || p.spread != nil || (p.count > 1 && q.throttles[p.array] == 0)
@@ -193,7 +198,7 @@ func (q *queue) readElements(p *pending, array, elements string) error {
 	if err != nil {
 		return err
 	}
-	p.array, p.count = strings.Clone(array), n
+	p.array, p.count = strings.Clone(array), int32(min(n, math.MaxInt32))
 	if throttle > 0 {
 		q.throttles[p.array] = throttle
 	}
@@ -202,20 +207,6 @@ func (q *queue) readElements(p *pending, array, elements string) error {
 		p.name = array + "_" + elements
 	}
 	return nil
-}
-
-// curable reports whether a new host may clear a pending reason. It is also true of
-// the reasons that we check ourselves, because Slurm keeps showing them after they
-// have ceased to apply.
-func curable(reason string) bool {
-	word, _, _ := strings.Cut(reason, ",")
-	switch word {
-	case "None", "Resources", "Priority", "ReqNodeNotAvail", "Nodes required for job are DOWN", "NodeDown", "SchedDefer",
-		"PartitionConfig", "PartitionNodeLimit", "PartitionDown", "PartitionInactive",
-		"BeginTime", "Licenses", "JobArrayTaskLimit":
-		return true
-	}
-	return false
 }
 
 // readDetails takes from scontrol what squeue cannot say: whether -N1 was given, and
@@ -241,14 +232,28 @@ func (q *queue) readDetails(r io.Reader) error {
 		}
 		return nil
 	})
+	if err != nil {
+		return err
+	}
 	for _, p := range wanted {
 		p.blocked = cmp.Or(p.blocked, "it left the queue while that was being read")
 	}
-	return err
+	return nil
+}
+
+// believe blocks the jobs that have some reasons, when we cannot check those ourselves.
+func (q *queue) believe(reasons ...string) {
+	for i := range q.pending {
+		p := &q.pending[i]
+		if l := &q.labels.all[p.label]; p.blocked == "" && slices.Contains(reasons, l.reason) {
+			p.blocked = l.obstacle
+		}
+	}
 }
 
 // demand gives the pending jobs, most urgent first, each with as many elements
-// as its array's throttle and the licences left by those before it allow.
+// as its array's throttle and the licences left by those before it allow. With
+// free nil, licences are not counted.
 func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 	byTier := func(a, b pending) int { return cmp.Compare(b.tier, a.tier) }
 	if !slices.IsSortedFunc(q.pending, byTier) {
@@ -263,8 +268,13 @@ func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 		if p.spread != nil && !q.oneNode[p.id] {
 			job = *p.spread
 		}
-		job.ID, job.Count, job.Blocked = p.name, p.count, p.blocked
-		job.User, job.Reason = q.labels.all[p.label].user, q.labels.all[p.label].reason
+		job.ID, job.Count, job.Blocked = p.name, int(p.count), p.blocked
+		l := &q.labels.all[p.label]
+		job.User, job.Reason, job.Unexplained = l.user, l.reason, l.kind == unknown && p.blocked == ""
+		job.TimeLimitSeconds = int(p.seconds)
+		if job.OtherQueues != "" {
+			job.OtherQueues = q.requestReader.allowing(job.OtherQueues, job.TimeLimitSeconds)
+		}
 		job.Exclusive = job.Exclusive || p.exclusive
 		if p.since > 0 {
 			job.PendingSince = time.Unix(p.since, 0)
@@ -272,7 +282,7 @@ func (q *queue) demand(free licences) (jobs scheduler.Jobs) {
 		// A job that no host is bought for must not use up what others could start with.
 		if job.Blocked == "" && p.borrows {
 			claims = r.claims(claims[:0], p)
-			if granted, reason := claims.Grant(p.count); granted == 0 {
+			if granted, reason := claims.Grant(job.Count); granted == 0 {
 				job.Blocked = reason
 			} else {
 				job.Count = granted
@@ -299,6 +309,9 @@ func (r *rationing) claims(claims ration.Claims, p *pending) ration.Claims {
 			return ration.Limit{Left: float64(most - r.started[p.array]), Reason: throttled}
 		})
 		claims = append(claims, ration.Claim{Limit: limit, Amount: 1})
+	}
+	if r.free == nil {
+		return claims
 	}
 	for _, l := range p.licences {
 		limit := r.byLicence.Get(l.name, func() ration.Limit { return ration.Limit{Left: float64(r.free[l.name])} })

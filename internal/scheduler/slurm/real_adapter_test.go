@@ -155,68 +155,6 @@ func TestRealSlurmPlaceholdersFollowTheTemplates(t *testing.T) {
 	}
 }
 
-func TestRealSlurmLeavesAloneWhatIsNotOurs(t *testing.T) {
-	t.Parallel()
-	s := startSlurm(t)
-	c := s.adapter(newConfig())
-	join := func(id string) scheduler.Target {
-		made, _ := s.Cloud.Create(sim.Request{Count: 1, UserData: "#!/bin/sh\nslurmd -Z --conf 'CPUs=4 RealMemory=1000 Feature=iid_" + id + "'\n"})
-		s.Wait(id+" has joined", func() bool { return s.node(made[0].Name) != "" })
-		return scheduler.Target{Name: made[0].Name, Address: made[0].Address, InstanceID: id, Rank: 2}
-	}
-	expect := func(host scheduler.Target, want string) {
-		t.Helper()
-		got := "absent"
-		for _, h := range observe(t, c).Hosts {
-			if h.Name == host.Name {
-				got = fmt.Sprintf("%s with %d jobs", h.Status, h.Jobs)
-			}
-		}
-		if got != want {
-			t.Errorf("%s is %s, want %s: %s", host.InstanceID, got, want, s.node(host.Name))
-		}
-	}
-
-	act(t, c, scheduler.Admit, scheduler.Target{Name: "ip-10-0-0-4", InstanceID: "i-ours", Rank: 2})
-	ours, theirs := join("i-ours"), join("i-theirs")
-	expect(ours, "ok with 0 jobs")
-	if a, b := s.node(ours.Name).text("Weight"), s.node(theirs.Name).text("Weight"); a != "1002" || b != "1" {
-		t.Errorf("our node weighs %s and theirs %s, want 1002 and 1", a, b)
-	}
-	both := s.submit("-N2", "sleep 1000")
-	s.waitFor(both, "RUNNING")
-	s.Head.Run("scontrol", "suspend", both)
-	expect(ours, "ok with 1 jobs")
-
-	// An earlier host of ours had the name and the address that theirs has now.
-	namesake := theirs
-	namesake.InstanceID = "i-earlier"
-	if err := c.Act(t.Context(), scheduler.Remove, []scheduler.Target{namesake}); err == nil {
-		t.Error("a node at work under another ID counts as removed")
-	}
-	expect(theirs, "ok with 1 jobs")
-
-	act(t, c, scheduler.Close, ours)
-	act(t, c, scheduler.Admit, ours)
-	expect(ours, "closed with 1 jobs")
-	act(t, c, scheduler.Open, ours)
-	expect(ours, "ok with 1 jobs")
-	s.Wait("it answers", func() bool { return !strings.Contains(s.node(ours.Name).text("State"), "NOT_RESPONDING") })
-
-	s.Head.Run("scontrol", "update", "NodeName="+ours.Name, "State=DRAIN", "Reason=bad disk")
-	act(t, c, scheduler.Close, ours)
-	act(t, c, scheduler.Open, ours)
-	expect(ours, "closed with 1 jobs")
-	if reason := s.node(ours.Name).from("Reason"); !strings.HasPrefix(reason, "bad disk") {
-		t.Errorf("the administrator's reason has become %q", reason)
-	}
-
-	for range 2 {
-		act(t, c, scheduler.Remove, ours)
-		expect(ours, "absent")
-	}
-}
-
 func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 	t.Parallel()
 	s := startSlurm(t, "PartitionName=once Nodes=ALL")
@@ -243,46 +181,24 @@ func TestRealSlurmRequeuesOrCancelsAsTheQueueSays(t *testing.T) {
 	}
 }
 
-func TestRealSlurmRerunsOnlyWhatAllowsIt(t *testing.T) {
+// The conformance suite has the plain cases.
+func TestRealSlurmRerunsNoJobThatTheSiteOrItsKindForbids(t *testing.T) {
 	t.Parallel()
-	for setting, options := range map[string]struct{ once, again string }{
-		"JobRequeue=1": {"--no-requeue", ""},
-		"JobRequeue=0": {"", "--requeue"},
-	} {
-		t.Run(setting, func(t *testing.T) {
-			t.Parallel()
-			s := startSlurm(t, setting)
-			c := s.adapter(newConfig())
-			// Both hosts report one ID.
-			made, _ := s.Cloud.Create(sim.Request{Count: 2, UserData: "#!/bin/sh\nslurmd -Z --conf 'CPUs=8 RealMemory=1000 Feature=iid_i-1'\n"})
-			s.Wait("both have joined", func() bool { return s.node(made[0].Name) != "" && s.node(made[1].Name) != "" })
-			host, here := scheduler.Target{Name: made[1].Name, InstanceID: "i-1"}, " -w "+made[1].Name
-			elsewhere := s.submit(options.again+" -w "+made[0].Name, "sleep 1000")
-			again := s.submit(options.again+" -a 1-2"+here, "sleep 1000")
-			once := []string{
-				s.submit(options.once+" -a 1-2"+here, "sleep 1000"), s.submit(options.once+" -N2", "sleep 1000"),
-				regexp.MustCompile(`\d+$`).FindString(s.Head.Run("sh", "-c", "salloc --no-shell"+here+" 2>&1 | grep Granted")),
-			}
-			for _, job := range append([]string{elsewhere, again}, once...) {
-				s.waitFor(job, "RUNNING")
-			}
-
-			for range 2 {
-				act(t, c, scheduler.Requeue, host)
-			}
-			s.waitFor(again, "PENDING")
-			for _, job := range once {
-				s.waitFor(job, "RUNNING")
-			}
-			s.Cloud.Terminate(made[1].ID)
-			s.Wait("it is removed", func() bool { return c.Act(t.Context(), scheduler.Remove, []scheduler.Target{host}) == nil })
-			for _, job := range once {
-				s.waitFor(job, "NODE_FAIL")
-			}
-			if state, restarts := s.query(elsewhere, "State"), s.query(elsewhere, "RestartCnt"); state != "RUNNING" || restarts != "0" {
-				t.Errorf("the other host's job is %s, after %s restarts", state, restarts)
-			}
-		})
+	s := startSlurm(t, "JobRequeue=0")
+	c := s.adapter(newConfig())
+	host := s.join("i-1", "")
+	again := s.submit("--requeue -a 1-2", "sleep 1000")
+	once := []string{
+		s.submit("", "sleep 1000"),
+		regexp.MustCompile(`\d+$`).FindString(s.Head.Run("sh", "-c", "salloc --no-shell 2>&1 | grep Granted")),
+	}
+	for _, job := range append(once, again) {
+		s.waitFor(job, "RUNNING")
+	}
+	act(t, c, scheduler.Requeue, host)
+	s.waitFor(again, "PENDING")
+	for _, job := range once {
+		s.waitFor(job, "RUNNING")
 	}
 }
 

@@ -113,6 +113,34 @@ func TestRealSlurmRunsAThrottledArray(t *testing.T) {
 	}
 }
 
+func TestRealSlurmBuysNothingForJobsThatFitAnOwnNode(t *testing.T) {
+	t.Parallel()
+	// Slurm takes its time, and the daemon sees the jobs pend.
+	s := startSite(t, "EBROKERD_QUEUES=cloud", "SchedulerParameters=defer,sched_interval=600,batch_sched_delay=600,bf_interval=600",
+		"NodeSet=borrowed Feature=small", "PartitionName=cloud Nodes=borrowed Default=YES", "PartitionName=local Nodes=ALL")
+	own, _ := s.Launch()
+	s.Named(own).Start("slurmd", "-D", "-Z", "--conf", "CPUs=4 RealMemory=1000 Feature=on-site,Fast")
+	s.Wait("the own node has joined", func() bool { return s.node(own) != "" })
+
+	jobs := []string{s.submit("-p cloud,local --array=1-3", gated), s.submit("-p local,cloud --constraint=Fast|small", gated)}
+	for _, job := range jobs {
+		s.Wait("rc why names the own hosts", func() bool {
+			why, _ := s.Head.Try("ebadmin", "rc", "why", job) // it fails until the job has been observed
+			return strings.Contains(why, "own hosts")
+		})
+	}
+	if bought := s.Cloud.Created() - 1; bought != 0 {
+		t.Errorf("%d instances were bought for jobs that fit the own node", bought)
+	}
+	s.submit("-p cloud", gated)
+	s.Wait("a host has joined for a job of another partition", func() bool {
+		return slices.ContainsFunc(s.broker.Hosts(), func(h api.Host) bool { return h.State == "allocated" })
+	})
+	if bought := s.Cloud.Created() - 1; bought != 1 {
+		t.Errorf("%d instances were bought in the end, want 1", bought)
+	}
+}
+
 func TestRealSlurmRunsAJobOverTwoHosts(t *testing.T) {
 	t.Parallel()
 	s := startSite(t, "")

@@ -26,6 +26,29 @@ func TestAJobHasItsUserAndReason(t *testing.T) {
 	}
 }
 
+func TestAPendingReasonIsOfOneOfThreeKinds(t *testing.T) {
+	for want, reasons := range map[string][]string{
+		"demand": {
+			"None", "Priority", "ReqNodeNotAvail, May be reserved for other job", "ReqNodeNotAvail, UnavailableNodes:c1",
+			"Nodes required for job are DOWN, DRAINED, REBOOTING or reserved for jobs in higher priority partitions",
+		},
+		"blocked": {
+			"QOSGrpNodeLimit", "AssociationJobLimit", "MaxJobsPerAccount", "MaxGRESRunMinsPerUser", "MaxMemPerLimit", "PartitionTimeLimit",
+			"Job's QOS not permitted to use this partition (cloud allows high not low)", "uid_1000_not_in_group_permitted_to_use_this_partition",
+			"Reservation course was deleted", "burst_buffer/lua: slurm_bb_setup: no room", "NvidiaImexChannels",
+		},
+		"unexplained": {"SomethingNew", "MaxPoweredUpNodes", "Constraints", "Reservation", "ReqNodeNotAvail, Reserved for maintenance"},
+	} {
+		for _, reason := range reasons {
+			_, c := newFake(job{"Reason": reason})
+			j := observe(t, c).Jobs.At(0)
+			if (j.Blocked != "") != (want == "blocked") || j.Unexplained != (want == "unexplained") {
+				t.Errorf("%s is read as %+v, want it %s", reason, j, want)
+			}
+		}
+	}
+}
+
 func TestANodeHasTheReasonOfWhoeverClosedIt(t *testing.T) {
 	const stamp = " [root@1700000000]"
 	for _, tc := range []struct{ state, tail, want string }{

@@ -71,6 +71,8 @@ type requestReader struct {
 	// memoryCounts says that a job's memory is kept from the others on its node.
 	memoryCounts  bool
 	exclusiveWord string
+	// hasOwn says that some node of the site's own may be room for jobs.
+	hasOwn bool
 
 	known map[string]*request
 }
@@ -79,6 +81,7 @@ func (c *cluster) newRequestReader(s settings, partitions map[string]partition, 
 	m := &requestReader{
 		cfg: c.cfg, catalog: c.catalog, partitions: partitions, reach: c.catalog.reach(partitions, nodes),
 		memoryCounts: s.mentions("SelectTypeParameters", "memory"), exclusiveWord: "NO", known: map[string]*request{},
+		hasOwn: slices.ContainsFunc(nodes, (*node).isRoom),
 	}
 	if s.since(exclusiveFieldSince) {
 		m.exclusiveWord = "NODE"
@@ -115,7 +118,7 @@ func (m *requestReader) fill(r *request, f []string) error {
 	r.tier, r.borrows = p.tier, m.borrows(r.Queue)
 
 	size, sizeErr := parseSize(f)
-	wanted, same, constraintErr := m.catalog.constraint(f[fieldConstraint])
+	wanted, same, constraintErr := parseConstraint(f[fieldConstraint], m.catalog.feature)
 	var licenceErr error
 	r.licences, licenceErr = parseLicences(f[fieldLicences])
 	if err := cmp.Or(sizeErr, constraintErr, licenceErr); err != nil {
@@ -123,7 +126,7 @@ func (m *requestReader) fill(r *request, f []string) error {
 	}
 	wanted = m.reach[r.Queue].and(wanted).and(m.catalog.gpuModel(size.gpuType))
 	switch {
-	case p.state != "UP" && p.state != "DRAIN":
+	case !p.startsJobs():
 		return fmt.Errorf("its partition, %.40s, is %s", r.Queue, cmp.Or(p.state, "unknown"))
 	case f[fieldNamedNodes] != "":
 		return fmt.Errorf("it names its nodes (%.80s)", f[fieldNamedNodes])
@@ -138,6 +141,10 @@ func (m *requestReader) fill(r *request, f []string) error {
 	}
 
 	r.Select, r.Same = wanted.text, same
+	if m.hasOwn {
+		r.OwnSelect = ownSelection(f[fieldConstraint], size.gpuType)
+		r.OtherQueues = strings.Join(slices.DeleteFunc(commaList(f[fieldPartitions]), func(name string) bool { return name == r.Queue }), ",")
+	}
 	size.nodes = max(size.nodes, p.minNodes)
 	shapes := m.catalog.shapes(r.Select)
 	whole, spread := size.layOut(shapes)
@@ -159,7 +166,11 @@ func (m *requestReader) shaped(j scheduler.Job, s size, l layout) scheduler.Job 
 		// To ask for no memory is to ask for all of a node's.
 		j.MemMB, j.HostMemMB, j.Exclusive = perSlot, perHost, perSlot+perHost == 0
 	case perSlot+perHost > 0:
-		j.Select = condition{text: j.Select}.and(condition{text: fmt.Sprintf("mem>=%d", perHost+perSlot*max(l.perHost, 1))}).text
+		enough := condition{text: fmt.Sprintf("mem>=%d", perHost+perSlot*max(l.perHost, 1))}
+		j.Select = condition{text: j.Select}.and(enough).text
+		if j.OwnSelect != "" {
+			j.OwnSelect = condition{text: j.OwnSelect}.and(enough).text
+		}
 	}
 	return j
 }

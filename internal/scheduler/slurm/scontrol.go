@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -60,8 +61,10 @@ func (e entry) text(key string) string {
 	return emptyIfUnset(word)
 }
 
-func (e entry) list(key string) []string {
-	return strings.FieldsFunc(e.text(key), func(r rune) bool { return r == ',' })
+func (e entry) list(key string) []string { return commaList(e.text(key)) }
+
+func commaList(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == ',' })
 }
 
 func (e entry) number(key string) (int, error) {
@@ -87,6 +90,30 @@ func count(text string) (int, error) {
 		return 0, fmt.Errorf("%.40q is not a count", text)
 	}
 	return int(n), nil
+}
+
+// seconds reads "2-12:00:00", "4:00:00" or "30:00". A word, such as UNLIMITED, is 0.
+func seconds(text string) int {
+	if !strings.Contains(text, ":") {
+		return 0
+	}
+	days, clock, hasDays := strings.Cut(text, "-")
+	if !hasDays {
+		days, clock = "0", text
+	}
+	total := 0
+	for part := range strings.SplitSeq(clock, ":") {
+		n, err := count(part)
+		if err != nil {
+			return 0
+		}
+		total = min(total*60+n, math.MaxInt32)
+	}
+	n, err := count(days)
+	if err != nil {
+		return 0
+	}
+	return min(total+n*24*60*60, math.MaxInt32)
 }
 
 // show lists everything of one kind, hidden or not.
@@ -175,7 +202,12 @@ type partition struct {
 	tier  int
 	// maxNodes is 0 for no limit.
 	minNodes, maxNodes int
+	// maxSeconds is its MaxTime, or 0 for no limit.
+	maxSeconds int
 }
+
+// startsJobs holds in the state DRAIN too, which only refuses new ones.
+func (p partition) startsJobs() bool { return p.state == "UP" || p.state == "DRAIN" }
 
 func (c *cluster) readPartitions(ctx context.Context) (map[string]partition, error) {
 	all := map[string]partition{}
@@ -185,6 +217,7 @@ func (c *cluster) readPartitions(ctx context.Context) (map[string]partition, err
 			p.tier, _ = e.number("PriorityTier")
 			p.minNodes, _ = e.number("MinNodes")
 			p.maxNodes, _ = e.number("MaxNodes") // it may be UNLIMITED
+			p.maxSeconds = seconds(e.text("MaxTime"))
 			all[e.text("PartitionName")] = p
 			return nil
 		})

@@ -45,41 +45,6 @@ func New(cfg *config.Config) scheduler.Scheduler {
 	}
 }
 
-// Observe runs six commands at most, however many jobs there are.
-func (c *cluster) Observe(ctx context.Context) (*scheduler.Observation, error) {
-	s, err := c.recentSettings(ctx)
-	if err != nil {
-		return nil, err
-	}
-	partitions, err := c.readPartitions(ctx)
-	if err != nil {
-		return nil, err
-	}
-	nodes, err := c.readNodes(ctx)
-	if err != nil {
-		return nil, err
-	}
-	q := newQueue(c.newRequestReader(s, partitions, nodes), nodes)
-	if err := c.read(ctx, q.read, "squeue", squeueArgs(s)...); err != nil {
-		return nil, err
-	}
-	if q.needsDetails {
-		if err := c.show(ctx, "job", q.readDetails); err != nil {
-			return nil, err
-		}
-	}
-	// Licences are read after the jobs, so that one taken in between is not counted as
-	// free.
-	var free licences
-	if q.needsLicences {
-		if free, err = c.readLicences(ctx); err != nil {
-			return nil, err
-		}
-	}
-	c.setWeightsOfJoined(ctx, nodes)
-	return &scheduler.Observation{Jobs: q.demand(free), Hosts: c.hosts(nodes)}, nil
-}
-
 func stream(ctx context.Context, cmd command.Command, read func(io.Reader) error) error {
 	return cmd.Stream(ctx, read)
 }

@@ -2,7 +2,9 @@ package queue
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -24,8 +26,8 @@ type entry struct {
 // need is all that decides where a job can run, and how it is listed.
 type need struct {
 	queue, account, selection, same string
-	// label is the user and the reason. As two fields they would make this too large
-	// for a map to hold in place.
+	// label is the user, the reason and all that few jobs have. As fields they would make
+	// this too large for a map to hold in place.
 	label                           string
 	slots, slotsPerHost             int
 	memMB, hostMemMB, gpus          int
@@ -35,17 +37,28 @@ type need struct {
 func (j *Job) need() need {
 	return need{
 		queue: j.Queue, account: cmp.Or(j.Account, defaultAccount), selection: j.Select, same: j.Same,
-		label: j.User + "\n" + j.Reason,
+		label: j.label(),
 		slots: j.Slots, slotsPerHost: min(j.SlotsPerHost, j.Slots),
 		memMB: j.MemMB, hostMemMB: j.HostMemMB, gpus: j.GPUs,
 		exclusive: j.Exclusive, blocked: j.Blocked != "", neverStarts: j.NeverStarts,
 	}
 }
 
+func (j *Job) label() string {
+	if j.OtherQueues == "" && j.OwnSelect == "" && j.TimeLimitSeconds == 0 && !j.Unexplained {
+		return j.User + "\n" + j.Reason
+	}
+	return fmt.Sprintf("%q%q%q%q %d %t", j.User, j.Reason, j.OtherQueues, j.OwnSelect, j.TimeLimitSeconds, j.Unexplained)
+}
+
 // line is the pending jobs of one need, oldest first. If the first does not
 // fit, none does.
 type line struct {
 	need
+	// ownQueues and ownSelection say which of the site's own hosts its jobs may use.
+	ownQueues    []string
+	ownSelection string
+
 	entries ordered[*entry]
 	// pending counts the elements of them all.
 	pending int
@@ -73,7 +86,10 @@ func (l *line) order() int  { return l.entries[0].serial }
 func (b *backlog) add(e *entry, n int, since time.Time) {
 	l := b.byNeed[e.need()]
 	if l == nil {
-		l = &line{need: e.need(), untried: true}
+		l = &line{need: e.need(), ownQueues: []string{e.Queue}, ownSelection: cmp.Or(e.OwnSelect, e.Select), untried: true}
+		if e.OtherQueues != "" {
+			l.ownQueues = append(l.ownQueues, strings.Split(e.OtherQueues, ",")...)
+		}
 		b.byNeed[l.need], b.untried = l, append(b.untried, l)
 	}
 	e.line = l

@@ -2,6 +2,7 @@ package queue
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
@@ -13,6 +14,10 @@ type host struct {
 	scheduler.Target
 	serial int
 	model  *model
+	// reported is the instance ID that observations show.
+	reported string
+	// serves is nil unless it is one of the site's own.
+	serves *scheduler.Service
 
 	closed, cutOff, vanished bool
 	// reason is why someone else has closed it.
@@ -45,7 +50,7 @@ func (h *host) freeSlots() int {
 }
 
 // room is how many of a job's slots the host could take.
-func (h *host) room(n *need) int {
+func (h *host) room(n *line) int {
 	slots := h.freeSlots()
 	if h.Shape.MemMB > 0 {
 		switch free := h.Shape.MemMB - h.used.MemMB - n.hostMemMB; {
@@ -55,11 +60,19 @@ func (h *host) room(n *need) int {
 			slots = min(slots, free/n.memMB)
 		}
 	}
-	if n.gpus > h.Shape.GPUs-h.used.GPUs || n.exclusive && len(h.runs) > 0 ||
-		h.Account != "" && h.Account != n.account || !h.model.satisfies(n.selection) {
+	if n.gpus > h.Shape.GPUs-h.used.GPUs || n.exclusive && len(h.runs) > 0 || !h.takes(n) {
 		return 0
 	}
 	return slots
+}
+
+// takes reports whether a line's jobs may run on the host, room apart.
+func (h *host) takes(n *line) bool {
+	if h.serves == nil {
+		return (h.Account == "" || h.Account == n.account) && h.model.satisfies(n.selection)
+	}
+	served := slices.ContainsFunc(n.ownQueues, func(queue string) bool { return slices.Contains(h.serves.Queues, queue) })
+	return served && h.model.satisfies(n.ownSelection)
 }
 
 // model is what the hosts of one template and shape look like to a job.
@@ -73,6 +86,7 @@ type model struct {
 
 type modelKey struct {
 	template *templates.Template
+	serves   *scheduler.Service
 	shape    templates.Shape
 }
 
@@ -80,6 +94,9 @@ func newModel(key modelKey) *model {
 	m := &model{}
 	if key.template != nil {
 		m.template = *key.template
+	}
+	if key.serves != nil {
+		m.template.Attributes = key.serves.Attributes
 	}
 	m.template.Shape = key.shape
 	m.index = resreq.NewIndex([]*templates.Template{&m.template})
@@ -128,12 +145,15 @@ func newCluster() cluster {
 	return cluster{byID: map[string]*host{}, byName: map[string]*host{}, models: map[modelKey]*model{}}
 }
 
-func (c *cluster) add(t scheduler.Target, serial int) *host {
-	key := modelKey{t.Template, t.Shape}
+func (c *cluster) add(t scheduler.Target, serves *scheduler.Service, serial int) *host {
+	key := modelKey{t.Template, serves, t.Shape}
 	if c.models[key] == nil {
 		c.models[key] = newModel(key)
 	}
-	h := &host{Target: t, serial: serial, model: c.models[key]}
+	h := &host{Target: t, serial: serial, model: c.models[key], serves: serves}
+	if serves == nil {
+		h.reported = t.InstanceID
+	}
 	c.hosts.insert(h)
 	c.byID[h.InstanceID], c.byName[h.Name] = h, h
 	return h
@@ -180,7 +200,10 @@ func (c *cluster) observe(hideIDs bool) []scheduler.Host {
 			hosts[i].MemMB = &a.all.MemMB
 		}
 		if !hideIDs {
-			hosts[i].InstanceID = h.InstanceID
+			hosts[i].InstanceID = h.reported
+		}
+		if h.status() == scheduler.OK {
+			hosts[i].Serves = h.serves
 		}
 	}
 	return hosts

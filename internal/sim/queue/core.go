@@ -4,8 +4,8 @@
 // [Queue] puts it on the clock as a scheduler.Scheduler, and [Queue.Attach]
 // gives it a simulated cloud's machines.
 //
-// A job starts the moment that there is room, on the first hosts in order of
-// joining. Jobs are tried in order of submission, and one that does not fit
+// A job starts the moment that there is room, or at the scheduler's next turn, on the
+// first hosts in order of joining. Jobs are tried in order of submission, and one that does not fit
 // holds back no other.
 package queue
 
@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Job is a job, or an array of them. Count and Slots default to 1, and
@@ -26,16 +27,20 @@ type Job struct {
 	RunTime time.Duration
 	// NeverStarts has it pend for ever, for a reason that no observation shows.
 	NeverStarts bool
+	// Once forbids a rerun.
+	Once bool
 }
 
 // Options vary the simulation. The zero value is ready to use.
 type Options struct {
-	// HideIDs leaves instance IDs out of observations, and has actions find
-	// their hosts by name.
+	// HideIDs leaves instance IDs out of observations.
 	HideIDs bool
 	// MostAlike, unless it is 0, keeps a long backlog cheap to observe: only so
 	// many jobs of one kind are listed, and the last counts the rest as its elements.
 	MostAlike int
+	// DispatchDelay is how long after a change the scheduler has its turn. The turn
+	// then takes in all later changes too.
+	DispatchDelay time.Duration
 	// Unfit is asked when a host joins. With a reason, the host joins closed.
 	// It must not use the queue.
 	Unfit func(scheduler.Target) (reason string)
@@ -64,9 +69,11 @@ const (
 	Started  Kind = "started"
 	Finished Kind = "finished"
 	Requeued Kind = "requeued"
-	// Lost says that a host vanished or was removed under the job. It runs
-	// again only if the host is requeued before it is removed.
+	// Lost says that a host vanished or was removed under the job. Unless it
+	// forbids a rerun, it pends again once the host is requeued or removed.
 	Lost Kind = "lost"
+	// Dropped says that a lost job which forbids a rerun is no longer listed.
+	Dropped Kind = "dropped"
 )
 
 // Counts are in jobs, with each element of an array as one.
@@ -93,6 +100,8 @@ type Core struct {
 	backlog backlog
 	cluster cluster
 	ends    ends
+	// turn is when jobs are next dispatched, or zero if nothing has changed since they were.
+	turn time.Time
 	// observation is nil once it is out of date.
 	observation *scheduler.Observation
 }
@@ -105,12 +114,12 @@ func NewCore(o Options) *Core {
 // Counts says what has happened up to the last time given.
 func (c *Core) Counts() Counts { return c.counts }
 
-// Next is when a job next finishes. It is false if none runs.
+// Next is when a job next finishes, or the scheduler has its turn. It is false if neither is to come.
 func (c *Core) Next() (time.Time, bool) {
-	if len(c.ends) == 0 {
-		return time.Time{}, false
+	if len(c.ends) > 0 && (c.turn.IsZero() || c.ends[0].end.Before(c.turn)) {
+		return c.ends[0].end, true
 	}
-	return c.ends[0].end, true
+	return c.turn, !c.turn.IsZero()
 }
 
 // Advance lets time pass. Jobs finish and start at their exact times, so one
@@ -119,8 +128,8 @@ func (c *Core) Advance(now time.Time) {
 	if now.Before(c.now) {
 		now = c.now
 	}
-	for len(c.ends) > 0 && !c.ends[0].end.After(now) {
-		c.now = c.ends[0].end
+	for next, due := c.Next(); due && !next.After(now); next, due = c.Next() {
+		c.now = next
 		for len(c.ends) > 0 && c.ends[0].end.Equal(c.now) {
 			r := heap.Pop(&c.ends).(*run)
 			c.counts.Running--
@@ -194,18 +203,54 @@ func (c *Core) Join(now time.Time, hosts ...scheduler.Target) {
 			continue
 		}
 		if old := c.cluster.byName[t.Name]; old != nil && old.vanished {
-			c.requeue(old)
 			c.remove(old)
 		}
-		h := c.cluster.add(t, c.nextSerial())
+		h := c.cluster.add(t, nil, c.nextSerial())
 		c.check(h, c.options.Unfit)
 		c.changed(h)
 	}
 	c.dispatch()
 }
 
+// OwnHost is one of the site's own. Its name is also its ID in events and calls.
+type OwnHost struct {
+	Name  string
+	Shape templates.Shape
+	// Serves has the queues whose jobs it takes, and its attributes.
+	Serves *scheduler.Service
+}
+
+// AddOwn adds hosts of the site's own, which report no instance ID.
+func (c *Core) AddOwn(now time.Time, hosts ...OwnHost) {
+	c.Advance(now)
+	for _, own := range hosts {
+		if c.cluster.byID[own.Name] == nil {
+			c.changed(c.cluster.add(scheduler.Target{Name: own.Name, InstanceID: own.Name, Shape: own.Shape}, own.Serves, c.nextSerial()))
+		}
+	}
+	c.dispatch()
+}
+
+// Misreport has a host report another instance ID than its own.
+func (c *Core) Misreport(now time.Time, instanceID, reported string) {
+	c.Advance(now)
+	if h := c.cluster.byID[instanceID]; h != nil {
+		h.reported, c.observation = reported, nil
+	}
+}
+
+// Reopen opens a host as an administrator would, whoever has closed it.
+func (c *Core) Reopen(now time.Time, instanceID string) {
+	c.Advance(now)
+	if h := c.cluster.byID[instanceID]; h != nil {
+		h.closed, h.reason = false, ""
+		c.changed(h)
+		c.dispatch()
+	}
+}
+
 // CloseFor closes a host as an administrator or a health check would. Its jobs
-// run on. The reason is shown until the host is opened.
+// run on. It stays closed, with the reason, until [Core.Reopen].
 func (c *Core) CloseFor(now time.Time, instanceID, reason string) {
 	c.Advance(now)
 	if h := c.cluster.byID[instanceID]; h != nil {
@@ -247,41 +292,6 @@ func (c *Core) SetReachable(now time.Time, instanceID string, reachable bool) {
 		c.changed(h)
 		c.dispatch()
 	}
-}
-
-// Act is the action of a scheduler.Scheduler. Admit does nothing here, because
-// the caller says when hosts join.
-func (c *Core) Act(now time.Time, verb scheduler.Verb, hosts []scheduler.Target) error {
-	var act func(*host)
-	switch verb {
-	case scheduler.Admit:
-		act = func(*host) {}
-	case scheduler.Close:
-		act = func(h *host) { c.closeFor(h, h.reason) }
-	case scheduler.Open:
-		act = func(h *host) {
-			h.closed, h.reason = false, ""
-			c.changed(h)
-		}
-	case scheduler.Requeue:
-		act = c.requeue
-	case scheduler.Remove:
-		act = c.remove
-	default:
-		return fmt.Errorf("%q is not something that a scheduler does", verb)
-	}
-	c.Advance(now)
-	for _, t := range hosts {
-		h := c.cluster.byID[t.InstanceID]
-		if c.options.HideIDs {
-			h = c.cluster.byName[t.Name]
-		}
-		if h != nil {
-			act(h)
-		}
-	}
-	c.dispatch()
-	return nil
 }
 
 func (c *Core) nextSerial() int {

@@ -170,7 +170,7 @@ func TestHostThatEndsUnderAJob(t *testing.T) {
 		s := start(t, false)
 		s.act(20, scheduler.Remove)
 		s.act(20, scheduler.Requeue)
-		s.want(40, Counts{Submitted: 1, Lost: 1})
+		s.want(40, Counts{Submitted: 1, Pending: 1, Lost: 1, Requeued: 1}, "20 requeued a g+h")
 		if hosts := s.Observe(at(40)).Hosts; len(hosts) != 1 || hosts[0].Busy() || s.Counts().Left() != 1 {
 			t.Errorf("the hosts are %+v, with %d jobs left", hosts, s.Counts().Left())
 		}
@@ -181,7 +181,7 @@ func TestHostThatEndsUnderAJob(t *testing.T) {
 		heir.Name = "name-h"
 		s.Join(at(21), heir)
 		s.act(22, scheduler.Remove)
-		s.want(40, Counts{Submitted: 1, Lost: 2, Requeued: 1}, "21 requeued a g+h", "21 started a g+i", "22 lost a g+i")
+		s.want(40, Counts{Submitted: 1, Pending: 1, Lost: 2, Requeued: 2}, "21 requeued a g+h", "21 started a g+i", "22 lost a g+i", "22 requeued a g+i")
 	})
 }
 

@@ -81,13 +81,11 @@ func TestFailingPrologClosesItsHost(t *testing.T) {
 	s.want(2, Counts{Submitted: 1, Running: 1}, "2 started a g+i")
 }
 
-func TestReasonForAClosureLastsUntilTheHostIsOpened(t *testing.T) {
+func TestAnAdministratorReopensAHost(t *testing.T) {
 	s := newStory(t, false, target("h", 1))
 	s.CloseFor(at(1), "h", "bad disk")
 	s.submit(1, scheduler.Job{ID: "a"})
-	s.act(2, scheduler.Close)
-	s.wantHosts(2, "h closed(bad disk)")
-	s.act(3, scheduler.Open)
+	s.Reopen(at(3), "h")
 	s.wantHosts(3, "h ok()")
 	s.want(3, Counts{Submitted: 1, Running: 1}, "3 started a h")
 }

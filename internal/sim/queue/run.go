@@ -25,14 +25,25 @@ type share struct {
 
 func (r *run) order() int { return r.serial }
 
-// dispatch starts whatever fits. Between calls nothing pending does, so only
-// new lines, and lines that a changed host has room for, need trying.
+// dispatch follows any change that may let a job start.
 func (c *Core) dispatch() {
+	if c.turn.IsZero() {
+		c.turn = c.now.Add(c.options.DispatchDelay)
+	}
+	if !c.turn.After(c.now) {
+		c.turn = time.Time{}
+		c.takeTurn()
+	}
+}
+
+// takeTurn starts whatever fits. After the last turn nothing pending did, so only
+// new lines, and lines that a changed host has room for, need trying.
+func (c *Core) takeTurn() {
 	b := &c.backlog
 	next := 0
 	for len(c.cluster.fresh) > 0 && next < len(b.lines) {
 		l := b.lines[next]
-		hopeful := l.untried || slices.ContainsFunc(c.cluster.fresh, func(h *host) bool { return h.room(&l.need) > 0 })
+		hopeful := l.untried || slices.ContainsFunc(c.cluster.fresh, func(h *host) bool { return h.room(l) > 0 })
 		// A line whose first job starts moves back, and another takes its place.
 		if !hopeful || !c.startFirst(l) {
 			next++
@@ -59,9 +70,9 @@ func (c *Core) dispatch() {
 
 // startFirst starts one element of a line's first job, if it fits.
 func (c *Core) startFirst(l *line) bool {
-	shares := c.cluster.place(&l.need)
+	shares := c.cluster.place(l)
 	for !c.runPrologs(shares) {
-		shares = c.cluster.place(&l.need)
+		shares = c.cluster.place(l)
 	}
 	if shares == nil {
 		l.untried = false
@@ -100,7 +111,7 @@ func (s share) charge(e *entry, sign int) {
 }
 
 // place finds the first hosts that can hold all of a job, or nil.
-func (c *cluster) place(n *need) []share {
+func (c *cluster) place(n *line) []share {
 	if n.blocked || n.neverStarts {
 		return nil
 	}
@@ -110,7 +121,7 @@ func (c *cluster) place(n *need) []share {
 		if room := h.room(n); room > 0 {
 			kin := h.model.kin(n.same)
 			g := byKin[kin]
-			g.add(h, room, n)
+			g.add(h, room, &n.need)
 			if g.slots == n.slots {
 				return g.shares
 			}
@@ -167,33 +178,17 @@ func (c *Core) vanish(h *host) {
 	h.vanished = true
 	c.changed(h)
 	for _, r := range h.runs {
-		if !r.lost {
-			c.halt(r)
-			r.lost = true
-			c.counts.Lost++
-			c.tell(Lost, r)
-		}
+		c.lose(r)
 	}
 }
 
-func (c *Core) requeue(h *host) {
-	for _, r := range slices.Clone(h.runs) {
-		if !r.lost {
-			c.halt(r)
-		}
-		c.release(r)
-		c.enqueue(r.entry, 1, c.now)
-		c.counts.Requeued++
-		c.tell(Requeued, r)
+func (c *Core) lose(r *run) {
+	if !r.lost {
+		c.halt(r)
+		r.lost = true
+		c.counts.Lost++
+		c.tell(Lost, r)
 	}
-}
-
-func (c *Core) remove(h *host) {
-	c.vanish(h)
-	for _, r := range slices.Clone(h.runs) {
-		c.release(r)
-	}
-	c.cluster.drop(h)
 }
 
 func (c *Core) tell(kind Kind, r *run) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/syntax/hostlist"
 )
 
 // metadataVariable names an instance's own metadata service to ebnode.
@@ -32,6 +33,40 @@ func (l *Lab) Instance(id string) *Host {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.instances[id]
+}
+
+// Launch starts an instance with no user data, and gives its short name and its address.
+func (l *Lab) Launch() (name, address string) {
+	l.t.Helper()
+	made, _ := l.Cloud.Create(sim.Request{Count: 1}) // this cloud has no limits
+	name, _, _ = strings.Cut(made[0].Name, ".")
+	l.Wait(name+" runs", func() bool { return l.Instance(made[0].ID) != nil })
+	return name, made[0].Address
+}
+
+// Named returns the host of the running instance that has a name, with or without its domain.
+func (l *Lab) Named(name string) *Host {
+	l.t.Helper()
+	return l.Instance(l.idOf(name))
+}
+
+// Kill terminates the running instance that has a name.
+func (l *Lab) Kill(name string) {
+	l.t.Helper()
+	id := l.idOf(name)
+	l.Cloud.Terminate(id)
+	l.Wait(name+" has ended", func() bool { return l.Instance(id) == nil })
+}
+
+func (l *Lab) idOf(name string) string {
+	l.t.Helper()
+	for _, m := range l.Cloud.Live() {
+		if hostlist.SameHost(m.Name, name) {
+			return m.ID
+		}
+	}
+	l.t.Fatalf("no running instance is named %s", name)
+	return ""
 }
 
 func (l *Lab) boot(m sim.Machine) {

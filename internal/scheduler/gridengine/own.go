@@ -1,0 +1,262 @@
+package gridengine
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/templates"
+)
+
+// maxConditions bounds the work for each own host. A job that needs a further
+// condition counts on no own host.
+const maxConditions = 256
+
+// ownHosts are those of the site's own that could start a job now.
+//
+// A select[] cannot say all that a request can. So each thing that some job asks of a
+// host is a numbered condition: a job's OwnSelect names its conditions, and a host
+// has a Boolean attribute for each that it meets.
+type ownHosts struct {
+	*layout
+	hosts []*ownHost
+	// views has a stand-in for each set of host groups that has room in a queue.
+	views map[string][]*offer
+	// onSomeHost has the resources that any of them has a value of.
+	onSomeHost map[string]bool
+
+	conditions []func(*ownHost) bool
+	numbers    map[condition]int
+}
+
+type ownHost struct {
+	*host
+	// groups are those that it is in, and queues those that take a job on it.
+	groups, queues []string
+	// position is its place in the observation.
+	position int
+}
+
+// condition names one thing that is asked of a host.
+type condition struct{ kind, subject, value string }
+
+// openQueues are those in which a job could start on the host now.
+func (h *host) openQueues() (queues []string) {
+	for _, in := range h.instances {
+		if in.state == "" && max(in.used, in.reserved) < in.slots {
+			queues = append(queues, in.queue)
+		}
+	}
+	return queues
+}
+
+// newOwnHosts is given the hosts in the order of the observation.
+func (l *layout) newOwnHosts(hosts []*host) *ownHosts {
+	own := &ownHosts{layout: l, views: map[string][]*offer{}, onSomeHost: map[string]bool{}, numbers: map[condition]int{}}
+	groupsOf := map[string][]string{}
+	for _, group := range slices.Sorted(maps.Keys(own.groups)) {
+		for _, member := range own.groups[group] {
+			groupsOf[label(member)] = append(groupsOf[label(member)], group)
+		}
+	}
+	enclosing := map[string][]string{}
+	for i, h := range hosts {
+		queues := h.openQueues()
+		if h.marked() || queues == nil {
+			continue
+		}
+		direct := groupsOf[label(h.name)]
+		key := strings.Join(direct, " ")
+		if enclosing[key] == nil {
+			enclosing[key] = own.enclosing(direct)
+		}
+		groups := enclosing[key]
+		own.hosts = append(own.hosts, &ownHost{h, groups, queues, i})
+		for name := range h.values {
+			own.onSomeHost[name] = true
+		}
+		for _, q := range queues {
+			if !slices.ContainsFunc(own.views[q], func(o *offer) bool { return slices.Equal(o.groups, groups) }) {
+				own.views[q] = append(own.views[q], &offer{groups: groups})
+			}
+		}
+	}
+	return own
+}
+
+// admit says on which own hosts a job could run, in the parallel environment of its first route.
+func (own *ownHosts) admit(f *placement, job *scheduler.Job, e *environment) {
+	if own.hosts == nil {
+		return
+	}
+	var others []string
+	var usable []*queue
+	for _, q := range own.queues {
+		r := &route{queue: q, environment: e}
+		if !slices.ContainsFunc(own.views[q.name], func(o *offer) bool { return f.queueTakes(r, o) }) {
+			continue
+		}
+		usable = append(usable, q)
+		if q.name != job.Queue {
+			others = append(others, q.name)
+		}
+	}
+	job.OwnSelect = "0"
+	if usable != nil {
+		job.OtherQueues, job.OwnSelect = strings.Join(others, ","), own.selection(f, usable)
+	}
+}
+
+// queueTakes applies a queue's own rules, as they are on a host in some groups.
+func (f *placement) queueTakes(r *route, o *offer) bool {
+	names := func(pattern string) bool {
+		queue, _, _ := strings.Cut(pattern, "@")
+		return matches(queue, r.queue.name)
+	}
+	for _, patterns := range [][]string{f.hardQueues, f.masterQueues} {
+		if len(patterns) > 0 && !slices.ContainsFunc(patterns, names) {
+			return false
+		}
+	}
+	for name, request := range f.asked {
+		res := f.resource(name)
+		if slices.ContainsFunc(r.queue.values(o.groups, name), func(limit string) bool { return !res.satisfies(request, limit) }) {
+			return false
+		}
+	}
+	return cmp.Or(f.checkForced(r, o), f.checkAccess(r, o), f.checkEnvironment(r, o)) == ""
+}
+
+// values are those that a queue has of a resource.
+func (q *queue) values(groups []string, resource string) []string {
+	all := []string{q.on(groups, resource), assignments(q.on(groups, "complex_values"))[resource]}
+	return slices.DeleteFunc(all, func(value string) bool { return value == "" })
+}
+
+// selection asks of a host what a job's usable queues leave open.
+func (own *ownHosts) selection(f *placement, usable []*queue) string {
+	var terms []string
+	ask := func(c condition, test func(*ownHost) bool) { terms = append(terms, own.attribute(c, test)) }
+
+	var names []string
+	for _, q := range usable {
+		names = append(names, q.name)
+	}
+	ask(condition{kind: "queue", value: strings.Join(names, ",")}, func(h *ownHost) bool {
+		return slices.ContainsFunc(h.queues, func(q string) bool { return slices.Contains(names, q) })
+	})
+	for _, patterns := range [][]string{f.hardQueues, f.masterQueues} {
+		if joined := strings.Join(patterns, ","); strings.Contains(joined, "@") {
+			ask(condition{kind: "place", value: joined}, func(h *ownHost) bool { return slices.ContainsFunc(patterns, h.isAt) })
+		}
+	}
+	for _, r := range own.resources {
+		request, asked := f.asked[r.name]
+		inQueue := asked && slices.ContainsFunc(usable, func(q *queue) bool {
+			return slices.ContainsFunc(own.views[q.name], func(o *offer) bool { return len(q.values(o.groups, r.name)) > 0 })
+		})
+		switch {
+		case !asked && r.forced():
+			ask(condition{"lacks", r.name, ""}, func(h *ownHost) bool { return h.values[r.name] == "" })
+		case !asked:
+		case r.name == "hostname":
+			ask(condition{"has", r.name, request}, func(h *ownHost) bool { return h.isNamed(request) })
+		case inQueue && !own.onSomeHost[r.name]:
+		case inQueue:
+			ask(condition{"allows", r.name, request}, func(h *ownHost) bool { return h.values[r.name] == "" || r.satisfies(request, h.values[r.name]) })
+		case slices.Contains(own.memory, r) || slices.Contains(own.gpus, r): // the planner compares the amounts
+			ask(condition{"has", r.name, ""}, func(h *ownHost) bool { return h.values[r.name] != "" })
+		default:
+			ask(condition{"has", r.name, request}, func(h *ownHost) bool { return h.values[r.name] != "" && r.satisfies(request, h.values[r.name]) })
+		}
+	}
+	return strings.Join(terms, " && ")
+}
+
+// attribute gives the name of a condition, or "0" if there are too many.
+func (own *ownHosts) attribute(c condition, test func(*ownHost) bool) string {
+	number, known := own.numbers[c]
+	if !known {
+		number = len(own.conditions)
+		if number == maxConditions {
+			return "0"
+		}
+		own.numbers[c], own.conditions = number, append(own.conditions, test)
+	}
+	return conditionName(number)
+}
+
+func conditionName(number int) string { return "meets" + strconv.Itoa(number) }
+
+// isAt reports whether a pattern of qsub -q names one of the host's open queue instances.
+func (h *ownHost) isAt(pattern string) bool {
+	queue, where, narrowed := strings.Cut(pattern, "@")
+	switch {
+	case !slices.ContainsFunc(h.queues, func(name string) bool { return matches(queue, name) }):
+		return false
+	case isGroup(where):
+		return slices.ContainsFunc(h.groups, func(g string) bool { return matches(where[1:], g[1:]) })
+	}
+	return !narrowed || h.isNamed(where)
+}
+
+// isNamed holds an expression against the host's name, in full if it has a domain too.
+func (h *ownHost) isNamed(expression string) bool {
+	name := label(h.name)
+	if strings.Contains(expression, ".") {
+		name = strings.ToLower(h.name)
+	}
+	return matches(strings.ToLower(expression), name)
+}
+
+// describe makes the hosts room, once every job's conditions are known.
+func (own *ownHosts) describe(observed []scheduler.Host) {
+	services := map[string]*scheduler.Service{}
+	for _, h := range own.hosts {
+		var met []string
+		for number, test := range own.conditions {
+			if test(h) {
+				met = append(met, conditionName(number))
+			}
+		}
+		key := strings.Join(h.queues, ",") + " " + strings.Join(met, ",")
+		if services[key] == nil {
+			services[key] = &scheduler.Service{Queues: h.queues}
+			for _, name := range met {
+				services[key].Attributes = append(services[key].Attributes, templates.Attribute{Name: name, Kind: templates.Boolean, Number: 1})
+			}
+		}
+		o := &observed[h.position]
+		o.Serves = services[key]
+		own.size(h, o)
+	}
+}
+
+// size gives an own host's memory and GPUs. qhost shows only what is left of a
+// consumable, so of GPUs that counts as all that the host has.
+func (own *ownHosts) size(h *ownHost, o *scheduler.Host) {
+	if left, counted := h.least(own.memory); counted {
+		total := left
+		if installed, err := quantity(h.values["mem_total"]); err == nil {
+			total = max(total, installed)
+		}
+		o.MemMB = new(whole(total / megabyte))
+		o.UsedMemMB = new(*o.MemMB - whole(left/megabyte))
+	}
+	if left, counted := h.least(own.gpus); counted {
+		o.GPUs, o.UsedGPUs = new(whole(left)), new(0)
+	}
+}
+
+// least is the least that is left of those consumables that the host has.
+func (h *host) least(consumables []*resource) (least float64, found bool) {
+	for _, r := range consumables {
+		if left, err := quantity(h.values[r.name]); err == nil && (!found || left < least) {
+			least, found = left, true
+		}
+	}
+	return least, found
+}
