@@ -157,9 +157,9 @@ func appendTo(t *testing.T, dir, file, text string) {
 	write(t, dir, map[string]string{file: string(old) + text})
 }
 
-func (b *burst) says(want, program string, args ...string) {
+func (b *burst) says(want string, args ...string) {
 	b.t.Helper()
-	b.wait(program+" says "+want, func() bool { return strings.Contains(b.run(program, args...), want) })
+	b.wait("ebadmin says "+want, func() bool { return strings.Contains(b.run("ebadmin", args...), want) })
 }
 
 func TestTheDaemonBuysNothingUntilEveryQueueIsFencedAndTheConnectorIsOff(t *testing.T) {
@@ -182,14 +182,14 @@ func TestTheDaemonBuysNothingUntilEveryQueueIsFencedAndTheConnectorIsOff(t *test
 	write(t, b.dir, map[string]string{"lsf.conf": string(conf)})
 
 	testenv.Start(t, exec.Command(daemon, "run", "--conf", b.dir))
-	b.says("queue secret is kept off borrowed hosts", "ebadmin", "rc", "why", "1")
-	b.says("RES_REQ = select[!awshost]", "ebadmin", "rc", "error")
+	b.says("queue secret is kept off borrowed hosts", "rc", "why", "1")
+	b.says("RES_REQ = select[!awshost]", "rc", "error")
 	equal(t, b.cloud.Created(), 0)
 	f.can("bqueues -l", shownQueues("secret\nHOSTS:  all\nRES_REQ:  select[!awshost]"))
 	b.waitRunning(1)
 
 	appendTo(t, b.dir, "lsf.conf", flag)
-	b.says(on, "ebadmin", "rc", "reload")
+	b.says(on, "rc", "reload")
 	b.finishJobs()
 }
 
@@ -217,7 +217,7 @@ func TestAHostThatHoldsSbatchdBackGetsItsJobOnceItsHookHasPassed(t *testing.T) {
 			})
 			f.with(func() { host.status = "" })
 			if hookIsSlow {
-				b.says("Allocated", "ebadmin", "hosts", "-rconly")
+				b.says("Allocated", "hosts", "-rconly")
 				equal(t, b.statuses(), []string{"PEND"})
 				write(t, b.dir, map[string]string{"pass": ""})
 			}

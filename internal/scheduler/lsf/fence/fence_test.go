@@ -254,7 +254,9 @@ func TestQueuesWithSeveralTemplatesAreOrderedOnceTheRankIsDeclared(t *testing.T)
 func TestAttributesThatAHostCannotReport(t *testing.T) {
 	cfg := load(t, nil, "q\nRC_HOSTS = all")
 	cfg.Templates[0].Attributes = []templates.Attribute{
-		{Name: "osver", Kind: templates.String, Text: "rh 8"}, {Name: "vcs", Kind: templates.Numeric}, flag("AWShost"),
+		{Name: "osver", Kind: templates.String, Text: "rh 8"},
+		{Name: "vcs", Kind: templates.Numeric},
+		flag("AWShost"),
 		{Name: "gmodel", Kind: templates.String, Text: "Tesla T4"},
 	}
 	problems := New(cfg, false).Problems()

@@ -23,12 +23,12 @@ const rankOrder = "-" + templates.RankResource
 func (s *Survey) Mend(q Queue) (string, error) {
 	gap := s.Gap(q)
 	sections, err := s.closed(q.ResReq, q.Name, gap)
-	if err != nil {
-		return q.ResReq, err
-	}
-	ordered := sections != nil && s.wantsOrder(q.Name) && sections.OrderFirst(rankOrder)
-	if !ordered && !gap.Open() {
+	ordered := err == nil && s.wantsOrder(q.Name) && sections.OrderFirst(rankOrder)
+	switch {
+	case !ordered && !gap.Open():
 		return q.ResReq, nil
+	case err != nil:
+		return q.ResReq, err
 	}
 	return sections.String(), nil
 }
@@ -36,24 +36,24 @@ func (s *Survey) Mend(q Queue) (string, error) {
 // MendApplication is [Survey.Mend] for an application profile.
 func (s *Survey) MendApplication(a config.Application) (string, error) {
 	gap := s.ApplicationGap(a)
+	if !gap.Open() {
+		return a.ResReq, nil
+	}
 	sections, err := s.closed(a.ResReq, "", gap)
-	if err != nil || !gap.Open() {
+	if err != nil {
 		return a.ResReq, err
 	}
 	return sections.String(), nil
 }
 
-// closed adds to a requirement what closes a gap. It gives nil for one that is void and has none.
+// closed adds to a requirement what closes a gap.
 func (s *Survey) closed(requirement, queue string, gap Gap) (*resreq.Sections, error) {
-	switch {
-	case gap.Void != nil && gap.Open():
+	if gap.Void != nil {
 		return nil, fmt.Errorf("its RES_REQ is no fence, since %w", gap.Void)
-	case gap.Void != nil:
-		return nil, nil
 	}
 	sections, err := resreq.Split(requirement)
 	if err != nil {
-		return nil, nil //nolint:nilerr // a shared queue's is not looked at, so it has no gap
+		return nil, err
 	}
 	if err := s.keepOff(sections, queue, gap.Templates); err != nil {
 		return nil, err
