@@ -11,7 +11,9 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 	"github.com/ebroker-project/ebroker/internal/scheduler"
+	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/fence"
 	"github.com/ebroker-project/ebroker/internal/sim"
+	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 	"github.com/ebroker-project/ebroker/internal/test/testenv"
 	"github.com/ebroker-project/ebroker/providers"
 	"github.com/ebroker-project/ebroker/templates"
@@ -227,5 +229,24 @@ func TestAHostThatHoldsSbatchdBackGetsItsJobOnceItsHookHasPassed(t *testing.T) {
 				t.Error(said)
 			}
 		})
+	}
+}
+
+func TestTheLinesOfBorrowingQueuesLeaveTheirJobsTheirOwnTemplates(t *testing.T) {
+	f, cfg := newFake(t, false), testConfig()
+	cfg.Templates[1].Attributes = append(cfg.Templates[1].Attributes, templates.Attribute{Name: "cuda", Kind: templates.Boolean, Number: 1})
+	cfg.Queues = []config.Queue{{Name: "verif", Hosts: []string{"cuda"}, Account: "R&D"}, {Name: "other", Hosts: []string{"all"}, Account: "x"}}
+	cfg.LSF.Resources = []lsfmodel.Resource{{Name: "cuda"}, {Name: "awshost"}, {Name: "instanceID"}, {Name: "rc_account"}, {Name: templates.RankResource}}
+	survey := fence.New(cfg, false)
+	for i, want := range [][]int{{1}, {0, 1}} {
+		line, err := survey.Mend(fence.Queue{Name: cfg.Queues[i].Name})
+		check(t, err)
+		f.submit(&fakeJob{queue: cfg.Queues[i].Name, resreq: line})
+		job, index := observe(t, cfg).Jobs.At(i), resreq.NewIndex(cfg.Templates)
+		found := index.NewSet()
+		check(t, index.Select(job.Select, found))
+		if got := slices.Collect(found.All()); !slices.Equal(got, want) || job.Blocked != "" {
+			t.Errorf("with %s the job is %+v, and may have the templates %v", line, job, got)
+		}
 	}
 }

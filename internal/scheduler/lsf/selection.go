@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
+	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
 )
 
@@ -56,9 +57,9 @@ func (r *rationing) selection(text, account string) selection {
 		}
 		switch c.Names[0] {
 		case clusterField:
-			return resreq.Truth(c.Word == "" || (c.Word == r.Cluster) != c.Unequal)
+			return resreq.Truth(c.Word == "" || (c.Word == r.Cluster || c.Word == lsfconf.Plain(r.Cluster)) != c.Unequal)
 		case accountField:
-			return resreq.Truth(c.Word == "" || (c.Word == account) != c.Unequal)
+			return resreq.Truth(c.Word == "" || (c.Word == account || c.Word == lsfconf.Plain(account)) != c.Unequal)
 		case "instanceid":
 			return resreq.Truth(c.Word == "" || c.Unequal)
 		}
