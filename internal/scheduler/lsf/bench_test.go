@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -58,7 +59,11 @@ func BenchmarkMillionJobs(b *testing.B) {
 	for i := range 500 {
 		j := fakeJob{id: idMark, user: fmt.Sprint("user", i%50), resreq: fmt.Sprintf("select[awshost && (type == any)] order[r15s:pg] rusage[mem=%d.00:vcs=1.00]", 100+i)}
 		j.fillIn(0)
-		record, err := json.Marshal(j.fields())
+		asked := map[string]string{}
+		for _, field := range slices.Concat(requiredFields, otherFields) {
+			asked[strings.ToUpper(field)] = j.fields()[strings.ToUpper(field)]
+		}
+		record, err := json.Marshal(asked)
 		check(b, err)
 		texts, records = append(texts, j.long()), append(records, string(record))
 	}

@@ -116,7 +116,7 @@ func TestCapturesOfShortAnswers(t *testing.T) {
 	check(t, readComments(reader(capture(t, volclava+"bhosts-l.txt")), comments))
 	closed := capture(t, volclava+"bhosts-l-closed.txt")
 	check(t, readComments(reader(closed), comments))
-	equal(t, fmt.Sprint(comments), "map[c1:{false idle, returning} head:{false }]")
+	equal(t, fmt.Sprint(comments), "map[c1:{false idle, returning closed_Adm} head:{false  closed_Full}]")
 	check(t, readComments(reader(strings.Replace(closed, "idle, returning", closeMark, 1)), comments))
 	equal(t, comments["c1"].ours, true)
 
