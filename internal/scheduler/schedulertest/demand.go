@@ -8,7 +8,7 @@ import (
 )
 
 var demandScenarios = []scenario{
-	{"what a job says", whatAJobSays},
+	{"probes, and what a job says", whatAJobSays},
 	{"own hosts and pending reasons", ownHostsAndPendingReasons},
 	{"limits count before they are reached", limitsCountBeforeTheyAreReached},
 }
@@ -22,6 +22,8 @@ func (w *world) notBefore(what string, j scheduler.Job, earliest time.Time) {
 }
 
 func whatAJobSays(w *world) {
+	w.callsEndWithTheirContext()
+	w.probesShowChanges()
 	equal(w, "the jobs of an empty cluster", w.observe().Jobs.Len(), 0)
 	began := time.Now()
 	plain := w.submit(Job{Slots: HostSlots, TimeLimit: 26*time.Hour + 30*time.Minute})

@@ -11,7 +11,6 @@ import (
 
 var readingScenarios = []scenario{
 	{"a whole observation or none", aWholeObservationOrNone},
-	{"probes and ended contexts", probesAndEndedContexts},
 }
 
 // load says which hosts have jobs.
@@ -92,16 +91,19 @@ func (w *world) refinementFails(part string, whole *scheduler.Observation, plain
 	equal(w, "the demand once "+part+" works again", demand(w.observe()), demand(whole))
 }
 
-func probesAndEndedContexts(w *world) {
+func (w *world) callsEndWithTheirContext() {
 	ended, cancel := context.WithCancel(w.Context())
 	cancel()
 	if o, err := w.adapter.Observe(ended); err == nil {
 		w.Errorf("with a context that has ended, the observation is%s", text(o))
 	}
-	if w.adapter.Act(ended, scheduler.Close, w.launch("i-0")) == nil {
+	if w.adapter.Act(ended, scheduler.Close, []scheduler.Target{{Name: "ip-10-0-0-99", InstanceID: "i-0"}}) == nil {
 		w.Error("with a context that has ended, an action succeeds")
 	}
+}
 
+// probesShowChanges begins and ends with no job, and no host that takes one.
+func (w *world) probesShowChanges() {
 	prober, ok := w.adapter.(scheduler.Prober)
 	if !ok {
 		return
