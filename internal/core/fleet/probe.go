@@ -21,8 +21,14 @@ func (f *Fleet) nextObservation() time.Time {
 		return usual
 	case c.changed && set == 0:
 		return c.beganAt.Add(min(20*c.took(), probedInterval))
-	case c.changed || slices.ContainsFunc(f.hosts.active, func(h *host) bool { return !h.removed() }):
+	case c.changed || slices.ContainsFunc(f.hosts.active, (*host).onTheMove):
 		return usual
 	}
 	return later(usual, Sooner(c.beganAt.Add(probedInterval), f.reminder))
+}
+
+// onTheMove says of an active host that the scheduler may have news of it which no probe would show.
+func (h *host) onTheMove() bool {
+	waitsForJobs := h.State == Draining && h.busy() && h.shut() && !h.Eviction.ordered()
+	return !h.removed() && !waitsForJobs
 }

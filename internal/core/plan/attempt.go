@@ -40,6 +40,10 @@ func (r *round) attempt(c candidate, mayBuy bool) bool {
 		if refused < 0 {
 			break
 		}
+		if !toBuy.Has(refused) {
+			complete = false
+			break
+		}
 		r.rollBack(steps)
 		r.account.buyable.CopyFrom(wasBuyable)
 		toBuy.Remove(refused)

@@ -55,11 +55,10 @@ func (r *round) orderPurchases() {
 	}
 	for key, known := range batches {
 		o := &r.Orders[known.order]
-		if allowed := r.supply.forGang(o.Template, o.Pools, o.Min); len(allowed) > 0 {
-			o.Pools = allowed
-		}
-		o.Pools = r.supply.trusted(o.Template, o.Pools, key.holds)
+		o.Pools = r.supply.trusted(o.Template, r.supply.forGang(o.Template, o.Pools, o.Min), key.holds)
 	}
+	// A later job can narrow a weighted bin's types down to some that are held.
+	r.Orders = slices.DeleteFunc(r.Orders, func(o fleet.Order) bool { return len(o.Pools) == 0 })
 	// The next plan gives a job of one host the first empty host. That must not be
 	// one that was bought for a job of several, so those are ordered last.
 	slices.SortStableFunc(r.Orders, func(a, b fleet.Order) int { return cmp.Compare(oneIf(a.OneZone), oneIf(b.OneZone)) })

@@ -164,13 +164,17 @@ func TestAJobOfSeveralHosts(t *testing.T) {
 	}
 	mixed := offers{{name: "a", most: 1, slots: 8, mem: 1, zones: "north"}, {name: "b", slots: 4, mem: 2, zones: "north"}}
 	tell(t, map[string]story{
-		"gets them in one zone":         {zoned, wide(3), nil, "3 a@north(min 3)"},
-		"and from one provider":         {zoned, wide(6), nil, "6 b(min 6)"},
-		"or none":                       {zoned, append(wide(9), job{}), nil, "1 a; 1 left"},
-		"shares them with its like":     {zoned, jobs{{Count: 3, Slots: 4, SlotsPerHost: 2}}, nil, "4 a@north(min 2)"},
-		"completes what is there":       {zoned, wide(3), in("south", "north", "south"), "1 a@south(min 1)"},
-		"takes hosts that are there":    {zoned, wide(2), in("south", "north", "south"), ""},
-		"even when no more can be had":  {zoned[:1], wide(3), in("south", "north", "south", "north", "south"), ""},
+		"gets them in one zone":        {zoned, wide(3), nil, "3 a@north(min 3)"},
+		"and from one provider":        {zoned, wide(6), nil, "6 b(min 6)"},
+		"or none":                      {zoned, append(wide(9), job{}), nil, "1 a; 1 left"},
+		"shares them with its like":    {zoned, jobs{{Count: 3, Slots: 4, SlotsPerHost: 2}}, nil, "4 a@north(min 2)"},
+		"completes what is there":      {zoned, wide(3), in("south", "north", "south"), "1 a@south(min 1)"},
+		"takes hosts that are there":   {zoned, wide(2), in("south", "north", "south"), ""},
+		"even when no more can be had": {zoned[:1], wide(3), in("south", "north", "south", "north", "south"), ""},
+		"not where as many at once were refused": {
+			zoned, append(jobs{{}}, wide(2)...),
+			func(s site) { s.Holds = []fleet.Hold{{Provider: "aws", Together: 2}} }, "1 a, 2 b(min 2)",
+		},
 		"skips a zone that is sold out": {zoned, wide(2), func(s site) { s.Holds = []fleet.Hold{{Provider: "aws", Pool: templates.Pool{Location: "north"}}} }, "2 a@south(min 2)"},
 		"spreads over any sizes":        {mixed, jobs{{Slots: 15}}, nil, "1 a(min 1), 2 b(min 2)"},
 		"unless they must be the same":  {mixed, jobs{{Slots: 15, Same: "mem"}}, nil, "4 b(min 4)"},

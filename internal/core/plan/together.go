@@ -43,17 +43,18 @@ func (r *round) refusedTemplate(steps []step, l *location) int {
 	if len(r.supply.together) == 0 {
 		return -1
 	}
-	bought := map[int]int{}
+	// A bin that an earlier job of one host has bought will be asked for with the others.
+	bought, counted := map[int]int{}, map[*bin]bool{}
 	for i := range steps {
-		if b := &steps[i].before; b.bought() && b.empty {
+		if b := steps[i].bin; b.bought() && b.gang == 0 && !counted[b] {
+			counted[b] = true
 			bought[b.template]++
 		}
 	}
 	for i := range steps {
 		b := steps[i].bin
 		hosts := bought[b.template]
-		delete(bought, b.template)
-		if hosts > 1 && r.supply.holdOnGang(b.template, r.supply.poolsFor(b.template, l, b.weights), hosts) != nil {
+		if counted[b] && hosts > 1 && r.supply.holdOnGang(b.template, r.supply.poolsFor(b.template, l, b.weights), hosts) != nil {
 			return b.template
 		}
 	}

@@ -3,10 +3,11 @@ package lsf
 import (
 	"bufio"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // jobRecord is a record of bjobs -o -json. Job names and commands are not asked for:

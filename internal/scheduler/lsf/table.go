@@ -2,13 +2,14 @@ package lsf
 
 import (
 	"bufio"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strconv"
 	"strings"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // readTable yields the named columns of each row. A value may hold spaces only
