@@ -166,7 +166,7 @@ type holdRule struct {
 }
 
 // holdRules has no row for a hold that only time, or an administrator, ends.
-// Those with no proof have a file that clears them: link.go, jobhold.go and unreturnable.go.
+// Those with no proof have a file that clears them: link.go, jobtrial.go and unreturnable.go.
 var holdRules = map[providers.Class]holdRule{
 	providers.Auth:          {true, runs, 0},
 	providers.BadTemplate:   {true, runs, 0},
