@@ -19,6 +19,9 @@ type Observation struct {
 	Barred string `json:"-"`
 	// Notices are what is wrong, and does not stop the observation.
 	Notices []Notice `json:"-"`
+	// IfBorrowed is by the name of a host that the scheduler does not know to be
+	// borrowed. Whoever does calls [Observation.WithBorrowed].
+	IfBorrowed map[string]Trespass `json:"-"`
 }
 
 // Notice is an error that is reported once, however many observations in a row

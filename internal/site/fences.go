@@ -30,6 +30,9 @@ func wantedLines(cfg *config.Config) map[string]string {
 	lines, survey := map[string]string{}, fence.New(cfg, fence.SeemsClassic(cfg))
 	for i := range cfg.LSF.Queues {
 		q := fence.InFiles(&cfg.LSF.Queues[i])
+		if survey.Varies(q.Name) && survey.Gap(q).Open() {
+			continue // the line holds only at times, and its warning says where it belongs
+		}
 		if mended, err := survey.Mend(q); err == nil && mended != q.ResReq && cfg.Scheduler.Kind == config.LSF {
 			lines[q.Name] = fence.Line(mended)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/core/fleet"
 	"github.com/ebroker-project/ebroker/internal/plugin/takeover"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/syntax/problem"
 	"github.com/ebroker-project/ebroker/internal/sys/table"
 	"github.com/ebroker-project/ebroker/providers"
@@ -67,6 +68,7 @@ func (s *Site) previewTakeover(ctx context.Context, cfg *config.Config, c *Check
 	listed := NewListed(cfg.Naming, nil, taken)
 	if o := view().Observation; o != nil {
 		listed = NewListed(cfg.Naming, o.Hosts, taken)
+		c.refuteTrespasses(o, listed, taken)
 	}
 	for _, in := range taken {
 		tags := in.Ownership
@@ -79,6 +81,25 @@ func (s *Site) previewTakeover(ctx context.Context, cfg *config.Config, c *Check
 	slices.SortFunc(c.TakeOver, func(a, b TakenHost) int {
 		return cmp.Or(cmp.Compare(a.Provider, b.Provider), cmp.Compare(a.Name, b.Name), cmp.Compare(a.InstanceID, b.InstanceID))
 	})
+}
+
+// refuteTrespasses adds what is wrong with hosts that only the connector's files show to be borrowed.
+func (c *Checked) refuteTrespasses(o *scheduler.Observation, listed *Listed, taken []providers.Instance) {
+	const subject = "fences"
+	names := map[string]bool{}
+	for i := range taken {
+		for _, e := range listed.Of(&taken[i]).Possible {
+			names[e.Name] = true
+		}
+	}
+	var findings []providers.Finding
+	for _, n := range o.WithBorrowed(func(h *scheduler.Host) bool { return names[h.Name] }).Notices[len(o.Notices):] {
+		findings = append(findings, providers.Refutedf(subject, "%s", n.Message))
+	}
+	if findings != nil {
+		c.Proofs = slices.DeleteFunc(c.Proofs, func(p Proof) bool { return p.Subject == subject && p.Verdict == providers.Proved })
+		c.record(config.Place{File: "EBROKERD_SCHEDULER"}, Proof{}, findings)
+	}
 }
 
 func takenTable(hosts []TakenHost) *table.Table {

@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -58,15 +57,36 @@ func (f *Fleet) Observed(o *scheduler.Observation, err error) {
 	}
 	track(&c.listsOursSince, listsOurs, f.now)
 	f.own.see(o.Hosts, f.borrowedEntries, f.now)
+	if len(o.IfBorrowed) > 0 {
+		o = o.WithBorrowed(f.liveEntries())
+		c.observation = o
+	}
 	f.reportNotices(before, o)
 	f.watchLinks()
 	f.judgeJobTrials(before, o)
 }
 
+// liveEntries tells those of borrowed hosts that have not ended.
+func (f *Fleet) liveEntries() func(*scheduler.Host) bool {
+	entries := make(map[*scheduler.Host]bool, len(f.hosts.all))
+	for _, h := range f.hosts.all {
+		if !h.dead() {
+			entries[h.entry] = true
+		}
+	}
+	return func(e *scheduler.Host) bool { return entries[e] }
+}
+
 // reportNotices reports those that the observation before, which may be nil, did not have.
 func (f *Fleet) reportNotices(before, o *scheduler.Observation) {
+	had := map[scheduler.Notice]bool{}
+	if before != nil {
+		for _, n := range before.Notices {
+			had[n] = true
+		}
+	}
 	for _, n := range o.Notices {
-		if before == nil || !slices.Contains(before.Notices, n) {
+		if !had[n] {
 			f.errors.Record(faults.SourceScheduler, "", &providers.Error{Class: faults.ClassScheduler, Code: n.Code, Message: n.Message})
 		}
 	}

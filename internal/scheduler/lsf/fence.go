@@ -1,8 +1,10 @@
 package lsf
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -21,14 +23,24 @@ type fenceWatch struct {
 	sync.Mutex
 	survey *fence.Survey
 	// loaded is the last answer of bqueues -l, or nil.
-	loaded          map[string]*loadedQueue
-	readAt, retryAt time.Time
+	loaded map[string]*loadedQueue
+	readAt time.Time
+	// retryAt and lsinfoAt are when bqueues and lsinfo may be run again, once they have hung.
+	retryAt, lsinfoAt time.Time
 	// barred and notices are what followed from it.
 	barred  string
 	notices []scheduler.Notice
 
-	// breaches are the notices of the last observation's jobs.
+	// fenced are the queues that do not borrow, and that no template's host would serve.
+	fenced []fence.Queue
+	// reachedBy has the first of those that reaches a host, or "", by all that the host reports.
+	reachedBy map[string]string
+
+	// breaches are the notices of the last observation's jobs, on whatever host.
 	breaches map[breach]scheduler.Notice
+	// trespasses are its notices of hosts that are plainly borrowed, and doubtful names one that only may be.
+	trespasses []scheduler.Notice
+	doubtful   string
 }
 
 // watchFences adds to an observation what keeps hosts from being bought or used.
@@ -42,10 +54,11 @@ func (c *cluster) watchFences(ctx context.Context, o *scheduler.Observation, f *
 	}
 	if len(jobs.wanting) > 0 || w.barred != "" || time.Since(w.readAt) >= fenceAge {
 		w.readAt = time.Now()
-		w.barred, w.notices = c.surveyQueues(ctx, w)
+		w.barred, w.notices = c.surveyQueues(ctx, w, f.hosts)
 	}
-	c.findBreaches(w, f, jobs.started)
-	o.Barred, o.Notices = w.barred, slices.Concat(o.Notices, w.notices, w.breachNotices())
+	seen := c.trespasses(w, f, jobs)
+	o.Barred, o.IfBorrowed = cmp.Or(w.barred, seen.Barred), seen.IfBorrowed
+	o.Notices = slices.Concat(o.Notices, w.notices, seen.Notices)
 	if connectorAmong(o.Hosts) != nil && ConnectorInFiles(c.cfg) == nil { // with the flag set, this is a dry run
 		o.Barred = "waits until IBM's own connector is off"
 		o.Notices = append(o.Notices, scheduler.Notice{Code: "ConnectorOn", Message: "a host is closed_RC, so IBM's own connector is on, and no host is bought; " + turnConnectorOff})
@@ -53,6 +66,25 @@ func (c *cluster) watchFences(ctx context.Context, o *scheduler.Observation, f *
 	for i := range o.Hosts {
 		o.Hosts[i].Waiting = !classic && mayWait(&o.Hosts[i])
 	}
+}
+
+// trespasses gives an observation that has only what is wrong with single hosts.
+func (c *cluster) trespasses(w *fenceWatch, f *facts, jobs *jobSummary) *scheduler.Observation {
+	provenances := sync.OnceValue(func() map[string]*provenance { return c.provenances(w.survey, f) })
+	found := c.findBreaches(w, f, jobs.started, provenances)
+	c.findOpenHosts(w, f, found)
+	o := &scheduler.Observation{Hosts: f.hosts}
+	if len(found) > 0 {
+		o.IfBorrowed = found
+	}
+	o = o.WithBorrowed(func(h *scheduler.Host) bool { return provenances()[key(h.Name)].borrowed })
+	w.trespasses, w.doubtful = o.Notices, ""
+	for _, h := range f.hosts {
+		if o.IfBorrowed[h.Name].Barred != "" && w.survey.NamedAsBorrowed(h.Name) && len(c.cfg.LSF.Hosts) > 0 {
+			w.doubtful = cmp.Or(w.doubtful, h.Name)
+		}
+	}
+	return o
 }
 
 // mayWait reports whether a host looks as one does whose boot script holds sbatchd
@@ -65,7 +97,7 @@ func mayWait(h *scheduler.Host) bool {
 }
 
 // surveyQueues has a notice for each queue that bars buying.
-func (c *cluster) surveyQueues(ctx context.Context, w *fenceWatch) (barred string, notices []scheduler.Notice) {
+func (c *cluster) surveyQueues(ctx context.Context, w *fenceWatch, hosts []scheduler.Host) (barred string, notices []scheduler.Notice) {
 	const code = "QueueUnfenced"
 	if w.survey.Shared("all") {
 		return "", nil
@@ -76,12 +108,19 @@ func (c *cluster) surveyQueues(ctx context.Context, w *fenceWatch) (barred strin
 			Code: code, Message: "bqueues fails, and there is no lsb.queues to say which queues could reach borrowed hosts, so no host is bought",
 		}}
 	}
+	c.learnNames(ctx, w, queues, hosts)
 	var names []string
+	var fenced []fence.Queue
 	for _, q := range queues {
 		if gap := w.survey.Gap(q); gap.Bars {
 			names = append(names, q.Name)
 			notices = append(notices, scheduler.Notice{Code: code, Message: c.advice(w.survey, q, gap)})
+		} else if !w.survey.Shared(q.Name) && len(c.cfg.Queue(q.Name).Hosts) == 0 && len(c.cfg.Templates) > 0 {
+			fenced = append(fenced, q)
 		}
+	}
+	if !reflect.DeepEqual(fenced, w.fenced) {
+		w.fenced, w.reachedBy = fenced, nil
 	}
 	const way = " kept off borrowed hosts, or named in EBROKERD_SHARED_QUEUES; `ebrokerd check --live` says how"
 	switch {
@@ -104,16 +143,16 @@ func (c *cluster) advice(survey *fence.Survey, q fence.Queue, gap fence.Gap) str
 	return fmt.Sprintf("queue %.60q %s", q.Name, survey.Advice(q, gap))
 }
 
-// proveFences refutes what would bar buying, and any job that the last observation
-// found misplaced. Any other gap in the files has a warning of its own.
-func (c *cluster) proveFences(ctx context.Context) (findings []providers.Finding) {
+// proveFences refutes what would bar buying, and any job or host that the last
+// observation found at fault. Any other gap in the files has a warning of its own.
+func (c *cluster) proveFences(ctx context.Context, hosts []scheduler.Host) (findings []providers.Finding) {
 	const subject = "fences"
 	w := &c.fences
 	w.Lock()
 	defer w.Unlock()
 	w.survey = fence.New(c.cfg, c.joinsByHand())
-	_, notices := c.surveyQueues(ctx, w)
-	for _, n := range append(notices, w.breachNotices()...) {
+	_, notices := c.surveyQueues(ctx, w, hosts)
+	for _, n := range append(notices, w.trespasses...) {
 		findings = append(findings, providers.Refutedf(subject, "%s", n.Message))
 	}
 	switch {
@@ -121,6 +160,9 @@ func (c *cluster) proveFences(ctx context.Context) (findings []providers.Finding
 		return findings
 	case w.survey.Shared("all"):
 		return []providers.Finding{providers.Provedf(subject, "EBROKERD_SHARED_QUEUES lets every queue run on borrowed hosts")}
+	case w.doubtful != "":
+		return []providers.Finding{providers.Unprovedf(subject, "a queue that does not borrow can reach %s, which is named as borrowed hosts are, "+
+			"and is not in the cluster's file; if it is borrowed, it does not report what the fence names", w.doubtful)}
 	case w.loaded == nil:
 		return []providers.Finding{providers.Provedf(subject, "going by the files, no queue that does not borrow can reach a borrowed host")}
 	}

@@ -127,7 +127,7 @@ func TestAJobWhereItShouldNotBeIsAnError(t *testing.T) {
 		equal(t, misplaced(), nil)
 
 		f.submit(&fakeJob{id: 11, queue: "local", host: "b"}, &fakeJob{id: 12, queue: "aws", host: "b"}, &fakeJob{id: 13, queue: "verif", host: "a"})
-		said := misplaced()
+		said := slices.Sorted(slices.Values(misplaced()))
 		for i, want := range []string{
 			`job 11 of queue "local" runs on the borrowed host b, though its queue does not borrow`,
 			`job 12 of queue "aws" runs on the borrowed host b, though its queue's RC_HOSTS`,
@@ -138,7 +138,7 @@ func TestAJobWhereItShouldNotBeIsAnError(t *testing.T) {
 			}
 		}
 		f.with(func() { f.jobs[6].id = 14 })
-		equal(t, misplaced(), said)
+		equal(t, slices.Sorted(slices.Values(misplaced())), said)
 		equal(t, slices.ContainsFunc(c.Prove(t.Context()), func(p providers.Finding) bool { return p.Verdict == providers.Refuted && p.Detail == said[0] }), true)
 	})
 }
@@ -249,4 +249,59 @@ func TestTheLinesOfBorrowingQueuesLeaveTheirJobsTheirOwnTemplates(t *testing.T) 
 			t.Errorf("with %s the job is %+v, and may have the templates %v", line, job, got)
 		}
 	}
+}
+
+func TestAFenceIsHeldAgainstWhatABorrowedHostReports(t *testing.T) {
+	f := newFake(t, false)
+	f.addHosts(&fakeHost{name: "marked", id: "i-1", flags: "awshost", slots: 9})
+	cfg := fencedConfig("", "select[!awshost]")
+	equal(t, observe(t, cfg).Barred, "")
+	f.addHosts(&fakeHost{name: "bare", id: "i-2", flags: "spot", slots: 9})
+	o := observe(t, cfg)
+	if said := messages(o, "HostUnfenced"); len(said) != 1 || !strings.Contains(said[0], "host bare") || o.Barred == "" {
+		t.Errorf("buying %q, with the notices %q", o.Barred, said)
+	}
+	equal(t, observe(t, fencedConfig("", "select[!defined(instanceID)]")).Barred, "")
+}
+
+func TestEachHostWithAMisplacedJobIsReported(t *testing.T) {
+	f := newFake(t, false)
+	f.addHosts(&fakeHost{name: "a", id: "i-1", slots: 9}, &fakeHost{name: "b", id: "i-2", slots: 9})
+	c := open(fencedConfig("onsite", ""))
+	for i, host := range []string{"a", "b"} {
+		f.submit(&fakeJob{queue: "local", host: host})
+		o, err := c.Observe(t.Context())
+		check(t, err)
+		equal(t, len(messages(o, "JobMisplaced")), i+1)
+	}
+}
+
+func TestTheDaemonKnowsABorrowedHostThatReportsNothing(t *testing.T) {
+	daemon := testenv.Build(t, "./cmd/ebrokerd")
+	f := newFake(t, false)
+	b := startBurst(t, f)
+	appendTo(t, b.dir, "lsb.queues", "Begin Queue\nQUEUE_NAME = secret\nRES_REQ = select[!awshost]\nEnd Queue\n")
+	b.cloud.OnRunning(func(m sim.Machine) {
+		f.addHosts(&fakeHost{name: hostName(m), slots: 2, flags: "spot"})
+		f.submit(&fakeJob{id: 7, queue: "secret", host: hostName(m)})
+	})
+	f.submit(&fakeJob{id: 1})
+	testenv.Start(t, exec.Command(daemon, "run", "--conf", b.dir))
+	b.says("JobMisplaced", "rc", "error")
+	b.says("HostUnfenced", "rc", "error")
+}
+
+func TestLSFsOwnListsSayWhichNamesAreKnown(t *testing.T) {
+	f := newFake(t, false)
+	f.addHosts(&fakeHost{name: "unlisted", slots: 1})
+	equal(t, observe(t, fencedConfig("unlisted", "")).Barred, "")
+	equal(t, observe(t, fencedConfig("unlsited", "")).Barred != "", true)
+
+	cfg := fencedConfig("", "select[!awshost]")
+	equal(t, observe(t, cfg).Barred, "")
+	f.can("lsinfo -l", reply{Stdout: "RESOURCE_NAME:  mg\n"})
+	equal(t, observe(t, cfg).Barred != "", true)
+	cfg.LSF.Resources = []lsfmodel.Resource{{Name: "mg"}}
+	f.can("lsinfo -l", reply{Stdout: "RESOURCE_NAME:  mg\nRESOURCE_NAME:  awshost\n"})
+	equal(t, observe(t, cfg).Barred, "")
 }

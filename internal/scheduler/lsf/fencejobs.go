@@ -3,7 +3,6 @@ package lsf
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -14,23 +13,25 @@ import (
 	"github.com/ebroker-project/ebroker/templates"
 )
 
-// borrowedHost is what a host reports of why it was borrowed. Any field may be empty.
-type borrowedHost struct {
+// provenance is what a host reports of why it was borrowed. Any field may be empty.
+type provenance struct {
+	// borrowed says that it plainly is: the cluster's file does not list it, and it reports an
+	// instance ID, has our prefix, or has a template's Booleans with one that marks borrowed hosts.
+	borrowed                      bool
 	provider, templateID, account string
 	// templates are those that it could be from.
 	templates []*templates.Template
 }
 
-// breach is one way in which a queue's jobs are where they should not be.
+// breach is one way in which a queue's jobs should not be on a host, if that is borrowed.
 type breach struct {
-	queue     string
-	ofAccount bool
+	queue, host string
+	ofAccount   bool
 }
 
-// findBreaches has a notice for each. It stays the same while the breach lasts, and so names the first job that was seen.
-func (c *cluster) findBreaches(w *fenceWatch, f *facts, started []*class) {
-	var borrowed map[string]*borrowedHost
-	found, restricted := map[breach]scheduler.Notice{}, map[string]bool{}
+// findBreaches has a notice for each, by the host's name. It stays the same while the breach lasts, and so names the first job that was seen.
+func (c *cluster) findBreaches(w *fenceWatch, f *facts, started []*class, provenances func() map[string]*provenance) map[string]scheduler.Trespass {
+	found, restricted, byHost := map[breach]scheduler.Notice{}, map[string]bool{}, map[string][]scheduler.Notice{}
 	for _, k := range started {
 		if _, known := restricted[k.queue]; !known {
 			restricted[k.queue] = w.survey.Restricts(k.queue)
@@ -38,26 +39,33 @@ func (c *cluster) findBreaches(w *fenceWatch, f *facts, started []*class) {
 		if !restricted[k.queue] {
 			continue
 		}
-		if borrowed == nil {
-			borrowed = c.borrowedHosts(w.survey, f)
-		}
 		for host, there := range k.byHost {
-			if kind, why := c.misplaced(w.survey, k, borrowed[host]); why != "" {
-				found[kind] = cmp.Or(w.breaches[kind], found[kind], scheduler.Notice{Code: "JobMisplaced", Message: fmt.Sprintf(
-					"job %s of queue %.60q runs on the borrowed host %s, though %s. It is left to run; `ebrokerd check` says how to fence the queue",
-					there.first, k.queue, host, why)})
+			kind, why := c.misplaced(w.survey, k, provenances()[host])
+			kind.host = host
+			if _, again := found[kind]; why == "" || again {
+				continue
 			}
+			notice, lasts := w.breaches[kind]
+			if !lasts {
+				notice = scheduler.Notice{Code: "JobMisplaced", Message: fmt.Sprintf(
+					"job %s of queue %.60q runs on the borrowed host %s, though %s. It is left to run; `ebrokerd check --live` says how to fence the queue",
+					there.first, k.queue, host, why)}
+			}
+			found[kind], byHost[host] = notice, append(byHost[host], notice)
 		}
 	}
 	w.breaches = found
+	trespasses := map[string]scheduler.Trespass{}
+	for _, h := range f.hosts {
+		if notices := byHost[key(h.Name)]; notices != nil {
+			trespasses[h.Name] = scheduler.Trespass{Jobs: notices}
+		}
+	}
+	return trespasses
 }
 
-func (w *fenceWatch) breachNotices() []scheduler.Notice {
-	return slices.SortedFunc(maps.Values(w.breaches), func(a, b scheduler.Notice) int { return strings.Compare(a.Message, b.Message) })
-}
-
-// misplaced says why a class's jobs should not run on a host, which is nil if it is the site's own.
-func (c *cluster) misplaced(survey *fence.Survey, k *class, h *borrowedHost) (kind breach, why string) {
+// misplaced says why a class's jobs should not run on a host if that is borrowed. It is nil if bhosts lacks it.
+func (c *cluster) misplaced(survey *fence.Survey, k *class, h *provenance) (kind breach, why string) {
 	kind = breach{queue: k.queue}
 	if h == nil {
 		return kind, ""
@@ -76,19 +84,17 @@ func (c *cluster) misplaced(survey *fence.Survey, k *class, h *borrowedHost) (ki
 	return kind, why
 }
 
-// borrowedHosts are those that the cluster's file does not list, and that report an instance
-// ID, have our prefix, or have a template's Booleans with one that marks borrowed hosts.
-func (c *cluster) borrowedHosts(survey *fence.Survey, f *facts) map[string]*borrowedHost {
-	all, byFlags := map[string]*borrowedHost{}, map[string][]*templates.Template{}
+// provenances has every host, by its key.
+func (c *cluster) provenances(survey *fence.Survey, f *facts) map[string]*provenance {
+	all, byFlags := map[string]*provenance{}, map[string][]*templates.Template{}
 	for _, h := range f.hosts {
 		flags := f.machines[key(h.Name)].flags
 		if _, known := byFlags[flags]; !known {
 			byFlags[flags] = c.templatesMarked(survey, lsfconf.List(strings.ReplaceAll(flags, "!", "")))
 		}
 		prefixed := c.cfg.Naming.Prefix != "" && strings.HasPrefix(key(h.Name), key(c.cfg.Naming.Prefix)+"-")
-		if (h.InstanceID != "" || prefixed || byFlags[flags] != nil) && c.cfg.LSF.Host(h.Name) == nil {
-			all[key(h.Name)] = &borrowedHost{templates: byFlags[flags]}
-		}
+		borrowed := (h.InstanceID != "" || prefixed || byFlags[flags] != nil) && c.cfg.LSF.Host(h.Name) == nil
+		all[key(h.Name)] = &provenance{borrowed: borrowed, templates: byFlags[flags]}
 	}
 	for _, row := range f.statics {
 		for _, name := range row.hosts {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/fence"
 )
 
@@ -42,10 +43,10 @@ func readLoadedQueues(r *bufio.Reader) (map[string]*loadedQueue, error) {
 	})
 }
 
-// readLoaded takes only a share of the observation's time, and gives a command that has hung a rest.
-func (c *cluster) readLoaded(ctx context.Context, w *fenceWatch) {
-	if time.Now().Before(w.retryAt) {
-		return
+// ask takes only a share of the observation's time, and gives a command that has hung a rest.
+func (c *cluster) ask(ctx context.Context, retryAt *time.Time, read func(*bufio.Reader) error, command string) (answered bool) {
+	if time.Now().Before(*retryAt) {
+		return false
 	}
 	share := c.cfg.Scheduler.Timeout / 4
 	if deadline, set := ctx.Deadline(); set {
@@ -53,18 +54,44 @@ func (c *cluster) readLoaded(ctx context.Context, w *fenceWatch) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, share)
 	defer cancel()
-	var loaded map[string]*loadedQueue
-	if c.list(ctx, nil, into(&loaded, readLoadedQueues), "bqueues", "-l") == nil {
-		w.loaded = loaded
-	} else if ctx.Err() != nil {
-		w.retryAt = time.Now().Add(slowCommandRest)
+	err := c.list(ctx, nil, read, command, "-l")
+	if err != nil && ctx.Err() != nil {
+		*retryAt = time.Now().Add(slowCommandRest)
 	}
+	return err == nil
+}
+
+// learnNames tells the survey of LSF's hosts, and of its resources where the files leave a doubt.
+func (c *cluster) learnNames(ctx context.Context, w *fenceWatch, queues []fence.Queue, hosts []scheduler.Host) {
+	names := make([]string, len(hosts))
+	for i := range hosts {
+		names[i] = hosts[i].Name
+	}
+	w.survey.SeeHosts(names)
+	var resources []string
+	if !slices.ContainsFunc(queues, w.survey.DoubtsResources) || c.ask(ctx, &w.lsinfoAt, into(&resources, readResourceNames), "lsinfo") {
+		w.survey.SeeResources(resources)
+	}
+}
+
+// readResourceNames reads lsinfo -l.
+func readResourceNames(r *bufio.Reader) (names []string, err error) {
+	err = eachLine(r, func(line string) error {
+		if name, found := strings.CutPrefix(line, "RESOURCE_NAME:"); found {
+			names = append(names, strings.TrimSpace(name))
+		}
+		return nil
+	})
+	return names, err
 }
 
 // placements gives every queue as mbatchd has loaded it, or else as the files have it.
 // If bqueues -l fails, its last answer stands. ok is false if nothing says which queues there are.
 func (c *cluster) placements(ctx context.Context, w *fenceWatch) (queues []fence.Queue, ok bool) {
-	c.readLoaded(ctx, w)
+	var loaded map[string]*loadedQueue
+	if c.ask(ctx, &w.retryAt, into(&loaded, readLoadedQueues), "bqueues") {
+		w.loaded = loaded
+	}
 	byName := map[string]fence.Queue{}
 	for i, q := range c.cfg.LSF.Queues {
 		byName[q.Name] = fence.InFiles(&c.cfg.LSF.Queues[i])

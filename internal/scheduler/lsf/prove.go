@@ -22,7 +22,6 @@ import (
 func (c *cluster) Prove(ctx context.Context) []providers.Finding {
 	var name string
 	var hosts []scheduler.Host
-	var queues map[string]queueRow
 	me, err := user.Current()
 	if err == nil {
 		err = c.list(ctx, nil, into(&name, readClusterName), "lsid")
@@ -30,20 +29,17 @@ func (c *cluster) Prove(ctx context.Context) []providers.Finding {
 	if err == nil {
 		hosts, err = c.batchHosts(ctx)
 	}
-	if err == nil {
-		queues, err = c.queues(ctx)
-	}
 	if err != nil {
 		return []providers.Finding{providers.Refutedf("commands", "%v", err)}
 	}
-	findings := []providers.Finding{
-		c.proveName(name),
-		c.proveQueues(queues),
-		c.proveView(ctx, me.Username, queues),
-		c.proveRight(me, clusterFile+name),
-		c.proveAlone(hosts),
+	findings := []providers.Finding{c.proveName(name)}
+	if queues, err := c.queues(ctx); err == nil {
+		findings = append(findings, c.proveQueues(queues), c.proveView(ctx, me.Username, queues))
+	} else {
+		findings = append(findings, providers.Unprovedf("queues", "%v", err), providers.Unprovedf("view of all jobs", "without bqueues, there is nothing to compare bjobs with"))
 	}
-	findings = append(findings, c.proveFences(ctx)...)
+	findings = append(findings, c.proveRight(me, clusterFile+name), c.proveAlone(hosts))
+	findings = append(findings, c.proveFences(ctx, hosts)...)
 	if !c.lacks(jsonOutput) {
 		findings = append(findings, c.proveDynamic(clusterFile+name))
 	}

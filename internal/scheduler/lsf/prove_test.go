@@ -79,3 +79,14 @@ func TestTheRightToCloseHosts(t *testing.T) {
 	equal(t, c.proveRight(stranger, "lsf.cluster.lab").Verdict, providers.Refuted)
 	equal(t, c.proveRight(stranger, "lsf.cluster.absent").Verdict, providers.Unproved)
 }
+
+func TestAProofGoesOnWithoutBqueues(t *testing.T) {
+	f, cfg := newFake(t, false), fencedConfig("", "")
+	cfg.Dir = readySite(t)
+	f.can("bqueues -w", refusal("no"))
+	f.addHosts(&fakeHost{name: "a", status: "closed_RC"})
+	equal(t, doubts(t, cfg), map[string]providers.Verdict{
+		"queues": providers.Unproved, "view of all jobs": providers.Unproved,
+		"fences": providers.Refuted, "lack of another connector": providers.Refuted,
+	})
+}

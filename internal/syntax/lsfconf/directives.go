@@ -43,7 +43,7 @@ type Reader struct {
 
 // To LSF these are not comments. "# if" and "#if you like" are.
 var (
-	include      = regexp.MustCompile(`^#(?i:include)[\s\pZ]*"([^"]+)"`)
+	include      = regexp.MustCompile(`^#(?i:include)[\s\pZ]*"([^"]+)"(.*)`)
 	looseInclude = regexp.MustCompile(`^#(?i:include)(?:[\s\pZ]*["'<“‘]|[\s\pZ]+\S*[/.]\S+$)`)
 	ifTime       = regexp.MustCompile(`^#(?i:if)\b([\s\pZ!(]*(?:(?i:time)[\s\pZ]*[(\d]|\w+\(\d).*)`)
 	laterBranch  = regexp.MustCompile(`^#(?i:(elif|else\s*if)|(else)|endif)\b(.*)`)
@@ -85,7 +85,7 @@ func (p *parser) directive(l line, outer int) bool {
 		}
 		return false
 	case included != nil:
-		p.include(l, included[1])
+		p.include(l, included[1], withoutComment(included[2]) != "")
 	case looseInclude.MatchString(l.text):
 		p.warnf(l, `this is taken for a comment; to include a file, write #INCLUDE "path"`)
 	case opened != nil:
@@ -154,9 +154,15 @@ func (p *parser) closeChoices(outer int) {
 }
 
 // include reads the file even in a branch that is not in force, so that its time
-// rules are known from the start.
-func (p *parser) include(l line, name string) {
+// rules are known from the start. A line that goes on in words, and names no file, is a comment.
+func (p *parser) include(l line, name string, goesOn bool) {
 	path, data, err := p.fetch(l.file, name)
+	if goesOn && errors.Is(err, fs.ErrNotExist) {
+		if strings.ContainsAny(name, "/.") {
+			p.warnf(l, "this is taken for a comment, since words follow the name and there is no file %.200q", name)
+		}
+		return
+	}
 	if err != nil {
 		p.add(l.problem("#INCLUDE %.200q: %v", name, err), !p.MayLackIncludes)
 		return

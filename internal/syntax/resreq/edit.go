@@ -2,6 +2,7 @@ package resreq
 
 import (
 	"errors"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -58,6 +59,23 @@ func (all *Sections) Select() string {
 		}
 	}
 	return strings.Join(terms, " && ")
+}
+
+var termName = regexp.MustCompile(`(?:^|[:,|])[\s!-]*([A-Za-z_]\w*)`)
+
+// Names gives the resources in some of rusage[], order[] and same[].
+func (all *Sections) Names(sections ...string) (names []string) {
+	for _, s := range all.others {
+		if !slices.Contains(sections, strings.ToLower(s.name)) {
+			continue
+		}
+		for _, m := range termName.FindAllStringSubmatch(s.body, -1) {
+			if !slices.Contains([]string{"duration", "decay", "threshold"}, strings.ToLower(m[1])) {
+				names = append(names, m[1])
+			}
+		}
+	}
+	return names
 }
 
 // OrderFirst puts a term at the head of order[], unless that has its resource

@@ -2,7 +2,9 @@ package fence
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
@@ -20,13 +22,20 @@ func Line(requirement string) string { return "RES_REQ = " + requirement }
 // Advice says what a queue's gap is, and ends with the line that closes it. It goes on from the queue's name.
 func (s *Survey) Advice(q Queue, gap Gap) string {
 	var what string
+	when := s.when(q.Name)
 	switch {
 	case gap.Bars:
-		what = "does not borrow, and could run jobs on borrowed hosts, so no host is bought"
+		what = "does not borrow" + when + ", and could run jobs on borrowed hosts, so no host is bought"
 	case len(gap.Templates) > 0:
-		what = fmt.Sprintf("could run jobs on the hosts of %s, which its RC_HOSTS does not name", gap.Templates[0].Name())
+		what = fmt.Sprintf("could run jobs on the hosts of %s, which its RC_HOSTS does not name%s", gap.Templates[0].Name(), when)
 	default:
 		what = fmt.Sprintf("could run jobs on hosts that were borrowed for another account than %.60q", gap.Account)
+	}
+	if gap.Nameless {
+		what += fmt.Sprintf(". Its HOSTS, %.60q, names no host that the cluster's file or a running LSF is seen to have", q.Hosts.String())
+	}
+	if when != "" && len(gap.Templates) > 0 {
+		what += ". A RES_REQ for those times belongs in their branch of its #if time(...), or in a new #else, and not outside"
 	}
 	mended, err := s.Mend(q)
 	return what + ". Name it in EBROKERD_SHARED_QUEUES, or " + s.remedy(q.Name, gap, mended, err)
@@ -34,20 +43,31 @@ func (s *Survey) Advice(q Queue, gap Gap) string {
 
 func (s *Survey) remedy(queue string, gap Gap, mended string, err error) string {
 	if err == nil {
-		for _, name := range []string{InstanceID, Account} {
-			if strings.Contains(mended, name) && !s.declares(name) {
-				return "declare the String " + name + " in lsf.shared and give it this line: " + Line(mended)
-			}
-		}
-		return "give it this line: " + Line(mended)
+		return s.first(mended) + "give it this line: " + Line(mended)
 	}
 	if gap.Void != nil {
 		gap.Void = nil
-		if plain, plainErr := s.closed("", queue, gap); plainErr == nil {
+		if plain, plainErr := s.closed("", queue, gap); plainErr == nil && s.first(plain.String()) == "" {
 			return fmt.Sprintf("mend it: %v. This line would do in its place: %s", err, Line(plain.String()))
 		}
 	}
 	return "mend it: " + err.Error()
+}
+
+// first says what lsf.shared needs before a requirement counts, if anything.
+func (s *Survey) first(requirement string) string {
+	_, err := s.selection(requirement)
+	if rows, lacks := errors.AsType[undeclaredError](err); lacks {
+		return "add `" + strings.Join(rows, "` and `") + "` to the Resource section of lsf.shared and "
+	}
+	return ""
+}
+
+// shutsItselfOut reports whether a queue that borrows could use none of its templates.
+func (s *Survey) shutsItselfOut(q *lsfmodel.Queue) bool {
+	selection, _ := s.selection(q.ResReq) // one that is void rules nothing out
+	allowed := slices.DeleteFunc(slices.Clone(s.cfg.Templates), func(t *templates.Template) bool { return !s.Allows(q.Name, t) })
+	return len(allowed) > 0 && !slices.ContainsFunc(allowed, func(t *templates.Template) bool { return s.possible(selection, t, "") })
 }
 
 // Problems are the warnings that the files alone give cause for.
@@ -59,6 +79,10 @@ func (s *Survey) Problems() (problems []problem.Problem) {
 		q := &s.cfg.LSF.Queues[i]
 		if gap := s.Gap(InFiles(q)); gap.Open() {
 			warnf(cmp.Or(q.ResReqAt, q.Place), "queue %.60q %s", q.Name, s.Advice(InFiles(q), gap))
+		}
+		if s.shutsItselfOut(q) && s.Varies(q.Name) {
+			warnf(q.ResReqAt, "queue %.60q borrows%s, and its RES_REQ then rules out every template; "+
+				"move the fence into the branch of its #if time(...) in which it does not borrow, or a new #else", q.Name, s.when(q.Name))
 		}
 	}
 	for _, a := range s.cfg.Applications {

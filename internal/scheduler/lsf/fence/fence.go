@@ -23,6 +23,8 @@ type Survey struct {
 	groups lsfmodel.Cluster
 	// accounts are those that the files name.
 	accounts []string
+	// listed and loaded are the hosts and the resources that a live LSF has, if it has said.
+	listed, loaded []string
 }
 
 // New surveys a site. classic says that it is OpenLava or volclava.
@@ -31,6 +33,9 @@ func New(cfg *config.Config, classic bool) *Survey {
 	s.groups.HostGroups = slices.Clone(cfg.LSF.HostGroups)
 	for i, g := range s.groups.HostGroups {
 		s.groups.HostGroups[i].Members = s.withoutOwn(g.Members)
+		if len(g.Members) == 0 { // hosts may be added to it as they join
+			s.groups.HostGroups[i].Members = lsfmodel.List{{Name: lsfmodel.External}}
+		}
 	}
 	for _, q := range cfg.Queues {
 		if len(q.Hosts) > 0 {
@@ -57,7 +62,7 @@ type Queue struct {
 	Name   string
 	Hosts  lsfmodel.List
 	ResReq string
-	// Loaded says that LSF has accepted the requirement.
+	// Loaded says that this is how LSF shows it.
 	Loaded bool
 }
 
@@ -71,6 +76,8 @@ type Gap struct {
 	Bars bool
 	// Void says why its RES_REQ counts for nothing, if that is so.
 	Void error
+	// Nameless says that its HOSTS counts for nothing, since it names no known host.
+	Nameless bool
 }
 
 // Open reports whether there is a gap at all.
@@ -105,8 +112,11 @@ func (s *Survey) Gap(q Queue) Gap {
 	}
 	var gap Gap
 	var selection string
-	selection, gap.Void = s.selection(q.ResReq, q.Loaded)
+	selection, gap.Void = s.selection(q.ResReq)
 	account, hosts := s.queueAccount(q.Name), s.withoutOwn(q.Hosts)
+	if gap.Nameless = s.namesNothing(q.Hosts); gap.Nameless {
+		hosts = nil
+	}
 	for _, t := range s.cfg.Templates {
 		switch {
 		case s.groups.HasNewHost(hosts, s.namePrefix(t)) == lsfmodel.No || !s.possible(selection, t, ""):
@@ -127,7 +137,7 @@ func (s *Survey) ApplicationGap(a config.Application) Gap {
 	}
 	var gap Gap
 	var selection string
-	selection, gap.Void = s.selection(a.ResReq, false)
+	selection, gap.Void = s.selection(a.ResReq)
 	if slices.ContainsFunc(s.cfg.Templates, func(t *templates.Template) bool { return s.reachesOthers(selection, t, a.Account) }) {
 		gap.Account = a.Account
 	}

@@ -3,6 +3,7 @@ package fence
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -46,6 +47,8 @@ everything (all)
 cloud (ip-* eb-*)
 amazon (ip-*)
 external (!)
+empty ()
+misspelt (onw1)
 rest (all ~cloud)
 End HostGroup
 `
@@ -119,9 +122,17 @@ func TestWhatAQueueThatDoesNotBorrowCanReach(t *testing.T) {
 		"HOSTS = *":                   every,
 		"HOSTS = *-1":                 every,
 		"HOSTS = own1 amazon":         "small cheap",
-		"HOSTS = ip-10-1-*":           "small cheap",
+		"HOSTS = ip-10-0-*":           "small cheap",
 		"HOSTS = all ~amazon":         "big",
 		"HOSTS = all ~ip-10-1-* ~eb*": "small cheap",
+		"HOSTS = onsiet":              every,
+		"HOSTS = nod[1-4] x* ~own1":   every,
+		"HOSTS = misspelt":            every,
+		"HOSTS = empty":               every,
+		"HOSTS = own1 empty":          every,
+		"HOSTS = own1 onsiet":         "",
+		"HOSTS = node[2-4]":           "",
+		"HOSTS = no*":                 "",
 		"HOSTS = none":                "",
 		"HOSTS = own1 node[1-4]":      "",
 		"HOSTS = nested+1 node*":      "",
@@ -263,6 +274,53 @@ func TestAttributesThatAHostCannotReport(t *testing.T) {
 	for i, want := range []string{`as "rh_208"`, "is mapped to every host on line 9 of lsf.cluster.lab", `is spelt "awshost"`} {
 		if len(problems) != 3 || !strings.Contains(problems[i].Message, want) {
 			t.Fatalf("%q is not in %v", want, problems)
+		}
+	}
+}
+
+func TestARequirementWithAnUndeclaredNameIsNoFence(t *testing.T) {
+	for _, c := range []struct{ lacking, resReq, line string }{
+		{"awshost", "select[!awshost && !azurehost]", "awshost Boolean () ()"},
+		{"instanceID", "select[!defined(instanceID)]", "instanceID String () ()"},
+		{"osver", "select[onprem && osver!='x']", "osver String () ()"},
+		{"vcs", "select[onprem] rusage[mem=1:duration=5, vcs=1]", "vcs Numeric () N"},
+		{"vcs", "select[onprem] order[ut:-vcs]", "vcs Numeric () N"},
+		{"site", "select[onprem] same[type:site]", "site String () ()"},
+	} {
+		queue := "secret\nRES_REQ = " + c.resReq
+		for shared, bars := range map[string]bool{declarations: false, "": false, strings.Replace(declarations, "\n"+c.lacking, "\nother", 1): true} {
+			cfg := load(t, map[string]string{"lsf.shared": shared}, queue)
+			s := New(cfg, false)
+			if gap := s.Gap(first(cfg)); gap.Bars != bars || (bars && !strings.Contains(s.Advice(first(cfg), gap), c.line)) {
+				t.Errorf("%s: the gap is %+v, and the problems are %v", c.resReq, gap, s.Problems())
+			}
+		}
+	}
+}
+
+func TestOwnHostsThatNoFileListsAreAFence(t *testing.T) {
+	cfg := load(t, map[string]string{"lsf.cluster.lab": ""}, "secret\nHOSTS = unlisted")
+	if problems := New(cfg, false).Problems(); problems != nil {
+		t.Error(problems)
+	}
+}
+
+func TestAQueueThatBorrowsOnlyAtTimes(t *testing.T) {
+	const fence = "RES_REQ = select[!awshost && !azurehost]"
+	for lines, wants := range map[string][]string{
+		"#if time(0-6)\nRC_HOSTS = all\n#endif":                       {"does not borrow from 06:00 to 00:00 each day", "#else", fence},
+		"#if time(5:18:00-1:8:30)\nRC_HOSTS = all\n#endif":            {"does not borrow from Mon 08:30 to Fri 18:00"},
+		fence + "\n#if time(0-6)\nRC_HOSTS = all\n#endif":             {"borrows from 00:00 to 06:00 each day", "rules out every template"},
+		"#if time(0-6)\nRC_HOSTS = all\n#else\n" + fence + "\n#endif": nil,
+	} {
+		var said string
+		for _, phase := range load(t, nil, "night\n"+lines).Phases() {
+			for _, p := range New(phase, false).Problems() {
+				said += p.Message
+			}
+		}
+		if (said == "") != (wants == nil) || slices.ContainsFunc(wants, func(want string) bool { return !strings.Contains(said, want) }) {
+			t.Errorf("%q: %s", lines, said)
 		}
 	}
 }

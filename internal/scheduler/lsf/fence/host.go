@@ -1,7 +1,6 @@
 package fence
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -40,40 +39,6 @@ func (s *Survey) withoutOwn(list lsfmodel.List) lsfmodel.List {
 }
 
 func (s *Survey) isOwn(host string) bool { return s.cfg.LSF.Host(host) != nil }
-
-// selection gives the select[] that holds for every job, or says why none does.
-// LSF ignores a whole requirement for one name that is not declared.
-func (s *Survey) selection(requirement string, loaded bool) (string, error) {
-	sections, err := resreq.Split(requirement)
-	if err != nil {
-		return "", err
-	}
-	var undeclared string
-	_, err = resreq.Possible(sections.Select(), func(name string) resreq.Fact {
-		if !loaded && !s.known(name) {
-			undeclared = name
-		}
-		return resreq.Fact{}
-	})
-	if undeclared != "" {
-		return "", fmt.Errorf("lsf.shared does not declare %.60q", undeclared)
-	}
-	return sections.Select(), err
-}
-
-// known allows what hosts report, since there is another warning where that is not declared.
-func (s *Survey) known(name string) bool {
-	return s.declares(name) || measured(name) || slices.Contains(Identity, name) || slices.ContainsFunc(s.cfg.Templates, func(t *templates.Template) bool {
-		a, _ := t.Attribute(name)
-		return a.Name == name
-	})
-}
-
-// declares is true of every name where there is no lsf.shared to go by. Letter case counts.
-func (s *Survey) declares(name string) bool {
-	all := s.cfg.LSF.Resources
-	return len(all) == 0 || slices.ContainsFunc(all, func(r lsfmodel.Resource) bool { return r.Name == name })
-}
 
 func measured(name string) bool {
 	return lsfconf.Measured(name) || slices.Contains([]string{"cpu", "idle", "login"}, name)
