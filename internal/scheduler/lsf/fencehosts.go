@@ -40,7 +40,8 @@ func (c *cluster) findOpenHosts(w *fenceWatch, f *facts, found map[string]schedu
 				queue = w.fenced[i].Name
 			}
 		}
-		if reachedBy[report] = queue; queue == "" {
+		reachedBy[report] = queue
+		if queue == "" {
 			continue
 		}
 		t := found[h.Name]

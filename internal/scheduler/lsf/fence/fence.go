@@ -114,7 +114,8 @@ func (s *Survey) Gap(q Queue) Gap {
 	var selection string
 	selection, gap.Void = s.selection(q.ResReq)
 	account, hosts := s.queueAccount(q.Name), s.withoutOwn(q.Hosts)
-	if gap.Nameless = s.namesNothing(q.Hosts); gap.Nameless {
+	gap.Nameless = s.namesNothing(q.Hosts)
+	if gap.Nameless {
 		hosts = nil
 	}
 	for _, t := range s.cfg.Templates {
