@@ -232,6 +232,7 @@ func TestRealGridEngineRerunsAJobWhoseHostVanishes(t *testing.T) {
 	b.submit("-r n", staying("once"))
 	lost := b.host(b.hostsOf("job", 1)[0])
 	expect(t, "the host of the job that forbids a rerun", b.hostsOf("once", 1)[0], label(lost.Name))
+	b.Wait("the daemon sees both jobs there", func() bool { return b.host(label(lost.Name)).Jobs == 2 })
 	b.Cloud.Terminate(lost.InstanceID)
 	b.Wait("another instance has its name", func() bool {
 		heir := b.host(label(lost.Name))
