@@ -27,6 +27,7 @@ func (l *loader) readHosts() {
 	for _, r := range f.records("Host") {
 		rule := lsfmodel.HostRule{Place: l.placeOf(r.place), SlotsPerUser: r.value("JL/U").count()}
 		rule.Slots, rule.SlotPerCPU = r.value("MXJ").slots()
+		rule.Window, rule.Floors = strings.Trim(r.value("DISPATCH_WINDOW").value, "() "), r.floors()
 		for _, e := range r.list("HOST_NAME") {
 			rule.Name = e.Name
 			l.LSF.HostRules = append(l.LSF.HostRules, rule)

@@ -39,6 +39,7 @@ func (l *loader) modelQueue(name string, k keywords) lsfmodel.Queue {
 		Exclusive: strings.HasPrefix(exclusive, "Y") || strings.HasPrefix(exclusive, "CU"),
 		Priority:  r.value("PRIORITY").number(0, maxCount, 1),
 	}
+	q.Floors = r.floors()
 	q.DefaultRunLimit, q.MaxRunLimit = r.value("RUNLIMIT").runLimits()
 	if _, written := k.lines.Get("HOSTS"); written {
 		q.HostsAt = l.placeOf(hosts.place)
@@ -47,6 +48,17 @@ func (l *loader) modelQueue(name string, k keywords) lsfmodel.Queue {
 		q.ResReqAt = l.placeOf(resReq.place)
 	}
 	return q
+}
+
+// floors reads the load thresholds on sizes, each as "to schedule/to stop".
+func (r record) floors() (all []lsfmodel.Amount) {
+	for _, name := range []string{"mem", "swp", "tmp"} {
+		text, _, _ := strings.Cut(r.value(strings.ToUpper(name)).value, "/")
+		if mb, err := strconv.ParseFloat(strings.Trim(text, "() "), 64); err == nil && mb > 0 && mb < 1e15 {
+			all = append(all, lsfmodel.Amount{Resource: name, Value: mb})
+		}
+	}
+	return all
 }
 
 var runLimit = regexp.MustCompile(`^(?:(\d{1,6}):)?(\d{1,8})(?:/\S+)?$`)

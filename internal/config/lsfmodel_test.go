@@ -146,7 +146,7 @@ func TestWhoIsInAList(t *testing.T) {
 		"node*":           "no yes yes yes maybe no",
 		"ip-10-*":         "no no no no maybe maybe",
 		"outside boss":    "yes maybe maybe maybe maybe maybe",
-		"loop empty":      "yes no no no no no",
+		"loop empty":      "yes no no no maybe maybe",
 	} {
 		list, got := lsfmodel.ParseList(text), ""
 		for _, host := range []string{"boss", "node1.example", "node2", "node09"} {

@@ -73,6 +73,9 @@ type Queue struct {
 	SlotsPerHost      *int     // HJOB_LIMIT
 	SlotsPerProcessor *float64 // PJOB_LIMIT
 
+	// Floors are the load thresholds: the MB of mem, swp and tmp that a host needs to be given a job.
+	Floors []Amount
+
 	// DefaultRunLimit and MaxRunLimit are RUNLIMIT. A lone value is both, and 0 is none.
 	DefaultRunLimit, MaxRunLimit time.Duration
 	// Exclusive says that the queue takes jobs that want a host to themselves.

@@ -24,6 +24,10 @@ type HostRule struct {
 	Slots        *int
 	SlotPerCPU   bool
 	SlotsPerUser *int // JL/U
+	// Window is DISPATCH_WINDOW, and is empty where jobs may always start.
+	Window string
+	// Floors are as a queue's.
+	Floors []Amount
 }
 
 // HostGroup is a name for a list of hosts.
@@ -56,22 +60,24 @@ func (c *Cluster) HostGroup(name string) *HostGroup {
 
 // HasHost says whether a list has the host of that name.
 func (c *Cluster) HasHost(list List, host string) Answer {
-	return c.hasHost(list, func(pattern string) Answer { return yesIf(hostMatch(pattern, host)) })
+	return c.hasHost(list, No, func(pattern string) Answer { return yesIf(hostMatch(pattern, host)) })
 }
 
 // HasNewHost says whether a list has a dynamic host that is yet to join, and whose
 // name starts with prefix, which may be empty. It is [Maybe] where that depends on
-// the rest of the name, or on egroup. Hosts that are listed by name or by range
+// the rest of the name, or on egroup, or on who is put in an empty group. Hosts that are listed by name or by range
 // are taken to be the site's own, unless they have the prefix.
 func (c *Cluster) HasNewHost(list List, prefix string) Answer {
-	return c.hasHost(list, func(pattern string) Answer { return prefixMatch(pattern, prefix) })
+	return c.hasHost(list, Maybe, func(pattern string) Answer { return prefixMatch(pattern, prefix) })
 }
 
-func (c *Cluster) hasHost(list List, matches func(pattern string) Answer) Answer {
+func (c *Cluster) hasHost(list List, inEmptyGroup Answer, matches func(pattern string) Answer) Answer {
 	walk := groupWalk{}
 	var covers func(Entry) Answer
 	covers = func(e Entry) Answer {
 		switch group := c.HostGroup(e.Name); {
+		case group != nil && len(group.Members) == 0:
+			return inEmptyGroup
 		case group != nil:
 			return walk.visit(group.Name, group.Members, covers)
 		case strings.Contains(e.Name, "@"): // another cluster's
@@ -89,7 +95,7 @@ func (c *Cluster) hasHost(list List, matches func(pattern string) Answer) Answer
 func (c *Cluster) HostRule(name, model, hostType string) *HostRule {
 	for _, applies := range []func(*HostRule) bool{
 		func(r *HostRule) bool { return strings.EqualFold(r.Name, name) },
-		func(r *HostRule) bool { return c.HasHost(List{{Name: r.Name}}, name) == Yes },
+		func(r *HostRule) bool { return name != "" && c.HasHost(List{{Name: r.Name}}, name) == Yes },
 		func(r *HostRule) bool { return strings.EqualFold(r.Name, model) },
 		func(r *HostRule) bool { return strings.EqualFold(r.Name, hostType) },
 		func(r *HostRule) bool { return strings.EqualFold(r.Name, Default) },

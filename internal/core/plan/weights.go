@@ -121,6 +121,8 @@ func newWeightIndex(ts []*templates.Template, weighted []int) *weightIndex {
 		for _, weight := range weights {
 			sized := *ts[t]
 			sized.Shape = share(ts[t], weight)
+			// A copy's place in the index is not its rank.
+			sized.Attributes = append(slices.Clip(sized.Attributes), templates.Attribute{Name: templates.RankResource, Kind: templates.Numeric, Number: float64(t + 1)})
 			copies = append(copies, &sized)
 		}
 	}

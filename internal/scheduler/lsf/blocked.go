@@ -2,8 +2,10 @@ package lsf
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 )
 
 // blocked says why a new host would not start such a job, going by LSF's word.
@@ -44,6 +46,21 @@ func (r *rationing) keptOnSite(k *class) string {
 			q.Name, placeOf(q.HostsAt))
 	}
 	return ""
+}
+
+// doubtHosts has one host tried for a job whose lists may not admit any.
+func (r *rationing) doubtHosts(k *class) {
+	switch {
+	case k.askedHosts != "" && r.lists.inDoubt(r.lists.asked(k.askedHosts)):
+		doubt(&k.like, fmt.Sprintf("%.60s may have no borrowed host", k.askedHosts))
+	case r.lists.inDoubt(r.lists.ofQueue(k.queue)):
+		doubt(&k.like, "the HOSTS of queue "+k.queue+" may admit no borrowed host")
+	}
+}
+
+// doubt adds to the job's reason, since a host that is used settles the doubt for all jobs with that reason.
+func doubt(j *scheduler.Job, why string) {
+	j.Unexplained, j.Reason = true, scheduler.OneLine(strings.TrimSuffix(why+"; "+j.Reason, "; "))
 }
 
 func placeOf(p lsfmodel.Place) string { return fmt.Sprintf("%s:%d", p.File, p.Line) }

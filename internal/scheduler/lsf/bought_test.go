@@ -285,7 +285,7 @@ func TestJobsThatCanUseNoBorrowedHost(t *testing.T) {
 		},
 		{name: "-m with others", hosts: own, files: groups, job: fakeJob{askedHosts: "onsite+2 others"}, want: 10},
 		{name: "-m of borrowed hosts", hosts: own, files: groups, job: fakeJob{askedHosts: "cloud"}, want: 10},
-		{name: "-m of a group that hosts join", hosts: own, files: groups, job: fakeJob{askedHosts: "later"}, want: 10},
+		{name: "-m of a group that hosts join", hosts: own, files: groups, job: fakeJob{askedHosts: "later"}, want: 1},
 		{name: "-m that only LSF knows", live: true, hosts: own, job: fakeJob{askedHosts: "g"}, says: map[string]string{"bmgroup": "GROUP_NAME CONDENSE HOSTS\ng No own1 own2"}, why: "drop its -m"},
 		{name: "HOSTS", hosts: own, files: groups, jobs: 400, queue: "HOSTS = onsite head", why: "the HOSTS of queue normal (lsb.queues:4) admit no borrowed host"},
 		{name: "HOSTS with borrowed ones", hosts: own, files: groups, queue: "HOSTS = onsite cloud", want: 10},

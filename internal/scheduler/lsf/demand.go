@@ -24,7 +24,7 @@ type rationing struct {
 	budgets    map[budgetKey]*budget
 	bounds     map[consumer]*bounds
 	byArray    ration.Limits[string]
-	byTemplate map[*templates.Template]ruleList
+	byTemplate map[*templates.Template]hostRules
 	limitHosts map[*lsfmodel.Limit]*reach
 	groupsOf   map[string][]string
 	selections map[selectionKey]selection
@@ -56,7 +56,7 @@ func newRationing(c *jobSummary, f *facts) *rationing {
 	r := &rationing{
 		jobSummary: c, facts: f, lists: newHostLists(c.policy, f), members: membership(&c.LSF, f.userGroups),
 		pools: map[string]*pool{}, budgets: map[budgetKey]*budget{}, bounds: map[consumer]*bounds{}, byArray: ration.Limits[string]{},
-		byTemplate: map[*templates.Template]ruleList{}, limitHosts: map[*lsfmodel.Limit]*reach{},
+		byTemplate: map[*templates.Template]hostRules{}, limitHosts: map[*lsfmodel.Limit]*reach{},
 		groupsOf: map[string][]string{}, selections: map[selectionKey]selection{},
 	}
 	r.own = newOwnHosts(r.lists)
@@ -84,9 +84,19 @@ func (r *rationing) addRun(jobs *scheduler.Jobs, w *run) {
 	}
 	if rest.Blocked == "" {
 		for i := 0; i < len(w.options) && done < w.count; i++ {
-			granted, why := r.grant(&w.options[i], w.id, w.count-done)
-			if granted > 0 {
-				add(w.options[i].like, granted)
+			o := &w.options[i]
+			granted, why := r.grant(o, w.id, w.count-done)
+			sure, limit := granted, ""
+			if o.servable {
+				sure, limit = o.unsure.Grant(granted)
+			}
+			if sure > 0 {
+				add(o.like, sure)
+			}
+			if sure < granted {
+				j := o.like
+				doubt(&j, "if borrowed hosts count, "+limit)
+				add(j, granted-sure)
 			}
 			if i == 0 {
 				rest.Blocked = why

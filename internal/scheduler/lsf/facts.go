@@ -102,6 +102,7 @@ func (c *cluster) namesHostGroups(f *facts, jobs *jobSummary) bool {
 	}
 	hasGroup := func(list lsfmodel.List) bool { return slices.ContainsFunc(list, isGroup) }
 	return slices.ContainsFunc(c.cfg.LSF.Limits, func(l lsfmodel.Limit) bool { return hasGroup(l.Hosts.List) }) ||
+		slices.ContainsFunc(c.cfg.LSF.HostRules, func(h lsfmodel.HostRule) bool { return c.cfg.LSF.HostGroup(h.Name) != nil }) ||
 		slices.ContainsFunc(jobs.wanting, func(k *class) bool {
 			q := c.cfg.LSF.Queue(k.queue)
 			return (q != nil && hasGroup(q.Hosts)) || hasGroup(f.queueHosts[k.queue]) || (k.askedHosts != "" && hasGroup(askedList(k.askedHosts)))

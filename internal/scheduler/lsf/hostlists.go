@@ -16,6 +16,8 @@ type hostLists struct {
 	// places finds a host in the observation by its key, with or without its domain.
 	places        map[string]int
 	all, borrowed resreq.Set
+	// samples are the open borrowed hosts that are named as a new one would be.
+	samples resreq.Set
 	// These keep what has been worked out.
 	groups, byQueue, byAsked map[string]*reach
 }
@@ -31,7 +33,7 @@ func newHostLists(p *policy, f *facts) *hostLists {
 		policy: p, facts: f, places: make(map[string]int, len(f.hosts)),
 		groups: map[string]*reach{}, byQueue: map[string]*reach{}, byAsked: map[string]*reach{},
 	}
-	l.all, l.borrowed = l.newSet(), l.newSet()
+	l.all, l.borrowed, l.samples = l.newSet(), l.newSet(), l.newSet()
 	for i := range f.hosts {
 		l.places[shortName(f.hosts[i].Name)] = i
 	}
@@ -40,6 +42,9 @@ func newHostLists(p *policy, f *facts) *hostLists {
 		l.all.Add(i)
 		if p.looksBorrowed(&f.hosts[i], f.machines[key(f.hosts[i].Name)]) {
 			l.borrowed.Add(i)
+			if f.hosts[i].Status == scheduler.OK && strings.HasPrefix(key(f.hosts[i].Name), key(p.Naming.Prefix)) {
+				l.samples.Add(i)
+			}
 		}
 	}
 	return l
@@ -110,10 +115,14 @@ func (l *hostLists) of(list lsfmodel.List, unknown lsfmodel.Answer) *reach {
 		l.add(in, lsfmodel.All, unknown)
 	}
 	for _, e := range list {
-		if e.Not {
-			l.add(out, e.Name, unknown)
-		} else {
+		if !e.Not {
 			l.add(in, e.Name, unknown)
+			continue
+		}
+		before := out.newHost
+		l.add(out, e.Name, unknown)
+		if !isPattern(e.Name) && l.group(e.Name) == nil && l.byName(e.Name) == lsfmodel.Maybe {
+			out.newHost = before // one host is left out, and there are other names
 		}
 	}
 	in.listed.AndNot(out.listed)
@@ -139,18 +148,34 @@ func (l *hostLists) add(to *reach, name string, unknown lsfmodel.Answer) {
 	case listed:
 		to.listed.Add(i)
 		if l.hosts[i].Status == scheduler.Unavailable { // a new host may come under its name
-			answer = l.LSF.HasNewHost(lsfmodel.List{{Name: name}}, l.Naming.Prefix)
+			answer = l.byName(name)
 		}
 	case !isMachine && l.LSF.Host(name) == nil:
-		answer = max(unknown, l.LSF.HasNewHost(lsfmodel.List{{Name: name}}, l.Naming.Prefix))
+		answer = max(unknown, l.byName(name))
 	}
 	to.newHost = max(to.newHost, answer)
 }
 
 func isPattern(name string) bool { return strings.ContainsAny(name, "*[") }
 
-// cloudStem is how AWS names a host, which the site's own may share.
-const cloudStem = "ip-"
+// byName says whether a name or a pattern is that of a new host, as the fences do.
+// It is Maybe where templates differ in that.
+func (l *hostLists) byName(name string) lsfmodel.Answer {
+	if !strings.Contains(name, "*") && (l.staticHosts[shortName(name)] || l.LSF.Host(name) != nil) {
+		return lsfmodel.No
+	}
+	least, most := lsfmodel.Yes, lsfmodel.No
+	for _, start := range l.nameStarts {
+		answer := l.LSF.HasNewHost(lsfmodel.List{{Name: name}}, start)
+		least, most = min(least, answer), max(most, answer)
+	}
+	return min(most, max(least, lsfmodel.Maybe))
+}
+
+// inDoubt reports whether a list may have a new host, and no borrowed host has yet shown that it does.
+func (l *hostLists) inDoubt(r *reach) bool {
+	return r.newHost == lsfmodel.Maybe && !l.hasBorrowed(r.listed)
+}
 
 // addMatches adds the hosts that match a pattern, and says whether a new one would. Where
 // new hosts' names are not known, a pattern that has only the site's own is taken to be for those.
@@ -164,18 +189,18 @@ func (l *hostLists) addMatches(to resreq.Set, pattern string) lsfmodel.Answer {
 			own, borrowed = own || !l.borrowed.Has(i), borrowed || l.borrowed.Has(i)
 		}
 	}
-	answer := plain.HasNewHost(list, l.Naming.Prefix)
+	answer := l.byName(pattern)
 	switch {
 	case borrowed:
 		return max(answer, lsfmodel.Maybe)
-	case own && l.Naming.Prefix == "" && !strings.HasPrefix(cloudStem, stem) && !strings.HasPrefix(stem, cloudStem):
+	case own && answer == lsfmodel.Maybe && (!strings.Contains(pattern, "*") || slices.Equal(l.nameStarts, []string{""})):
 		return lsfmodel.No
 	}
 	return answer
 }
 
-// group is nil for a name that is no group's. One that is empty, or has a borrowed
-// host, is taken to be one that hosts are put in as they join.
+// group is nil for a name that is no group's. One that is empty may be one that hosts
+// are put in as they join. Where the files cannot tell, the hosts that have been borrowed do.
 func (l *hostLists) group(name string) *reach {
 	if r, known := l.groups[name]; known {
 		return r
@@ -197,8 +222,16 @@ func (l *hostLists) group(name string) *reach {
 		now := l.of(members, lsfmodel.No)
 		r.listed, r.newHost = now.listed, max(r.newHost, now.newHost)
 	}
-	if l.hasBorrowed(r.listed) {
+	in, out := slices.Clone(l.samples), slices.Clone(l.samples)
+	in.And(r.listed)
+	out.AndNot(r.listed)
+	switch {
+	case !in.Empty() && out.Empty() && live:
+		r.newHost = lsfmodel.Yes
+	case !in.Empty():
 		r.newHost = max(r.newHost, lsfmodel.Maybe)
+	case !out.Empty() && live && r.newHost == lsfmodel.Maybe && len(l.Templates) == 1: // another template's might be let in
+		r.newHost = lsfmodel.No
 	}
 	return r
 }

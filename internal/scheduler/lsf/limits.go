@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
 	"github.com/ebroker-project/ebroker/internal/scheduler/ration"
 	"github.com/ebroker-project/ebroker/templates"
@@ -38,7 +37,9 @@ func (r *rationing) boundsOf(who consumer) *bounds {
 	r.bounds[who] = b
 	for _, rule := range r.rulesOf(who) {
 		if rule.scope != inAll {
-			b.perHost = append(b.perHost, rule)
+			if !rule.unsure { // to heed it might buy too many hosts
+				b.perHost = append(b.perHost, rule)
+			}
 			continue
 		}
 		name := budgetKey{rule.whose, rule.source, rule.resource}
@@ -118,11 +119,15 @@ func takes(w *sizing.Way, resource string) float64 {
 // hostLimit is the most slots of a template's host that such jobs may fill, and
 // what sets that. The reason is empty where they may fill it.
 func (r *rationing) hostLimit(w *sizing.Way, b *bounds, t *templates.Template) (slots int, why string) {
+	host := r.hostRules(t)
+	if host.shut != "" {
+		return 0, host.shut
+	}
 	slots = t.Shape.Slots
 	part := w.Parts[0]
 	// One job has this share of itself on a host, which is a slot where it may spread.
 	together := max(part.SlotsPerHost, 1)
-	for _, rule := range slices.Concat(r.hostRules(t), b.perHost) {
+	for _, rule := range slices.Concat(host.rules, b.perHost) {
 		most := rule.most
 		switch {
 		case rule.scope == onEachProcessor:
@@ -148,35 +153,6 @@ func (r *rationing) hostLimit(w *sizing.Way, b *bounds, t *templates.Template) (
 		}
 	}
 	return slots, why
-}
-
-// hostRules are those that lsb.hosts has for a template's hosts.
-func (r *rationing) hostRules(t *templates.Template) []rule {
-	list, known := r.byTemplate[t]
-	if known {
-		return list
-	}
-	model, _ := t.Attribute("model")
-	hostType, _ := t.Attribute("type")
-	written := r.LSF.HostRule("", model.Text, hostType.Text)
-	if i := slices.IndexFunc(r.LSF.HostRules, r.namesNewHosts); i >= 0 {
-		written = &r.LSF.HostRules[i]
-	}
-	if written != nil {
-		list.add(rule{whose: "its host", source: "MXJ, " + placeOf(written.Place)}, slotsResource, onEachHost, amount(-1, written.Slots))
-		list.add(rule{whose: "its user", source: "JL/U, " + placeOf(written.Place)}, slotsResource, onEachHost, amount(-1, written.SlotsPerUser))
-	}
-	r.byTemplate[t] = list
-	return list
-}
-
-// namesNewHosts wants to be sure of a row with no slots, which would stop all buying.
-func (r *rationing) namesNewHosts(h lsfmodel.HostRule) bool {
-	if !isPattern(h.Name) && r.lists.group(h.Name) == nil {
-		return false
-	}
-	answer := r.lists.of(lsfmodel.List{{Name: h.Name}}, lsfmodel.No).newHost
-	return answer == lsfmodel.Yes || (answer == lsfmodel.Maybe && amount(-1, h.Slots) != 0)
 }
 
 // arrayLimit is nil for a job with no throttle.

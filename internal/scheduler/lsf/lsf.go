@@ -58,6 +58,8 @@ type policy struct {
 	// staticHosts are the short names of those in the cluster file.
 	staticHosts      map[string]bool
 	longestThreshold time.Duration
+	// nameStarts are the ways in which new hosts' names begin.
+	nameStarts []string
 }
 
 func newPolicy(cfg *config.Config) *policy {
@@ -65,6 +67,11 @@ func newPolicy(cfg *config.Config) *policy {
 		Config: cfg, index: resreq.NewIndex(cfg.Templates),
 		queues: map[string]*config.Queue{}, applications: map[string]*config.Application{},
 		borrowedFlags: map[string]bool{}, staticHosts: map[string]bool{},
+	}
+	for _, t := range cfg.Templates {
+		if start := cfg.NameStart(t); !slices.Contains(p.nameStarts, start) {
+			p.nameStarts = append(p.nameStarts, start)
+		}
 	}
 	for _, h := range cfg.LSF.Hosts {
 		p.staticHosts[shortName(h.Name)] = true

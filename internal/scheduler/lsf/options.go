@@ -17,8 +17,10 @@ import (
 // option is those of a job's ways that take the same of every limit. We choose
 // among options, since we know what is left, and the planner among an option's ways.
 type option struct {
-	like     scheduler.Job
-	claims   ration.Claims
+	like   scheduler.Job
+	claims ration.Claims
+	// unsure are its claims on the limits that may not cover a borrowed host.
+	unsure   ration.Claims
 	servable bool
 }
 
@@ -26,10 +28,10 @@ type option struct {
 type candidate struct {
 	sizing.Way
 	// ownSelections are its parts' on the site's own hosts.
-	ownSelections []string
-	claims        ration.Claims
-	hostLimit     int
-	servable      bool
+	ownSelections  []string
+	claims, unsure ration.Claims
+	hostLimit      int
+	servable       bool
 	// blocked says why it cannot be used, where the planner could not.
 	blocked string
 }
@@ -49,6 +51,7 @@ func (r *rationing) resolveClass(k *class) {
 		return
 	}
 	r.weighShortages(k)
+	r.doubtHosts(k)
 	if r.LSF.Queue(k.queue) == nil && r.lists.ofQueue(k.queue).newHost == lsfmodel.No {
 		j.Unexplained = true // bqueues -l shows "all ~a" as the hosts that there are today
 	}
@@ -79,7 +82,9 @@ func (r *rationing) weighShortages(k *class) {
 		switch {
 		case p != nil && p.limit == nil && p.onSite == "":
 			k.like.Blocked = "LSF says: " + k.why.text
-		case p == nil && !resreq.IsBuiltIn(name) && !strings.HasPrefix(name, "ngpus") && !r.HasAttribute(name) && !sizing.Reported(r.Config, name):
+		case resreq.IsBuiltIn(name) || strings.HasPrefix(name, "ngpus"):
+		case !slices.ContainsFunc(k.ways, func(w sizing.Way) bool { return w.Amount(name) > 0 }), // we do not see how much it needs
+			p == nil && !r.HasAttribute(name) && !sizing.Reported(r.Config, name):
 			k.like.Unexplained = true
 		}
 	}
@@ -93,6 +98,7 @@ func (r *rationing) candidate(k *class, w sizing.Way) candidate {
 		p := &c.Parts[i]
 		s := r.selection(p.Select, cmp.Or(k.like.Account, r.queue(k.queue).Account, config.DefaultAccount))
 		p.Select, c.ownSelections = s.borrowed, append(c.ownSelections, s.own)
+		p.Select = resreq.And(p.Select, r.thresholds(k.queue))
 		able := r.templatesFor(k.queue, p)
 		if len(able) == 0 {
 			c.servable, c.blocked = false, cmp.Or(c.blocked, s.onSite, r.wrongType(k, p.Select))
@@ -110,11 +116,25 @@ func (r *rationing) candidate(k *class, w sizing.Way) candidate {
 		}
 	}
 	for _, b := range bounds.budgets {
-		if amount := takes(&w, b.resource); amount > 0 {
-			c.claims = append(c.claims, ration.Claim{Limit: &b.Limit, Amount: amount})
+		switch claim := (ration.Claim{Limit: &b.Limit, Amount: takes(&w, b.resource)}); {
+		case claim.Amount <= 0:
+		case b.unsure:
+			c.unsure = append(c.unsure, claim)
+		default:
+			c.claims = append(c.claims, claim)
 		}
 	}
 	return c
+}
+
+// thresholds is a select[] for the hosts that are large enough for a queue's load thresholds.
+func (p *policy) thresholds(queue string) (selection string) {
+	if q := p.LSF.Queue(queue); q != nil {
+		for _, floor := range q.Floors {
+			selection = resreq.And(selection, floor.Resource+">="+number(floor.Value))
+		}
+	}
+	return selection
 }
 
 // limitHost sets a candidate's limit on each host. The planner takes one for all templates,
@@ -163,7 +183,7 @@ func (r *rationing) addOptions(k *class, all []candidate) {
 		hostLimit := first.hostLimit
 		all = slices.DeleteFunc(all, func(c candidate) bool {
 			if c.Same != first.Same || c.Exclusive != first.Exclusive || !slices.Equal(c.claims, first.claims) ||
-				(c.hostLimit == 0) != (first.hostLimit == 0) {
+				!slices.Equal(c.unsure, first.unsure) || (c.hostLimit == 0) != (first.hostLimit == 0) {
 				return false
 			}
 			ways, own, hostLimit = append(ways, c.Way), append(own, c.ownSelections...), max(hostLimit, c.hostLimit)
@@ -179,6 +199,6 @@ func (r *rationing) addOptions(k *class, all []candidate) {
 		if k.askedHosts != "" || !slices.Equal(own, borrowed) {
 			j.OwnSelect = resreq.And(resreq.Or(own), r.own.mark(k.askedHosts))
 		}
-		k.options = append(k.options, option{j, first.claims, first.servable})
+		k.options = append(k.options, option{j, first.claims, first.unsure, first.servable})
 	}
 }

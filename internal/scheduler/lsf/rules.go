@@ -30,6 +30,8 @@ type rule struct {
 	scope                   scope
 	// hosts are those whose jobs count, or nil for all.
 	hosts *reach
+	// unsure says that those may not include a borrowed host.
+	unsure bool
 	// used is set where LSF has counted for us.
 	used *float64
 }
@@ -216,7 +218,7 @@ func (r *rationing) ruleOf(l *lsfmodel.Limit, who consumer) (like rule, binds bo
 	if r.limitHosts[l] == nil {
 		r.limitHosts[l] = r.lists.inFiles(l.Hosts.List)
 	}
-	like.hosts = r.limitHosts[l]
+	like.hosts, like.unsure = r.limitHosts[l], r.lists.inDoubt(r.limitHosts[l])
 	return like, like.hosts.newHost != lsfmodel.No
 }
 

@@ -3,13 +3,16 @@ package lsf
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/ebroker-project/ebroker/internal/scheduler"
 	"github.com/ebroker-project/ebroker/internal/scheduler/lsf/sizing"
 	"github.com/ebroker-project/ebroker/internal/syntax/lsfconf"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 const clusterField = "clustername"
@@ -40,7 +43,7 @@ func (r *rationing) selection(text, account string) selection {
 			name, asked = strings.Trim(inner, ") \t"), true
 		}
 		switch p := r.pool(name); {
-		case p == nil || r.HasAttribute(name):
+		case p == nil || r.HasAttribute(name) || name == templates.RankResource:
 		case p.limit == nil:
 			s.onSite = cmp.Or(s.onSite, p.onSite)
 		case asked:
@@ -88,12 +91,14 @@ func (p *policy) origins(machines map[string]machine) map[string]origin {
 		model, _ := t.Attribute("model")
 		types[hostType.Text], models[model.Text] = true, true
 	}
+	offered := maps.Clone(types)
 	known := func(text string) bool { return !strings.HasPrefix(text, "UNKNOWN") && text != "DEFAULT" && text != "-" }
 	for _, m := range machines {
 		types[m.hostType], models[m.model] = true, true
 	}
 	byType, byModel := p.HasAttribute("type") && len(types) > 1, p.HasAttribute("model") && len(models) > 1
-	origins := map[string]origin{}
+	// first keeps the choice steady where two hosts differ only in their domains.
+	origins, first, ownTypes := map[string]origin{}, map[string]string{}, map[string]bool{}
 	for name, m := range machines {
 		var o origin
 		if byType && known(m.hostType) {
@@ -102,11 +107,34 @@ func (p *policy) origins(machines map[string]machine) map[string]origin {
 		if byModel && known(m.model) {
 			o.model = m.model
 		}
-		if o != (origin{}) {
-			origins[name] = o
+		if o == (origin{}) {
+			continue
+		}
+		origins[name] = o
+		if _, taken := machines[shortName(name)]; !taken && name <= cmp.Or(first[shortName(name)], name) {
+			origins[shortName(name)], first[shortName(name)] = o, name
+		}
+		if o.hostType != "" && !p.looksBorrowed(&scheduler.Host{Name: name}, m) {
+			ownTypes[o.hostType] = true
+		}
+	}
+	for hostType := range ownTypes {
+		if len(ownTypes) == 1 && offered[hostType] {
+			origins[unlisted] = origin{hostType: hostType}
 		}
 	}
 	return origins
+}
+
+// unlisted is the key of the origin of a host that lshosts lacks, such as a floating client.
+const unlisted = ""
+
+// originOf finds a host with or without its domain.
+func originOf(origins map[string]origin, host string) origin {
+	if o, found := origins[key(host)]; found {
+		return o
+	}
+	return cmp.Or(origins[shortName(host)], origins[unlisted])
 }
 
 // localise puts the origin in the place of "local".

@@ -163,7 +163,7 @@ func (c *jobSummary) addPending(j *job) {
 		j.forwardedTo = "another cluster"
 	}
 	if len(c.submitters) > 0 {
-		j.origin = c.submitters[key(j.fromHost)]
+		j.origin = originOf(c.submitters, j.fromHost)
 	}
 	r := run{class: c.classOf(&j.request), first: j.index, count: 1}
 	r.since, r.notBefore = c.clock.since(j, r.unreleased())

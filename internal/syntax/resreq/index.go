@@ -32,19 +32,22 @@ var unmeasured = []string{
 	"mem", "swp", "tmp",
 }
 
+// unforeseen are static resources that every host reports, and are treated likewise.
+var unforeseen = []string{"cpuf", "nprocs", "nthreads", "ndisks", "rexpri"}
+
 // aliases are names that, on a host with no jobs yet, have the same value as
 // another.
 var aliases = map[string]string{
 	"maxmem": "mem", "maxtmp": "tmp", "maxswp": "swp", "swap": "swp",
 	"cpu": "r1m", "idle": "it", "login": "ls",
-	"slots": "ncpus", "maxslots": "ncpus", "ngpus_physical": "ngpus",
+	"slots": "ncpus", "maxslots": "ncpus", "ncores": "ncpus", "ngpus_physical": "ngpus",
 }
 
-// NewIndex indexes the templates in the order given.
+// NewIndex indexes the templates in the order given, which gives their ranks.
 func NewIndex(ts []*templates.Template) *Index {
 	ix := &Index{size: len(ts), all: newSet(len(ts)), reserved: newSet(len(ts)), byName: map[string]int{}}
 	ix.columns = []*column{newColumn(ix.size)}
-	for _, name := range unmeasured {
+	for _, name := range slices.Concat(unmeasured, unforeseen) {
 		c := ix.column(name)
 		for i := range c.values {
 			c.values[i].kind = unknown
@@ -84,6 +87,9 @@ func (ix *Index) add(i int, t *templates.Template) {
 		if reported != "" {
 			ix.column(name).values[i] = value{kind: text, text: reported}
 		}
+	}
+	if t.Provider != "" {
+		ix.column(templates.RankResource).values[i] = numberValue(float64(i + 1))
 	}
 	for _, a := range t.Attributes {
 		name := strings.ToLower(a.Name)

@@ -35,10 +35,10 @@ var requirements = map[string]Requirement{
 
 	"span[hosts=1]":                 {Span: Span{OneHost: true}},
 	"span[hosts=-1]":                {Span: Span{Free: true}},
-	"span[ PTILE = 8 ,block=2]":     {Span: Span{PTile: 8}},
+	"span[ PTILE = 8 ,block=2]":     {Span: Span{PTile: 8, Block: 2}},
 	"span[ptile='!']":               {Span: Span{Full: true}},
 	"span[ptile='!',HP:8,X86_64:2]": {Span: Span{Full: true, Tiles: []Tile{{"HP", 8}, {"X86_64", 2}}}},
-	"span[ptile=LINUX:2:block=2]":   {Span: Span{Tiles: []Tile{{"LINUX", 2}}}},
+	"span[ptile=LINUX:2:block=2]":   {Span: Span{Tiles: []Tile{{"LINUX", 2}}, Block: 2}},
 	"same[type:zone] same[pg]":      {Same: "type:zone:pg"},
 }
 

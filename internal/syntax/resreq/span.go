@@ -17,6 +17,8 @@ type Span struct {
 	Full  bool
 	// Tiles come before those, on the hosts of one type or model.
 	Tiles []Tile
+	// Block, if set, is a number of which each host's slots are a multiple.
+	Block int
 }
 
 // Tile is the slots on each host of a type or model.
@@ -26,7 +28,7 @@ type Tile struct {
 }
 
 // IsZero reports whether the span says nothing.
-func (s *Span) IsZero() bool { return !s.OneHost && !s.Free && !s.tiled() }
+func (s *Span) IsZero() bool { return !s.OneHost && !s.Free && !s.tiled() && s.Block == 0 }
 
 func (s *Span) tiled() bool { return s.PTile > 0 || s.Full || len(s.Tiles) > 0 }
 
@@ -49,7 +51,13 @@ func (s *Span) read(body string) error {
 			if err := s.addTile(val); err != nil {
 				return err
 			}
-		case "block", "stripe", "gtile":
+		case "block":
+			n, err := strconv.ParseInt(val, 10, 32)
+			if err != nil || n < 1 {
+				return errors.New("block must be a number of slots")
+			}
+			s.Block = int(n)
+		case "stripe", "gtile":
 		default:
 			return fmt.Errorf("unknown key %q; expected hosts or ptile", clip(key))
 		}

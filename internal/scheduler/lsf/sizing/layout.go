@@ -41,6 +41,10 @@ func layouts(cfg *config.Config, need *resreq.Requirement, tasks int) (all []lay
 			add(max(HostSlots(cfg, t), 1), resreq.And(otherHosts, ofSize(cfg, t)))
 		}
 	case len(span.Tiles) > 0:
+	case span.Block > 1:
+		for _, t := range cfg.Templates {
+			add(max(HostSlots(cfg, t)/max(need.Affinity.Units, 1)/span.Block, 1)*span.Block, "")
+		}
 	case need.Affinity.Socket:
 		add(1, "")
 	case gpus.Amount > 0 && gpus.Per == resreq.PerTask:
@@ -69,7 +73,7 @@ func ofSize(cfg *config.Config, t *templates.Template) string {
 func HostSlots(cfg *config.Config, t *templates.Template) int {
 	model, _ := t.Attribute("model")
 	hostType, _ := t.Attribute("type")
-	if rule := cfg.LSF.HostRule(cfg.Naming.Prefix+"-", model.Text, hostType.Text); rule != nil && rule.Slots != nil {
+	if rule := cfg.LSF.HostRule(cfg.NameStart(t), model.Text, hostType.Text); rule != nil && rule.Slots != nil {
 		return min(*rule.Slots, t.Shape.Slots)
 	}
 	return t.Shape.Slots

@@ -6,6 +6,7 @@ import (
 	"github.com/ebroker-project/ebroker/internal/config"
 	"github.com/ebroker-project/ebroker/internal/config/lsfmodel"
 	"github.com/ebroker-project/ebroker/internal/syntax/resreq"
+	"github.com/ebroker-project/ebroker/templates"
 )
 
 // Reported says whether LSF's files give a new host a resource of which no template
@@ -18,7 +19,9 @@ func Reported(cfg *config.Config, name string) bool {
 	case len(r.Locations) == 0:
 		return r.Dynamic()
 	}
-	return cfg.LSF.MappedToNewHost(r, cfg.Naming.Prefix) != lsfmodel.No
+	return slices.ContainsFunc(cfg.Templates, func(t *templates.Template) bool {
+		return cfg.LSF.MappedToNewHost(r, cfg.NameStart(t)) != lsfmodel.No
+	})
 }
 
 // Assume takes each condition on an unknown resource to go the job's way.
