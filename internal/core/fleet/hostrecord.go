@@ -12,9 +12,12 @@ import (
 
 // Host is the record of one borrowed instance.
 type Host struct {
-	Provider   string             `json:"provider"`
-	Instance   providers.Instance `json:"instance"`
-	TemplateID string             `json:"templateId"`
+	// These three stand together, since a count of a large fleet reads no others.
+	Provider   string `json:"provider"`
+	TemplateID string `json:"templateId"`
+	State      State  `json:"state"`
+
+	Instance providers.Instance `json:"instance"`
 	// Version is empty for an adopted host whose template is not known.
 	Version string          `json:"version,omitempty"`
 	Account string          `json:"account"`
@@ -27,7 +30,6 @@ type Host struct {
 	// Name is the scheduler's for the host once it has joined, and ours before.
 	Name string `json:"name,omitempty"`
 
-	State  State  `json:"state"`
 	Cause  Cause  `json:"cause,omitempty"`
 	Reason string `json:"reason,omitempty"`
 

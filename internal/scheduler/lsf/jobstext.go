@@ -135,10 +135,35 @@ func (f *longForm) header(line string) error {
 	if j.status == "" {
 		j.status, j.flaw = "PEND", "bjobs shows no status and queue for it"
 	}
-	j.user, j.project, j.application = lastField(before, ", User "), lastField(before, ", Project "), lastField(before, ", Application ")
-	j.userGroup, j.licenceProject = lastField(before, ", User Group "), lastField(before, ", License Project ")
-	j.account, j.jobGroup = field(line, ", RC Account "), lastField(before, ", Job Group ")
+	j.readConsumer(before)
+	j.account = field(line, ", RC Account ")
 	return nil
+}
+
+// readConsumer reads the start of a header in one pass. The last of each field counts.
+func (j *job) readConsumer(text string) {
+	for {
+		before, after, found := strings.Cut(text, "<")
+		if !found {
+			return
+		}
+		text = after
+		value := after[:max(strings.IndexAny(after, "<>"), 0)]
+		switch before[max(strings.LastIndexByte(before, ','), 0):] {
+		case ", User ":
+			j.user = value
+		case ", User Group ":
+			j.userGroup = value
+		case ", Project ":
+			j.project = value
+		case ", License Project ":
+			j.licenceProject = value
+		case ", Application ":
+			j.application = value
+		case ", Job Group ":
+			j.jobGroup = value
+		}
+	}
 }
 
 // field is the value in the first "label<value>".
@@ -146,18 +171,6 @@ func field(line, label string) string {
 	_, after, _ := strings.Cut(line, label+"<")
 	text, _, _ := strings.Cut(after, ">")
 	return text
-}
-
-func lastField(line, label string) string {
-	var text string
-	for label += "<"; ; { // strings.LastIndex is several times slower
-		_, after, found := strings.Cut(line, label)
-		if !found {
-			return text
-		}
-		text, _, _ = strings.Cut(after, ">")
-		line = after
-	}
 }
 
 // listField reads "label<a>, <b>" or "label <a> <b>" from the start of its text.
@@ -173,11 +186,23 @@ func listField(text string) (values []string) {
 	}
 }
 
-var (
-	// requirementEnd finds the end of a requirement, which has ">" in it.
-	requirementEnd = regexp.MustCompile(`>(, [A-Z]|;\s*$|$)`)
-	dispatch       = regexp.MustCompile(`^ *(?:\[\d+\] )?(?i:started|dispatched)[^<]*`)
-)
+var dispatch = regexp.MustCompile(`^ *(?:\[\d+\] )?(?i:started|dispatched)[^<]*`)
+
+// requirementIn cuts some text at the end of the requirement that it begins with, which has ">" in it.
+func requirementIn(text string) string {
+	for at := 0; ; at++ {
+		n := strings.IndexByte(text[at:], '>')
+		if n < 0 {
+			return text
+		}
+		at += n
+		rest := text[at+1:]
+		next, more := strings.CutPrefix(rest, ", ")
+		if rest == "" || (more && next != "" && 'A' <= next[0] && next[0] <= 'Z') || (rest[0] == ';' && strings.TrimSpace(rest[1:]) == "") {
+			return text[:at]
+		}
+	}
+}
 
 // event reads a line such as `Fri Dec 25 10:59:18: Submitted from host <a>, ...`.
 func (f *longForm) event(line string) {
@@ -189,8 +214,10 @@ func (f *longForm) event(line string) {
 		j.rerunnable = !f.interactive && isRerunnable(what)
 	} else if strings.Contains(what, "orwarded to cluster <") {
 		j.forwardedTo = field(what, "to cluster ")
-	} else if opening := dispatch.FindString(what); opening != "" {
-		j.hosts = listField(what[len(opening):])
+	} else if what != "" {
+		if opening := dispatch.FindString(what); opening != "" {
+			j.hosts = listField(what[len(opening):])
+		}
 	}
 }
 
@@ -208,10 +235,7 @@ func (j *job) submission(line string) {
 		j.askedHosts = strings.Join(listField(after), " ")
 	}
 	if _, after, found := strings.Cut(line, ", Requested Resources <"); found {
-		if end := requirementEnd.FindStringIndex(after); end != nil {
-			after = after[:end[0]]
-		}
-		j.asked = after
+		j.asked = requirementIn(after)
 	}
 }
 

@@ -110,7 +110,7 @@ func (s *Survey) unreportable(t *templates.Template, a templates.Attribute) stri
 		return fmt.Sprintf("is reported by its hosts as %.60q, so a job that asks for %.60q will not start there", lsfconf.Plain(a.Value()), a.Value())
 	case r != nil && !s.declares(a.Name):
 		return fmt.Sprintf("is spelt %.60q in lsf.shared, and letter case counts in LSF", r.Name)
-	case r != nil && !r.Dynamic() && s.cfg.LSF.MappedToNewHost(r, s.namePrefix(t)) == lsfmodel.Yes:
+	case r != nil && !r.Dynamic() && s.cfg.LSF.MappedToNewHost(r, s.cfg.NameStart(t)) == lsfmodel.Yes:
 		return fmt.Sprintf("is mapped to every host on line %d of %s, so LSF will not take a host's own value", r.MappedAt.Line, r.MappedAt.File)
 	}
 	return ""

@@ -120,7 +120,7 @@ func (s *Survey) Gap(q Queue) Gap {
 	}
 	for _, t := range s.cfg.Templates {
 		switch {
-		case s.groups.HasNewHost(hosts, s.namePrefix(t)) == lsfmodel.No || !s.possible(selection, t, ""):
+		case s.groups.HasNewHost(hosts, s.cfg.NameStart(t)) == lsfmodel.No || !s.possible(selection, t, ""):
 		case !s.Allows(q.Name, t):
 			gap.Templates = append(gap.Templates, t)
 		case s.reachesOthers(selection, t, account):

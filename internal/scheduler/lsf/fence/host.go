@@ -12,20 +12,6 @@ import (
 
 // This file says what is certain of a host that is yet to be borrowed.
 
-// cloudPrefixes are how each type of provider's names begin.
-var cloudPrefixes = map[string]string{"awsProv": "ip-", "azureProv": "eb-", "googleProv": "compute-"}
-
-// namePrefix is empty where nothing is known of the name.
-func (s *Survey) namePrefix(t *templates.Template) string {
-	if prefix := s.cfg.Naming.Prefix; prefix != "" {
-		return prefix + "-"
-	}
-	if p := s.cfg.Provider(t.Provider); p != nil {
-		return cloudPrefixes[p.Type]
-	}
-	return ""
-}
-
 // withoutOwn blanks the site's own hosts, whose names may begin as a cloud's do.
 func (s *Survey) withoutOwn(list lsfmodel.List) lsfmodel.List {
 	list = slices.Clone(list)
@@ -84,7 +70,7 @@ func (s *Survey) fact(t *templates.Template, account, name string) resreq.Fact {
 // fromElsewhere says that an elim or the ResourceMap may give a host the resource, whatever its template says.
 func (s *Survey) fromElsewhere(t *templates.Template, name string) bool {
 	r := s.cfg.LSF.Resource(name)
-	return r != nil && (r.Dynamic() || s.cfg.LSF.MappedToNewHost(r, s.namePrefix(t)) != lsfmodel.No)
+	return r != nil && (r.Dynamic() || s.cfg.LSF.MappedToNewHost(r, s.cfg.NameStart(t)) != lsfmodel.No)
 }
 
 // instanceID is spelt as the site declares it.

@@ -43,7 +43,7 @@ func (s *Survey) Reaches(q Queue, h Host) bool {
 // NamedAsBorrowed reports whether a host's name begins as those of some template do.
 func (s *Survey) NamedAsBorrowed(host string) bool {
 	for _, t := range s.cfg.Templates {
-		if prefix := s.namePrefix(t); prefix != "" && strings.HasPrefix(host, prefix) {
+		if prefix := s.cfg.NameStart(t); prefix != "" && strings.HasPrefix(host, prefix) {
 			return true
 		}
 	}
