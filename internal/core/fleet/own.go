@@ -32,6 +32,8 @@ type ownHosts struct {
 	// rooms is never changed, since plans share it. places is by name.
 	rooms  []OwnRoom
 	places map[string]int
+	// seen says that there has been an observation.
+	seen bool
 	// offers are the classes that plans have been placing there.
 	offers map[scheduler.Class]ownOffer
 }
@@ -45,14 +47,14 @@ type ownOffer struct {
 func (o *ownHosts) see(hosts []scheduler.Host, ours func() map[*scheduler.Host]bool, at time.Time) {
 	var rooms []OwnRoom
 	var borrowed map[*scheduler.Host]bool
-	places := make(map[string]int, len(o.places))
+	var places map[string]int
 	for i := range hosts {
 		e := &hosts[i]
 		if e.Serves == nil || e.Status != scheduler.OK || e.Exclusive || e.UsedSlots >= e.Slots {
 			continue
 		}
 		if borrowed == nil {
-			borrowed = ours()
+			borrowed, places = ours(), make(map[string]int, len(o.places))
 		}
 		if borrowed[e] {
 			continue
@@ -61,13 +63,13 @@ func (o *ownHosts) see(hosts []scheduler.Host, ours func() map[*scheduler.Host]b
 		r.Used = templates.Shape{Slots: max(e.UsedSlots, min(e.Jobs, 1)), MemMB: or(e.UsedMemMB, 0), GPUs: or(e.UsedGPUs, 0)}
 		if place, had := o.places[e.Name]; had && o.rooms[place].Used.Slots <= r.Used.Slots {
 			r.FreedAt = o.rooms[place].FreedAt
-		} else if o.places != nil {
+		} else if o.seen {
 			r.FreedAt = at
 		}
 		places[e.Name] = len(rooms)
 		rooms = append(rooms, r)
 	}
-	o.rooms, o.places = rooms, places
+	o.rooms, o.places, o.seen = rooms, places, true
 }
 
 // borrowedEntries are those that are, or could be, a borrowed host's.
@@ -96,6 +98,9 @@ func (f *Fleet) declinedOwn() (declined map[scheduler.Class]bool) {
 
 // followOwnOffers notes since when plans have placed the same job of each class on own hosts.
 func (f *Fleet) followOwnOffers(placed map[scheduler.Class]FirstInLine) {
+	if len(placed)+len(f.own.offers) == 0 {
+		return
+	}
 	offers := make(map[scheduler.Class]ownOffer, len(placed))
 	for class, offer := range f.own.offers {
 		turnEnds := offer.since.Add(f.cfg.Timing.Dispatch)

@@ -81,8 +81,14 @@ type Room struct {
 	Gang bool
 	// Spare says that it is idle, and may be returned at once to make way for another.
 	Spare bool
-	// InsteadOf is as in [Host], once the host has worked. ChangedAt is then when a job last started or ended on it.
+	// Fallback is set for a host that stands in for a cheaper template, once it has worked.
+	Fallback *Fallback
+}
+
+// Fallback is what a plan needs to know of such a host.
+type Fallback struct {
 	InsteadOf TemplateName
+	// ChangedAt is when a job last started or ended on it.
 	ChangedAt time.Time
 }
 

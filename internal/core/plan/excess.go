@@ -25,15 +25,18 @@ func (r *round) markSurplus() {
 // markOversized marks the busy hosts that are far larger than their work.
 func (r *round) markOversized(binOf []*bin) {
 	cache := map[workload]bool{}
+	worthCaching := len(r.stock.Rooms) > 4*fewHosts
 	for i := range r.stock.Rooms {
 		room, claim := &r.stock.Rooms[i], &r.Claims[i]
-		if room.Stage != fleet.Open || room.Used.Slots == 0 || room.Full {
+		if room.Stage != fleet.Open || room.Used.Slots == 0 || room.Full || room.Template < 0 {
 			continue
 		}
 		w := workloadOf(room, binOf[i])
 		oversized, known := cache[w]
 		if !known {
 			oversized = r.oversized(w)
+		}
+		if !known && worthCaching {
 			cache[w] = oversized
 		}
 		claim.Oversized = oversized
@@ -94,7 +97,7 @@ func (r *round) oversized(w workload) bool {
 	}
 	for t := range options.All() {
 		template := r.tables.templates[t]
-		if !r.boughtBefore(t, w.template) || !r.sellsTypeFor(t, job, sample) {
+		if !r.farLarger(w.template, t, 1) || !r.boughtBefore(t, w.template) || !r.sellsTypeFor(t, job, sample) {
 			continue
 		}
 		hosts := ceilDiv(w.jobs, binpack.Capacity(template.Shape).Copies(job))

@@ -63,16 +63,16 @@ func (r *round) markOverpriced(binOf []*bin) {
 	slotsLeft, asked := map[int]int{}, map[int]bool{}
 	for i := range r.stock.Rooms {
 		room := &r.stock.Rooms[i]
-		if room.InsteadOf == (fleet.TemplateName{}) || room.Stage != fleet.Open {
+		if room.Fallback == nil || room.Stage != fleet.Open {
 			continue
 		}
-		t, known := r.tables.byName[room.InsteadOf]
+		t, known := r.tables.byName[room.Fallback.InsteadOf]
 		if !known || r.Claims[i].Warm {
 			continue
 		}
-		if h := r.supply.onTrial(t); h != nil || slices.Contains(r.stock.SoldOutAgain, room.InsteadOf) {
+		if h := r.supply.onTrial(t); h != nil || slices.Contains(r.stock.SoldOutAgain, room.Fallback.InsteadOf) {
 			// A refusal costs nothing. A host that may fail is worth trying only while jobs keep coming.
-			worthTrying := h == nil || h.ForRefusal() || r.supply.now.Sub(room.ChangedAt) < r.stock.Config.Timing.Dispatch
+			worthTrying := h == nil || h.ForRefusal() || r.supply.now.Sub(room.Fallback.ChangedAt) < r.stock.Config.Timing.Dispatch
 			if worthTrying && !asked[t] {
 				asked[t] = true
 				r.tryCheaper(t, room.Account)
@@ -80,7 +80,7 @@ func (r *round) markOverpriced(binOf []*bin) {
 			continue
 		}
 		if _, counted := slotsLeft[t]; !counted {
-			slotsLeft[t] = r.supply.slotsForSale(t) - r.stock.Replacing[room.InsteadOf]
+			slotsLeft[t] = r.supply.slotsForSale(t) - r.stock.Replacing[room.Fallback.InsteadOf]
 		}
 		if b := binOf[i]; b != nil && b.copies > 0 && !r.couldRunOn(b.lastNeed, t) {
 			continue // it has found work that needs it
