@@ -208,13 +208,14 @@ func requirementIn(text string) string {
 func (f *longForm) event(line string) {
 	j := &f.job
 	when, what, _ := strings.Cut(line, ": ")
-	if strings.HasPrefix(what, "Submitted from ") {
+	switch {
+	case strings.HasPrefix(what, "Submitted from "):
 		j.submitted = when
 		j.submission(what)
 		j.rerunnable = !f.interactive && isRerunnable(what)
-	} else if strings.Contains(what, "orwarded to cluster <") {
+	case strings.Contains(what, "orwarded to cluster <"):
 		j.forwardedTo = field(what, "to cluster ")
-	} else if what != "" {
+	case what != "":
 		if opening := dispatch.FindString(what); opening != "" {
 			j.hosts = listField(what[len(opening):])
 		}
