@@ -62,7 +62,7 @@ func (t *holdTable) fail(h Hold, asked time.Time, first time.Duration) *Hold {
 	default:
 		h.Suspect, h.Failures = false, old.Failures+1
 	}
-	h.Until = t.now.Add(backoff(h.Failures, first, max(first, longestHold)))
+	h.Until = t.now.Add(holdLength(h.Failures, first))
 	return t.put(h)
 }
 
@@ -164,4 +164,9 @@ func (t *holdTable) flush(c *Changes) {
 		}
 	}
 	clear(t.edited)
+}
+
+// holdLength grows with each failure up to longestHold, and is never less than the first.
+func holdLength(failures int, first time.Duration) time.Duration {
+	return backoff(failures, first, max(first, longestHold))
 }

@@ -80,7 +80,7 @@ type inReview struct {
 func (h *host) Facts() identity.Facts {
 	return identity.Facts{
 		Name: h.Name, Instance: &h.Instance, LaunchedAt: h.LaunchedAt,
-		WrongID: h.WrongID, Adopted: h.Unwatched && h.launch == nil, Joined: h.joined(), HadEntry: h.entry != nil,
+		WrongID: h.WrongID, Adopted: h.adopted(), Joined: h.joined(), HadEntry: h.entry != nil,
 		Dead: h.dead(), Ending: h.dead() || h.terminated(), Removed: h.removed(),
 		LeftJobs: h.IdleSince.IsZero() && !h.Eviction.Requeued,
 	}
@@ -141,3 +141,5 @@ func (f *Fleet) addHost(h *host) {
 	}
 	f.hosts.add(h)
 }
+
+func (h *host) adopted() bool { return h.Unwatched && h.launch == nil }

@@ -149,7 +149,7 @@ func (f *Fleet) setAside(job *scheduler.Job) {
 		f.prove(Wording(job.Reason), false)
 	}
 	h.Failures++
-	h.Until = f.now.Add(backoff(h.Failures, f.holds.delay, max(f.holds.delay, longestHold)))
+	h.Until = f.now.Add(holdLength(h.Failures, f.holds.delay))
 	f.reportHold(f.holds.put(h), "JobsSetAside")
 }
 

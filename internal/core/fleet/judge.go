@@ -68,7 +68,7 @@ func (f *Fleet) blameHost(h *host, class providers.Class, what string) {
 	if h.joined() {
 		age = f.now.Sub(h.Membership.JoinedAt)
 	}
-	if h.Failed || age > youth || h.template == nil || (h.Unwatched && h.launch == nil) {
+	if h.Failed || age > youth || h.template == nil || h.adopted() {
 		return
 	}
 	h.edit().Failed = true

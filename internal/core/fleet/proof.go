@@ -48,7 +48,7 @@ func (f *Fleet) disproves(h *host, hold *Hold) bool {
 // provesAt is when a host did, or if nothing changes will have done, what would
 // clear a hold. It is zero for never. A launch call is judged as of its own time.
 func (f *Fleet) provesAt(h *host, hold *Hold) time.Time {
-	if h.Failed || (h.Unwatched && h.launch == nil) || (hold.needsJob() && !h.Worked) {
+	if h.Failed || h.adopted() || (hold.needsJob() && !h.Worked) {
 		return time.Time{}
 	}
 	switch hold.rule().proof {

@@ -87,15 +87,11 @@ func (e *explainer) passedOver(n *need, chosen *templates.Template) (reasons []R
 		if template == chosen || chosen == nil {
 			break
 		}
-		if n.eligible.Has(t) && e.largeEnough(n, t) && e.supply.hold(t, e.weights(n, t)) != nil {
+		if e.tables.couldRunOn(n, t) && e.supply.hold(t, e.weights(n, t)) != nil {
 			reasons = append(reasons, e.reason(n, t))
 		}
 	}
 	return reasons
-}
-
-func (e *explainer) largeEnough(n *need, t int) bool {
-	return e.tables.instanceSize(t).Holds(n.space(n.perHost()))
 }
 
 // weights are those of a template's types that suit a need.
@@ -127,7 +123,7 @@ func (e *explainer) reason(n *need, t int) Reason {
 		r.Text = fmt.Sprintf("is not among the RC_HOSTS of queue %q", n.Queue)
 	case !n.eligible.Has(t):
 		r.Text = mismatch(template, e.demand.selection(q, n))
-	case !e.largeEnough(n, t):
+	case !e.tables.largeEnough(n, t):
 		r.Text = fmt.Sprintf("is too small: it has %s, and the job needs %s on one host",
 			describe(e.tables.instanceSize(t)), describe(n.space(n.perHost())))
 	case e.tables.hostsOf(n, t) > mostHosts:

@@ -82,7 +82,7 @@ func (r *round) markOverpriced(binOf []*bin) {
 		if _, counted := slotsLeft[t]; !counted {
 			slotsLeft[t] = r.supply.slotsForSale(t) - r.stock.Replacing[room.Fallback.InsteadOf]
 		}
-		if b := binOf[i]; b != nil && b.copies > 0 && !r.couldRunOn(b.lastNeed, t) {
+		if b := binOf[i]; b != nil && b.copies > 0 && !r.tables.couldRunOn(b.lastNeed, t) {
 			continue // it has found work that needs it
 		}
 		if slotsLeft[t] >= room.Shape.Slots {
@@ -99,10 +99,6 @@ func (r *round) tryCheaper(t int, account string) {
 	if template := r.tables.templates[t]; !ordered && r.supply.held[t].Coming == 0 && r.supply.slotsForSale(t) > 0 {
 		r.orderIdleHosts(fleet.Consumer{Provider: template.Provider, TemplateID: template.ID, Account: account}, 1, "")
 	}
-}
-
-func (r *round) couldRunOn(n *need, t int) bool {
-	return n.eligible.Has(t) && r.tables.instanceSize(t).Holds(n.space(n.perHost()))
 }
 
 // slotsForSale is what a template's own limits leave. It has none while its only pools are suspect, or short.

@@ -122,6 +122,14 @@ func (tab *tables) instanceSize(t int) binpack.Space {
 	return binpack.Capacity(template.Shape)
 }
 
+func (tab *tables) largeEnough(n *need, t int) bool {
+	return tab.instanceSize(t).Holds(n.space(n.perHost()))
+}
+
+func (tab *tables) couldRunOn(n *need, t int) bool {
+	return n.eligible.Has(t) && tab.largeEnough(n, t)
+}
+
 // newQueue returns nil for a queue that does not borrow.
 func (tab *tables) newQueue(c *config.Queue) *queue {
 	if c == nil || len(c.Hosts) == 0 {

@@ -48,11 +48,7 @@ func (c *cluster) ask(ctx context.Context, retryAt *time.Time, read func(*bufio.
 	if time.Now().Before(*retryAt) {
 		return false
 	}
-	share := c.cfg.Scheduler.Timeout / 4
-	if deadline, set := ctx.Deadline(); set {
-		share = time.Until(deadline) / 4
-	}
-	ctx, cancel := context.WithTimeout(ctx, share)
+	ctx, cancel := c.shareOfTime(ctx)
 	defer cancel()
 	err := c.list(ctx, nil, read, command, "-l")
 	if err != nil && ctx.Err() != nil {

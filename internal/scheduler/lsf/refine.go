@@ -41,17 +41,22 @@ type failedRefinement struct {
 	retryAt time.Time
 }
 
+// shareOfTime ends after a quarter of the time that the observation has left.
+func (c *cluster) shareOfTime(ctx context.Context) (context.Context, context.CancelFunc) {
+	share := c.cfg.Scheduler.Timeout / 4
+	if deadline, set := ctx.Deadline(); set {
+		share = time.Until(deadline) / 4
+	}
+	return context.WithTimeout(ctx, share)
+}
+
 // refine gives what a command tells, or the zero value. The command gets
 // only a share of the observation's time, so that one which hangs stops nothing.
 func refine[T any](ctx context.Context, c *cluster, r refinement, read func(*bufio.Reader) (T, error)) (result T) {
 	if c.unrefined.resting(r.line()) {
 		return result
 	}
-	share := c.cfg.Scheduler.Timeout / 4
-	if deadline, set := ctx.Deadline(); set {
-		share = time.Until(deadline) / 4
-	}
-	limited, cancel := context.WithTimeout(ctx, share)
+	limited, cancel := c.shareOfTime(ctx)
 	defer cancel()
 	var told T
 	err := c.list(limited, r.none, into(&told, read), r.argv[0], r.argv[1:]...)
